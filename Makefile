@@ -1,0 +1,31 @@
+# PYTHON is the interpreter that .venv is made from. If it has a torch of its own, that torch is used.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup lab test lint notebooks site bench fuzz
+
+setup:
+	@$(PYTHON) scripts/set_up.py
+
+lab: setup
+	$(BIN)/resizelab lab notebooks -- $(ARGS)
+
+test: setup
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+notebooks: setup
+	$(BIN)/python scripts/refresh_notebooks.py $(ARGS)
+
+site: setup
+	$(BIN)/resizelab render notebooks/*.ipynb --output-dir site --index
+
+bench: setup
+	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+fuzz: setup
+	$(BIN)/python benchmarks/fuzz.py $(ARGS)
