@@ -1,0 +1,1 @@
+"""What to run on: files, patterns and typed sizes."""

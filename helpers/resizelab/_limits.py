@@ -1,0 +1,33 @@
+"""Size limits, checked before anything is allocated or decoded."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Limits:
+    """The largest input or output accepted. Assign to the fields of `resizelab.limits` to change them."""
+
+    megapixels: float = 50
+    """The product of one image's spatial axes, in millions."""
+    elements: float = 250_000_000
+    """Batch × channels × pixels."""
+
+
+limits = Limits()
+
+
+def check_size(what: str, spatial: Sequence[int], planes: int = 1) -> None:
+    pixels = math.prod(spatial)
+    shape = "×".join(map(str, spatial))
+    if pixels > limits.megapixels * 1e6:
+        raise ValueError(
+            f"{what} is {shape}, past the limit of {limits.megapixels:g} megapixels. "
+            "Raise resizelab.limits.megapixels to allow it."
+        )
+    if pixels * planes > limits.elements:
+        raise ValueError(
+            f"{what} has {planes:,} planes of {shape}, past the limit of {limits.elements:,.0f} elements. "
+            "Raise resizelab.limits.elements to allow it."
+        )
