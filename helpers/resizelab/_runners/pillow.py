@@ -1,0 +1,36 @@
+"""The closest `Image.resize` call."""
+
+from .._case import Case, sampling_scales
+from .._run import Settings, Unsupported
+from .._tensors import dtype_name
+
+_FILTERS = {"linear": "BILINEAR", "bilinear": "BILINEAR", "bicubic": "BICUBIC", "lanczos": "LANCZOS", "area": "BOX"}
+
+
+def write(case: Case, settings: Settings) -> str:
+    x = case.input
+    if x.ndim == 5:
+        raise Unsupported("Pillow does not resize volumes.")
+    if dtype_name(x.dtype) not in ("uint8", "int32", "float32"):
+        raise Unsupported(f"Pillow has no {dtype_name(x.dtype)} image.")
+    if not len(x):
+        raise Unsupported("Pillow has no empty batch.")
+    rows, columns = (1, *x.shape[2:])[-2:]
+    height, width = (1, *case.output_size)[-2:]
+    box = ""
+    if (scales := sampling_scales(case)) and not case.align_corners:
+        fy, fx = (1.0, *scales)[-2:]  # the box is the part of the image that the floored size covers
+        box = f", box=(0, 0, {min(columns, width / fx)!r}, {min(rows, height / fy)!r})"
+    return f"""import numpy as np
+import torch
+from PIL import Image
+
+def resize_image(image):
+    return image.resize(({width}, {height}), Image.Resampling.{_FILTERS.get(case.mode, "NEAREST")}{box})
+
+def resize(x):
+    # One channel at a time: Pillow has no float colour, and it would premultiply RGBA.
+    planes = x.detach().cpu().reshape(-1, {rows}, {columns}).contiguous().numpy()
+    resized = np.stack([np.asarray(resize_image(Image.fromarray(plane))) for plane in planes])
+    return torch.from_numpy(resized).reshape(*x.shape[:2], {", ".join(map(str, case.output_size))})
+"""

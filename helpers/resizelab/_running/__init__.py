@@ -1,0 +1,1 @@
+"""Run cases in worker processes, so that no runner can harm the notebook."""

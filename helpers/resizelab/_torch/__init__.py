@@ -1,0 +1,1 @@
+"""Every use of a private torch name. When a torch upgrade breaks the kit, look here."""

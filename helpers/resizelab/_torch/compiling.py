@@ -1,0 +1,166 @@
+"""`torch.compile` with a witness, so that a silent fall back to eager cannot pass for a compiled run."""
+
+import hashlib
+import itertools
+import os
+import re
+import sys
+import traceback
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+
+from .ops import overload
+
+BACKENDS = ("inductor", "aot_eager_decomp_partition", "aot_eager", "eager")
+_KEPT = 64  # compiled functions; Dynamo is reset when there are more
+_serial = itertools.count()
+
+
+def find_backend(name: str) -> Callable[..., Any] | None:
+    """The function behind a backend that a worker may not know, or None for the usual ones."""
+    if name in BACKENDS:
+        return None
+    from torch._dynamo.backends.registry import list_backends, lookup_backend
+
+    if name not in list_backends(exclude_tags=()):
+        raise ValueError(f"No backend named {name!r} is registered. Choose from {BACKENDS}, or register it.")
+    return lookup_backend(name)
+
+
+def registered_backends() -> list[str]:
+    """The usual backends, then any that the user has registered. It does not import Dynamo, which is slow."""
+    registry = sys.modules.get("torch._dynamo.backends.registry")
+    functions = getattr(registry, "_COMPILER_FNS", {})
+    own = [name for name, function in functions.items() if not getattr(function, "__module__", "").startswith("torch.")]
+    return [*BACKENDS, *own]
+
+
+def warm_up() -> None:
+    """Import the compiler outside any time limit, and keep its precompiled headers with the rest of its cache."""
+    import torch._dynamo
+    import torch._inductor.compile_fx
+    from torch._inductor import codecache
+
+    headers = os.path.join(os.environ["TORCHINDUCTOR_CACHE_DIR"], "precompiled_headers")
+    vars(codecache).update(_HEADER_DIR=headers, _HEADER_LOCK_DIR=os.path.join(headers, "locks"))
+    # The key of the AOT autograd cache leaves the decompositions out, so it would answer for an edited one.
+    source = Path(torch._decomp.decompositions.__file__).read_bytes()
+    torch.compiler.config.cache_key_tag += hashlib.sha256(source).hexdigest()
+    torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
+
+
+def came_from_cache(error: BaseException) -> bool:
+    """Whether the error arose while cached code was built or loaded."""
+    return bool(re.search(r"_inductor/(codecache|cpp_builder|runtime)", "".join(traceback.format_exception(error))))
+
+
+def retracing() -> Any:
+    """Turn the AOT autograd cache off. Inductor's own is keyed on the decomposed graph, and stays on."""
+    config: Any = torch._functorch.config
+    return config.patch(enable_autograd_cache=False)
+
+
+@dataclass
+class Artifacts:
+    """What one compilation made."""
+
+    graphs: list[str] = field(default_factory=list)
+    code: list[str] = field(default_factory=list)
+
+
+class Compiled:
+    """One function under one backend. It has a code object of its own, so it shares no history with another."""
+
+    def __init__(self, source: str, backend: Any, dynamic: bool, options: dict[str, Any]) -> None:
+        namespace: dict[str, Any] = {"__name__": "resizelab_compiled"}
+        exec(compile(source, f"<compiled {next(_serial)}>", "exec"), namespace)
+        internals: Any = torch
+        if backend == "inductor":
+            self._backend = internals._TorchCompileInductorWrapper(None, options, dynamic)
+        else:
+            self._backend = internals._TorchCompileWrapper(backend, None, options, dynamic)
+        self._function = torch.compile(namespace["interpolate"], backend=self._witness, dynamic=dynamic, fullgraph=True)
+        self._latest = Artifacts()
+        self.ran: Artifacts | None = None
+
+    def _witness(self, graph: Any, inputs: Any) -> Callable[..., Any]:
+        artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"])
+        inner = self._backend(graph, inputs)
+
+        def run(*arguments: Any) -> Any:
+            self.ran = self._latest = artifacts
+            return inner(*arguments)
+
+        return run
+
+    def __call__(self, *arguments: Any) -> Any:
+        self.ran = None
+        output = self._function(*arguments)
+        if self.ran is None:
+            raise RuntimeError(
+                "torch.compile ran the function eagerly and no compiled graph ran. "
+                "Is TORCHDYNAMO_DISABLE or TORCH_COMPILE_DISABLE set, or the force_eager stance?"
+            )
+        return output
+
+    @contextmanager
+    def watched(self, op: str, decomposition: Callable[..., Any] | None) -> Iterator[None]:
+        """Record the graphs and code made meanwhile, with `decomposition` (if any) in place of the op's own."""
+        from torch._dynamo.backends import debugging
+        from torch._inductor.graph import GraphLowering
+
+        def record(graph: Any, *arguments: Any, inner: Any = debugging.boxed_nop, **keywords: Any) -> Any:
+            self._latest.graphs.append(f"# AOT autograd\n{graph.code.strip()}")
+            return inner(graph, *arguments, **keywords)
+
+        with ExitStack() as stack:
+            stack.enter_context(patch.object(debugging, "boxed_nop", record))
+            stack.enter_context(patch.object(GraphLowering, "save_output_code", lambda c: self._latest.code.append(c)))
+            if decomposition:
+                stack.enter_context(retracing())
+                stack.enter_context(_swapped(op, decomposition))
+            yield
+
+
+@contextmanager
+def _swapped(name: str, decomposition: Callable[..., Any]) -> Iterator[None]:
+    """Torch decomposes these ops in the Python dispatcher, before any table given to Inductor is consulted."""
+    op, keys = overload(name), torch._C.DispatchKey
+    op._dispatch_cache.clear()
+    try:
+        with patch.dict(op.py_kernels, {keys.Autograd: decomposition, keys.CompositeImplicitAutograd: decomposition}):
+            yield
+    finally:
+        op._dispatch_cache.clear()
+
+
+_compiled: dict[Hashable, Compiled] = {}
+
+
+def forget() -> None:
+    _compiled.clear()
+    torch.compiler.reset()
+
+
+def cached(key: Hashable, make: Callable[[], Compiled]) -> Compiled:
+    if key not in _compiled:
+        if len(_compiled) >= _KEPT:
+            forget()
+        _compiled[key] = make()
+    return _compiled[key]
+
+
+def swap_source(name: str, call: str) -> str:
+    """Stand-alone source that does what `watched` does with a decomposition, for a reproducer."""
+    return f"""import torch._functorch.config
+
+torch._functorch.config.enable_autograd_cache = False
+for key in (torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd):
+    torch.ops.aten.{name}.py_kernels[key] = lambda x, *_, **__: {call}
+"""

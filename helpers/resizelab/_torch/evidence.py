@@ -1,0 +1,87 @@
+"""Which ATen ops a call really ran, from the profiler. A dispatch mode would change what it observes."""
+
+import re
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+
+T = TypeVar("T")
+_KERNEL = re.compile(r"_?(upsample_|adaptive_avg_pool|avg_pool)")
+_MOVES_DATA = re.compile(
+    r"(as_strided|alias|clone|contiguous|copy|detach|empty|expand|permute|reshape|resize|select|slice|squeeze|to"
+    r"|to_copy|unsqueeze|view|unsafe_view)(_|_like|_strided)?"
+)
+
+
+class Ops(NamedTuple):
+    names: set[str]
+    outermost: Callable[[], list[str]]  # in order. Finding them is slow, and seldom needed.
+
+    def kernels(self) -> tuple[str, ...]:
+        """The native resize kernels. Pooling to one pixel has `mean` as its kernel."""
+        found = {name for name in self.names if _KERNEL.match(name)}
+        if "mean" in self.names and (self._work() == ["mean"] or any("adaptive" in name for name in found)):
+            found.add("mean")
+        return tuple(sorted(found))
+
+    def only_calls_kernel(self) -> bool:
+        work = self._work()
+        return len(work) == 1 and work[0] in self.kernels()
+
+    def _work(self) -> list[str]:
+        names = (name.removeprefix("aten::") for name in self.outermost())
+        return [name for name in names if not _MOVES_DATA.fullmatch(name.lstrip("_"))]
+
+
+def profile(call: Callable[[], T]) -> tuple[T, Ops]:
+    """The call's value, and the ops that it ran."""
+    record = _legacy if hasattr(torch.autograd, "_enable_profiler_legacy") else _kineto
+    value, names, outermost = record(call)
+    return value, Ops({name.removeprefix("aten::") for name in names if name.startswith("aten::")}, outermost)
+
+
+@cache
+def _legacy_config() -> Any:
+    from torch.autograd import profiler_legacy
+
+    with warnings.catch_warnings(action="ignore"):
+        return profiler_legacy.profile().config()
+
+
+def _legacy(call: Callable[[], T]) -> tuple[T, set[str], Callable[[], list[str]]]:
+    """The raw events of the old profiler cost microseconds, which a sweep can afford for every case."""
+    autograd: Any = torch.autograd
+    autograd._enable_profiler_legacy(_legacy_config())
+    try:
+        value = call()
+    finally:
+        threads = autograd._disable_profiler_legacy()
+
+    def outermost() -> list[str]:
+        found = []
+        for thread in threads:
+            within = [False]
+            for event in thread:
+                if event.kind() == "push":
+                    is_op = event.name().startswith("aten::")
+                    found += [event.name()] * (is_op and not within[-1])
+                    within.append(within[-1] or is_op)
+                elif event.kind() == "pop" and len(within) > 1:
+                    within.pop()
+        return found
+
+    return value, {event.name() for thread in threads for event in thread}, outermost
+
+
+def _kineto(call: Callable[[], T]) -> tuple[T, set[str], Callable[[], list[str]]]:
+    def within(event: Any) -> bool:
+        parent = event.cpu_parent
+        return bool(parent) and (parent.name.startswith("aten::") or within(parent))
+
+    with torch.autograd.profiler.profile() as profiler:
+        value = call()
+    events = [event for event in profiler.function_events if event.name.startswith("aten::")]
+    return value, {event.name for event in events}, lambda: [event.name for event in events if not within(event)]

@@ -1,0 +1,64 @@
+"""Which ATen op an `interpolate` call reaches, and where its decomposition lives."""
+
+import inspect
+import re
+from typing import Any
+
+import torch
+
+
+def has_lanczos() -> bool:
+    return hasattr(torch.ops.aten, "_upsample_lanczos2d_aa")
+
+
+def op_name(mode: str, axes: int, antialias: bool) -> str:
+    if mode == "area":
+        return f"adaptive_avg_pool{axes}d.default"
+    if antialias:
+        return f"_upsample_{mode}2d_aa.vec"
+    return f"_upsample_nearest_exact{axes}d.vec" if mode == "nearest-exact" else f"upsample_{mode}{axes}d.vec"
+
+
+def overload(name: str) -> Any:
+    packet, variant = name.split(".")
+    return getattr(getattr(torch.ops.aten, packet), variant)
+
+
+def find_decomposition(name: str) -> tuple[Any, str] | None:
+    """The installed decomposition of an op, and source that binds it to the name `decomposition`."""
+    from torch._decomp import decomposition_table
+
+    op = overload(name)
+    if op in decomposition_table:
+        lookup = f"decomposition = decomposition_table[torch.ops.aten.{name}]"
+        return decomposition_table[op], f"from torch._decomp import decomposition_table\n\n{lookup}"
+    key = torch._C.DispatchKey.CompositeImplicitAutograd
+    if key in op.py_kernels:
+        return op.py_kernels[key], f"decomposition = torch.ops.aten.{name}.py_kernels[torch._C.{key}]"
+    return None
+
+
+def pooling_op(axes: int) -> str:
+    """The op under mode="area". One axis is pooled as a single row."""
+    return f"_adaptive_avg_pool{max(2, axes)}d.default"
+
+
+def decomposition_source(name: str) -> str:
+    """The installed source of an op's decomposition, followed by the helpers in its file that it calls.
+
+    The lines that only register it are left out.
+    """
+    found = find_decomposition(name)
+    if found is None:
+        return ""
+    functions = [inspect.unwrap(found[0])]
+    for function in functions:  # grows as helpers are found
+        codes = [function.__code__]
+        for code in codes:
+            codes += [constant for constant in code.co_consts if inspect.iscode(constant)]
+            for helper in (inspect.unwrap(function.__globals__.get(used, len)) for used in code.co_names):
+                if inspect.isfunction(helper) and helper.__module__ == function.__module__ and helper not in functions:
+                    functions.append(helper)
+    entry, *helpers = map(inspect.getsource, functions)
+    sources = [entry, *sorted(helpers, key=len, reverse=True)]  # the longest does the real work
+    return "\n".join(re.sub(r"(?m)^@.*(register_decomposition|py_impl)\(.*\)\n", "", source) for source in sources)
