@@ -1,0 +1,1 @@
+"""Judge the runs: bounds, causes and verdicts. Nothing here draws."""

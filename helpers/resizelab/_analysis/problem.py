@@ -1,0 +1,205 @@
+"""What a case should give under a recipe, and where an output leaves that."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .. import _reference as reference
+from .._case import Case, cotangent, per_axis, sampling_scales
+from .._reference import Axis
+from .._tensors import dtype_name, to_numpy
+from .bound import Arithmetic, arithmetic_of, coordinate_error, error_bound, least_bound
+
+_CHUNK = 1 << 20
+
+
+class Recipe(NamedTuple):
+    """A whole resize. The reference is the recipe that torch documents; the others are suspects."""
+
+    axes: tuple[Axis, ...]
+    clamp: tuple[float, float] | None = None
+    clamp_after: str = "the end"  # or the "first" or "last" axis, whichever is resampled first
+    transposed: bool = False  # the last two axes of the input are swapped
+    reversed_channels: bool = False
+
+    def on_axes(self, **changes: object) -> "Recipe":
+        return self._replace(axes=tuple(axis._replace(**changes) for axis in self.axes))  # type: ignore[arg-type]
+
+
+class Check(NamedTuple):
+    outside: np.ndarray  # where the output leaves the recipe, with no excuse
+    excused: dict[str, int]  # how many elements a tie or a non-finite input accounts for
+    expected: np.ndarray
+    bound: np.ndarray
+
+
+def chunks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Slices that cover an array in order, each small enough to convert to float64."""
+    split = next(k for k in range(len(shape)) if math.prod(shape[k + 1 :]) <= _CHUNK)
+    step = max(1, _CHUNK // max(1, math.prod(shape[split + 1 :])))
+    for *outer, start in itertools.product(*map(range, shape[:split]), range(0, shape[split], step)):
+        yield (*(slice(i, i + 1) for i in outer), slice(start, start + step))
+
+
+def largest_in(error: np.ndarray, where: tuple[slice, ...]) -> tuple[float, tuple[int, ...]]:
+    """The largest value in one of `chunks`, and its index in the whole array. NaN counts as infinite."""
+    flat = int(error.argmax())
+    size, starts = float(error.flat[flat]), [part.start for part in where] + [0] * error.ndim
+    index = tuple(int(i) + start for i, start in zip(np.unravel_index(flat, error.shape), starts, strict=False))
+    return math.inf if math.isnan(size) else size, index
+
+
+def difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a - b in float64, so that integers do not wrap. Matching NaNs and infinities give 0, other ones NaN."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        delta = np.subtract(a, b, dtype=np.float64)
+    if not (finite := np.isfinite(delta)).all():
+        same = (a == b) | np.isnan(a) & np.isnan(b)
+        delta = np.where(finite, delta, np.where(same, 0, np.nan))
+    return delta
+
+
+def saturate(expected: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    return expected.clip(np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else expected
+
+
+def axes_of(case: Case) -> tuple[Axis, ...]:
+    scales = per_axis(None if case.align_corners else sampling_scales(case), case)
+    return tuple(
+        reference.define(n, m, case.mode, scale, bool(case.align_corners), case.antialias)
+        for n, m, scale in zip(case.input.shape[2:], case.output_size, scales, strict=True)
+    )
+
+
+class Problem:
+    """The output or the gradient of one case: the same matrices, applied to the input or transposed."""
+
+    def __init__(self, case: Case, of: str = "output") -> None:
+        self.case, self.transpose = case, of == "grad"
+        self.data = to_numpy(cotangent(case) if self.transpose else case.input)
+        self.recipe = Recipe(axes_of(case))
+        self.arithmetic = arithmetic_of(dtype_name(case.input.dtype))
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        return self.predict(self.recipe)
+
+    @cached_property
+    def bound(self) -> np.ndarray:
+        return error_bound(self.recipe.axes, self.arithmetic, self.data, self.expected, self.transpose)
+
+    @cached_property
+    def extremes(self) -> tuple[float, float, bool]:
+        """The least and greatest finite value of the data, and whether all of it is finite."""
+        low, high = (float(self.data.min()), float(self.data.max())) if self.data.size else (0.0, 0.0)
+        if math.isfinite(low) and math.isfinite(high):
+            return low, high, True
+        finite = self.data[np.isfinite(self.data)]
+        return (float(finite.min()), float(finite.max()), False) if finite.size else (0.0, 0.0, False)
+
+    @property
+    def peak(self) -> float:
+        return max(-self.extremes[0], self.extremes[1])
+
+    def source(self, recipe: Recipe) -> np.ndarray:
+        data = self.data[:, ::-1] if recipe.reversed_channels else self.data
+        return data.swapaxes(-1, -2) if recipe.transposed else data
+
+    def predict(self, recipe: Recipe) -> np.ndarray:
+        build = reference.quick_matrix if self.extremes[2] else reference.matrix
+        matrices, x = [build(axis, self.transpose) for axis in recipe.axes], self.source(recipe)
+        if recipe.clamp_after == "last":
+            order = (0, 1, *range(x.ndim - 1, 1, -1))
+            return reference.apply(matrices[::-1], x.transpose(order), recipe.clamp).transpose(order)
+        out = reference.apply(matrices, x, recipe.clamp if recipe.clamp_after == "first" else None)
+        return out.clip(*recipe.clamp, out=out) if recipe.clamp else out
+
+    def check(self, output: np.ndarray, recipe: Recipe, arithmetic: Arithmetic, lazy: bool = False) -> Check:
+        """With `lazy`, the check's bound may be only a part of the whole, if that part is enough to pass."""
+        expected = self.expected if recipe == self.recipe else self.predict(recipe)
+        if lazy and recipe.axes != self.recipe.axes and not self.transpose and self.extremes[2]:
+            bound = least_bound(recipe.axes, arithmetic, self.source(recipe))
+            if not (outside := _outside(output, expected, bound)).any():
+                return Check(outside, {}, expected, bound)
+        if recipe._replace(clamp=None, clamp_after="the end") == self.recipe and arithmetic == self.arithmetic:
+            bound = self.bound  # clamping never enlarges an error
+        else:
+            bound = error_bound(recipe.axes, arithmetic, self.source(recipe), expected, self.transpose)
+        outside, excused = _outside(output, expected, bound), {}
+        for cause, excuse in (("tie", self._ties), ("non-finite", self._non_finite)) if outside.any() else ():
+            if (mask := excuse(output, recipe, expected, bound)) is not None:
+                if count := int((outside & mask).sum()):
+                    excused[cause] = count
+                outside &= ~mask
+        return Check(outside, excused, expected, bound)
+
+    def _ties(self, output: np.ndarray, recipe: Recipe, expected: np.ndarray, bound: np.ndarray) -> np.ndarray | None:
+        """Where the output is what the pixel on the other side of a tie gives."""
+        if recipe.axes[0].filter != "nearest":
+            return None
+        choices, x = [self._tie_choices(axis) for axis in recipe.axes], self.source(recipe)
+        if all(len(choice) == 1 for choice in choices):
+            return None
+        if self.transpose:  # each contribution at a tie may or may not arrive
+            either = [(choice[0] + choice[-1]).sign().T.tocsr() for choice in choices]
+            sure = [choice[0].multiply(choice[-1]).T.tocsr() for choice in choices]
+            gain, loss = (reference.apply(either, g) - reference.apply(sure, g) for g in (x.clip(0), x.clip(None, 0)))
+            rest, slack = output - reference.apply(sure, x), 2 * bound + (gain - loss) * self._grad_slack(either)
+            return (rest >= loss - slack) & (rest <= gain + slack)
+        mask = np.zeros(output.shape, bool)
+        for matrices in itertools.product(*choices):
+            mask |= ~_outside(output, reference.apply(matrices, x), bound)
+        return mask
+
+    def _grad_slack(self, matrices: list[csr_array]) -> float:
+        terms = np.prod([np.diff(m.indptr).max() for m in matrices])
+        return float(terms + 1) * max(self.arithmetic.compute, self.arithmetic.storage)
+
+    def _tie_choices(self, axis: Axis) -> list[csr_array]:
+        step = reference.grid(axis)[1]
+        halves = all(part & (part - 1) == 0 for part in (step.numerator, step.denominator))
+        if axis.alignment == "legacy" and halves:  # flooring a coordinate that no arithmetic would round
+            return [reference.matrix(axis)]
+        delta = coordinate_error(axis, self.arithmetic)
+        low, high = (reference.find_taps(axis, nudge=sign * delta) for sign in (-1, 1))
+        matrices = [reference.sparse(taps.pixel, taps.weight, axis.n_in) for taps in (low, high)]
+        for matrix in matrices:
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
+        return matrices if (matrices[0] != matrices[1]).nnz else matrices[:1]
+
+    def _non_finite(self, output: np.ndarray, recipe: Recipe, expected: np.ndarray, _: np.ndarray) -> np.ndarray | None:
+        """Where NaN, infinity or an overflowing value lies under the filter, at a weight of zero too.
+
+        There 0 × inf and inf - inf make the answer depend on the order of the arithmetic.
+        """
+        huge = float(np.finfo(np.float64 if self.data.dtype == np.float64 else np.float32).max) / 64
+        if self.transpose or recipe.axes[0].filter == "nearest" or self.extremes[2] and self.peak < huge:
+            return None
+        with np.errstate(over="ignore"):
+            risky = ~(np.abs(self.source(recipe)) < np.float64(huge))
+        reach = []
+        for axis in recipe.axes:
+            index = reference.find_taps(axis).pixel
+            index = np.hstack([index[:, :1] - 1, index, index[:, -1:] + 1]).clip(0, axis.n_in - 1)
+            reach.append(reference.sparse(index, np.ones(index.shape), axis.n_in))
+        weight = reference.apply([abs(reference.matrix(axis)) for axis in recipe.axes], risky)
+        faint = weight <= sum(3 * coordinate_error(axis, self.arithmetic).max() for axis in recipe.axes)
+        return (reference.apply(reach, risky) > 0) & (~np.isfinite(output) | faint & ~np.isfinite(expected))
+
+
+def _outside(output: np.ndarray, expected: np.ndarray, bound: np.ndarray) -> np.ndarray:
+    mask = np.empty(output.shape, bool)
+    for where in chunks(output.shape):
+        got, want = output[where], saturate(expected[where], output.dtype)
+        np.logical_not(np.abs(difference(got, want)) <= bound[where], out=mask[where])
+        if (
+            got.dtype.kind == "f" and mask[where].any() and np.isinf(got).any()
+        ):  # a value past the largest float rounds to infinity
+            mask[where] &= ~(np.isinf(got) & (want * np.sign(got) + bound[where] >= np.finfo(got.dtype).max))
+    return mask

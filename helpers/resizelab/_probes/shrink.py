@@ -1,0 +1,134 @@
+"""Shrink a case while its finding stays the same. Every step is run: eager picks kernels by size and layout."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from .._analysis.findings import Judge
+from .._analysis.problem import axes_of
+from .._case import Case, per_axis
+from .._reference import grid
+from .._run import Run, Settings
+from .._running import schedule
+from .._tensors import with_dtype
+
+_MOST_TRIES, _MOST_COMPILES = 3000, 60
+
+
+class _Shape(NamedTuple):
+    """A candidate: the input's shape, and for each spatial axis the size or the scale."""
+
+    shape: tuple[int, ...]
+    amounts: tuple[Any, ...]
+
+    def cost(self) -> tuple[int, int]:
+        sizes = (a if isinstance(a, int) else int(n * a) for n, a in zip(self.shape[2:], self.amounts, strict=True))
+        return math.prod(self.shape), math.prod(sizes)
+
+
+def shrink(judge: Judge, a: Run, b: Run, of: str, settings: Settings) -> Case:
+    search = _Search(judge, a, b, of, settings)
+    case, worst, tried = judge.case, search.goal.worst, set[_Shape]()
+    while len(tried) < _MOST_TRIES and search.compiles < _MOST_COMPILES:
+        now = _Shape(tuple(case.input.shape), per_axis(case.size or case.scale_factor, case))
+        smaller = {option for option in _options(now) if option.cost()[1] > 0 and option.cost() < now.cost()}
+        for option in sorted(smaller - tried, key=lambda option: (option.cost(), option)):
+            tried.add(option)
+            found = next(filter(None, map(search.same, _fillings(case, option, worst, of))), None)
+            if found or search.compiles >= _MOST_COMPILES:
+                break
+        else:
+            found = None
+        if not found:
+            break
+        case, worst = found
+    return case
+
+
+def _options(now: _Shape) -> Iterator[_Shape]:
+    (batch, channels, *sizes), scaled = now.shape, isinstance(now.amounts[0], float)
+
+    def amounts(n: int, old: int, amount: Any) -> set[Any]:
+        if scaled:  # the same scale, none, or the one that keeps the output's size
+            return {amount, 1.0, int(old * amount) / n if n < old else amount}
+        return {amount, max(1, round(amount * n / old)), n, 1, 2, 3, 2 * n + 1, amount // 2 or 1, amount - 1 or 1}
+
+    planes = {(1, 1), (1, min(channels, 3)), (1, channels), (min(batch, 2), 1), (min(batch, 2), min(channels, 2))}
+    yield from (_Shape((*plane, *sizes), now.amounts) for plane in planes)
+    for k, (old, amount) in enumerate(zip(sizes, now.amounts, strict=True)):  # one axis at a time
+        for n in {1, 2, 3, 4, 6, 8, 16, old // 4, old // 2, 3 * old // 4, 7 * old // 8, old - 1, old}:
+            for new in amounts(n, old, amount) if 0 < n <= old else ():
+                shape = (batch, channels, *sizes[:k], n, *sizes[k + 1 :])
+                yield _Shape(shape, (*now.amounts[:k], new, *now.amounts[k + 1 :]))
+    # All axes at once, straight to a few elements: the short way, when each try is slow.
+    for tiny in itertools.product(*([n for n in (1, 2, 3, 4, 5, 8, 16) if n <= old] for old in sizes)):
+        pairs = list(zip(tiny, sizes, now.amounts, strict=True))
+        shapes = [(1, c, *tiny) for c in {1, min(channels, 3)} if c * math.prod(tiny) <= 16]
+        variants = [now.amounts]
+        if not scaled:
+            variants = [tuple(max(1, round(m * n / old)) for n, old, m in pairs)]
+            variants += [
+                tuple(min(m, n + n // 2 + 1 if m > old else n - 1 or 1) if m != old else n for n, old, m in pairs)
+            ]
+        yield from itertools.starmap(_Shape, itertools.product(shapes, variants))
+
+
+def _fillings(case: Case, option: _Shape, worst: tuple[int, ...] | None, of: str) -> Iterator[Case]:
+    """The candidate with the input's values around the worst element, then with values that hide little."""
+    x, centre = case.input, list(worst or (0,) * case.input.ndim)
+    if of == "output" and len(centre) == x.ndim:
+        centre[2:] = [
+            round(grid(axis)[0] + grid(axis)[1] * i) for axis, i in zip(axes_of(case), centre[2:], strict=True)
+        ]
+    starts = [min(max(0, c - n // 2), old - n) for c, n, old in zip(centre, option.shape, x.shape, strict=False)]
+    crop = x[tuple(slice(start, start + n) for start, n in zip(starts, option.shape, strict=False))]
+    fillings = [crop]
+    if crop.numel() <= 4096:
+        noise = np.random.RandomState(crop.numel()).randint(0, 256, option.shape)
+        fillings.append(with_dtype(torch.from_numpy(noise).to(x.device), x.dtype))
+    name = "size" if case.size is not None else "scale_factor"
+    single = not isinstance(getattr(case, name), tuple) and len(set(option.amounts)) == 1
+    order = sorted(range(x.ndim), key=lambda k: -x.stride()[k])  # the same layout, packed
+    for values in fillings:
+        dense = values.permute(order).clone(memory_format=torch.contiguous_format).permute(tuple(np.argsort(order)))
+        try:
+            yield case.replace(input=dense, **{name: option.amounts[0] if single else option.amounts})
+        except ValueError:  # an output past the limit
+            return
+
+
+class _Search:
+    def __init__(self, judge: Judge, a: Run, b: Run, of: str, settings: Settings) -> None:
+        self.names, self.of, self.settings, self.compiles = (a.name, b.name), of, settings, 0
+        self.goal = judge.finding(a, b, of)
+        self.statuses = (a.status, b.status)
+        # Each quick side must behave as it did before a compile is paid for. So must the decomposition, if it
+        # behaves as the compiled side does.
+        self.marks = {run.name: self._mark(judge, run) for run in (a, b) if run.name not in ("reference", "compiled")}
+        if compiled := next((run for run in (a, b) if run.name == "compiled"), None):
+            (twin,) = schedule.run_all(judge.case, ["decomposed"], settings)
+            if self._mark(judge, twin) == self._mark(judge, compiled):
+                self.marks["decomposed"] = self._mark(judge, twin)
+
+    def _mark(self, judge: Judge, run: Run) -> tuple[Any, ...]:
+        graded = judge.grade(run, self.of)
+        return run.status, graded and graded.kind, graded and set(graded.causes)
+
+    def same(self, case: Case) -> tuple[Case, tuple[int, ...] | None] | None:
+        judge = Judge(case)
+        runs = {"reference": judge.reference()}
+        for name, mark in self.marks.items():
+            (runs[name],) = schedule.run_all(case, [name], self.settings)
+            if self._mark(judge, runs[name]) != mark:
+                return None
+        if "compiled" in self.names:
+            self.compiles += 1
+            (runs["compiled"],) = schedule.run_all(case, ["compiled"], self.settings)
+        a, b = (runs[name] for name in self.names)
+        found, goal = judge.finding(a, b, self.of), self.goal
+        same = (found.verdict, set(found.causes), found.blamed) == (goal.verdict, set(goal.causes), goal.blamed)
+        return (case, found.worst) if same and (a.status, b.status) == self.statuses else None
