@@ -1,0 +1,1 @@
+"""Results as files: saved data, scripts and reports."""

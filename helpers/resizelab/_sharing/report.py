@@ -1,0 +1,54 @@
+"""A Markdown report for a bug tracker."""
+
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._analysis.findings import values_of
+from .._case import arguments_text, describe_input
+from .._tensors import to_numpy
+from .script import script
+
+if TYPE_CHECKING:
+    from .._result import Result
+
+_LONGEST = 60_000  # characters of script; trackers refuse much more
+
+
+def _text(value: object) -> str:
+    """Names and messages stay text: nothing in them becomes a tag, a link, a mention or a table cell."""
+    flat = " ".join(str(value).split()).replace("&", "&amp;").replace("<", "&lt;").replace("@", "&#64;")
+    return re.sub(r"([\\`*|~$]|(?<!\w)_|_(?!\w)|\](?=[(\[]))", r"\\\1", flat)
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+
+
+def report(result: "Result", a: str, b: str, of: str) -> str:
+    case, finding, source = result.case, result.finding(a, b, of), script(result, a, b, of)
+    shown = {"input": case.input} | {name: values_of(result[name], of) for name in dict.fromkeys((a, b, "reference"))}
+    values = []
+    for name, tensor in shown.items():
+        text = "none" if tensor is None else np.array2string(to_numpy(tensor), 110, 6, True, threshold=100, edgeitems=2)
+        if tensor is not None and name != "input" and finding.worst and "shape" not in finding.causes:
+            text += f"\nat {list(finding.worst)}: {tensor[finding.worst].item()!r}"
+        values.append(f"{name}:\n{text}")
+    long = "\n\nThe script is too long for most trackers. `result.shrink` finds a smaller case." * (
+        len(source) > _LONGEST
+    )
+    causes = f" ({', '.join(finding.causes)})" if finding.causes else ""
+    parts = [
+        f"## `interpolate`: {_text(a)} against {_text(b)}, {finding.verdict}{causes}",
+        f"`F.interpolate` on {describe_input(case)} with strides {case.input.stride()}: `{arguments_text(case)}`.",
+        _text(finding.explanation) + long,
+        "### Script",
+        _fenced(source, "python"),
+        "### Gradients" if of == "grad" else "### Values",
+        _fenced("\n\n".join(values), "text"),
+        "### Versions",
+        "\n".join(f"- {_text(key)}: {_text(value)}" for key, value in result.environment.items()),
+    ]
+    return "\n\n".join(parts) + "\n"

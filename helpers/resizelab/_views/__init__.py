@@ -1,0 +1,1 @@
+"""Show results: widgets, figures and pages."""

@@ -1,0 +1,97 @@
+"""The kernel's half of the zoomable panels."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from .._result import Result
+from .._running.schedule import NEVER
+from . import figure, page, pixels
+from .pictures import Picture
+from .scene import Selection, describe, shape_of
+
+
+class Viewer(anywidget.AnyWidget):
+    _esm = Path(__file__).with_name("viewer.js").read_text("utf-8")
+    _css = Path(__file__).with_name("viewer.css").read_text("utf-8")
+    scene = traitlets.Any({}).tag(sync=True)
+    frame = traitlets.Any({}).tag(sync=True)
+    stale = traitlets.Bool(False).tag(sync=True)
+
+    def __init__(self, wait: Any = lambda: None) -> None:
+        super().__init__()
+        self.picture = Picture(self._png, wait, self._page)
+        self.lock = threading.RLock()
+        self._result: Result | None = None
+        self._pending: Mapping[str, str] = {}
+        self._extra: dict[str, str] = {}
+        self._selection, self._side, self._version = Selection(), 140, 0
+        self._shown = self._selection  # the selection as far as the result has it, while runs are still to come
+        self.on_msg(self._answer)
+
+    def present(self, result: Result, pending: Mapping[str, str] | None = None, **extra: str) -> None:
+        with self.lock:
+            if self._result and shape_of(self._result, self._shown.of) != shape_of(
+                result, self._selection.fitted(result).of
+            ):
+                self._selection = self._selection._replace(box=None)
+            self._result, self._pending, self._extra = result, pending or {}, extra
+            self._refresh(True)
+
+    def _refresh(self, rescene: bool, stale: bool = False) -> None:
+        assert self._result
+        self._shown, self._version = self._selection.fitted(self._result), self._version + 1
+        scene = self.scene
+        if rescene:
+            scene = describe(self._result, self._shown, self._pending) | self._extra | {"version": self._version}
+        window = pixels.window(self._result, self._shown, scene, 2 * self._side)
+        for panel in window["panels"].values() if window else ():
+            panel.update({key: array.tobytes() for key, array in panel.items()})
+        with self.hold_sync():  # one message, so that words and pixels always belong together
+            self.scene, self.stale = scene, stale
+            self.frame = {"version": self._version, "selection": self._shown._asdict(), "window": window}
+        self.picture.changed()
+
+    def _answer(self, _: Any, message: dict[str, Any], __: Any) -> None:
+        answer: Any = None
+        buffers: list[bytes] = []
+        try:
+            with self.lock:
+                if not self._result:
+                    return
+                if message["kind"] == "select":
+                    changes, self._side = message["changes"], min(400, max(100, int(message["side"])))
+                    self._selection = self._selection._replace(**changes)
+                    self._refresh(bool({"against", "of", "interior"} & set(changes)), self.stale)
+                elif message["kind"] == "values":
+                    values = pixels.values_at(self._result, self._shown, message["y"], message["x"])
+                    answer, buffers = list(values), [array.tobytes() for array in values.values()]
+                else:
+                    answer = pixels.inspect(self._result, self._shown, message["y"], message["x"])
+        except IndexError:  # the question was about a result of another size, which has since been replaced
+            pass
+        finally:
+            self.send({"kind": message["kind"], "id": message["id"], "answer": answer}, buffers)
+
+    def _png(self) -> tuple[bytes, str] | None:
+        with self.lock:
+            result, selection, pending, scene = self._result, self._shown, self._pending, self.scene
+        if result is None:
+            return None
+        return figure.png(figure.draw(result, selection, pending)), f"{scene['call']}\n{scene['summary']}"
+
+    def _page(self) -> dict[str, Any] | None:
+        return page.page_data(self._result, self._shown) if self._result else None
+
+
+def show(result: Result) -> None:
+    for name in list(result)[1:]:
+        if name != "compiled":  # with its fix, unless that would take another compile
+            result._finding(name, "reference", "output", NEVER)
+    viewer = Viewer()
+    viewer.present(result)
+    viewer.picture.display(viewer)
