@@ -1,0 +1,90 @@
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+from PIL import Image
+
+from resizelab._cli import main
+from support import noise
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def image(tmp_path):
+    Image.fromarray(noise(12, 16, 3).byte().numpy()).save(tmp_path / "image.png")
+    return str(tmp_path / "image.png")
+
+
+def test_compare_prints_a_table_or_json(image, tmp_path, capsys):
+    call = ["compare", image, "--mode", "bicubic", "--size", "9 × 20", "--backend", "aot_eager", "--dtype", "float32"]
+    assert main([*call, "--html", str(tmp_path / "page.html"), "--align-corners"]) == 0
+    assert "convention" in capsys.readouterr().out and "size=(9, 20)" in (tmp_path / "page.html").read_text()
+    assert main([*call, "--json", "--requires-grad", "--runners", "eager,compiled"]) == 0
+    rows = json.loads(capsys.readouterr().out)["findings"]
+    assert [(row["runner"], row["of"], row["verdict"]) for row in rows] == [
+        (name, of, "rounding") for of in ("output", "grad") for name in ("eager", "compiled")
+    ]
+
+
+def test_a_defect_or_an_error_exits_1(image, capsys):
+    def zeroing(graph, _):
+        return lambda *inputs: tuple(y * 0 for y in graph(*inputs))
+
+    torch._dynamo.register_backend(zeroing, name="zeroing_for_tests")
+    assert main(["compare", image, "--size", "5", "--backend", "zeroing_for_tests"]) == 1
+    assert "defect" in capsys.readouterr().out
+    assert main(["compare", image, "--size", "5", "--option", "no_such_option=1"]) == 1
+    assert "error" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ([], "exactly one"),
+        (["--size", "0"], "at least 1"),
+        (["--scale", "1,5"], "ambiguous"),
+        (["--size", "99999"], "limit"),
+        (["--size", "5", "--mode", "cubic"], "modes"),
+        (["--size", "5", "--backend", "none"], "No backend"),
+        (["--size", "5", "--device", "nowhere"], "device"),
+        (["--size", "5", "--timeout", "0"], "timeout"),
+        (["--size", "5", "--runners", "gimp"], "Unknown runner"),
+        (["--size", "5", "--html", "no/such/folder/page.html"], "folder"),
+    ],
+)
+def test_bad_input_exits_2(image, arguments, cause, capsys):
+    assert main(["compare", image, *arguments]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_the_help_says_height_first(capsys):
+    with pytest.raises(SystemExit):
+        main(["compare", "--help"])
+    assert "height×width" in capsys.readouterr().out
+
+
+def test_lab_copies_notebooks_and_never_over_edits(tmp_path):
+    assert main(["lab", str(tmp_path), "--copy-only"]) == 0
+    first, second, *rest = sorted(tmp_path.iterdir())
+    first.write_text("my edits"), second.unlink()
+    assert main(["lab", str(tmp_path), "--copy-only"]) == 0
+    assert first.read_text() == "my edits" and second.exists() and len(rest) == 7
+
+
+def test_the_wheel_holds_the_notebooks_and_the_viewer(tmp_path):
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    assert (tmp_path / "site/resizelab/_views/viewer.js").exists()
+    command = [sys.executable, "-m", "resizelab", "lab", tmp_path / "mine", "--copy-only"]
+    subprocess.run(command, cwd=tmp_path / "site", check=True)
+    assert (
+        len(list((tmp_path / "mine").glob("*.ipynb")))
+        == len(list(tmp_path.glob("site/resizelab/_notebooks/*.ipynb")))
+        == 9
+    )

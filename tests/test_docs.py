@@ -1,0 +1,31 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import resizelab as rl
+from resizelab import teach
+from resizelab._cli import _parser
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_examples_and_links(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for field in ("megapixels", "elements"):  # restored afterwards
+        monkeypatch.setattr(rl.limits, field, getattr(rl.limits, field))
+    text = page.read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), {"__name__": "__main__"})
+    for line in re.findall(r"^resizelab ([^#\n]*--[^#\n]*)", text, re.M):
+        _parser().parse_args(line.split())
+    links = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", re.sub(r"(?s)```.*?```", "", text))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_public_name_is_documented():
+    text = (ROOT / "docs/api.md").read_text()
+    members = [name for name in dir(rl.Result) if not name.startswith("_")]
+    assert [name for name in (*rl.__all__, *teach.__all__, *members) if not re.search(rf"[`.]{name}\b", text)] == []

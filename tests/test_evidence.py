@@ -1,0 +1,222 @@
+"""Each way in which a comparison can lie, and the evidence of what really ran."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import resizelab as rl
+from resizelab._running import pool
+from resizelab._torch import evidence
+from support import QUICK, after, noise, planted, python
+
+CASE = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))
+
+
+def compiled(case=CASE, **keywords):
+    return rl.compare(case, runners=["eager", "compiled"], **keywords)
+
+
+@pytest.mark.parametrize(
+    "backend, ran",
+    [
+        ("eager", "kernel"),
+        ("aot_eager", "decomposition"),
+        ("aot_eager_decomp_partition", "decomposition"),
+        ("inductor", "generated"),
+    ],
+)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_what_ran_comes_from_a_warm_call_even_on_a_cache_hit(backend, ran, dynamic):
+    for _ in range(2):
+        result = compiled(backend=backend, dynamic=dynamic)
+        run = result["compiled"]
+        assert (run.status, run.ran, bool(run.code)) == ("ok", ran, backend == "inductor")
+        assert "interpolate" in run.graph and "fullgraph=True" in run.call and run.seconds > 0
+        assert (result.finding("compiled", "eager").verdict == "same-kernel") == (ran == "kernel")
+
+
+def test_the_fiftieth_configuration_compiles_as_truly_as_the_first():
+    cases = rl.cases(CASE.input, mode="nearest", size=range(2, 72))
+    table = rl.sweep(cases, runners=["compiled"], backend="aot_eager", workers=1, progress=False)
+    assert len(table) == 70 and set(table["ran"]) == {"decomposition"}
+
+
+def test_a_compile_that_is_switched_off_is_an_error_and_no_pass(tmp_path):
+    done = python(
+        "import resizelab as rl\n"
+        "result = rl.compare(rl.Case(rl.pattern('noise', (5, 5)), size=3), backend='aot_eager')\n"
+        "print(result['compiled'], result.finding('compiled', 'eager').verdict, result['eager'].status)",
+        tmp_path,
+        TORCHDYNAMO_DISABLE="1",
+    )
+    assert "status='error'" in done.stdout and "not-compared ok" in done.stdout, done
+
+
+def test_a_stance_or_dispatch_mode_of_the_notebook_or_a_function_does_not_reach_the_compile():
+    from torch.utils.flop_counter import FlopCounterMode
+
+    def sets_stance(x, **keywords):
+        torch.compiler.set_stance("force_eager")
+        return F.interpolate(x, **keywords)
+
+    with torch.compiler.set_stance("force_eager"), FlopCounterMode(display=False):
+        result = compiled(CASE.replace(size=(5, 3)), backend="aot_eager", custom={"mine": sets_stance})
+    assert result["compiled"].ran == "decomposition"
+
+
+def test_the_witness_catches_the_force_eager_stance():
+    from resizelab._torch.compiling import Compiled
+
+    function = Compiled("def interpolate(x):\n    return x + 1", "eager", False, {})
+    with torch.compiler.set_stance("force_eager"), pytest.raises(RuntimeError, match="no compiled graph ran"):
+        function(torch.ones(1))
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_an_edited_decomposition_is_never_answered_from_a_cache(backend):
+    def offset_by(amount):
+        return lambda x, size, mode: F.interpolate(x, size=size, mode="nearest-exact") + amount
+
+    nearest = F.interpolate(CASE.input, size=CASE.size, mode="nearest-exact")
+    before = compiled(backend=backend)["compiled"].output
+    for amount in (1.0, 2.0):
+        result = rl.compare(CASE, runners=["decomposed", "compiled"], backend=backend, decomposition=offset_by(amount))
+        assert torch.equal(result["compiled"].output, nearest + amount)
+        assert torch.equal(result["decomposed"].output, nearest + amount)
+    pool.stop("compile")  # so that the answer comes from the disk cache
+    assert torch.equal(compiled(backend=backend)["compiled"].output, before)
+
+
+def test_static_code_does_not_depend_on_the_shapes_seen_before():
+    graphs = [compiled(CASE.replace(input=noise(1, 2, n, 11)), backend="aot_eager", dynamic=None) for n in (5, 6, 7)]
+    assert not any("SymInt" in result["compiled"].graph for result in graphs)
+    assert "SymInt" in compiled(backend="aot_eager", dynamic=True)["compiled"].graph
+
+
+def test_the_decomposed_backward_is_not_the_kernels():
+    result = rl.compare(CASE.replace(requires_grad=True), runners=["eager", "decomposed", "compiled"])
+    assert result["eager"].grad_kernels == ("upsample_bilinear2d_backward",) and result["decomposed"].grad_kernels == ()
+    assert result.finding("decomposed", "eager", of="grad").verdict in ("rounding", "identical")
+    assert result.finding("compiled", of="grad").verdict == "rounding"
+    assert "made from the decomposition" in result.finding("compiled", "decomposed").explanation
+
+
+STRIDED = {
+    "x[0][None]": noise(1, 3, 6, 8).contiguous(memory_format=torch.channels_last)[0][None],
+    "gaps and an offset": noise(2, 3, 12, 20)[1:, :, 1::2, 3:11],
+    "zero": noise(1, 1, 6, 1).expand(2, 3, 6, 8),
+    "overlapping": noise(40).as_strided((1, 3, 6, 8), (0, 5, 2, 1)),
+}
+
+
+@pytest.mark.parametrize("x", STRIDED.values(), ids=STRIDED)
+def test_strides_survive_every_trip(x):
+    def strides(x, **_):
+        return torch.tensor(x.stride())
+
+    result = rl.compare(rl.Case(x, mode="bilinear", size=4), backend="aot_eager", custom={"strides": strides})
+    direct = F.interpolate(x, mode="bilinear", size=4)
+    assert result.case.input.stride() == tuple(result["strides"].output) == x.stride()
+    assert result["eager"].output.stride() == direct.stride() and torch.equal(result["eager"].output, direct)
+    assert all(result.finding(name).verdict in ("identical", "rounding") for name in ("compiled", "opencv"))
+
+
+def test_uint8_differences_do_not_wrap():
+    case = rl.Case(noise(1, 1, 8, 8, dtype=torch.uint8).clamp(min=9), size=5)
+    assert (
+        rl.compare(case, runners=["eager"], custom={"low": after(lambda y: y - 1)}).finding("low", "eager").max_abs == 1
+    )
+
+
+def test_a_ramp_hides_a_missing_antialias_where_the_zone_plate_shows_it():
+    def error(name):
+        case = rl.Case(rl.pattern(name, (64, 64)), mode="bilinear", size=(16, 16), antialias=True)
+        finding = rl.compare(case, runners=[], custom={"plain": planted()}).finding("plain")
+        assert "antialias" in finding.causes
+        return finding.max_abs
+
+    assert error("zone plate") > 20 * error("ramp")
+
+
+def test_probes_keep_the_shape_that_picked_the_kernel():
+    def shape_bound(x, size, mode):
+        special = x.shape == (1, 2, 40, 50) and x.stride(1) == 1
+        return F.interpolate(x, size=size, mode="nearest-exact" if special else mode)
+
+    x = noise(1, 2, 40, 50).contiguous(memory_format=torch.channels_last)
+    result = rl.compare(rl.Case(x, mode="bilinear", size=(9, 31)), runners=[], custom={"mine": shape_bound})
+    assert set(result.weights("mine").ravel()) == {0, 1}
+    assert result.shrink("mine").input.shape == x.shape
+
+
+def test_a_function_that_only_calls_the_kernel_proves_nothing():
+    custom = {"bare": F.interpolate, "copied": after(lambda y: y.clone()), "scaled": after(lambda y: y * 1)}
+    result = rl.compare(CASE, runners=["eager"], custom=custom)
+    assert [result[name].ran for name in custom] == ["kernel", "kernel", "custom"]
+    assert {result.finding(name, "eager").verdict for name in custom} == {"same-kernel"}
+
+
+@pytest.mark.parametrize("case", [CASE.replace(antialias=True), rl.Case(noise(1, 1, 5, 5, 5), mode="area", size=3)])
+def test_where_there_is_no_decomposition_it_says_so(case):
+    result = rl.compare(case, runners=["eager", "decomposed", "compiled"])
+    if result["decomposed"].status == "ok":
+        pytest.skip("this torch has a decomposition")
+    assert result["decomposed"].status == "unsupported" and "no decomposition" in result["decomposed"].message
+    assert result["compiled"].ran == "kernel" and result.finding("compiled", "eager").verdict == "same-kernel"
+
+
+def test_both_profilers_agree():
+    def work():
+        return F.interpolate(CASE.input, size=3, mode="area") + 1
+
+    recorders = [evidence._kineto] + [evidence._legacy] * hasattr(torch.autograd, "_enable_profiler_legacy")
+    for _, names, outermost in (record(work) for record in recorders):
+        assert "aten::_adaptive_avg_pool2d" in names and outermost() == ["aten::adaptive_avg_pool2d", "aten::add"]
+
+
+def test_a_backend_of_the_users_and_inductor_options():
+    def doubling(graph, _):
+        return lambda *inputs: tuple(2 * y for y in graph(*inputs))
+
+    torch._dynamo.register_backend(doubling, name="doubling_for_tests")
+    for backend in ("doubling_for_tests", doubling):
+        assert compiled(backend=backend).finding("compiled", "eager").blamed == ("compiled",)
+    assert "Vectorized" not in compiled(options={"cpp.simdlen": 1})["compiled"].code
+    assert "no_such_option" in compiled(options={"no_such_option": 1})["compiled"].message
+    with pytest.raises(ValueError, match="No backend named"):
+        compiled(backend="inducter")
+
+
+@pytest.mark.parametrize("grad_mode", ["grad", "no_grad", "inference"])
+def test_grad_modes(grad_mode):
+    def mode(x, **_):
+        return torch.tensor([torch.is_grad_enabled(), torch.is_inference_mode_enabled(), x.requires_grad])
+
+    result = compiled(CASE.replace(requires_grad=True, grad_mode=grad_mode), backend="aot_eager", custom={"mode": mode})
+    assert result["mode"].output.tolist() == [grad_mode == "grad", grad_mode == "inference", True]
+    for name in ("eager", "compiled"):
+        assert result[name].requires_grad == (result[name].grad is not None) == (grad_mode == "grad")
+
+
+@pytest.mark.parametrize("x", [noise(1, 1, 3, 4, 5), noise(1, 1, 4, 5, dtype=torch.bfloat16)])
+def test_outside_libraries_decline_rather_than_cast(x):
+    result = rl.compare(rl.Case(x, size=3), runners=QUICK)
+    for name in ("opencv", "pillow"):
+        assert (result[name].status, result[name].output) == ("unsupported", None)
+        assert result[name].message in result.finding(name).explanation
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_cuda(dtype, tmp_path):
+    x = STRIDED["x[0][None]"].to("cuda", dtype)
+    result = rl.compare(rl.Case(x, mode="bilinear", size=(9, 5), requires_grad=True))
+    assert [result[name].ran for name in ("eager", "compiled", "decomposed")] == [
+        "kernel",
+        "generated",
+        "decomposition",
+    ]
+    assert not any(result.finding(name, of=of).blamed for name in list(result)[1:] for of in ("output", "grad"))
+    result.save(tmp_path / "cuda.rlz")
+    loaded = rl.load(tmp_path / "cuda.rlz")
+    assert loaded.case.input.is_cpu and loaded.case.input.stride() == x.stride() and "gpu" in loaded.environment

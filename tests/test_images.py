@@ -1,0 +1,152 @@
+import io
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+
+import resizelab as rl
+
+RGB = np.random.RandomState(0).randint(0, 256, (10, 14, 3), dtype=np.uint8)
+
+
+def pixels(source):
+    return rl.load_image(source)[0].permute(1, 2, 0).numpy()
+
+
+def encoded(image, kind, **options):
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def png(width, height, depth, colour_type, rows, **chunks):
+    parts = {"IHDR": struct.pack(">2I5B", width, height, depth, colour_type, 0, 0, 0), **chunks}
+    parts |= {"IDAT": zlib.compress(b"".join(b"\0" + row for row in rows)), "IEND": b""}
+    tagged = [name.encode() + data for name, data in parts.items()]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(t) - 4) + t + struct.pack(">I", zlib.crc32(t)) for t in tagged
+    )
+
+
+def words(*values):
+    return struct.pack(f">{len(values)}H", *values)
+
+
+@pytest.mark.parametrize(
+    "file, expected",
+    [
+        (png(2, 1, 1, 0, [b"\x80"]), [[255], [0]]),
+        (png(2, 1, 1, 0, [b"\x80"], tRNS=words(1)), [[255, 0], [0, 255]]),
+        (png(2, 1, 2, 0, [b"\x60"], tRNS=words(2)), [[85, 255], [170, 0]]),
+        (png(2, 1, 4, 0, [b"\x1f"], tRNS=words(1)), [[17, 0], [255, 255]]),
+        (png(2, 1, 8, 0, [b"\x05\x06"], tRNS=words(5)), [[5, 0], [6, 255]]),
+        (png(2, 1, 16, 0, [words(258, 65535)], tRNS=words(258)), [[258, 0], [65535, 65535]]),
+        (png(1, 1, 16, 2, [words(1, 300, 65000)]), [[1, 300, 65000]]),
+        (png(2, 1, 16, 2, [words(1, 2, 3, 1, 2, 4)], tRNS=words(1, 2, 3)), [[1, 2, 3, 0], [1, 2, 4, 65535]]),
+        (png(2, 1, 8, 2, [bytes([1, 2, 3, 4, 5, 6])], tRNS=words(4, 5, 6)), [[1, 2, 3, 255], [4, 5, 6, 0]]),
+        (png(2, 1, 1, 3, [b"\x40"], PLTE=bytes(range(6)), tRNS=b"\x07"), [[0, 1, 2, 7], [3, 4, 5, 255]]),
+        (png(1, 1, 16, 4, [words(300, 7)]), [[300, 7]]),
+        (png(1, 1, 16, 6, [words(1, 300, 65000, 9)]), [[1, 300, 65000, 9]]),
+    ],
+)
+def test_png_of_every_kind(file, expected):
+    assert pixels(file)[0].tolist() == expected
+    assert rl.load_image(file).dtype == (torch.float32 if file[24] == 16 else torch.uint8)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_exif_orientation(kind, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    file = encoded(Image.fromarray(RGB), kind, exif=exif)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
+    assert upright.shape[:2] == ((10, 14) if orientation < 5 else (14, 10))
+    assert np.array_equal(pixels(file), upright) and np.array_equal(pixels(Image.open(io.BytesIO(file))), upright)
+
+
+def test_common_formats():
+    image = Image.fromarray(RGB)
+    for file in (encoded(image, "BMP"), encoded(image, "WEBP", lossless=True), encoded(image, "TIFF")):
+        assert np.array_equal(pixels(file), RGB)
+    red, blue = Image.new("RGB", (16, 16), (200, 30, 40)), Image.new("RGB", (16, 16), "blue")
+    lossy = [encoded(red.convert("CMYK"), "JPEG"), encoded(red, "JPEG", progressive=True)]
+    for file in (*lossy, encoded(red, "GIF", save_all=True, append_images=[blue])):
+        np.testing.assert_allclose(pixels(file), np.asarray(red), atol=3)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32, np.float64])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_deep_tiff(dtype, channels):
+    values = (RGB[..., :channels] * 251.37).astype(dtype)
+    loaded = pixels(cv2.imencode(".tiff", values[..., ::-1])[1].tobytes())
+    assert np.array_equal(loaded, values) and loaded.dtype == (np.float32 if dtype == np.uint16 else dtype)
+
+
+def test_arrays_and_tensors(tmp_path):
+    for array in (RGB, RGB[::-1], RGB[..., 0], RGB.astype(">f4"), RGB.astype(np.uint16) * 257, np.asfortranarray(RGB)):
+        np.save(tmp_path / "a.npy", array)
+        assert np.array_equal(pixels(array), np.atleast_3d(array))
+        assert np.array_equal(pixels(tmp_path / "a.npy"), np.atleast_3d(array))
+    x = torch.rand(1, 3, 4, 5).bfloat16().contiguous(memory_format=torch.channels_last)[0][None]
+    torch.save(x, tmp_path / "x.pt")
+    loaded = rl.load_image(tmp_path / "x.pt")
+    assert torch.equal(loaded, x) and (loaded.stride(), loaded.dtype) == (x.stride(), x.dtype)
+
+
+def test_a_saved_image_of_three_axes_and_a_short_array():
+    for x in (torch.from_numpy(RGB), torch.from_numpy(RGB).permute(2, 0, 1).contiguous()):
+        assert np.array_equal(pixels(saved(x)), RGB)
+    assert np.array_equal(pixels(RGB[:4]), RGB[:4])
+
+
+def test_paths_as_people_give_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    path = tmp_path / "été 写真.JPG"
+    path.write_bytes(encoded(Image.fromarray(RGB), "PNG"))
+    for text in (path, f'"{path}"', f" '{path}'\n", f"~/{path.name}", path.as_uri(), str(path).replace(" ", "\\ ")):
+        assert np.array_equal(pixels(text), RGB)
+
+
+def saved(value, save=torch.save):
+    save(value, file := io.BytesIO())
+    return file.getvalue()
+
+
+def npy(array):
+    return saved(array, lambda value, file: np.save(file, value))
+
+
+@pytest.mark.parametrize(
+    "source, cause",
+    [
+        (b"", "empty"),
+        (b"just words", "not an image"),
+        (encoded(Image.fromarray(RGB), "PNG")[:200], "truncated"),
+        (encoded(Image.fromarray(RGB), "PNG")[:20], "truncated"),
+        (encoded(Image.fromarray(RGB), "JPEG")[:-60], "truncated"),
+        (png(9, 9, 16, 2, [bytes(range(54))] * 9)[:60], "truncated"),
+        (npy(RGB)[:-9], "truncated"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "pillow-heif"),
+        (png(30_000, 30_000, 8, 0, [b""]), "50 megapixels"),
+        (npy(RGB).replace(b"(10, 14, 3), }      ", b"(99999, 99999, 3), }"), "50 megapixels"),
+        (saved(torch.zeros(1).expand(1, 1, 10**5, 10**5)), "50 megapixels"),
+        (np.zeros((3, 9, 3)), "ambiguous"),
+        (np.zeros((3, 9, 9)), "ambiguous"),
+        (saved(torch.zeros(3, 9, 3)), "ambiguous"),
+        (np.zeros(5), "H×W"),
+        (npy(np.array([[None]])), "object"),
+        (saved({"x": torch.zeros(2, 2)}), "dict"),
+        (saved(io.StringIO), "weights_only"),
+        ("no such file.png", "No such file"),
+        (".", "folder"),
+        (7, "int"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_names_its_cause(source, cause):
+    with pytest.raises(ValueError, match=cause):
+        rl.load_image(source)

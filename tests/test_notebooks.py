@@ -1,0 +1,93 @@
+"""The notebooks as committed, and run from top to bottom."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from resizelab._sharing import notebooks
+from resizelab._views.render import to_page
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(|(view|result|edited|yours)\Z)", re.M)
+
+
+def problems(notebook):
+    text, found = nbformat.writes(notebook), []
+    found += ["too large"] * (len(text.encode()) > 2_000_000)
+    found += ["widget state"] * ("widgets" in notebook.metadata or "vnd.jupyter.widget" in text)
+    words = re.sub(r'"image/png": "[^"]*"', "", text)
+    found += ["a local path"] * bool(re.search(r"(?<![\w.>])/(home|root|Users|tmp|work|var|opt)/|site-packages", words))
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        found += ["unexecuted"] * (cell.execution_count is None)
+        found += ["a warning or error"] * any(
+            o.get("name") == "stderr" or o.output_type == "error" for o in cell.outputs
+        )
+        pictures = [o for o in cell.outputs if o.get("metadata", {}).get("resizelab") == "picture"]
+        found += ["no picture"] * bool(SHOWS_A_WIDGET.search(cell.source) and not pictures)
+        found += ["an unfinished picture"] * any("still running" in o.data["text/plain"] for o in pictures)
+    return found
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_the_committed_notebook(path):
+    notebook = notebooks.read(path)
+    nbformat.validate(notebook)
+    assert not problems(notebook), "run make notebooks"
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert prose.splitlines()[0].endswith("?") and all(
+        (path.parent / n).exists() for n in re.findall(r"\((\w+\.ipynb)\)", prose)
+    )
+    assert to_page(notebook, path).count('class="rl-math"') == len(re.findall(r"\$\$.+?\$\$|\$.+?\$", prose, re.S))
+    if path != NOTEBOOKS[0]:
+        assert (
+            "**Predict.**" in prose
+            and "## The answer" in prose
+            and any("teach.live(" in c.source for c in notebook.cells)
+        )
+
+
+def test_those_checks_can_fail():
+    notebook = notebooks.read(NOTEBOOKS[0])
+    cell = notebook.cells[1]
+    cell.execution_count, cell.outputs = (
+        None,
+        [nbformat.v4.new_output("stream", name="stderr", text=" /home/me" * 300_000 + "/")],
+    )
+    notebook.metadata["widgets"] = {}
+    assert problems(notebook) == [
+        "too large",
+        "widget state",
+        "a local path",
+        "unexecuted",
+        "a warning or error",
+        "no picture",
+    ]
+
+
+# Every option of every live figure is drawn too.
+_MOVE_CONTROLS = """
+import gc
+from resizelab._views.lesson import Live
+for widget in [thing for thing in gc.get_objects() if type(thing) is Live]:
+    for control in widget._controls.values():
+        options = list(getattr(control, "options", [True, False]))
+        for control.value in options if isinstance(options[0], str) else [options[0], options[-1]]:
+            assert not widget._message.value, widget._message.value
+"""
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_the_notebook_runs_and_its_solutions_solve(path, tmp_path):
+    notebook, cells = notebooks.read(path), []
+    for cell in notebook.cells:
+        cells.append(cell)
+        if solution := re.match(r"<details><summary>Solution.*?```python\n(.*?)```", cell.source, re.S):
+            cells.append(nbformat.v4.new_code_cell(f"assert not solved\n{solution[1]}assert solved"))
+    assert len(cells) - len(notebook.cells) == sum(
+        cell.source.count("solved = ") for cell in notebook.cells if cell.cell_type == "code"
+    )
+    notebook.cells = [*cells, nbformat.v4.new_code_cell(_MOVE_CONTROLS)]
+    nbformat.write(notebook, tmp_path / path.name)
+    assert not problems(notebooks.execute(tmp_path / path.name))
