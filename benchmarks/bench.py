@@ -1,0 +1,138 @@
+"""The speed and memory targets, each as a ratio within one run. `bench.py NAME...` runs only those named."""
+
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from statistics import median
+
+import in_browser
+import numpy as np
+import torch
+from measuring import gigabytes, peak_memory, row, seconds
+
+import resizelab as rl
+from resizelab._runners import RUNNERS
+from resizelab._running.schedule import make_settings
+from resizelab._views import pixels, scene
+
+USUAL = dict(mode="bicubic", size=(225, 224))
+
+
+def noise(*shape: int, seed: int = 0) -> torch.Tensor:
+    return torch.randint(0, 256, shape, generator=torch.Generator().manual_seed(seed), dtype=torch.uint8).float()
+
+
+def recompile() -> None:
+    def compiled(x: torch.Tensor, **call: object) -> float:
+        return seconds(lambda: rl.compare(rl.Case(x, **call), runners=["compiled"]))
+
+    compiled(noise(1, 3, 50, 40), mode="bilinear", size=9)  # the worker's start and the headers are not counted
+    first = compiled(noise(1, 3, 500, 400), **USUAL)
+    again = median(compiled(noise(1, 3, 500, 400, seed=seed), **USUAL) for seed in range(1, 8))
+    figure = f"{first / again:.0f}× faster: {again * 1000:.0f} ms against {first:.1f} s"
+    row("a new image under compiled settings", figure, "20×", first / again >= 20)
+
+
+def restart() -> None:
+    program = (
+        "import time, resizelab as rl\n"
+        f"case = rl.Case(rl.pattern('photo', (500, 400)), **{USUAL})\n"
+        "start = time.perf_counter()\n"
+        "assert rl.compare(case, runners=['compiled'])['compiled'].ran == 'generated'\n"
+        "print(time.perf_counter() - start)"
+    )
+    cold, *warm = (float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(4))
+    figure = f"{cold / median(warm):.1f}× faster: {median(warm):.1f} s against {cold:.1f} s"
+    row("the first compiled result after a restart", figure, "4×", cold / median(warm) >= 4)
+
+
+def small_cases(first: int, count: int = 1200) -> list[rl.Case]:
+    """Four modes by 15 input sizes by 20 output sizes. `first` moves the sizes, so that no run meets the last one's."""
+    grid = itertools.product(range(first, first + 15), range(2, 2 + count // 60))
+    return [
+        rl.Case(noise(1, 3, n, n + 1), mode=mode, size=(m, m + 1))
+        for n, m in grid
+        for mode in ("nearest", "nearest-exact", "bilinear", "bicubic")
+    ]
+
+
+def sweeps() -> None:
+    def graded(cases: list[rl.Case], workers: int) -> float:
+        return seconds(lambda: rl.sweep(cases, runners=["eager", "decomposed"], workers=workers, progress=False))
+
+    def bare(cases: list[rl.Case]) -> float:
+        calls, settings = [], make_settings()
+        for case, name in itertools.product(cases, ("eager", "decomposed")):
+            exec(RUNNERS[name].write(case, settings), scope := {})
+            calls.append((scope["resize"], case.input))
+        return seconds(lambda: [resize(x) for resize, x in calls])
+
+    graded(small_cases(60, 240), 2), bare(small_cases(60, 240))  # the workers' start is not counted
+    for workers in (2, 1):
+        pairs = [(graded(cases, workers), bare(cases)) for cases in map(small_cases, (4, 19, 34))]
+        ours, theirs = (median(times) for times in zip(*pairs, strict=True))
+        figure = f"{ours / theirs:.1f}× a bare loop: {ours:.2f} s against {theirs:.2f} s"
+        label = "a graded sweep of 1,200 cases" if workers == 2 else "the same on one worker"
+        row(label, figure, "3×" * (workers == 2), ours / theirs <= 3 if workers == 2 else None)
+    long = small_cases(4, 2400) + small_cases(19, 2400)
+    one, two = graded(long, 1), graded(long, 2)
+    row(
+        "4,800 cases on two workers",
+        f"{one / two:.2f}× faster: {two:.1f} s against {one:.1f} s",
+        "1.5×",
+        one / two >= 1.5,
+    )
+
+
+def photo() -> None:
+    def viewed(height: int, width: int) -> float:
+        """From the call to every verdict and the pixels of every panel. The output shrinks as in the usual case."""
+        case = rl.Case(noise(1, 3, height, width), mode="bicubic", size=(height * 225 // 500, width * 224 // 400))
+        shown = {}
+
+        def work() -> None:
+            shown["result"] = result = rl.compare(case, dynamic=True)
+            shown["scene"] = scene.describe(result, scene.Selection())
+            pixels.window(result, scene.Selection(), shown["scene"], 280)
+
+        took = seconds(work)
+        zoomed = pixels.window(shown["result"], scene.Selection(box=(100, 104, 150, 154)), shown["scene"], 280)
+        exact = torch.nn.functional.interpolate(case.input, **case.keywords)[0, :, 100:104, 150:154]
+        assert zoomed and np.array_equal(zoomed["panels"]["eager"]["values"], exact)
+        assert all(shown["result"][name].status == "ok" for name in shown["result"])
+        return took
+
+    viewed(500, 400)
+    small, large = median(viewed(949, 1265) for _ in range(3)), median(viewed(3000, 4000) for _ in range(3))
+    with peak_memory() as samples:
+        viewed(3000, 4000)
+    figure = f"{large / small:.1f}× the time: {large:.1f} s against {small:.2f} s"
+    row("1.2 to 12 megapixels, zoom still exact", figure, "15×", large / small <= 15)
+    row("12 megapixels, all processes", f"peak {max(samples):.2f} GB", "4 GB", max(samples) < 4)
+
+
+def leak() -> None:
+    view, marks = rl.explore(rl.Case(rl.pattern("photo", (500, 400)), **USUAL), dynamic=True), []
+    for k in range(1, 501):
+        view._controls.amount.value = f"{200 + k % 47}x{200 + k % 53}"
+        view.wait()
+        marks += [gigabytes()] if k in (50, 500) else []
+    growth = marks[1] / marks[0] - 1
+    row("500 control changes", f"{growth:+.1%}: {marks[0]:.2f} GB to {marks[1]:.2f} GB", "+20%", growth < 0.2)
+
+
+BENCHMARKS = {"browser": in_browser.run, "binder": in_browser.binder}
+BENCHMARKS |= {function.__name__: function for function in (recompile, restart, sweeps, photo, leak)}
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--one"]:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["RESIZELAB_CACHE_DIR"] = folder
+            BENCHMARKS[sys.argv[2]]()
+    else:
+        print(rl.compare(rl.Case(noise(1, 1, 4), size=2), runners=[]).environment)
+        print("\n| Work | Measured | Target | Holds |\n|---|---|---|---|", flush=True)
+        for name in sys.argv[1:] or BENCHMARKS:  # each in a process of its own, with a cold cache
+            subprocess.run([sys.executable, __file__, "--one", name], check=True)

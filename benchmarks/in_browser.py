@@ -1,0 +1,105 @@
+"""From a control change to the repainted view, timed inside Chromium, and the explorer's memory."""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from measuring import peak_memory, row
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import jupyterlab_driver as driver
+
+_SET_UP = """import resizelab as rl, ipywidgets as w
+x = rl.pattern("photo", (500, 400))
+case = rl.Case(x, mode="bicubic", size=(225, 224))
+"""
+_EMPTY = """import ipywidgets as w
+field, echo = w.Text(continuous_update=False), w.HTML()
+field.observe(lambda change: setattr(echo, "value", change.new), "value")
+w.VBox([field, echo])"""
+# What people write today: the four quick results and their errors, with no verdicts and no worker processes.
+_INTERACT = """import matplotlib.pyplot as plt
+from resizelab._analysis.problem import Problem
+from resizelab._runners import RUNNERS
+
+@w.interact(size=w.Text("225x224", continuous_update=False))
+def redraw(size):
+    new = case.replace(size=tuple(map(int, size.split("x"))))
+    exact = Problem(new).expected[0]
+    figure, axes = plt.subplots(2, 4, figsize=(12, 6))
+    for (top, bottom), name in zip(axes.T, ["eager", "decomposed", "opencv", "pillow"]):
+        exec(RUNNERS[name].write(new, None), scope := {})
+        y = scope["resize"](x)[0].numpy()
+        top.imshow(y.transpose(1, 2, 0).clip(0, 255) / 255)
+        top.set_title(name)
+        figure.colorbar(bottom.imshow(abs(y - exact).max(axis=0)), ax=bottom)
+    plt.show()"""
+_TIME = """async ([text, selector, attribute]) => {
+  const area = document.querySelector(".jp-OutputArea");
+  const read = (e = area.querySelector(selector)) => (attribute ? e?.getAttribute(attribute) : e?.textContent);
+  const [field, before, start] = [area.querySelector("input[type=text]"), read(), performance.now()];
+  field.value = text;
+  field.dispatchEvent(new Event("change", { bubbles: true }));
+  await new Promise((resolve) => {
+    const observer = new MutationObserver(() => read() && read() !== before && resolve(observer.disconnect()));
+    observer.observe(area, { subtree: true, childList: true, attributes: true, characterData: true });
+  });
+  await area.querySelector("img")?.decode();
+  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  return performance.now() - start;
+}"""
+_VIEWER = (".rl-live:not(.rl-stale, .rl-empty)", "data-serial")
+
+
+def _latency(lab: Any, name: str, cell: str, watched: tuple[str, str | None], first: int) -> float:
+    """The median of 15 changes, each to a size not seen before, after three that warm up."""
+    lab.write(f"{name}.ipynb", cell)
+    page = lab.open(f"{name}.ipynb")
+    driver.run_cell(page, 0)
+    page.locator(".jp-OutputArea input[type=text]").first.wait_for()
+    page.locator(f".jp-OutputArea {watched[0]}").first.wait_for(state="attached")
+    times = []
+    for k in range(18):
+        time.sleep(0.3)
+        times.append(page.evaluate(_TIME, [f"{first + k}x{232 - k}", *watched]))
+    driver.leave(page)
+    return median(times[3:])
+
+
+def run() -> None:
+    with tempfile.TemporaryDirectory() as folder, driver.chromium() as browser:
+        os.environ["RESIZELAB_CACHE_DIR"] = folder  # cold, so that Inductor is busy throughout
+        lab = driver.Lab(Path(folder), browser)
+        try:
+            quick = _SET_UP + "rl.explore(case, runners=['eager', 'decomposed', 'opencv', 'pillow'])"
+            empty = _latency(lab, "empty", _EMPTY, (".widget-html-content", None), 216)
+            interact = _latency(lab, "interact", _SET_UP + _INTERACT, ("img", "src"), 216)
+            idle = _latency(lab, "idle", quick, _VIEWER, 216)
+            busy = _latency(lab, "busy", _SET_UP + "rl.explore(case)", _VIEWER, 216)
+            figure = f"{interact / idle:.1f}× faster: {idle:.0f} ms against {interact:.0f} ms"
+            row("control change to repaint, against `interact`", figure, "5×", interact / idle >= 5)
+            row("the limit: an empty round trip", f"{interact / empty:.0f}× faster: {empty:.0f} ms", "", None)
+            row("the same while Inductor compiles", f"{busy / idle:.2f}× idle: {busy:.0f} ms", "2×", busy / idle <= 2)
+        finally:
+            lab.close()
+
+
+def binder() -> None:
+    with tempfile.TemporaryDirectory() as folder, driver.chromium() as browser:
+        os.environ["RESIZELAB_CACHE_DIR"] = folder
+        lab = driver.Lab(Path(folder), browser)
+        try:
+            lab.write("memory.ipynb", "import resizelab as rl\nrl.explore()")
+            page = lab.open("memory.ipynb")
+            with peak_memory(lab.server.pid) as samples:
+                driver.run_cell(page, 0)
+                driver.settled(page)
+                time.sleep(3)
+            figure = f"peak {max(samples):.2f} GB, then {samples[-1]:.2f} GB"
+            row("server, kernel, workers and a cold compile", figure, "Binder's 2 GB", max(samples) < 2)
+        finally:
+            lab.close()
