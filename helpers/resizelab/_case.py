@@ -13,7 +13,7 @@ from ._limits import check_size
 from ._tensors import Packed, dtype_name, exact_copy, pack
 from ._torch.ops import has_lanczos
 
-GRAD_MODES = ("grad", "no_grad", "inference")
+GRAD_MODES = {"grad": "enable_grad", "no_grad": "no_grad", "inference": "inference_mode"}  # and torch's context
 DTYPES = ("uint8", "float16", "bfloat16", "float32", "float64")
 OTHER_DTYPES = ("int8", "int16", "int32", "int64", "uint16", "bool")
 WITHOUT_CORNERS = ("nearest", "nearest-exact", "area")
@@ -139,6 +139,11 @@ def wants_grad(case: Case) -> bool:
     return case.requires_grad and case.grad_mode == "grad"
 
 
+def sides(case: Case) -> tuple[str, ...]:
+    """What there is to judge: the values of `of`."""
+    return ("output", "grad") if wants_grad(case) else ("output",)
+
+
 def cotangent(case: Case) -> torch.Tensor:
     """The seeded gradient of the output that every runner is given."""
     values = np.random.RandomState(0).standard_normal((*case.input.shape[:2], *case.output_size))
@@ -208,8 +213,8 @@ def check_call(case: Case, saved: bool = False) -> None:
         raise ValueError(f"antialias needs one of the modes {WITH_ANTIALIAS}, not {mode!r}.")
     if mode == "lanczos" and (case.align_corners or not case.antialias):
         raise ValueError("mode='lanczos' needs antialias=True, and cannot align corners.")
-    if case.grad_mode not in GRAD_MODES:
-        raise ValueError(f"grad_mode must be one of {GRAD_MODES}, not {case.grad_mode!r}.")
+    if case.grad_mode not in tuple(GRAD_MODES):
+        raise ValueError(f"grad_mode must be one of {tuple(GRAD_MODES)}, not {case.grad_mode!r}.")
     if case.requires_grad and not x.is_floating_point():
         raise ValueError(f"requires_grad needs a floating-point input, not {x.dtype}.")
     if 0 in case.output_size:

@@ -98,7 +98,7 @@ def _option(text: str) -> tuple[str, Any]:
 def _compare(arguments: argparse.Namespace) -> int:
     import torch
 
-    from ._case import Case, wants_grad
+    from ._case import Case
     from ._inputs.images import load_image
     from ._inputs.typed import parse_scale, parse_size
     from ._limits import limits
@@ -111,10 +111,8 @@ def _compare(arguments: argparse.Namespace) -> int:
     if arguments.max_megapixels is not None:
         if not arguments.max_megapixels > 0:
             raise ValueError("--max-megapixels must be above zero.")
-        limits.megapixels, limits.elements = (
-            arguments.max_megapixels,
-            max(limits.elements, 5e6 * arguments.max_megapixels),
-        )
+        limits.megapixels = arguments.max_megapixels
+        limits.elements = max(limits.elements, 5e6 * limits.megapixels)
     size = None if arguments.size is None else parse_size(arguments.size)
     scale = None if arguments.scale_factor is None else parse_scale(arguments.scale_factor)
     x = load_image(arguments.image)
@@ -134,14 +132,13 @@ def _compare(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout,
         options=dict(map(_option, arguments.option)),
     )
-    names, sides = list(result)[1:], ("output", "grad") if wants_grad(case) else ("output",)
-    findings = [result.finding(name, "reference", of) for of in sides for name in names]
+    findings = result._verdicts()
     print(_as_json(result, findings) if arguments.json else _printable(_as_table(result, findings)))
     if arguments.html:
         result.to_html(arguments.html)
     if arguments.save:
         result.save(arguments.save)
-    broke = any(result[name].status in ("error", "crashed", "timeout") for name in names)
+    broke = any(result[name].status in ("error", "crashed", "timeout") for name in result)
     return int(broke or any(finding.blamed for finding in findings))
 
 
@@ -208,10 +205,8 @@ def _lab(arguments: argparse.Namespace) -> int:
     from ._sharing.notebooks import copy_packaged
 
     folder = arguments.folder.expanduser()
-    copied = copy_packaged(folder)
-    print(
-        f"Copied {len(copied)} notebooks to {_printable(str(folder))}; any already there were left alone.", flush=True
-    )
+    count, name = len(copy_packaged(folder)), _printable(str(folder))
+    print(f"Copied {count} notebooks to {name}; any already there were left alone.", flush=True)
     if arguments.copy_only:
         return 0
     os.chdir(folder)

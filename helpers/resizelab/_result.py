@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ._analysis import fixes
 from ._analysis.explain import explain
 from ._analysis.findings import Finding, Judge, values_of
-from ._case import Case
+from ._case import Case, sides
 from ._environment import environment
 from ._run import DEFAULT_TIMEOUT, Run, Settings
 from ._running import schedule
@@ -112,14 +112,22 @@ class Result:
         finding = self._judge.finding(self[a], self[b], of)
         finding = replace(finding, explanation=explain(self._judge, finding, self[a], self[b], self["reference"]))
         if fix is not None:
-            if (
-                self._fixer
-                and {a, b} <= {"reference", *self._settings.names}
-                and (change := self._fixer.find(finding, fix))
-            ):
+            if self._fixer and (change := self._fixer.find(finding, fix)):
                 finding = replace(finding, fix=change, explanation=f"{finding.explanation} {fixes.describe(change)}")
             self._findings[a, b, of] = finding
         return finding
+
+    def _verdicts(self) -> list[Finding]:
+        """Every run against the reference: the outputs, then any gradients."""
+        return [self.finding(name, "reference", of) for of in sides(self.case) for name in list(self)[1:]]
+
+    def _find_quick_fixes(
+        self, cancel: threading.Event = schedule.NEVER, wanted: Callable[[], bool] = lambda: True
+    ) -> None:
+        """Give each explanation its fix, except where that would take another compile."""
+        for name in list(self)[1:]:
+            if name != "compiled" and wanted():
+                self._finding(name, "reference", "output", cancel)
 
     def table(self, against: str = "reference", of: str = "output") -> "pd.DataFrame":
         """One row for each other run: its status, what ran, its verdict, and the form of its output."""

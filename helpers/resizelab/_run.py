@@ -73,3 +73,7 @@ class Settings:
         timeout: Any = self.timeout
         if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not 0 < float(timeout) <= math.inf:
             raise ValueError(f"timeout must be a number of seconds above zero, not {timeout!r}.")
+
+    def is_users(self, name: str) -> bool:
+        """Whether this run is a plain call of a user's function."""
+        return name in self.custom or name == "decomposed" and self.swapped

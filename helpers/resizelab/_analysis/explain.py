@@ -57,13 +57,11 @@ def _pair(judge: Judge, finding: Finding, a: Run, b: Run) -> str:
     if finding.worst is None:
         return f"{both} differ in shape."
     amount = f"by up to {number(finding.max_abs)}" if np.isfinite(finding.max_abs) else "with NaN or infinity"
-    bound = (
-        f", where rounding allows {number(finding.bound)}"
-        if np.isfinite([finding.bound, finding.max_abs]).all()
-        else ""
-    )
-    if bound and (saturated := float(judge.saturation(a, b, finding.of, finding.worst))):
-        bound += f" ({number(saturated)} of that is saturation to the integer range)"
+    bound = ""
+    if np.isfinite([finding.bound, finding.max_abs]).all():
+        bound = f", where rounding allows {number(finding.bound)}"
+        if saturated := float(judge.saturation(a, b, finding.of, finding.worst)):
+            bound += f" ({number(saturated)} of that is saturation to the integer range)"
     count = f"{finding.unequal:,} of {values.numel():,} values"
     return f"{both} differ in {count}, {amount} at {list(finding.worst)}{bound}.{twins}"
 
@@ -72,9 +70,8 @@ def _side(judge: Judge, run: Run, reference: Run, of: str, said: bool) -> str:
     """What one side did. `said` means that its distance from the reference has been given."""
     graded, apart = judge.grade(run, of), judge.gap(run, reference, of)
     assert graded
-    known = not said and apart and np.isfinite(apart.max_abs)
     distance = ""
-    if known and apart:
+    if not said and apart and np.isfinite(apart.max_abs):
         saturated = ", saturation included" * bool(judge.saturation(run, reference, of, apart.worst))
         distance = f" (up to {number(apart.max_abs)} from the reference{saturated})"
     if graded.kind in ("rounding", "inconclusive"):

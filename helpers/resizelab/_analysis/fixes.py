@@ -50,6 +50,8 @@ class Fixer:
             return None
         # The compiled side goes last: it is slow, and the other may already rule the change out.
         names = sorted({finding.a, finding.b} - {"reference"}, key=lambda name: name == "compiled")
+        if not set(names) <= set(self.settings.names):  # a saved run cannot be run again
+            return None
         for change in _changes(self.case, finding.causes):
             habits: set[tuple[str, ...]] = {()} if len(names) == 1 else set()
             for name in names:

@@ -198,8 +198,6 @@ def _outside(output: np.ndarray, expected: np.ndarray, bound: np.ndarray) -> np.
     for where in chunks(output.shape):
         got, want = output[where], saturate(expected[where], output.dtype)
         np.logical_not(np.abs(difference(got, want)) <= bound[where], out=mask[where])
-        if (
-            got.dtype.kind == "f" and mask[where].any() and np.isinf(got).any()
-        ):  # a value past the largest float rounds to infinity
+        if got.dtype.kind == "f" and mask[where].any() and np.isinf(got).any():  # past the largest float is infinity
             mask[where] &= ~(np.isinf(got) & (want * np.sign(got) + bound[where] >= np.finfo(got.dtype).max))
     return mask

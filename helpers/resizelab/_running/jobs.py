@@ -16,13 +16,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._case import DTYPES, OTHER_DTYPES, Case, cotangent, wants_grad
+from .._case import DTYPES, GRAD_MODES, OTHER_DTYPES, Case, cotangent, wants_grad
 from .._run import Run, Settings, Unsupported
 from .._runners import RUNNERS, is_library, pytorch
 from .._tensors import dtype_name, exact_copy, pack
 from .._torch import compiling, evidence, ops
 
-GRAD_CONTEXTS: dict[str, Any] = {"grad": torch.enable_grad, "no_grad": torch.no_grad, "inference": torch.inference_mode}
 CACHE_SUSPECTED = "It failed while building or loading cached code. "
 _DECLINES = r"not implemented for|NotImplementedError|Input dtype must be"
 _NO_COMPILER = (
@@ -45,7 +44,7 @@ class Call:
     def __init__(self, case: Case, name: str, settings: Settings) -> None:
         self.case, self.name, self.settings = case, name, settings
         self.source = ""
-        self.users = name in settings.custom or name == "decomposed" and settings.swapped
+        self.users = settings.is_users(name)
         self.compiled: compiling.Compiled | None = None
 
     @contextlib.contextmanager
@@ -77,7 +76,7 @@ class Call:
             # Nothing handles the alarm, so it ends the process even inside a kernel that holds the GIL.
             stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
             self.restart_clock()
-            stack.enter_context(GRAD_CONTEXTS[case.grad_mode]())
+            stack.enter_context(getattr(torch, GRAD_MODES[case.grad_mode])())
             yield resize
 
     def restart_clock(self) -> None:

@@ -13,7 +13,7 @@ from .._case import Case
 from .._run import DEFAULT_TIMEOUT, Run, Settings
 from .._runners import RUNNERS
 from .._shipped import Shipped
-from .._torch.compiling import find_backend
+from .._torch.compiling import BACKENDS, find_backend
 from . import cache, jobs, pool
 
 T = TypeVar("T")
@@ -44,10 +44,9 @@ def make_settings(
         raise ValueError(f"dynamic must be True or False, not {dynamic!r}.")
     if options is not None and not isinstance(options, Mapping):
         raise ValueError(f"options must be a dict of Inductor options, not {options!r}.")
-    if options and backend != "inductor" and backend in ("eager", "aot_eager", "aot_eager_decomp_partition"):
+    if options and backend != "inductor" and backend in BACKENDS:
         raise ValueError(f"The backend {backend!r} would ignore options. They are for Inductor.")
-    function = backend if callable(backend) else find_backend(backend)
-    shipped = Shipped(function) if function else None
+    shipped = ship_backend(backend)
     return Settings(
         names=tuple(dict.fromkeys([*(name for name in chosen if name != "reference"), *custom])),
         backend=shipped.name if shipped and callable(backend) else str(backend),
@@ -62,18 +61,23 @@ def make_settings(
     )
 
 
+def ship_backend(backend: str | Callable[..., Any]) -> Shipped | None:
+    """None for the backends that every worker knows."""
+    function = backend if callable(backend) else find_backend(backend)
+    return Shipped(function) if function else None
+
+
 def with_backend(settings: Settings, name: str) -> Settings:
     """The same settings under a backend given by name. Options are for the backend that they came with."""
     if name == settings.backend:
         return settings
-    function = find_backend(name)
-    return replace(settings, backend=name, backend_function=Shipped(function) if function else None, options={})
+    return replace(settings, backend=name, backend_function=ship_backend(name), options={})
 
 
 def kind_of(name: str, settings: Settings) -> str:
     if name == "compiled":
         return "compile"
-    return "custom" if name in settings.custom or name == "decomposed" and settings.swapped else "quick"
+    return "custom" if settings.is_users(name) else "quick"
 
 
 def by_kind(names: Iterable[str], settings: Settings) -> dict[str, list[str]]:

@@ -34,10 +34,9 @@ class _ThisPython(AsyncKernelManager):
 
 def read(path: Path) -> Any:
     try:
-        notebook = nbformat.read(path, as_version=4)
+        return nbformat.read(path, as_version=4)
     except Exception as error:
         raise ValueError(f"'{path}' cannot be read as a notebook ({type(error).__name__}: {error}).") from error
-    return notebook
 
 
 def execute(path: Path, with_pages: bool = False) -> Any:
@@ -63,9 +62,8 @@ def execute(path: Path, with_pages: bool = False) -> Any:
     widgets = notebook.metadata.get("widgets", {}).get(_STATE, {}).get("state", {})
     metadata.pop("widgets", None)
     notebook.cells, notebook.metadata = notebook.cells[1:-1], nbformat.from_dict(metadata)
-    for count, cell in enumerate(
-        (cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()), 1
-    ):
+    executed = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
+    for count, cell in enumerate(executed, 1):
         cell.execution_count = count
         cell.outputs = [kept for output in cell.outputs for kept in _without_widgets(output, widgets)]
         for output in cell.outputs:

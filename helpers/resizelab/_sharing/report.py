@@ -36,14 +36,12 @@ def report(result: "Result", a: str, b: str, of: str) -> str:
         if tensor is not None and name != "input" and finding.worst and "shape" not in finding.causes:
             text += f"\nat {list(finding.worst)}: {tensor[finding.worst].item()!r}"
         values.append(f"{name}:\n{text}")
-    long = "\n\nThe script is too long for most trackers. `result.shrink` finds a smaller case." * (
-        len(source) > _LONGEST
-    )
+    advice = "\n\nThe script is too long for most trackers. `result.shrink` finds a smaller case."
     causes = f" ({', '.join(finding.causes)})" if finding.causes else ""
     parts = [
         f"## `interpolate`: {_text(a)} against {_text(b)}, {finding.verdict}{causes}",
         f"`F.interpolate` on {describe_input(case)} with strides {case.input.stride()}: `{arguments_text(case)}`.",
-        _text(finding.explanation) + long,
+        _text(finding.explanation) + (advice if len(source) > _LONGEST else ""),
         "### Script",
         _fenced(source, "python"),
         "### Gradients" if of == "grad" else "### Values",

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._analysis.findings import values_of
 from .._analysis.problem import difference
+from .._case import GRAD_MODES
 from .._runners import RUNNERS, pytorch
 from .._tensors import storage_of, to_numpy
 from .._torch import compiling, ops
@@ -16,7 +17,6 @@ from .._torch import compiling, ops
 if TYPE_CHECKING:
     from .._result import Result
 
-_GRAD_MODES = {"grad": "enable_grad", "no_grad": "no_grad", "inference": "inference_mode"}
 _TEMPLATE = """# Exits 1 while the two differ beyond rounding, else 0.
 #
 {header}
@@ -158,7 +158,7 @@ def script(result: "Result", a: str, b: str, of: str) -> str:
         shape=tuple(x.shape),
         strides=x.stride(),
         requires_grad=".requires_grad_()" * case.requires_grad,
-        grad_mode=_GRAD_MODES[case.grad_mode],
+        grad_mode=GRAD_MODES[case.grad_mode],
         gradient=gradient * (of == "grad"),
         first=_side(result, a, of, "first", b),
         second=_side(result, b, of, "second", a),

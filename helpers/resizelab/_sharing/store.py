@@ -14,16 +14,14 @@ import torch
 
 from .._analysis.findings import Finding, Judge
 from .._analysis.grades import Grade
-from .._case import DTYPES, OTHER_DTYPES, check_call, options_of, restore, wants_grad
+from .._case import DTYPES, OTHER_DTYPES, check_call, options_of, restore, sides
 from .._environment import environment
 from .._inputs.images import find_path
 from .._limits import check_size, limits
 from .._result import SAVED, Result, timed_runs
 from .._run import Run, Settings
 from .._running import schedule
-from .._shipped import Shipped
 from .._tensors import Packed, exact_copy, pack, span
-from .._torch.compiling import find_backend
 from .files import replacing
 
 FORMAT = 1
@@ -32,9 +30,9 @@ _FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for th
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
-    settings, sides = result._settings, ("output", "grad") if wants_grad(result.case) else ("output",)
-    findings = [asdict(result.finding(a, b, of)) for a, b in itertools.permutations(result, 2) for of in sides]
-    grades = {(name, of): result._judge.grade(result[name], of) for name in result for of in sides}
+    settings, pairs = result._settings, itertools.permutations(result, 2)
+    findings = [asdict(result.finding(a, b, of)) for a, b in pairs for of in sides(result.case)]
+    grades = {(name, of): result._judge.grade(result[name], of) for name in result for of in sides(result.case)}
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
         def stored(value: Any) -> Any:
@@ -131,8 +129,8 @@ def rerun(
         case = case.replace(input=exact_copy(case.input, device="cuda"))
     given = schedule.make_settings([], custom=custom, decomposition=decomposition)
     backend = settings.backend_function
-    if not backend and "compiled" in settings.names and (function := find_backend(settings.backend)):
-        backend = Shipped(function)
+    if not backend and "compiled" in settings.names:
+        backend = schedule.ship_backend(settings.backend)
     settings = replace(
         settings,
         names=tuple(dict.fromkeys(settings.names + given.names)),

@@ -16,6 +16,7 @@ from .._inputs.patterns import PATTERNS, PHOTO_CREDIT, pattern
 from .._inputs.presets import PRESETS
 from .._inputs.typed import parse_scale, parse_size
 from .._run import Settings
+from .._runners import RUNNERS
 from .._running.schedule import with_backend
 from .._tensors import LAYOUTS, dtype_name, exact_copy, with_dtype, with_layout
 from .._torch.compiling import registered_backends
@@ -65,7 +66,7 @@ class Controls(w.VBox):
         self.dtype = sized(w.Dropdown, "dtype", 145, options=[AS_GIVEN, *DTYPES], value="float32")
         self.memory = sized(w.Dropdown, "memory format", 320, options=[AS_GIVEN, *LAYOUTS])
         self.device = sized(w.Dropdown, "device", 135, options=devices)
-        self.grad_mode = sized(w.Dropdown, "grad mode", 180, options=GRAD_MODES)
+        self.grad_mode = sized(w.Dropdown, "grad mode", 180, options=list(GRAD_MODES))
         self.shape = field("pattern size", 190, "One, two or three axes: 64, 500x400 or 8x32x32", value="500x400")
         self.path = field("path", 300, "An image, .npy or .pt file on the kernel's machine", placeholder="~/photo.jpg")
         self.options = field("Inductor options", 290, "A dict", placeholder="{'cpp.simdlen': 1}")
@@ -219,11 +220,9 @@ class Controls(w.VBox):
 
 def _python(lines: list[str], case: Case, settings: Settings) -> str:
     builtin = [name for name in settings.names if name not in settings.custom]
-    keywords = {"runners": builtin} if len(builtin) < 5 else {}
-    more = {"backend": settings.backend, "dynamic": settings.dynamic} | (
-        {"options": settings.options} if settings.options else {}
-    )
-    arguments = keywords_text(keywords | more)
+    keywords: dict[str, Any] = {"runners": builtin} if len(builtin) < len(RUNNERS) else {}
+    keywords |= {"backend": settings.backend, "dynamic": settings.dynamic}
+    arguments = keywords_text(keywords | ({"options": settings.options} if settings.options else {}))
     functions = {name: f.name if f and f.name.isidentifier() else "..." for name, f in settings.custom.items()}
     if functions:
         arguments += f", custom={{{', '.join(f'{name!r}: {function}' for name, function in functions.items())}}}"

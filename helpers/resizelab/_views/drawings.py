@@ -13,7 +13,7 @@ from .._tensors import dtype_name, to_numpy
 from .figure import Sheet
 from .scene import TONES
 
-BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
+BLUE, ORANGE = "#0072b2", "#d55e00"
 _WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720
 
 

@@ -95,12 +95,8 @@ def draw(result: Result, selection: Selection, pending: Mapping[str, str] | None
         _draw_values(axes(x, upper), window, data, scene)
         if panel["state"] == "base":
             worst = ",\nworst channel" * (selection.channel < 0)
-            text(
-                x,
-                lower,
-                f"Δ = run − {panel['name'][:12]}{worst}, on one\n{'linear' if selection.linear else 'log'} scale",
-                8,
-            )
+            scale = "linear" if selection.linear else "log"
+            text(x, lower, f"Δ = run − {panel['name'][:12]}{worst}, on one\n{scale} scale", 8)
             _draw_key(axes(x, lower + 0.55, 0.12), scene["scale"], selection.linear)
             text(x + 0.03, lower + 1.0, "NaN, inf", 7.5, bbox=dict(fc=np.array(NAN_COLOUR) / 255, ec="none", pad=2))
             text(x + 0.7, lower + 1.0, "○ worst", 7.5)
@@ -133,17 +129,11 @@ def _centres(window: dict[str, Any], count: int) -> np.ndarray:
 
 def _label(ax: Axes, window: dict[str, Any], words: Any) -> None:
     if max(window["height"], window["width"]) <= 4:
+        style: dict[str, Any] = dict(
+            size=6, ha="center", va="center", bbox=dict(fc="w", ec="none", alpha=0.75, pad=0.5)
+        )
         for y, x in np.ndindex(window["height"], window["width"]):
-            box = dict(fc="white", ec="none", alpha=0.75, pad=0.5)
-            ax.text(
-                window["left"] + x + 0.5,
-                window["top"] + y + 0.5,
-                words(y, x),
-                size=6,
-                ha="center",
-                va="center",
-                bbox=box,
-            )
+            ax.text(window["left"] + x + 0.5, window["top"] + y + 0.5, words(y, x), **style)
 
 
 def _draw_values(ax: Axes, window: dict[str, Any], data: dict[str, np.ndarray], scene: dict[str, Any]) -> None:

@@ -83,15 +83,7 @@ def ladder_html(ladder: "Ladder") -> Markup:
 
 
 def dispatch_html(trace: "pd.DataFrame") -> Markup:
-    head = [
-        "call",
-        "grad mode",
-        "requires_grad",
-        "who handles it",
-        "on",
-        "Python functions and kernels",
-        "while tracing",
-    ]
+    head = ["call", "grad mode", "requires_grad", "who handles it", "on", "functions and kernels", "while tracing"]
     rows = []
     for row in trace.astype(object).where(trace.notna(), None).to_dict("records"):
         names = (*(row["functions"] or ()), *(f"aten::{kernel}" for kernel in row["kernels"] or ()))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._case import wants_grad
+from .._case import sides
 from .._result import Result
 from .._sharing.files import replacing
 from . import pixels
@@ -72,15 +72,11 @@ def _side(result: Result, selection: Selection) -> dict[str, Any]:
         held = [(worst[0], worst[0] + 1), channels, (z, z + 1), *box]
         side["plane"] = {key: getattr(selection, key) for key in ("batch", "channel", "depth")}
         side["fixed"] = [*side["plane"], "against", "interior"]
-        side["note"] = (
-            "To stay small, this page draws only the slice with the worst pixel"
-            + (
-                f", and has exact values only for rows {box[0][0]} to {box[0][1] - 1} and columns {box[1][0]} to "
-                f"{box[1][1] - 1}. Elsewhere it shows an overview"
-            )
-            * bool(side["overview"])
-            + ". The verdicts cover everything."
-        )
+        note = "To stay small, this page draws only the slice with the worst pixel"
+        if side["overview"]:
+            ys, xs = (f"{start} to {stop - 1}" for start, stop in box)
+            note += f", and has exact values only for rows {ys} and columns {xs}. Elsewhere it shows an overview"
+        side["note"] = f"{note}. The verdicts cover everything."
     region, scenes = tuple(slice(*part) for part in held), list[dict[str, Any]]()
     for against, interior in choices:
         scene = describe(result, selection._replace(against=against, interior=interior))
@@ -95,10 +91,9 @@ def _side(result: Result, selection: Selection) -> dict[str, Any]:
 
 def page_data(result: Result, selection: Selection) -> dict[str, Any]:
     selection = selection.fitted(result)
-    sides = ("output", "grad") if wants_grad(result.case) else ("output",)
     return {
         "selection": selection._asdict(),
-        "sides": {of: _side(result, selection._replace(of=of).fitted(result)) for of in sides},
+        "sides": {of: _side(result, selection._replace(of=of).fitted(result)) for of in sides(result.case)},
     }
 
 
@@ -125,11 +120,9 @@ def document(title: str, body: str) -> str:
 
 
 def write_page(result: Result, path: str | os.PathLike[str]) -> None:
-    sides = ("output", "grad") if wants_grad(result.case) else ("output",)
-    findings = [result.finding(name, "reference", of) for of in sides for name in list(result)[1:]]
     verdicts = "".join(
         f"<p><b>{html.escape(f.a)}{', gradient' * (f.of == 'grad')}: {f.verdict}.</b> {html.escape(f.explanation)}</p>"
-        for f in findings
+        for f in result._verdicts()
     )
     versions = html.escape(", ".join(f"{key} {value}" for key, value in result.environment.items()))
     title = f"interpolate, mode {result.case.mode}: which result is right?"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._analysis.findings import Finding, Gap, gap, number, values_of
+from .._analysis.findings import Finding, gap, number, shared_kernels, values_of
 from .._case import arguments_text, describe_input, wants_grad
 from .._reference import find_taps
 from .._result import Result
@@ -220,9 +220,7 @@ def _largest(result: Result, run: Run, selection: Selection, region: tuple[slice
         a, b = (drawn[name][region or ...] for name in (run.name, selection.against))
         apart = gap(a, b)
         if region:
-            apart = Gap(
-                apart.max_abs, tuple(i + p.start for i, p in zip(apart.worst, region, strict=True)), apart.unequal
-            )
+            apart = apart._replace(worst=tuple(i + part.start for i, part in zip(apart.worst, region, strict=True)))
         finite = gap(a, b, finite=True).max_abs if math.isinf(apart.max_abs) else apart.max_abs
     text = number(apart.max_abs) if math.isfinite(apart.max_abs) else "NaN/inf"
     return {
@@ -244,12 +242,8 @@ def _summary(result: Result, panels: list[dict[str, Any]], selection: Selection)
         for (state, causes), names in groups.items()
     ]
     if selection.against == "reference" and "eager" in result and selection.of == "output":
-        twins = [
-            name
-            for name in result
-            if name != "eager" and result[name].ran == "kernel" and name in result._settings.names
-        ]
-        twins = [name for name in twins if set(result[name].kernels) & set(result["eager"].kernels)]
+        others = [result[name] for name in result._settings.names if name in result and name != "eager"]
+        twins = [run.name for run in others if run.ran == "kernel" and shared_kernels(run, result["eager"], "output")]
         clauses += [f"{joined(twins)} only called eager's kernel"] if twins else []
     base = "the float64 reference" if selection.against == "reference" else selection.against
     lead = "Gradients against" if selection.of == "grad" else "Against"

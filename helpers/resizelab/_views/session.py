@@ -135,8 +135,6 @@ class Session:
                 cancel = self._cancel[schedule.kind_of(name, self.settings)]
                 self._runs |= {run.name: run for run in schedule.time_all(self.case, [run], self.settings, cancel)}
         result = Result(self.case, self.settings, self._runs, self._judge)
-        for name in self._runs:
-            if not self.replaced and name != "compiled":  # which would take another compile
-                result._finding(name, "reference", "output", self._cancel["quick"])
+        result._find_quick_fixes(self._cancel["quick"], lambda: not self.replaced)
         self._publish(self, result, {})
         self.done.set()

@@ -9,7 +9,6 @@ import anywidget
 import traitlets
 
 from .._result import Result
-from .._running.schedule import NEVER
 from . import figure, page, pixels
 from .pictures import Picture
 from .scene import Selection, describe, shape_of
@@ -35,9 +34,8 @@ class Viewer(anywidget.AnyWidget):
 
     def present(self, result: Result, pending: Mapping[str, str] | None = None, **extra: str) -> None:
         with self.lock:
-            if self._result and shape_of(self._result, self._shown.of) != shape_of(
-                result, self._selection.fitted(result).of
-            ):
+            shape = shape_of(result, self._selection.fitted(result).of)
+            if self._result and shape != shape_of(self._result, self._shown.of):
                 self._selection = self._selection._replace(box=None)
             self._result, self._pending, self._extra = result, pending or {}, extra
             self._refresh(True)
@@ -89,9 +87,7 @@ class Viewer(anywidget.AnyWidget):
 
 
 def show(result: Result) -> None:
-    for name in list(result)[1:]:
-        if name != "compiled":  # with its fix, unless that would take another compile
-            result._finding(name, "reference", "output", NEVER)
+    result._find_quick_fixes()
     viewer = Viewer()
     viewer.present(result)
     viewer.picture.display(viewer)
