@@ -53,7 +53,9 @@ def diagnose(problem: Problem, output: np.ndarray, outside: np.ndarray) -> Diagn
         return search.ranked([suspect for suspect in unusual if len(suspect) < count], own) or found
     if found := search.ranked(unusual, own):
         return found
-    everything = [(), *(s for n in range(1, 6) for s in _combine(usual, n)), *unusual]
+    everything: list[Suspect] = [()]
+    if output.size <= _SMALL or np.count_nonzero(outside) > 3:  # else the definition fits all but a few strays
+        everything += [*(s for n in range(1, 6) for s in _combine(usual, n)), *unusual]
     return next(filter(None, (search.ranked(everything, other) for other in rounding.narrower(own))), None)
 
 
