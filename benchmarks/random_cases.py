@@ -36,7 +36,7 @@ def random_case(seed: int) -> rl.Case:
     draw = random.Random(seed)
     axes = draw.choice([1, 2, 2, 2, 2, 3])
     x, mode = random_input(draw, axes), draw.choice(modes_for(axes) + modes_for(axes)[2:-1])
-    call: dict = {"mode": mode, "grad_mode": draw.choice(GRAD_MODES + ("grad",) * 3)}
+    call: dict = {"mode": mode, "grad_mode": draw.choice([*GRAD_MODES, "grad", "grad", "grad"])}
     if draw.random() < 0.55:
         call["size"] = tuple(
             draw.choice([n, draw.randint(1, 2 * n + 3), draw.randint(1, 2 * n + 3)]) for n in x.shape[2:]

@@ -118,6 +118,16 @@ def panel(page, name):
     return page.locator(f'.rl:not(.rl-stale) .rl-panel[data-name="{name}"]')
 
 
+def colours(page, name, tile=-1):
+    """The distinct opaque colours of a heatmap, or with `tile=0` of a picture."""
+    script = """(canvas) => {
+      const data = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data, seen = new Set();
+      for (let i = 0; i < data.length; i += 4) if (data[i + 3] === 255) seen.add(String(data.slice(i, i + 3)));
+      return [...seen];
+    }"""
+    return {tuple(map(int, text.split(","))) for text in panel(page, name).locator("canvas").nth(tile).evaluate(script)}
+
+
 def settled(page, call=""):
     """Wait until the panels show a call with this text, with every run finished and timed."""
     page.wait_for_function(

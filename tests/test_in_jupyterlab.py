@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from PIL import Image
 
 import jupyterlab_driver as driver
-from jupyterlab_driver import control, panel, settled
+from jupyterlab_driver import colours, control, panel, settled
+from resizelab._views.scene import palette
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +120,27 @@ def test_a_drop_the_why_buttons_and_the_saved_picture(lab):
         assert page.locator(".jp-RenderedImage img").is_visible()
         assert "widget" not in page.locator(".jp-OutputArea").first.inner_text().lower()
         driver.leave(page)
+
+
+def test_the_live_panels_show_small_faults_when_zoomed_out(lab):
+    source = """import torch, resizelab as rl
+def spoiled(where, value):
+    def resize(x, **keywords):
+        y = torch.nn.functional.interpolate(x, **keywords)
+        y[0, 0][where] = value
+        return y
+    return resize
+faults = {"dot": spoiled((201, 133), 100), "nan": spoiled((7, 9), torch.nan), "band": spoiled(slice(40), 0)}
+rl.explore(rl.Case(torch.full((1, 1, 9, 9), 200.0), size=260), runners=["eager"], custom=faults)"""
+    lab.write("faults.ipynb", source)
+    page = lab.open("faults.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    zero, white = tuple(palette()[128]), (254, 254, 254)
+    assert colours(page, "eager") == {zero} and colours(page, "eager", 0) == {white}
+    assert {(0, 0, 0), white} <= colours(page, "band", 0)
+    assert any(blue > 2 * red for red, _, blue in colours(page, "dot")) and (255, 212, 0) in colours(page, "nan")
+    driver.leave(page)
 
 
 def test_a_click_on_the_failure_map_opens_that_case(lab):

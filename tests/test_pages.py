@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import resizelab as rl
-from jupyterlab_driver import panel
+from jupyterlab_driver import colours, panel
 from resizelab._cli import main
 from resizelab._inputs.presets import PRESETS
 from support import QUICK, noise, one_pixel
@@ -52,16 +52,6 @@ def test_investigation_b_fits_in_5_mb_with_exact_values(browser, tmp_path):
         assert all(
             text in page.locator("body").text_content() for text in ("cv2.resize", torch.__version__, "cpu_capability")
         )
-
-
-def colours(page, name):
-    """The distinct opaque colours of a heatmap."""
-    script = """(canvas) => {
-      const data = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data, seen = new Set();
-      for (let i = 0; i < data.length; i += 4) if (data[i + 3] === 255) seen.add(String(data.slice(i, i + 3)));
-      return [...seen];
-    }"""
-    return {tuple(map(int, text.split(","))) for text in panel(page, name).locator("canvas").last.evaluate(script)}
 
 
 @pytest.mark.parametrize("size", [300, 1500], ids=["whole", "overview"])

@@ -47,9 +47,8 @@ def test_the_ladder_marks_the_first_change_and_opens_what_ran():
 
 def test_investigation_e():
     case = rl.Case(ramp(4, 3, 10, 10), mode="bicubic", size=(5, 5))
-    trace = (
-        rl.compare(case, runners=[], backend="aot_eager").dispatch().set_index(["call", "grad_mode", "requires_grad"])
-    )
+    trace = rl.compare(case, runners=[], backend="aot_eager").dispatch()
+    trace = trace.set_index(["call", "grad_mode", "requires_grad"]).sort_index()
     assert len(trace) == 18 and set(trace.loc["cpu", "handler"]) == {"C++ kernel"}
     assert set(trace.loc["cpu", "kernels"]) == {("upsample_bicubic2d",)}
     assert all(handler.startswith(("Python", "C++ meta")) for handler in trace.loc["meta", "handler"])

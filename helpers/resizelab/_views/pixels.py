@@ -98,6 +98,24 @@ def window(result: Result, selection: Selection, scene: dict[str, Any], most: in
     }
 
 
+def compact(panels: dict[str, dict[str, np.ndarray]]) -> dict[str, dict[str, bytes]]:
+    """A window's panels in half the bytes, for the wire. `expand` in viewer.js undoes it.
+
+    A picture that is nearly the reference's becomes a `patch` on it, which is exact. Errors that only pick a colour,
+    with no labels to print, keep the top 16 bits.
+    """
+    base, packed = panels["reference"]["picture"].ravel(), {}
+    for name, panel in panels.items():
+        arrays, picture = dict(panel), panel["picture"].ravel()
+        if "error" in panel and "values" not in panel:
+            arrays["coarse"] = (arrays.pop("error").view(np.uint32) >> 16).astype(np.uint16)
+        if name != "reference" and picture.dtype == np.uint8 and np.count_nonzero(picture != base) < base.size / 4:
+            changed = np.flatnonzero(arrays.pop("picture").ravel() != base)
+            arrays["patch"] = (changed << 8 | picture[changed]).astype(np.uint32)
+        packed[name] = {key: array.tobytes() for key, array in arrays.items()}
+    return packed
+
+
 def values_at(result: Result, selection: Selection, y: int, x: int) -> dict[str, np.ndarray]:
     return {
         name: planes(array, selection)[:, y, x].astype(np.float64)

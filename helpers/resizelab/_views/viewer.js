@@ -77,23 +77,22 @@ function drawPicture(context, { scene, win, rows, columns, toX, toY }, levels) {
 function drawErrors(context, { scene, win, rows, columns, toX, toY, side, place }, errors) {
   const spans = (to, origin, cell, count) => {
     const [start, size] = [to(origin), to(origin + cell) - to(origin)];
-    return Array.from({ length: side }, (_, p) => {
-      const [a, b] = size < 1 ? [p, p + 1] : [p + 0.5, p + 0.5];
-      return [Math.max(0, Math.floor((a - start) / size)), Math.min(count - 1, Math.floor((b - start) / size))];
-    });
+    const cells = (offset) => Int32Array.from({ length: side }, (_, p) => Math.floor((p + offset - start) / size));
+    return [cells(size < 1 ? 0 : 0.5).map((i) => Math.max(0, i)), cells(size < 1 ? 1 : 0.5).map((i) => Math.min(count - 1, i))];
   };
-  const [ys, xs] = [spans(toY, win.top, win.cell[0], rows), spans(toX, win.left, win.cell[1], columns)];
+  const [tops, bottoms] = spans(toY, win.top, win.cell[0], rows);
+  const [lefts, rights] = spans(toX, win.left, win.cell[1], columns);
   const pixels = new ImageData(side, side);
   const out = pixels.data;
   for (let p = 0; p < side; p++) {
     for (let q = 0; q < side; q++) {
-      const [y0, y1, x0, x1] = [ys[p][0], ys[p][1], xs[q][0], xs[q][1]];
-      if (y0 > y1 || x0 > x1) continue;
+      if (tops[p] > bottoms[p] || lefts[q] > rights[q]) continue;
       let worst = 0;
-      for (let y = y0; y <= y1; y++) {
-        for (let i = y * columns + x0; i <= y * columns + x1; i++) if (worse(errors[i], worst)) worst = errors[i];
+      for (let row = tops[p] * columns; row <= bottoms[p] * columns; row += columns) {
+        for (let i = row + lefts[q]; i <= row + rights[q]; i++) if (worse(errors[i], worst)) worst = errors[i];
       }
-      const [colour, at] = [colourAt(scene, place(worst)), 4 * (p * side + q)];
+      const colour = colourAt(scene, place(worst));
+      const at = 4 * (p * side + q);
       out[at] = colour[0];
       out[at + 1] = colour[1];
       out[at + 2] = colour[2];
@@ -548,9 +547,24 @@ const copyOf = (view) => view.buffer.slice(view.byteOffset, view.byteOffset + vi
 
 function typedWindow(win, line, bytesOf) {
   if (!win) return null;
-  const types = { picture: line ? Float32Array : Uint8Array, error: Float32Array, values: Float64Array };
+  const types = { picture: line ? Float32Array : Uint8Array, error: Float32Array, values: Float64Array, coarse: Uint16Array, patch: Uint32Array };
   const typed = (panel) => Object.fromEntries(Object.entries(panel).map(([k, v]) => [k, new types[k](bytesOf(v))]));
-  return { ...win, panels: Object.fromEntries(Object.entries(win.panels).map(([name, p]) => [name, typed(p)])) };
+  const panels = Object.fromEntries(Object.entries(win.panels).map(([name, p]) => [name, typed(p)]));
+  for (const panel of Object.values(panels)) expand(panel, panels.reference.picture);
+  return { ...win, panels };
+}
+
+// The inverse of `compact` in pixels.py.
+function expand(panel, base) {
+  if (panel.patch) {
+    panel.picture = base.slice();
+    for (const entry of panel.patch) panel.picture[entry >>> 8] = entry & 255;
+  }
+  if (panel.coarse) {
+    const bits = new Uint32Array(panel.coarse);
+    for (let i = 0; i < bits.length; i++) bits[i] <<= 16;
+    panel.error = new Float32Array(bits.buffer);
+  }
 }
 
 // The kernel. One question of each kind is in flight, and only the newest waits behind it.

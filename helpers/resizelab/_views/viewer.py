@@ -47,8 +47,8 @@ class Viewer(anywidget.AnyWidget):
         if rescene:
             scene = describe(self._result, self._shown, self._pending) | self._extra | {"version": self._version}
         window = pixels.window(self._result, self._shown, scene, 2 * self._side)
-        for panel in window["panels"].values() if window else ():
-            panel.update({key: array.tobytes() for key, array in panel.items()})
+        if window:
+            window["panels"] = pixels.compact(window["panels"])
         with self.hold_sync():  # one message, so that words and pixels always belong together
             self.scene, self.stale = scene, stale
             self.frame = {"version": self._version, "selection": self._shown._asdict(), "window": window}
