@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from ._sharing.store import load as load
     from ._sweep import cases as cases
     from ._sweep import sweep as sweep
-    from ._views.explorer import explore as explore
     from ._views.failures import failure_map as failure_map
+    from ._views.launch import explore as explore
 
 _HOMES = {
     "Case": "_case",
@@ -31,7 +31,7 @@ _HOMES = {
     "cases": "_sweep",
     "clear_cache": "_running.pool",
     "compare": "_result",
-    "explore": "_views.explorer",
+    "explore": "_views.launch",
     "failure_map": "_views.failures",
     "limits": "_limits",
     "load": "_sharing.store",

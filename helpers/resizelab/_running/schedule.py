@@ -91,6 +91,11 @@ def by_kind(names: Iterable[str], settings: Settings) -> dict[str, list[str]]:
     return {kind: group for kind, group in groups.items() if group}
 
 
+def start_workers(names: Iterable[str], settings: Settings) -> None:
+    for kind in by_kind(names, settings):
+        pool.start(kind)
+
+
 def each(
     kind: str,
     job: Callable[..., Iterator[T]],
@@ -143,12 +148,10 @@ def run_uncached(case: Case, settings: Settings, cancel: threading.Event) -> Run
     return replace(run, message=run.message.replace(jobs.CACHE_SUSPECTED, ""))
 
 
-def run_all(case: Case, names: Iterable[str], settings: Settings, cancel: threading.Event = NEVER) -> Iterator[Run]:
+def run_all(case: Case, names: Sequence[str], settings: Settings, cancel: threading.Event = NEVER) -> Iterator[Run]:
     """The runs, as they finish: the quick ones first."""
-    groups = by_kind(names, settings)
-    for kind in groups:
-        pool.start(kind)
-    for kind, group in groups.items():
+    start_workers(names, settings)
+    for kind, group in by_kind(names, settings).items():
         for name, item in zip(group, each(kind, jobs.runs, group, (case,), settings, cancel), strict=True):
             run = failed(name, item, settings) if isinstance(item, pool.Died) else item
             if cache_suspected(name, run.status, run.message, settings):

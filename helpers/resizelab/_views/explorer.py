@@ -1,26 +1,17 @@
 """The explorer: controls above, panels below, and the runs in the background."""
 
 import itertools
-from typing import Any
 
 import ipywidgets as w
 
 from .._case import Case
-from .._result import Result, check_case
+from .._result import Result
 from .._run import Settings
-from .._running.schedule import make_settings
 from . import markup
 from .controls import Controls
 from .session import Lane, Session
 from .viewer import Viewer
 from .why import Why
-
-
-def explore(case: Case | None = None, **keywords: Any) -> "Explorer":
-    """The widgets, starting from a case or from a photo. It takes `compare`'s keywords, and never waits."""
-    if case is not None:
-        check_case(case)
-    return Explorer(case, make_settings(**keywords))
 
 
 class Explorer(w.VBox):

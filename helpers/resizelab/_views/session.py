@@ -72,7 +72,6 @@ class Session:
         self._cancel = {kind: _Deadline() for kind in _GRACE}
 
     def start(self) -> None:
-        pool.start("quick")
         self._submit("quick", self._first)
 
     def replace(self, at_once: bool = False) -> None:
