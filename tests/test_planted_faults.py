@@ -1,5 +1,7 @@
 """Faults planted in a function that the kit has never seen: each is caught, blamed and rightly named."""
 
+import tracemalloc
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -179,3 +181,19 @@ def test_two_that_agree_and_are_wrong_are_both_blamed():
     wrong = planted(a=-0.5)
     finding = rl.compare(case(), runners=[], custom={"p": wrong, "q": wrong}).finding("q", "p")
     assert (finding.verdict, finding.blamed, finding.causes) == ("identical", ("q", "p"), ("filter",))
+
+
+@pytest.mark.parametrize("of", ["output", "grad"])
+def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of):
+    def corners(x, size, mode):
+        c = torch.arange(size, dtype=x.dtype) * (x.shape[-1] - 1) / (size - 1)
+        return x[..., c.long()].lerp(x[..., c.ceil().long()], c.frac())
+
+    long = rl.Case(noise(1, 1, 60_000, dtype=torch.float64), mode="linear", size=40_001, requires_grad=True)
+    result = rl.compare(long, runners=[], custom={"mine": corners})
+    tracemalloc.start()
+    try:
+        assert_defect(result.finding("mine", of=of), "alignment")
+        assert tracemalloc.get_traced_memory()[1] < 150 * long.input.nbytes
+    finally:
+        tracemalloc.stop()

@@ -5,17 +5,19 @@ Project the output grid onto the input, find the taps, weigh them, and apply. Th
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
+T = TypeVar("T")
 HALF = Fraction(1, 2)
 AREA_FILTERS = ("pool", "overlap", "box", "two-tap")
 DENSE = 4096  # up to this many weights, a sparse matrix costs more to build than it saves
+_LONG = 1 << 15  # pixels
 _BLOCK = 1 << 20  # elements worked on at once, which bounds the temporaries
 
 
@@ -179,12 +181,22 @@ def dense(index: np.ndarray, weight: np.ndarray, n_in: int) -> np.ndarray:
     return np.bincount(flat.ravel(), weight.ravel(), len(index) * n_in).reshape(len(index), n_in)
 
 
-@lru_cache(maxsize=64)
+def axis_cache(size: int) -> Callable[[Callable[..., T]], Callable[..., T]]:
+    """`lru_cache` for a function of an axis. Of long axes it keeps only two, as each can take a gigabyte."""
+
+    def decorate(function: Callable[..., T]) -> Callable[..., T]:
+        short, long = lru_cache(size)(function), lru_cache(2)(function)
+        return lambda axis, *rest: (long if max(axis.n_in, axis.n_out) > _LONG else short)(axis, *rest)
+
+    return decorate
+
+
+@axis_cache(64)
 def all_taps(axis: Axis) -> Taps:
     return find_taps(axis)
 
 
-@lru_cache(maxsize=128)
+@axis_cache(128)
 def matrix(axis: Axis, transpose: bool = False) -> csr_array:
     """The out×in weights. Zeros are dropped, so that an infinite pixel reaches only the outputs that it feeds."""
     weights = sparse(*all_taps(axis)[:2], axis.n_in)
@@ -193,7 +205,7 @@ def matrix(axis: Axis, transpose: bool = False) -> csr_array:
     return weights.T.tocsr() if transpose else weights
 
 
-@lru_cache(maxsize=512)
+@axis_cache(512)
 def quick_matrix(axis: Axis, transpose: bool) -> Any:
     """`matrix`, for finite data only: dense while it is small."""
     if axis.n_in * axis.n_out > DENSE:

@@ -68,7 +68,7 @@ def _shape(axis: Axis, transpose: bool) -> tuple[int, float]:
     return taps.pixel.shape[1], float(np.abs(taps.weight).sum(axis=1).max())
 
 
-@lru_cache(maxsize=128)
+@reference.axis_cache(128)
 def _terms(axis: Axis, arithmetic: Arithmetic, transpose: bool, relative: float, dtype: str) -> _Terms:
     index, weight, _ = reference.all_taps(axis)
     build: Any = reference.dense if axis.n_in * axis.n_out <= reference.DENSE else reference.sparse

@@ -111,11 +111,15 @@ class _Search:
                 scored.append((all(switch.cause != "scale" for switch in suspect), level, suspect))
         scored.sort(key=lambda entry: entry[:2])
         fits: dict[frozenset[str], list[tuple[str, str]]] = {}
+        ceiling = math.inf
         for _, group in itertools.groupby(scored, key=lambda entry: entry[0]):
-            for *_, suspect in itertools.islice(group, _CONFIRMED):
+            for _, level, suspect in itertools.islice(group, _CONFIRMED):
                 ids = frozenset(switch.cause for switch in suspect)
-                if ids not in fits and len(fits) < 3 and (causes := self._confirm(suspect, arithmetic)):
+                wanted = ids not in fits and len(fits) < 3 and level <= ceiling
+                if wanted and (causes := self._confirm(suspect, arithmetic)):
                     fits[ids] = causes
+                    if self.output.size > _SMALL:  # a check is dear, so other fits must have screened as well
+                        ceiling = min(ceiling, level + 1)
         if not fits:
             return None
         first, *others = fits.values()

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,22 +38,24 @@ class Screen:
 
     def _rows(self, k: int, axis: Axis) -> _Rows:
         if (k, axis) not in self._axes:
-            rows = None if self.problem.transpose else self.rows[k]
-
-            def dense(nudge: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                index, weight, inside = reference.find_taps(axis, rows, nudge)
-                if rows is None:
-                    sampled = reference.sparse(index, weight, axis.n_in)[:, self.rows[k]].toarray().T
-                    return sampled, np.zeros(len(sampled), bool)
-                return reference.dense(index, weight, axis.n_in), inside
-
-            weights, inside = dense(0.0)
-            steady = np.ones(len(weights), bool)
+            rows, nudges = None if self.problem.transpose else self.rows[k], list[Any]([0.0])
             if axis.filter in JUMPY:
                 delta = np.maximum(coordinate_error(axis, self.problem.arithmetic, rows), 1e-7)
-                steady = np.abs(dense(delta)[0] - dense(-delta)[0]).max(axis=1) < 0.01 / reference.stretch(axis)
-            reads = np.flatnonzero(weights.any(axis=0))
-            self._axes[k, axis] = _Rows(weights[:, reads], reads, inside, steady)
+                nudges += [delta, -delta]
+            taps = [reference.find_taps(axis, rows, nudge) for nudge in nudges]
+            # Only the pixels that are read get a column: a whole row can be millions long.
+            if rows is None:
+                reads = np.flatnonzero(np.any([np.isin(t.pixel, self.rows[k]).any(axis=1) for t in taps], axis=0))
+                read = (reference.sparse(t.pixel[reads], t.weight[reads], axis.n_in) for t in taps)
+                weights, *moved = (matrix[:, self.rows[k]].toarray().T for matrix in read)
+                inside = np.zeros(len(weights), bool)
+            else:
+                reads, inside = np.unique([t.pixel for t in taps]), taps[0].inside
+                weights, *moved = (reference.dense(reads.searchsorted(t.pixel), t.weight, len(reads)) for t in taps)
+            steady = np.ones(len(weights), bool)
+            if moved:
+                steady = np.abs(moved[0] - moved[1]).max(axis=1, initial=0) < 0.01 / reference.stretch(axis)
+            self._axes[k, axis] = _Rows(weights, reads, inside, steady)
         return self._axes[k, axis]
 
     def residual(self, recipe: Recipe) -> tuple[np.ndarray, float]:
