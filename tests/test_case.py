@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import math
 
@@ -114,3 +115,27 @@ def test_bad_typing_names_its_cause(parse, text, cause):
 
 def test_other_ways_to_type_a_scale():
     assert [parse_scale(text) for text in ("2x", "50%", "(1,5)", ".5")] == [2, 0.5, (1, 5), 0.5]
+
+
+@pytest.mark.parametrize(
+    "mistake, cause",
+    [
+        (lambda: rl.cases(size=3, dtype="flaot32"), "dtype must be one of"),
+        (lambda: rl.sweep([], mode="bicubic"), "'mode' is not a keyword of compare"),
+        (lambda: rl.explore(bakend="eager"), "'bakend' is not a keyword of compare"),
+        (lambda: rl.compare(rl.Case(noise(1, 1, 4), size=2), runners=[]).save("."), "it is a folder"),
+    ],
+)
+def test_a_mistyped_argument_is_named(mistake, cause):
+    with pytest.raises((ValueError, TypeError, OSError), match=cause):
+        mistake()
+
+
+@pytest.mark.parametrize("held", [lambda r: r.case.input, lambda r: r["eager"].output, lambda r: r["eager"].grad])
+def test_a_write_to_a_results_tensor_is_never_taken_for_a_fault(held):
+    result = rl.compare(rl.Case(noise(1, 2, 9), mode="linear", size=5, requires_grad=True), runners=["eager"])
+    copied = copy.deepcopy(result)
+    held(result)[0, 0] += 1
+    with pytest.raises(ValueError, match="changed in place"):
+        result.finding("eager")
+    assert copied.finding("eager").verdict == "rounding"

@@ -14,6 +14,7 @@ from ._environment import environment
 from ._run import DEFAULT_TIMEOUT, Run, Settings
 from ._running import schedule
 from ._tensors import dtype_name, memory_format
+from ._torch.ops import times_written
 
 if TYPE_CHECKING:
     import numpy as np
@@ -82,6 +83,16 @@ class Result:
         self._runs = {"reference": reference} | {name: runs[name] for name in names}
         self._findings: dict[tuple[str, str, str], Finding] = {}
         self._fixer = None if saved_environment else fixes.Fixer(case, settings)
+        self._writes = self._count_writes()
+
+    def _count_writes(self) -> dict[str, int]:
+        """Judging is lazy and shares the tensors that the user holds, so a write to one would be taken for a fault."""
+        writes = {f"result[{n!r}]": times_written(r.output) + times_written(r.grad) for n, r in self._runs.items()}
+        return writes | {"case.input": times_written(self.case.input)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._writes = self._count_writes()  # a copy's counts start again
 
     def __getitem__(self, name: str) -> Run:
         if name not in self._runs:
@@ -107,6 +118,8 @@ class Result:
             raise ValueError(f"of must be 'output' or 'grad', not {of!r}.")
         if a == b:
             raise ValueError(f"A finding needs two different runs, not {a!r} twice.")
+        for what, _ in self._count_writes().items() - self._writes.items():
+            raise ValueError(f"{what} was changed in place, so it cannot be judged. Compare again, and use a clone().")
         if (a, b, of) in self._findings:
             return self._findings[a, b, of]
         finding = self._judge.finding(self[a], self[b], of)

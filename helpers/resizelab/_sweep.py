@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ._analysis.findings import Finding, Judge
-from ._case import Case, wants_grad
+from ._case import DTYPES, OTHER_DTYPES, Case, wants_grad
 from ._inputs.images import load_image
 from ._inputs.patterns import PATTERNS, pattern
 from ._result import check_case, summary
@@ -52,7 +52,10 @@ def cases(
             x = pattern(source, dims[2:], dims[0] * dims[1]).reshape(dims) if dims else pattern(source)
         else:
             x = source if isinstance(source, torch.Tensor) else load_image(source)
-        x = x if kind is None else with_dtype(x, getattr(torch, kind) if isinstance(kind, str) else kind)
+        if kind is not None:
+            if dtype_name(kind) not in DTYPES + OTHER_DTYPES:
+                raise ValueError(f"dtype must be one of {', '.join(DTYPES + OTHER_DTYPES)}, not {kind!r}.")
+            x = with_dtype(x, getattr(torch, dtype_name(kind)))
         x = x if order is None else with_layout(x, order)
         for values in itertools.product(*map(options, keywords.values())):
             try:
@@ -81,7 +84,8 @@ def sweep(
     """
     from tqdm.auto import tqdm
 
-    settings, every = schedule.make_settings(**keywords), list(cases)
+    settings = schedule.make_settings(**keywords)
+    every: list[Case] = [cases] if isinstance(cases, Case) else list(cases)
     for case in every:
         check_case(case)
     if workers is not None and (not isinstance(workers, int) or workers < 1):

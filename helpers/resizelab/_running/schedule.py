@@ -29,8 +29,11 @@ def make_settings(
     timeout: float | None = DEFAULT_TIMEOUT,
     options: Mapping[str, Any] | None = None,
     decomposition: Callable[..., Any] | None = None,
+    **others: Any,
 ) -> Settings:
     """Check the keywords of `compare`."""
+    if others:
+        raise TypeError(f"{next(iter(others))!r} is not a keyword of compare. Those of interpolate go to Case.")
     if custom is not None and not isinstance(custom, Mapping):
         raise ValueError("custom must map names to functions, as in custom={'mine': function}.")
     custom = custom or {}

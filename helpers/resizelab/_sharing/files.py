@@ -15,6 +15,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write '{path}': its folder does not exist.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write '{path}': it is a folder.")
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
