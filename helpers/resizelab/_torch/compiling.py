@@ -78,7 +78,7 @@ class Compiled:
     """One function under one backend. It has a code object of its own, so it shares no history with another."""
 
     def __init__(self, source: str, backend: Any, dynamic: bool, options: dict[str, Any]) -> None:
-        namespace: dict[str, Any] = {"__name__": "resizelab_compiled"}
+        namespace: dict[str, Any] = {"__name__": "__main__"}  # older Dynamos import the module of this name
         exec(compile(source, f"<compiled {next(_serial)}>", "exec"), namespace)
         internals: Any = torch
         if backend == "inductor":
