@@ -52,6 +52,14 @@ def test_the_limit_is_adjustable(monkeypatch):
     assert rl.Case(X[:, :1], size=9000).output_size == (9000, 9000)
 
 
+@pytest.mark.parametrize("n_in, n_out", [(4, 40_000_000), (40_000_000, 4)])
+@pytest.mark.parametrize("run", [rl.compare, rl.sweep, rl.explore])
+def test_an_axis_whose_weights_would_fill_the_memory_is_refused(run, n_in, n_out):
+    case = rl.Case(torch.zeros(1).expand(1, 1, n_in), mode="linear", size=n_out)
+    with pytest.raises(ValueError, match=r"axis of 40,000,000 pixels.*limits\.axis"):
+        run(case)
+
+
 def test_a_case_is_immutable():
     x = X.clone()
     case = rl.Case(x, size=[3, np.int64(4)])

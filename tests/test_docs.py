@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_examples_and_links(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for field in ("megapixels", "elements"):  # restored afterwards
+    for field in ("megapixels", "elements", "axis"):  # restored afterwards
         monkeypatch.setattr(rl.limits, field, getattr(rl.limits, field))
     text = page.read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), {"__name__": "__main__"})

@@ -85,6 +85,7 @@ def test_bad_input_keeps_the_last_good_view(tmp_path):
     for control, text, cause in [
         ("path", str(tmp_path / "<b>empty.png"), "&lt;b&gt;empty.png"),
         ("amount", "1x2x3", "3 values"),
+        ("amount", "1x6000000", "limits.axis"),
     ]:
         getattr(view._controls, control).value = text
         assert cause in view._message.value and view.wait() is good and not view._viewer.stale

@@ -113,6 +113,7 @@ def _compare(arguments: argparse.Namespace) -> int:
             raise ValueError("--max-megapixels must be above zero.")
         limits.megapixels = arguments.max_megapixels
         limits.elements = max(limits.elements, 5e6 * limits.megapixels)
+        limits.axis = max(limits.axis, 1e5 * limits.megapixels)
     size = None if arguments.size is None else parse_size(arguments.size)
     scale = None if arguments.scale_factor is None else parse_scale(arguments.scale_factor)
     x = load_image(arguments.image)

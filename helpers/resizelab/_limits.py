@@ -13,6 +13,8 @@ class Limits:
     """The product of one image's spatial axes, in millions."""
     elements: float = 250_000_000
     """Batch × channels × pixels."""
+    axis: float = 5_000_000
+    """The length of one spatial axis. Its weights take up to a kilobyte a pixel."""
 
 
 limits = Limits()
@@ -30,4 +32,12 @@ def check_size(what: str, spatial: Sequence[int], planes: int = 1) -> None:
         raise ValueError(
             f"{what} has {planes:,} planes of {shape}, past the limit of {limits.elements:,.0f} elements. "
             "Raise resizelab.limits.elements to allow it."
+        )
+
+
+def check_axes(lengths: Sequence[int]) -> None:
+    if max(lengths) > limits.axis:
+        raise ValueError(
+            f"An axis of {max(lengths):,} pixels is past the limit of {limits.axis:,.0f}, as its weights could take "
+            f"{max(lengths) / 1e6:.2g} GB. Raise resizelab.limits.axis to allow it."
         )

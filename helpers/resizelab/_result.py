@@ -11,6 +11,7 @@ from ._analysis.explain import explain
 from ._analysis.findings import Finding, Judge, values_of
 from ._case import Case, sides
 from ._environment import environment
+from ._limits import check_axes
 from ._run import DEFAULT_TIMEOUT, Run, Settings
 from ._running import schedule
 from ._tensors import dtype_name, memory_format
@@ -52,6 +53,7 @@ def compare(
 def check_case(case: Any) -> None:
     if not isinstance(case, Case):
         raise ValueError(f"Expected a Case, not {type(case).__name__}. Try Case(x, mode=..., size=...).")
+    check_axes((*case.input.shape[2:], *case.output_size))
 
 
 def timed_runs(case: Case, settings: Settings) -> dict[str, Run]:

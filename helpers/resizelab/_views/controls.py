@@ -15,6 +15,7 @@ from .._inputs.images import find_path, load_image
 from .._inputs.patterns import PATTERNS, PHOTO_CREDIT, pattern
 from .._inputs.presets import PRESETS
 from .._inputs.typed import parse_scale, parse_size
+from .._result import check_case
 from .._run import Settings
 from .._runners import RUNNERS
 from .._running.schedule import with_backend
@@ -204,6 +205,7 @@ class Controls(w.VBox):
             grad_mode=self.grad_mode.value,
             requires_grad=self.requires_grad.value,
         )
+        check_case(case)
         settings = replace(
             with_backend(self._settings, self.backend.value), dynamic=self.dynamic.value, options=self._options()
         )
