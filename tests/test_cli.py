@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -29,6 +30,12 @@ def test_compare_prints_a_table_or_json(image, tmp_path, capsys):
     assert [(row["runner"], row["of"], row["verdict"]) for row in rows] == [
         (name, of, "rounding") for of in ("output", "grad") for name in ("eager", "compiled")
     ]
+
+
+def test_an_ascii_terminal_gets_the_verdicts(image):
+    command = [sys.executable, "-m", "resizelab", "compare", image, "--size", "5", "--runners", "eager"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, text=True)
+    assert done.returncode == 0 and "identical" in done.stdout, done.stderr
 
 
 def test_a_defect_or_an_error_exits_1(image, capsys):

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import io
 import json
 import math
 import os
@@ -67,6 +68,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a locale that lacks a symbol must not cost the verdicts
     argv = list(sys.argv[1:] if argv is None else argv)
     split = argv.index("--") if argv[:1] == ["lab"] and "--" in argv else len(argv)
     arguments = _parser().parse_args(argv[:split])
