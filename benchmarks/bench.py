@@ -36,16 +36,22 @@ def recompile() -> None:
 
 
 def restart() -> None:
-    program = (
-        "import time, resizelab as rl\n"
-        f"case = rl.Case(rl.pattern('photo', (500, 400)), **{USUAL})\n"
-        "start = time.perf_counter()\n"
-        "assert rl.compare(case, runners=['compiled'])['compiled'].ran == 'generated'\n"
-        "print(time.perf_counter() - start)"
-    )
-    cold, *warm = (float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(4))
-    figure = f"{cold / median(warm):.1f}× faster: {median(warm):.1f} s against {cold:.1f} s"
-    row("the first compiled result after a restart", figure, "4×", cold / median(warm) >= 4)
+    calls = {
+        "the first compiled panel after a restart": "rl.explore(case).wait()",
+        "the same with the compiled runner alone": "rl.compare(case, runners=['compiled'])",
+    }
+    for work, call in calls.items():
+        program = (
+            "import time, resizelab as rl\n"
+            f"case = rl.Case(rl.pattern('photo', (500, 400)), **{USUAL})\n"
+            "start = time.perf_counter()\n"
+            f"assert {call}['compiled'].ran == 'generated'\n"
+            "print(time.perf_counter() - start)"
+        )
+        rl.clear_cache()
+        cold, *warm = (float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(4))
+        figure = f"{cold / median(warm):.1f}× faster: {median(warm):.1f} s against {cold:.1f} s"
+        row(work, figure, "4×", cold / median(warm) >= 4)
 
 
 def small_cases(first: int, count: int = 1200) -> list[rl.Case]:
