@@ -106,11 +106,11 @@ def _compare(arguments: argparse.Namespace) -> int:
     from ._inputs.typed import parse_scale, parse_size
     from ._limits import limits
     from ._result import compare
+    from ._sharing.files import checked_target
     from ._tensors import exact_copy, with_dtype, with_layout
 
     for path in filter(None, (arguments.html, arguments.save)):  # before the wait, not after
-        if not path.expanduser().parent.is_dir() or path.expanduser().is_dir():
-            raise ValueError(f"Cannot write '{path}': it is a folder, or its folder does not exist.")
+        checked_target(path)
     if arguments.max_megapixels is not None:
         if not arguments.max_megapixels > 0:
             raise ValueError("--max-megapixels must be above zero.")
