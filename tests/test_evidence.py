@@ -1,5 +1,7 @@
 """Each way in which a comparison can lie, and the evidence of what really ran."""
 
+import sys
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -62,6 +64,12 @@ def test_a_stance_or_dispatch_mode_of_the_notebook_or_a_function_does_not_reach_
     with torch.compiler.set_stance("force_eager"), FlopCounterMode(display=False):
         result = compiled(CASE.replace(size=(5, 3)), backend="aot_eager", custom={"mine": sets_stance})
     assert result["compiled"].ran == "decomposition"
+
+
+def test_the_compiled_function_belongs_to_a_module_that_torch_2_11_can_import():
+    from resizelab._torch.compiling import Compiled
+
+    assert Compiled("def interpolate(x):\n    return x", "eager", False, {})._function.__module__ in sys.modules
 
 
 def test_the_witness_catches_the_force_eager_stance():
