@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup lab test lint notebooks site bench fuzz
+.PHONY: setup lab test test-slow lint notebooks site bench fuzz
 
 setup:
 	@$(PYTHON) scripts/set_up.py
@@ -11,12 +11,16 @@ lab: setup
 	$(BIN)/resizelab lab notebooks -- $(ARGS)
 
 test: setup
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -m "not slow" $(ARGS)
+
+test-slow: setup
+	$(BIN)/python -m pytest -m slow $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 notebooks: setup
 	$(BIN)/python scripts/refresh_notebooks.py $(ARGS)

@@ -13,9 +13,8 @@ import torch
 from measuring import gigabytes, peak_memory, row, seconds
 
 import resizelab as rl
-from resizelab._runners import RUNNERS
-from resizelab._running.schedule import make_settings
-from resizelab._views import pixels, scene
+from resizelab._views.still import pixels, scene
+from resizelab._workers.settings import make_settings
 
 USUAL = dict(mode="bicubic", size=(225, 224))
 
@@ -71,7 +70,7 @@ def sweeps() -> None:
     def bare(cases: list[rl.Case]) -> float:
         calls, settings = [], make_settings()
         for case, name in itertools.product(cases, ("eager", "decomposed")):
-            exec(RUNNERS[name].write(case, settings), scope := {})
+            exec(settings.runners[name].source(case), scope := {})
             calls.append((scope["resize"], case.input))
         return seconds(lambda: [resize(x) for resize, x in calls])
 
@@ -100,11 +99,13 @@ def photo() -> None:
 
         def work() -> None:
             shown["result"] = result = rl.compare(case, dynamic=True)
-            shown["scene"] = scene.describe(result, scene.Selection())
-            pixels.window(result, scene.Selection(), shown["scene"], 280)
+            shown["scene"] = scene.describe(result._comparison, scene.Selection())
+            pixels.window(result._comparison, scene.Selection(), shown["scene"], 280)
 
         took = seconds(work)
-        zoomed = pixels.window(shown["result"], scene.Selection(box=(100, 104, 150, 154)), shown["scene"], 280)
+        zoomed = pixels.window(
+            shown["result"]._comparison, scene.Selection(box=(100, 104, 150, 154)), shown["scene"], 280
+        )
         exact = torch.nn.functional.interpolate(case.input, **case.keywords)[0, :, 100:104, 150:154]
         assert zoomed and np.array_equal(zoomed["panels"]["eager"]["values"], exact)
         assert all(shown["result"][name].status == "ok" for name in shown["result"])

@@ -10,7 +10,7 @@ import torch
 from random_cases import random_case
 
 import resizelab as rl
-from resizelab._case import cotangent
+from resizelab._case.case import cotangent
 
 
 class Report(NamedTuple):

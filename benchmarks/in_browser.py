@@ -23,16 +23,17 @@ field.observe(lambda change: setattr(echo, "value", change.new), "value")
 w.VBox([field, echo])"""
 # What people write today: the four quick results and their errors, with no verdicts and no worker processes.
 _INTERACT = """import matplotlib.pyplot as plt
-from resizelab._analysis.problem import Problem
-from resizelab._runners import RUNNERS
+from resizelab._case.definition import problem_of
+from resizelab._workers.settings import make_settings
+runners = make_settings().runners
 
 @w.interact(size=w.Text("225x224", continuous_update=False))
 def redraw(size):
     new = case.replace(size=tuple(map(int, size.split("x"))))
-    exact = Problem(new).expected[0]
+    exact = problem_of(new).expected[0]
     figure, axes = plt.subplots(2, 4, figsize=(12, 6))
     for (top, bottom), name in zip(axes.T, ["eager", "decomposed", "opencv", "pillow"]):
-        exec(RUNNERS[name].write(new, None), scope := {})
+        exec(runners[name].source(new), scope := {})
         y = scope["resize"](x)[0].numpy()
         top.imshow(y.transpose(1, 2, 0).clip(0, 255) / 255)
         top.set_title(name)

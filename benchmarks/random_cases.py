@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 import resizelab as rl
-from resizelab._case import DTYPES, GRAD_MODES, WITH_ANTIALIAS, WITHOUT_CORNERS, modes_for
-from resizelab._tensors import LAYOUTS, with_dtype, with_layout
+from resizelab._case.case import DTYPES, GRAD_MODES, WITH_ANTIALIAS, WITHOUT_CORNERS, modes_for
+from resizelab._case.tensors import LAYOUTS, with_dtype, with_layout
 
 
 def random_input(draw: random.Random, axes: int) -> torch.Tensor:

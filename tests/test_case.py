@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import resizelab as rl
-from resizelab._inputs.patterns import PATTERNS
-from resizelab._inputs.typed import parse_scale, parse_size
+from resizelab._case.patterns import PATTERNS
+from resizelab._case.typed import parse_scale, parse_size
 from support import noise
 
 X = noise(1, 3, 6, 8)

@@ -87,7 +87,7 @@ def test_the_wheel_holds_the_notebooks_and_the_viewer(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-    assert (tmp_path / "site/resizelab/_views/viewer.js").exists()
+    assert (tmp_path / "site/resizelab/_views/js/viewer.js").exists()
     command = [sys.executable, "-m", "resizelab", "lab", tmp_path / "mine", "--copy-only"]
     subprocess.run(command, cwd=tmp_path / "site", check=True)
     assert (

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
-from resizelab._running import pool
 from resizelab._torch import evidence
+from resizelab._workers import pool
 from support import QUICK, after, noise, planted, python
 
 CASE = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))

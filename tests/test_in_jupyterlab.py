@@ -12,7 +12,7 @@ from PIL import Image
 
 import jupyterlab_driver as driver
 from jupyterlab_driver import colours, control, panel, settled
-from resizelab._views.scene import palette
+from resizelab._views.still.scene import palette
 
 
 @pytest.fixture(scope="module")

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from random_cases import random_case
 
 import resizelab as rl
-from resizelab._analysis.grades import grade
-from resizelab._analysis.problem import Problem
-from resizelab._case import cotangent
-from resizelab._inputs.presets import PRESETS
+from resizelab._case.case import cotangent
+from resizelab._case.definition import problem_of
+from resizelab._case.presets import PRESETS
+from resizelab._judge.grades import grade
 from support import QUICK, noise, one_pixel, python, ramp
 
 
@@ -265,7 +265,7 @@ def test_a_sample_of_the_random_run():
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
 def test_the_rounded_truth_passes_and_one_spoiled_value_does_not(seed):
-    problem = Problem(case := random_case(seed))
+    problem = problem_of(case := random_case(seed))
     exact = torch.from_numpy(problem.expected)
     best = (
         (exact if case.input.is_floating_point() else exact.round().clamp(0, 255))

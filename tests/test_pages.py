@@ -9,8 +9,8 @@ import torch
 
 import resizelab as rl
 from jupyterlab_driver import colours, panel
+from resizelab._case.presets import PRESETS
 from resizelab._cli import main
-from resizelab._inputs.presets import PRESETS
 from support import QUICK, noise, one_pixel
 
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from random_cases import random_case
 
 import resizelab as rl
-from resizelab import _reference
-from resizelab._analysis.problem import Problem
-from resizelab._case import modes_for
+from resizelab._case.case import modes_for
+from resizelab._case.definition import problem_of
+from resizelab._math import reference
+from resizelab._math.recipe import simplest_fraction
 from support import noise, python
 
 seeds = st.integers(0, 10**6)
@@ -49,8 +50,8 @@ def test_against_eager_in_float64(axes, mode, amount):
     options = {key: value[:axes] for key, value in amount.items()}
     for case in rl.cases(x, mode=mode, antialias=[False, True], align_corners=[None, True], **options):
         if not (case.antialias and case.align_corners):  # a known defect of eager's
-            y, gradient = F.interpolate(x, **case.keywords), Problem(case, "grad")
-            np.testing.assert_allclose(Problem(case).expected, y.detach(), atol=1e-10)
+            y, gradient = F.interpolate(x, **case.keywords), problem_of(case, "grad")
+            np.testing.assert_allclose(problem_of(case).expected, y.detach(), atol=1e-10)
             (grad,) = torch.autograd.grad(y, x, torch.from_numpy(gradient.data))
             np.testing.assert_allclose(gradient.expected, grad, atol=1e-10)
 
@@ -58,15 +59,15 @@ def test_against_eager_in_float64(axes, mode, amount):
 @given(seeds)
 def test_weights_sum_to_one_and_match_plain_loops(seed):
     case = random_case(seed)
-    for k, axis in enumerate(Problem(case).recipe.axes):
-        weights = _reference.matrix(axis).toarray()
+    for k, axis in enumerate(problem_of(case).recipe.axes):
+        weights = reference.matrix(axis).toarray()
         np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-13)
         np.testing.assert_allclose(weights, by_hand.weights(case, k), atol=1e-12)
 
 
 @given(seeds)
 def test_the_gradient_is_the_transpose(seed):
-    forward, backward = Problem(case := random_case(seed)), Problem(case, "grad")
+    forward, backward = problem_of(case := random_case(seed)), problem_of(case, "grad")
     assert np.vdot(forward.expected, backward.data) == pytest.approx(np.vdot(forward.data, backward.expected), abs=1e-7)
 
 
@@ -74,18 +75,18 @@ def test_the_gradient_is_the_transpose(seed):
 @pytest.mark.parametrize("call", [dict(size=(173, 40)), dict(size=(61, 90), antialias=True), dict(size=(700, 9))])
 def test_bands_give_what_one_piece_gives(monkeypatch, call, of):
     case = rl.Case(noise(2, 3, 150, 60), mode="bicubic", **call)
-    whole = Problem(case, of)
+    whole = problem_of(case, of)
     expected, bound = whole.expected, whole.bound
-    monkeypatch.setattr(_reference, "_BLOCK", 1500)
-    banded = Problem(case, of)
+    monkeypatch.setattr(reference, "_BLOCK", 1500)
+    banded = problem_of(case, of)
     np.testing.assert_allclose(banded.expected, expected, atol=1e-11)
     np.testing.assert_allclose(banded.bound, bound, rtol=1e-4)
 
 
 @given(st.floats(1e-3, 1e3))
 def test_a_scale_is_the_simplest_fraction_that_rounds_to_it(scale):
-    assert float(_reference.simplest_fraction(scale)) == scale
-    assert [str(_reference.simplest_fraction(value)) for value in (2.3, 1 / 3, 2.0)] == ["23/10", "1/3", "2"]
+    assert float(simplest_fraction(scale)) == scale
+    assert [str(simplest_fraction(value)) for value in (2.3, 1 / 3, 2.0)] == ["23/10", "1/3", "2"]
 
 
 def test_private_torch_names_stay_in_one_subpackage():
@@ -95,7 +96,7 @@ def test_private_torch_names_stay_in_one_subpackage():
 
 def test_the_reference_needs_no_torch_and_judging_needs_no_display(tmp_path):
     done = python(
-        "import sys, resizelab._reference\n"
+        "import sys, resizelab._math.reference\n"
         "assert 'torch' not in sys.modules\n"
         "import resizelab as rl\n"
         "case = rl.Case(rl.pattern('noise', (9, 9)), mode='bicubic', size=4)\n"

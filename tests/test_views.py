@@ -11,16 +11,19 @@ import torch.nn.functional as F
 
 import resizelab as rl
 from resizelab import teach
-from resizelab._inputs.presets import PRESETS
-from resizelab._views import pixels
-from resizelab._views.scene import Selection, describe
+from resizelab._case.presets import PRESETS
+from resizelab._views.still import pixels
+from resizelab._views.still.scene import Selection, describe
 from support import QUICK, noise, one_pixel, planted
 
 CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 
 
 def panels(result, **selection):
-    return {panel["name"]: panel for panel in describe(result, Selection(**selection).fitted(result))["panels"]}
+    return {
+        panel["name"]: panel
+        for panel in describe(result._comparison, Selection(**selection).fitted(result._comparison))["panels"]
+    }
 
 
 def test_green_is_only_for_agreement_that_proves_something():
@@ -40,12 +43,12 @@ def test_one_bad_pixel_and_one_nan_survive_pooling_and_zoom_is_exact():
     custom = {"bad": one_pixel((0, 1, 701, 333), -0.5), "nan": one_pixel((0, 0, 5, 998), math.nan)}
     result = rl.compare(rl.Case(noise(1, 3, 50, 50), size=1000), runners=[], custom=custom)
     selection = Selection()
-    scene = describe(result, selection)
-    window = pixels.window(result, selection, scene, 100)["panels"]
+    scene = describe(result._comparison, selection)
+    window = pixels.window(result._comparison, selection, scene, 100)["panels"]
     assert np.argwhere(window["bad"]["error"]).tolist() == [[70, 33]] and window["bad"]["error"][70, 33] == -1
     assert np.argwhere(np.isnan(window["nan"]["error"])).tolist() == [[0, 99]]
     assert np.argwhere(window["nan"]["picture"][0] == pixels.NOT_FINITE).tolist() == [[0, 99]]
-    zoomed = pixels.window(result, selection._replace(box=(700, 703, 332, 335)), scene, 100)["panels"]
+    zoomed = pixels.window(result._comparison, selection._replace(box=(700, 703, 332, 335)), scene, 100)["panels"]
     assert np.array_equal(zoomed["bad"]["values"], result["bad"].output[0, :, 700:703, 332:335])
 
 
@@ -57,7 +60,7 @@ def test_the_border_can_be_left_out():
 
 def test_the_inspector_shows_the_taps():
     case = rl.Case(torch.tensor([[[0.0, 8, 4]]]), mode="linear", size=6)
-    found = pixels.inspect(rl.compare(case, runners=["eager"]), Selection(channel=0), 0, 1)
+    found = pixels.inspect(rl.compare(case, runners=["eager"])._comparison, Selection(channel=0), 0, 1)
     assert "x = 0.25" in found["lines"][0] and found["tables"][1][2][:2] == ["eager", "2.0"]
     assert found["tables"][0] == [["input (× weight)", "x = 0 (× 0.75)", "x = 1 (× 0.25)"], ["value", "0", "8"]]
 

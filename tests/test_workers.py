@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
-from resizelab._running import cache, pool
+from resizelab._workers import cache, pool
 from support import noise, python
 
 CASE = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))

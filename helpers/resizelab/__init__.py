@@ -8,36 +8,36 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._analysis.findings import Finding as Finding
-    from ._case import Case as Case
-    from ._inputs.images import load_image as load_image
-    from ._inputs.patterns import pattern as pattern
-    from ._limits import limits as limits
+    from ._api import compare as compare
+    from ._api import explore as explore
+    from ._api import failure_map as failure_map
+    from ._api import load as load
+    from ._case.case import Case as Case
+    from ._case.images import load_image as load_image
+    from ._case.limits import limits as limits
+    from ._case.options import cases as cases
+    from ._case.patterns import pattern as pattern
+    from ._judge.findings import Finding as Finding
+    from ._probes.sweep import sweep as sweep
     from ._result import Result as Result
-    from ._result import compare as compare
-    from ._run import Run as Run
-    from ._running.pool import clear_cache as clear_cache
-    from ._sharing.store import load as load
-    from ._sweep import cases as cases
-    from ._sweep import sweep as sweep
-    from ._views.failures import failure_map as failure_map
-    from ._views.launch import explore as explore
+    from ._runners.run import Run as Run
+    from ._workers.pool import clear_cache as clear_cache
 
 _HOMES = {
-    "Case": "_case",
-    "Finding": "_analysis.findings",
+    "Case": "_case.case",
+    "Finding": "_judge.findings",
     "Result": "_result",
-    "Run": "_run",
-    "cases": "_sweep",
-    "clear_cache": "_running.pool",
-    "compare": "_result",
-    "explore": "_views.launch",
-    "failure_map": "_views.failures",
-    "limits": "_limits",
-    "load": "_sharing.store",
-    "load_image": "_inputs.images",
-    "pattern": "_inputs.patterns",
-    "sweep": "_sweep",
+    "Run": "_runners.run",
+    "cases": "_case.options",
+    "clear_cache": "_workers.pool",
+    "compare": "_api",
+    "explore": "_api",
+    "failure_map": "_api",
+    "limits": "_case.limits",
+    "load": "_api",
+    "load_image": "_case.images",
+    "pattern": "_case.patterns",
+    "sweep": "_probes.sweep",
 }
 __all__ = list(_HOMES)
 

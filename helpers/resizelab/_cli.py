@@ -101,13 +101,13 @@ def _option(text: str) -> tuple[str, Any]:
 def _compare(arguments: argparse.Namespace) -> int:
     import torch
 
-    from ._case import Case
-    from ._inputs.images import load_image
-    from ._inputs.typed import parse_scale, parse_size
-    from ._limits import limits
-    from ._result import compare
+    from ._api import compare
+    from ._case.case import Case, sides
+    from ._case.images import load_image
+    from ._case.limits import limits
+    from ._case.tensors import exact_copy, with_dtype, with_layout
+    from ._case.typed import parse_scale, parse_size
     from ._sharing.files import checked_target
-    from ._tensors import exact_copy, with_dtype, with_layout
 
     for path in filter(None, (arguments.html, arguments.save)):  # before the wait, not after
         checked_target(path)
@@ -136,7 +136,7 @@ def _compare(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout,
         options=dict(map(_option, arguments.option)),
     )
-    findings = result._verdicts()
+    findings = [result.finding(name, of=of) for of in sides(case) for name in result if name != "reference"]
     print(_as_json(result, findings) if arguments.json else _printable(_as_table(result, findings)))
     if arguments.html:
         result.to_html(arguments.html)
@@ -159,7 +159,7 @@ def _as_json(result: "Result", findings: list[Any]) -> str:
 def _as_table(result: "Result", findings: list[Any]) -> str:
     import textwrap
 
-    from ._analysis.findings import number
+    from ._judge.wording import number
 
     rows = [["runner", "of", "status", "ran", "verdict", "max_abs", "bound", "causes"]]
     for f in findings:
@@ -177,7 +177,7 @@ def _render(arguments: argparse.Namespace) -> int:
 
     from ._sharing import notebooks
     from ._sharing.files import replacing
-    from ._views.render import index_page, to_page
+    from ._views.still.render import index_page, to_page
 
     sources, folder = [path.expanduser() for path in arguments.notebooks], arguments.output_dir
     targets = [(folder or path.parent) / f"{path.stem}.html" for path in sources]
@@ -220,7 +220,7 @@ def _lab(arguments: argparse.Namespace) -> int:
 
 
 def _clear_cache(arguments: argparse.Namespace) -> int:
-    from ._running.cache import clear
+    from ._workers.cache import clear
 
     clear()
     return 0

@@ -1,8 +1,11 @@
 """Plotting and plumbing for lessons. The code that teaches stays in the notebooks, where it is read."""
 
-from ._views.drawings import axes, handlers, images, memory, table, taps, tensors
-from ._views.filters import weights
-from ._views.lesson import beside, check, decomposition, live
+from matplotlib.figure import Figure
+
+from ._result import Result
+from ._views.live.lesson import beside, check, decomposition, live
+from ._views.still import filters
+from ._views.still.drawings import axes, handlers, images, memory, table, taps, tensors
 
 __all__ = [
     "axes",
@@ -18,3 +21,9 @@ __all__ = [
     "tensors",
     "weights",
 ]
+
+
+def weights(result: Result, names: list[str] | None = None, axis: int = -1) -> Figure:
+    """Each runner's measured weights, against distance from the source coordinate, over the definition's filter."""
+    measurable = [name for name in result if result[name].status == "ok" and result[name].seconds is not None]
+    return filters.weights(result.case, names or measurable, axis, result.weights)

@@ -1,1 +1,1 @@
-"""Questions that take further runs: weights, stages, dispatch and shrinking."""
+"""Questions that take further runs."""

@@ -1,41 +1,51 @@
 """The dispatch trace: who handles a call, for each kind of tensor and each grad mode."""
 
 import itertools
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 import torch
 
-from .._case import GRAD_MODES, Case, unchecked
-from .._run import Settings
-from .._running import jobs, pool, schedule
+from .._case.case import GRAD_MODES, Case, unchecked
+from .._judge.comparison import Comparison
+from .._runners import catalogue
+from .._runners.runner import Conditions, Runner
 from .._torch import compiling, evidence, handlers
+from .._workers import errors, pool, schedule
+from .._workers.calls import Call
 
 _COLUMNS = ["call", "grad_mode", "requires_grad", "handler", "functions", "tensor_class", "kernels", "while_tracing"]
 
 
-def trace(case: Case, settings: Settings) -> pd.DataFrame:
-    schedule.by_kind(["compiled"], settings)
+def trace(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> pd.DataFrame:
+    case, settings = comparison.case, comparison.settings
+    compiled = catalogue.compiled(settings.compiler, settings.decomposition)
+    compiled.check_runnable()
+    calls = {case.input.device.type: catalogue.EAGER, "meta": catalogue.EAGER, "compiled": compiled}
     flags = (False, True) if case.input.is_floating_point() else (False,)
-    tasks = list(itertools.product((case.input.device.type, "meta", "compiled"), GRAD_MODES, flags))
+    tasks = list(itertools.product(calls, GRAD_MODES, flags))
     rows = []
-    for task, row in zip(tasks, schedule.each("compile", _trace, tasks, (case,), settings), strict=True):
+    items = schedule.each(compiled.worker, _trace, tasks, (case, calls), settings.conditions, cancel)
+    for task, row in zip(tasks, items, strict=True):
         facts = {"handler": f"{row.status}: {row}"} if isinstance(row, pool.Died) else row
         rows.append(dict(zip(_COLUMNS, task, strict=False)) | facts)
     return pd.DataFrame(rows, columns=[*_COLUMNS, "output_requires_grad"])
 
 
-def _trace(tasks: Sequence[tuple[str, str, bool]], case: Case, settings: Settings) -> Iterator[dict[str, Any]]:
+def _trace(
+    tasks: Sequence[tuple[str, str, bool]], case: Case, calls: dict[str, Runner], conditions: Conditions
+) -> Iterator[dict[str, Any]]:
     for target, grad_mode, requires_grad in tasks:
         variant = unchecked(case, grad_mode=grad_mode, requires_grad=requires_grad)
         try:
-            yield _observe(jobs.Call(variant, "compiled" if target == "compiled" else "eager", settings), target)
+            yield _observe(Call(variant, calls[target], conditions), target)
         except Exception as error:
-            yield {"handler": "{}: {}".format(*jobs.classify(error))}
+            yield {"handler": "{}: {}".format(*errors.classify(error))}
 
 
-def _observe(call: jobs.Call, target: str) -> dict[str, Any]:
+def _observe(call: Call, target: str) -> dict[str, Any]:
     compiling.forget()  # a decomposition runs only while tracing, so there has to be a trace
     with compiling.retracing(), call.ready() as resize:
         x = call.fresh_input()

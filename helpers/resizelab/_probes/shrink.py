@@ -2,19 +2,22 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .._analysis.findings import Judge
-from .._analysis.problem import axes_of
-from .._case import Case, per_axis
-from .._reference import grid
-from .._run import Run, Settings
-from .._running import schedule
-from .._tensors import with_dtype
+from .._case.case import Case, per_axis
+from .._case.definition import axes_of
+from .._case.tensors import with_dtype
+from .._judge.comparison import Comparison
+from .._judge.findings import Judge
+from .._runners import catalogue
+from .._runners.run import Run
+from .._workers import schedule
+from .comparing import make_judge
 
 _MOST_TRIES, _MOST_COMPILES = 3000, 60
 
@@ -30,9 +33,10 @@ class _Shape(NamedTuple):
         return math.prod(self.shape), math.prod(sizes)
 
 
-def shrink(judge: Judge, a: Run, b: Run, of: str, settings: Settings) -> Case:
-    search = _Search(judge, a, b, of, settings)
-    case, worst, tried = judge.case, search.goal.worst, set[_Shape]()
+def shrink(comparison: Comparison, a: str, b: str, of: str | None, cancel: threading.Event = schedule.NEVER) -> Case:
+    of = comparison.side_at_fault(a, b, of)
+    search = _Search(comparison, a, b, of, cancel)
+    case, worst, tried = comparison.case, search.goal.worst, set[_Shape]()
     while len(tried) < _MOST_TRIES and search.compiles < _MOST_COMPILES:
         now = _Shape(tuple(case.input.shape), per_axis(case.size or case.scale_factor, case))
         smaller = {option for option in _options(now) if option.cost()[1] > 0 and option.cost() < now.cost()}
@@ -81,9 +85,7 @@ def _fillings(case: Case, option: _Shape, worst: tuple[int, ...] | None, of: str
     """The candidate with the input's values around the worst element, then with values that hide little."""
     x, centre = case.input, list(worst or (0,) * case.input.ndim)
     if of == "output" and len(centre) == x.ndim:
-        centre[2:] = [
-            round(grid(axis)[0] + grid(axis)[1] * i) for axis, i in zip(axes_of(case), centre[2:], strict=True)
-        ]
+        centre[2:] = [round(axis.grid[0] + axis.grid[1] * i) for axis, i in zip(axes_of(case), centre[2:], strict=True)]
     starts = [min(max(0, c - n // 2), old - n) for c, n, old in zip(centre, option.shape, x.shape, strict=False)]
     crop = x[tuple(slice(start, start + n) for start, n in zip(starts, option.shape, strict=False))]
     fillings = [crop]
@@ -102,33 +104,34 @@ def _fillings(case: Case, option: _Shape, worst: tuple[int, ...] | None, of: str
 
 
 class _Search:
-    def __init__(self, judge: Judge, a: Run, b: Run, of: str, settings: Settings) -> None:
-        self.names, self.of, self.settings, self.compiles = (a.name, b.name), of, settings, 0
-        self.goal = judge.finding(a, b, of)
-        self.statuses = (a.status, b.status)
+    def __init__(self, comparison: Comparison, a: str, b: str, of: str, cancel: threading.Event) -> None:
+        self.names, self.of, self.cancel, self.compiles = (a, b), of, cancel, 0
+        runners = sorted(filter(None, map(comparison.runnable, self.names)), key=lambda runner: runner.worker.compiles)
+        self.goal = comparison.finding(a, b, of)
+        self.marks = {runner.name: self._mark(comparison.judge, comparison[runner.name]) for runner in runners}
         # Each quick side must behave as it did before a compile is paid for. So must the decomposition, if it
         # behaves as the compiled side does.
-        self.marks = {run.name: self._mark(judge, run) for run in (a, b) if run.name not in ("reference", "compiled")}
-        if compiled := next((run for run in (a, b) if run.name == "compiled"), None):
-            (twin,) = schedule.run_all(judge.case, ["decomposed"], settings)
-            if self._mark(judge, twin) == self._mark(judge, compiled):
-                self.marks["decomposed"] = self._mark(judge, twin)
+        if runners[-1].compiler:
+            twin = catalogue.decomposed(comparison.settings.decomposition)
+            judge = make_judge(comparison.case, comparison.settings.with_runners([twin]), cancel)
+            mark = self._mark(judge, *judge.run_again(twin, [comparison.case]))
+            if mark == self.marks[runners[-1].name]:
+                runners.insert(0, twin)
+                self.marks[twin.name] = mark
+        self.settings = comparison.settings.with_runners(runners)
 
     def _mark(self, judge: Judge, run: Run) -> tuple[Any, ...]:
         graded = judge.grade(run, self.of)
         return run.status, graded and graded.kind, graded and set(graded.causes)
 
     def same(self, case: Case) -> tuple[Case, tuple[int, ...] | None] | None:
-        judge = Judge(case)
+        judge = make_judge(case, self.settings, self.cancel)
         runs = {"reference": judge.reference()}
-        for name, mark in self.marks.items():
-            (runs[name],) = schedule.run_all(case, [name], self.settings)
-            if self._mark(judge, runs[name]) != mark:
+        for name, runner in self.settings.runners.items():
+            self.compiles += runner.worker.compiles
+            (runs[name],) = judge.run_again(runner, [case])
+            if self._mark(judge, runs[name]) != self.marks[name]:
                 return None
-        if "compiled" in self.names:
-            self.compiles += 1
-            (runs["compiled"],) = schedule.run_all(case, ["compiled"], self.settings)
         a, b = (runs[name] for name in self.names)
-        found, goal = judge.finding(a, b, self.of), self.goal
-        same = (found.verdict, set(found.causes), found.blamed) == (goal.verdict, set(goal.causes), goal.blamed)
-        return (case, found.worst) if same and (a.status, b.status) == self.statuses else None
+        found = judge.finding(a, b, self.of)
+        return (case, found.worst) if found.verdict == self.goal.verdict else None

@@ -1,24 +1,28 @@
 """The stage ladder: one call through each stage of the compiler."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from .._analysis.findings import Judge
-from .._case import Case, wants_grad
-from .._result import summary
-from .._run import Run, Settings
+from .._case.case import wants_grad
+from .._judge.comparison import Comparison, table_row
+from .._judge.findings import Judge
+from .._runners import catalogue
 from .._runners.pytorch import decomposed_op
-from .._running import schedule
+from .._runners.run import Run
 from .._torch.ops import decomposition_source
+from .._workers import schedule
+from .._workers.settings import with_backend
+from .comparing import make_judge
 
-_RUNGS = {  # the runner and backend of each
-    "eager": ("eager", "eager"),
-    "Dynamo": ("compiled", "eager"),
-    "AOT autograd": ("compiled", "aot_eager"),
-    "decompositions": ("compiled", "aot_eager_decomp_partition"),
-    "Inductor": ("compiled", "inductor"),
+_BACKENDS = {  # that stop after each stage
+    "Dynamo": "eager",
+    "AOT autograd": "aot_eager",
+    "decompositions": "aot_eager_decomp_partition",
+    "Inductor": "inductor",
 }
 
 
@@ -33,6 +37,7 @@ class Ladder:
     decomposition: str
     """The source of the installed decomposition."""
     _runs: dict[str, Run]
+    _html: Callable[["Ladder"], str] | None = None
 
     def __getitem__(self, stage: str) -> Run:
         return self._runs[stage]
@@ -40,27 +45,32 @@ class Ladder:
     def __repr__(self) -> str:
         return f"{self.table[['ran', 'changed', 'step', 'verdict', 'max_abs']]}\nFirst change: {self.first}"
 
-    def _repr_html_(self) -> str:
-        from .._views.markup import ladder_html
+    def shown_by(self, html: Callable[["Ladder"], str]) -> "Ladder":
+        return replace(self, _html=html)
 
-        return ladder_html(self)
+    def _repr_html_(self) -> str | None:
+        return self._html and self._html(self)
 
 
-def climb(case: Case, settings: Settings) -> Ladder:
-    judge, runs, rows = Judge(case), {}, []
+def climb(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> Ladder:
+    case, settings = comparison.case, comparison.settings
+    rungs = [catalogue.EAGER]
+    for stage, backend in _BACKENDS.items():
+        compiled = catalogue.compiled(with_backend(settings.compiler, backend), settings.decomposition)
+        rungs.append(replace(compiled, name=stage))
+    judge, runs, rows = make_judge(case, settings.with_runners(rungs), cancel), {}, []
     reference = judge.reference()
     below: Run | None = None
-    for stage, (runner, backend) in _RUNGS.items():
-        (run,) = schedule.run_all(case, [runner], schedule.with_backend(settings, backend))
-        run = runs[stage] = replace(run, name=stage)
+    for rung in rungs:
+        (run,) = schedule.run_all(case, [rung], settings.conditions, cancel)
         apart = judge.gap(run, below, "output") if below else None
-        row: dict[str, Any] = {"stage": stage, "backend": backend if runner == "compiled" else ""}
+        row: dict[str, Any] = {"stage": rung.name, "backend": _BACKENDS.get(rung.name, "")}
         row |= {"changed": _changes(judge, below, run) if below else (), "step": apart.max_abs if apart else None}
-        rows.append(row | summary(run, judge.finding(run, reference, "output")))
-        below = run
+        rows.append(row | table_row(run, judge.finding(run, reference, "output")))
+        below = runs[rung.name] = run
     table = pd.DataFrame(rows).set_index("stage").drop(columns=["runner", "seconds"])
     first = next((row["stage"] for row in rows if row["changed"]), None)
-    return Ladder(table, first, "" if settings.swapped else decomposition_source(decomposed_op(case)), runs)
+    return Ladder(table, first, "" if settings.decomposition else decomposition_source(decomposed_op(case)), runs)
 
 
 def _changes(judge: Judge, below: Run, run: Run) -> tuple[str, ...]:

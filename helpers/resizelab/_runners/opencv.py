@@ -1,8 +1,8 @@
 """The closest `cv2.resize` call."""
 
-from .._case import Case, sampling_scales
-from .._run import Settings, Unsupported
-from .._tensors import dtype_name
+from .._case.case import Case, sampling_scales
+from .._case.tensors import dtype_name
+from .runner import Runner, Unsupported
 
 _FLAGS = {
     "nearest": "INTER_NEAREST",
@@ -15,7 +15,7 @@ _FLAGS = {
 }
 
 
-def write(case: Case, settings: Settings) -> str:
+def write(runner: Runner, case: Case) -> str:
     x = case.input
     if x.ndim == 5:
         raise Unsupported("OpenCV does not resize volumes.")

@@ -1,13 +1,13 @@
 """The closest `Image.resize` call."""
 
-from .._case import Case, sampling_scales
-from .._run import Settings, Unsupported
-from .._tensors import dtype_name
+from .._case.case import Case, sampling_scales
+from .._case.tensors import dtype_name
+from .runner import Runner, Unsupported
 
 _FILTERS = {"linear": "BILINEAR", "bilinear": "BILINEAR", "bicubic": "BICUBIC", "lanczos": "LANCZOS", "area": "BOX"}
 
 
-def write(case: Case, settings: Settings) -> str:
+def write(runner: Runner, case: Case) -> str:
     x = case.input
     if x.ndim == 5:
         raise Unsupported("Pillow does not resize volumes.")

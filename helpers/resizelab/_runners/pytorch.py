@@ -1,46 +1,52 @@
-"""Torch's three routes to a resize, and the user's function."""
+"""The source of torch's three routes to a resize, and of a call to the user's function."""
 
-import inspect
-from collections.abc import Callable
 from typing import Any
 
-from .._case import DEFAULTS, Case, keywords_text, sampling_scales
-from .._run import Settings, Unsupported
+from .._case.case import DEFAULTS, WITHOUT_CORNERS, Case, keywords_text, sampling_scales
 from .._torch import ops
+from .runner import Compiler, Runner, Shipped, Unsupported
 
 _IMPORTS = "import torch\nimport torch.nn.functional as F\n\n"
 
 
-def eager(case: Case, settings: Settings) -> str:
+def write_eager(runner: Runner, case: Case) -> str:
     return f"{_IMPORTS}def resize(x):\n    return F.interpolate(x, {keywords_text(case.keywords)})\n"
 
 
-def traced(case: Case, settings: Settings) -> tuple[str, tuple[Any, ...]]:
+def traced(compiler: Compiler, case: Case) -> tuple[str, tuple[Any, ...]]:
     """The function to compile and its arguments after x. A dynamic size is one, so that a graph serves every size."""
     keywords = case.keywords
-    arguments = (keywords.pop("size"),) if settings.dynamic and case.size is not None else ()
+    arguments = (keywords.pop("size"),) if compiler.dynamic and case.size is not None else ()
     size, parameter = (", size=size", ", size") if arguments else ("", "")
     body = f"    return F.interpolate(x, {keywords_text(keywords)}{size})\n"
     return f"{_IMPORTS}def interpolate(x{parameter}):\n{body}", arguments
 
 
-def compiled(case: Case, settings: Settings) -> str:
-    source, arguments = traced(case, settings)
-    keywords = dict(backend=settings.backend, dynamic=settings.dynamic, fullgraph=True)
-    keywords |= {"options": settings.options} if settings.options else {}
+def write_compiled(runner: Runner, case: Case) -> str:
+    compiler = runner.compiler
+    assert compiler
+    source, arguments = traced(compiler, case)
+    backend = "backend" if compiler.function else repr(compiler.backend)
+    options = f", options={compiler.options!r}" if compiler.options else ""
     call = ", ".join(["x", *map(repr, arguments)])
     return (
-        f"{source}\ncompiled = torch.compile(interpolate, {keywords_text(keywords)})\n\n"
-        f"def resize(x):\n    return compiled({call})\n"
+        f"{source}\n"
+        f"compiled = torch.compile(interpolate, backend={backend}, dynamic={compiler.dynamic}, fullgraph=True{options})"
+        f"\n\ndef resize(x):\n    return compiled({call})\n"
     )
 
 
+def reached_op(case: Case) -> str:
+    """The ATen op that `F.interpolate` calls."""
+    return ops.op_name(case.mode, case.input.ndim - 2, case.antialias)
+
+
 def decomposed_op(case: Case) -> str:
-    axes = case.input.ndim - 2
-    return ops.pooling_op(axes) if case.mode == "area" else ops.op_name(case.mode, axes, case.antialias)
+    """The ATen op under which the decomposition is filed."""
+    return ops.pooling_op(case.input.ndim - 2) if case.mode == "area" else reached_op(case)
 
 
-def decomposed(case: Case, settings: Settings) -> str:
+def write_decomposed(runner: Runner, case: Case) -> str:
     """The decomposition is called directly. Through a dispatch mode, the backward would still be the kernel's."""
     name = decomposed_op(case)
     found = ops.find_decomposition(name)
@@ -50,20 +56,23 @@ def decomposed(case: Case, settings: Settings) -> str:
     if case.mode == "area":
         call = f"(x, {size})" if len(size) > 1 else f"(x.unsqueeze(-2), {[1, *size]}).squeeze(-2)"
     else:
-        corners = "" if case.mode.startswith("nearest") else f"{bool(case.align_corners)}, "
+        corners = "" if case.mode in WITHOUT_CORNERS else f"{bool(case.align_corners)}, "
         call = f"(x, None, {corners}{list(scales)})" if scales else f"(x, {size}, {corners}None)"
-    return f"import torch\n{found[1]}\n\ndef resize(x):\n    return decomposition{call}\n"
+    return f"import torch\n{found.lookup}\n\ndef resize(x):\n    return decomposition{call}\n"
 
 
-def custom_keywords(function: Callable[..., Any], case: Case) -> dict[str, Any]:
-    """The case's keywords, and the default of any other that the function cannot do without."""
-    try:
-        parameters = inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return case.keywords
-    needed = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
-    return case.keywords | {name: getattr(case, name) for name in DEFAULTS if name in needed}
+def write_users(runner: Runner, case: Case) -> str:
+    assert runner.function
+    return f"def resize(x):\n    return function(x, {_arguments(runner.function, case, list(case.output_size))})\n"
 
 
-def custom(function: Callable[..., Any], case: Case) -> str:
-    return f"def resize(x):\n    return function(x, {keywords_text(custom_keywords(function, case))})\n"
+def write_stand_in(function: Shipped, case: Case) -> str:
+    """The source of `decomposition`, which takes the op's arguments and calls the user's function."""
+    size = list(case.output_size) if case.size is None else "output_size"  # which is symbolic under dynamic shapes
+    return f"def decomposition(x, output_size, *_):\n    return function(x, {_arguments(function, case, size)})\n"
+
+
+def _arguments(function: Shipped, case: Case, output_size: object) -> str:
+    """What follows x: the case's keywords, and the default of any other that the function cannot do without."""
+    needed = {name: getattr(case, name) for name in DEFAULTS if name in function.required}
+    return keywords_text(case.keywords | needed)

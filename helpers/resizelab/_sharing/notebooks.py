@@ -15,7 +15,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from .files import replacing
 
 _WIDGET, _STATE = "application/vnd.jupyter.widget-view+json", "application/vnd.jupyter.widget-state+json"
-_PICTURES = "__import__('importlib').import_module('resizelab._views.pictures')"
+_PICTURES = "__import__('importlib').import_module('resizelab._views.live.pictures')"
 
 
 class NotebookFailed(Exception):

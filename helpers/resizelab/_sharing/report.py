@@ -1,17 +1,14 @@
 """A Markdown report for a bug tracker."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._analysis.findings import values_of
-from .._case import arguments_text, describe_input
-from .._tensors import to_numpy
+from .._case.case import arguments_text, describe_input
+from .._case.tensors import to_numpy
+from .._judge.comparison import Comparison
+from .._probes.fixes import with_fix
 from .script import script
-
-if TYPE_CHECKING:
-    from .._result import Result
 
 _LONGEST = 60_000  # characters of script; trackers refuse much more
 
@@ -27,9 +24,10 @@ def _fenced(code: str, language: str) -> str:
     return f"{fence}{language}\n{code.rstrip()}\n{fence}"
 
 
-def report(result: "Result", a: str, b: str, of: str) -> str:
-    case, finding, source = result.case, result.finding(a, b, of), script(result, a, b, of)
-    shown = {"input": case.input} | {name: values_of(result[name], of) for name in dict.fromkeys((a, b, "reference"))}
+def report(result: Comparison, a: str, b: str, of: str | None) -> str:
+    of = result.side_at_fault(a, b, of)
+    case, source, finding = result.case, script(result, a, b, of), with_fix(result, a, b, of)
+    shown = {"input": case.input} | {name: result[name].values(of) for name in dict.fromkeys((a, b, "reference"))}
     values = []
     for name, tensor in shown.items():
         text = "none" if tensor is None else np.array2string(to_numpy(tensor), 110, 6, True, threshold=100, edgeitems=2)

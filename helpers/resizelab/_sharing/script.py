@@ -3,19 +3,16 @@
 import base64
 import textwrap
 import zlib
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._analysis.findings import values_of
-from .._analysis.problem import difference
-from .._case import GRAD_MODES
-from .._runners import RUNNERS, pytorch
-from .._tensors import storage_of, to_numpy
-from .._torch import compiling, ops
-
-if TYPE_CHECKING:
-    from .._result import Result
+from .._case.case import GRAD_MODES
+from .._case.tensors import storage_of, to_numpy
+from .._judge.comparison import Comparison
+from .._math.arrays import difference
+from .._runners import pytorch
+from .._runners.runner import Shipped
+from .._torch import compiling
 
 _TEMPLATE = """# Exits 1 while the two differ beyond rounding, else 0.
 #
@@ -89,29 +86,31 @@ def _tensor(values: np.ndarray, digits: int | None = None) -> str:
     return f'unpack("{values.dtype.name}", """\n{text}""")'
 
 
-def _side(result: "Result", name: str, of: str, function: str, other: str) -> str:
-    case, settings = result.case, result._settings
-    if name == "reference":
-        exact = result._judge.problem(of).expected
+def _source_of(shipped: Shipped) -> str:
+    data = textwrap.fill(base64.b64encode(shipped.pickled).decode(), 100)
+    return shipped.text or (
+        "# The function has no plain source, so it is pickled. This needs cloudpickle and the same Python.\n"
+        f'import base64\nimport pickle\n\nfunction = pickle.loads(base64.b64decode("""\n{data}\n"""))\n'
+    )
+
+
+def _side(result: Comparison, name: str, of: str, function: str, other: str) -> str:
+    case, runner = result.case, result.runnable(name)
+    if runner is None:
+        exact = result.judge.problem(of).expected
         body = f"exact = {_tensor(exact)}.reshape{exact.shape}"
-        theirs = values_of(result[other], of)
+        theirs = result[other].values(of)
         if theirs is not None and (dtype := to_numpy(theirs).dtype).kind in "iu":
             body += f"\n    exact = exact.clamp({np.iinfo(dtype).min}, {np.iinfo(dtype).max})  # as {dtype} saturates"
         return f"def {function}():\n    # The definition, worked in float64.\n    {body}\n    return exact"
-    shipped = settings.custom.get(name) or (settings.decomposition if name in ("decomposed", "compiled") else None)
-    if shipped is None:
-        source = RUNNERS[name].write(case, settings)
-    elif name == "compiled":
-        op = ops.op_name(case.mode, case.input.ndim - 2, case.antialias)
-        swap = compiling.swap_source(op, f"function(x, **{pytorch.custom_keywords(shipped.load(), case)!r})")
-        source = f"{shipped.source()}\n{swap}\n{RUNNERS[name].write(case, settings)}"
-    else:
-        source = f"{shipped.source()}\n{pytorch.custom(shipped.load(), case)}"
-    if name == "compiled" and settings.backend_function:
-        backend = textwrap.indent(settings.backend_function.source(), "    ")
-        source = f"def make_backend():\n{backend}\n    return function\n\n" + source.replace(
-            f"backend={settings.backend!r}", "backend=make_backend()"
-        )
+    shipped, source = runner.function, runner.source(case)
+    if shipped and runner.compiler:
+        source += f"\n{pytorch.write_stand_in(shipped, case)}\n{compiling.swap_source(pytorch.reached_op(case))}"
+    if shipped:
+        source = f"{_source_of(shipped)}\n{source}"
+    if runner.compiler and runner.compiler.function:
+        backend = textwrap.indent(_source_of(runner.compiler.function), "    ")
+        source = f"def make_backend():\n{backend}\n    return function\n\nbackend = make_backend()\n{source}"
     if shipped is None:
         source = source.replace("import torch\n", "").replace("import numpy as np\n", "")
     else:  # the function's own names stay out of the way of this script's
@@ -121,9 +120,10 @@ def _side(result: "Result", name: str, of: str, function: str, other: str) -> st
     return f"def {function}():\n{body}"
 
 
-def script(result: "Result", a: str, b: str, of: str) -> str:
-    case, judge, x = result.case, result._judge, result.case.input
-    finding = result._finding(a, b, of)
+def script(result: Comparison, a: str, b: str, of: str | None) -> str:
+    of = result.side_at_fault(a, b, of)
+    case, judge, x = result.case, result.judge, result.case.input
+    finding = result.finding(a, b, of)
     if not len(x) or of == "grad" and finding.verdict == "not-compared":
         raise ValueError(f"There is nothing to reproduce. {finding.explanation}")
     for run in (result[a], result[b]):
@@ -139,7 +139,7 @@ def script(result: "Result", a: str, b: str, of: str) -> str:
     bound = np.asarray(bound) * 1.01  # so that three digits never round it down
     verdict = "sys.exit(1 if beyond.any() else 0)"
     if "truncation" in finding.causes and finding.worst is not None:
-        one, other = (to_numpy(values) for n in (a, b) if (values := values_of(result[n], of)) is not None)
+        one, other = (to_numpy(values) for n in (a, b) if (values := result[n].values(of)) is not None)
         bias = abs(float(np.nanmean(difference(one, other) * (np.abs(difference(one, other)) <= bound))))
         verdict = (
             'print(f"The mean signed difference is {error.mean():.3g}.")  # truncation hides inside the bound\n'
@@ -152,7 +152,7 @@ def script(result: "Result", a: str, b: str, of: str) -> str:
     versions = f"Seen with torch {result.environment['torch']} on {result.environment['device']}."
     text = _TEMPLATE.format(
         header=comment(f"{finding.explanation} {versions}"),
-        threads=result._settings.threads,
+        threads=result.settings.conditions.threads,
         storage=_tensor(to_numpy(storage_of(x))),
         to=f"{x.dtype}" if x.is_cpu else f"'{x.device}', {x.dtype}",
         shape=tuple(x.shape),

@@ -5,23 +5,24 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
 
-from .._analysis.findings import Finding, Judge
-from .._analysis.grades import Grade
-from .._case import DTYPES, OTHER_DTYPES, check_call, options_of, restore, sides
-from .._environment import environment
-from .._inputs.images import find_path
-from .._limits import check_size, limits
-from .._result import SAVED, Result, timed_runs
-from .._run import Run, Settings
-from .._running import schedule
-from .._tensors import Packed, exact_copy, pack, span
+from .._case.case import DTYPES, OTHER_DTYPES, check_call, options_of, restore, sides
+from .._case.images import find_path
+from .._case.limits import check_size, limits
+from .._case.tensors import Packed, pack, span
+from .._judge.comparison import Comparison
+from .._judge.findings import Finding
+from .._judge.grades import Grade
+from .._probes.comparing import make_judge
+from .._probes.fixes import with_fix
+from .._runners import catalogue
+from .._runners.run import Run
+from .._runners.runner import Compiler, Conditions, Settings, Shipped
 from .files import replacing
 
 FORMAT = 1
@@ -29,10 +30,10 @@ _MANIFEST = "result.json"
 _FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
 
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
-    settings, pairs = result._settings, itertools.permutations(result, 2)
-    findings = [asdict(result.finding(a, b, of)) for a, b in pairs for of in sides(result.case)]
-    grades = {(name, of): result._judge.grade(result[name], of) for name in result for of in sides(result.case)}
+def save(result: Comparison, path: str | os.PathLike[str]) -> None:
+    pairs = itertools.permutations(result, 2)
+    findings = [asdict(with_fix(result, a, b, of)) for a, b in pairs for of in sides(result.case)]
+    grades = {(name, of): result.judge.grade(result[name], of) for name in result for of in sides(result.case)}
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
         def stored(value: Any) -> Any:
@@ -47,8 +48,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             "version": FORMAT,
             "environment": result.environment,
             "case": {"input": stored(result.case.input), **options_of(result.case)},
-            "settings": {key: getattr(settings, key) for key in ("names", "backend", "dynamic", "swapped", "threads")}
-            | {"options": settings.options, "custom": list(settings.custom), "timeout": repr(float(settings.timeout))},
+            "settings": _settings_record(result.settings),
             "runs": [{key: stored(value) for key, value in vars(result[name]).items()} for name in result],
             "grades": [{"name": name, "of": of, **grade._asdict()} for (name, of), grade in grades.items() if grade],
             "findings": [f | {key: repr(f[key]) for key in _FLOATS if not math.isfinite(f[key])} for f in findings],
@@ -56,8 +56,37 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1, default=repr))
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a file written by `result.save`, onto the CPU. A damaged or newer file raises ValueError."""
+def _settings_record(settings: Settings) -> dict[str, Any]:
+    compiler, runners = settings.compiler, settings.runners
+    return {
+        "names": [name for name, runner in runners.items() if not runner.is_earlier],
+        "custom": [
+            name for name, runner in runners.items() if runner.function and name not in catalogue.BUILT_IN_NAMES
+        ],
+        "swapped": settings.decomposition is not None,
+        "backend": compiler.backend,
+        "dynamic": compiler.dynamic,
+        "options": compiler.options,
+        "threads": settings.conditions.threads,
+        "timeout": repr(float(settings.conditions.timeout)),
+    }
+
+
+def _read_settings(record: dict[str, Any], runs: dict[str, Run]) -> Settings:
+    absent = Shipped("...", absent=True)
+    compiler = Compiler(record["backend"], record["dynamic"], record["options"])
+    decomposition = absent if record["swapped"] else None
+    known = catalogue.built_in(compiler, decomposition)
+    known |= {name: catalogue.users(name, absent, claims_torch=True) for name in record["custom"]}
+    runners = {
+        name: known[name] if name in record["names"] else catalogue.earlier(name, run.ran != "library")
+        for name, run in runs.items()
+        if name != "reference"
+    }
+    return Settings(runners, compiler, decomposition, Conditions(float(record["timeout"]), record["threads"]))
+
+
+def load(path: str | os.PathLike[str]) -> Comparison:
     found = find_path(path)
     try:
         with zipfile.ZipFile(found) as archive:
@@ -95,7 +124,7 @@ def _read_tensor(record: dict[str, Any], archive: zipfile.ZipFile) -> Packed:
     return Packed(dtype, shape, strides, np.frombuffer(archive.read(record["member"]), np.uint8).copy())
 
 
-def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Result:
+def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
     options = _tuples(manifest["case"])
     case = restore(_read_tensor(options.pop("input"), archive), options)
     check_call(case, saved=True)
@@ -103,56 +132,18 @@ def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Result:
     for record in map(_tuples, manifest["runs"]):
         record |= {key: _read_tensor(record[key], archive).unpack() for key in ("output", "grad") if record[key]}
         runs[record["name"]] = Run(**record)
-    saved = _tuples(manifest["settings"])
-    saved.update(custom=dict.fromkeys(saved["custom"]), timeout=float(saved["timeout"]))
-    judge = Judge(case)
+    settings = _read_settings(manifest["settings"], runs)
+    judge = make_judge(case, settings)
     for record in map(_tuples, manifest["grades"]):
         judge.remember(record.pop("name"), record.pop("of"), Grade(**record))
     exact = runs["reference"].output
     if exact is None or exact.shape != (*case.input.shape[:2], *case.output_size):
         raise ValueError("It is damaged: the reference does not fit the case.")
     judge.problem().expected = exact.numpy()
-    result = Result(case, Settings(**saved), runs, judge, dict(manifest["environment"]))
+    result = Comparison(judge, settings, runs, dict(manifest["environment"]))
     for record in map(_tuples, manifest["findings"]):
         record |= {key: float(record[key]) for key in _FLOATS}
         finding = Finding(**record)
-        result._findings[finding.a, finding.b, finding.of] = finding
-    return result
-
-
-def rerun(
-    old: Result, custom: Mapping[str, Callable[..., Any]] | None, decomposition: Callable[..., Any] | None
-) -> Result:
-    case, settings = old.case, old._settings
-    check_call(case)
-    if old.environment["device"].startswith("cuda") and torch.cuda.is_available():
-        case = case.replace(input=exact_copy(case.input, device="cuda"))
-    given = schedule.make_settings([], custom=custom, decomposition=decomposition)
-    backend = settings.backend_function
-    if not backend and "compiled" in settings.names:
-        backend = schedule.ship_backend(settings.backend)
-    settings = replace(
-        settings,
-        names=tuple(dict.fromkeys(settings.names + given.names)),
-        custom=settings.custom | given.custom,
-        swapped=settings.swapped or given.swapped,
-        decomposition=given.decomposition or settings.decomposition,
-        backend_function=backend,
-        threads=given.threads,
-    )
-    here = environment(case, settings.threads)
-    changed = {key: value for key, value in old.environment.items() if here.get(key, value) != value}
-    # A kernel of another build, or on another machine, is not the same kernel: there, equality does prove something.
-    mark = SAVED * bool(changed.keys() & {"torch", "device", "cpu_capability", "system"})
-    earlier = {
-        run.name + SAVED: replace(
-            run,
-            name=run.name + SAVED,
-            kernels=tuple(kernel + mark for kernel in run.kernels),
-            grad_kernels=tuple(kernel + mark for kernel in run.grad_kernels),
-        )
-        for run in map(old.__getitem__, old._settings.names)
-    }
-    result = Result(case, settings, timed_runs(case, settings) | earlier)
-    result.environment |= {key + SAVED: value for key, value in changed.items()}
+        result.findings[finding.a, finding.b, finding.of] = finding
+        result.fix_sought.add((finding.a, finding.b, finding.of))
     return result

@@ -1,1 +1,3 @@
 """Every use of a private torch name. When a torch upgrade breaks the kit, look here."""
+
+DYNAMO = "torch._dynamo"

@@ -3,9 +3,7 @@
 import hashlib
 import itertools
 import os
-import re
 import sys
-import traceback
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -53,11 +51,6 @@ def warm_up() -> None:
     source = Path(torch._decomp.decompositions.__file__).read_bytes()
     torch.compiler.config.cache_key_tag += hashlib.sha256(source).hexdigest()
     torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
-
-
-def came_from_cache(error: BaseException) -> bool:
-    """Whether the error arose while cached code was built or loaded."""
-    return bool(re.search(r"_inductor/(codecache|cpp_builder|runtime)", "".join(traceback.format_exception(error))))
 
 
 def retracing() -> Any:
@@ -123,21 +116,41 @@ class Compiled:
             stack.enter_context(patch.object(debugging, "boxed_nop", record))
             stack.enter_context(patch.object(GraphLowering, "save_output_code", lambda c: self._latest.code.append(c)))
             if decomposition:
-                stack.enter_context(retracing())
-                stack.enter_context(_swapped(op, decomposition))
+                exec(_SWAP, scope := dict[str, Any]())
+                stack.enter_context(scope["decomposing"](overload(op), decomposition))
             yield
 
 
-@contextmanager
-def _swapped(name: str, decomposition: Callable[..., Any]) -> Iterator[None]:
-    """Torch decomposes these ops in the Python dispatcher, before any table given to Inductor is consulted."""
-    op, keys = overload(name), torch._C.DispatchKey
-    op._dispatch_cache.clear()
+# Torch decomposes these ops in the Python dispatcher, before any table given to Inductor is consulted. This is text
+# so that a script can hold it too.
+_SWAP = """import contextlib
+import torch._functorch.config
+
+@contextlib.contextmanager
+def decomposing(op, function):
+    keys, before = torch._C.DispatchKey, dict(op.py_kernels)
+
+    def use(kernels):
+        op.py_kernels.clear()
+        op.py_kernels.update(kernels)
+        op._dispatch_cache.clear()
+
+    def entry(*arguments):
+        use(before)  # the function may itself call the op
+        try:
+            return function(*arguments)
+        finally:
+            use(swapped)
+
+    swapped = before | {keys.Autograd: entry, keys.CompositeImplicitAutograd: entry}
+    use(swapped)
     try:
-        with patch.dict(op.py_kernels, {keys.Autograd: decomposition, keys.CompositeImplicitAutograd: decomposition}):
+        # The key of this cache leaves decompositions out.
+        with torch._functorch.config.patch(enable_autograd_cache=False):
             yield
     finally:
-        op._dispatch_cache.clear()
+        use(before)
+"""
 
 
 _compiled: dict[Hashable, Compiled] = {}
@@ -156,11 +169,6 @@ def cached(key: Hashable, make: Callable[[], Compiled]) -> Compiled:
     return _compiled[key]
 
 
-def swap_source(name: str, call: str) -> str:
-    """Stand-alone source that does what `watched` does with a decomposition, for a reproducer."""
-    return f"""import torch._functorch.config
-
-torch._functorch.config.enable_autograd_cache = False
-for key in (torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd):
-    torch.ops.aten.{name}.py_kernels[key] = lambda x, *_, **__: {call}
-"""
+def swap_source(op: str) -> str:
+    """For a script: source that makes `resize` compile with `decomposition` in place of the op's own."""
+    return f"{_SWAP}\nresize = decomposing(torch.ops.aten.{op}, decomposition)(resize)\n"

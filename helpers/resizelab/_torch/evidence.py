@@ -36,13 +36,6 @@ class Ops(NamedTuple):
         return [name for name in names if not _MOVES_DATA.fullmatch(name.lstrip("_"))]
 
 
-def profile(call: Callable[[], T]) -> tuple[T, Ops]:
-    """The call's value, and the ops that it ran."""
-    record = _legacy if hasattr(torch.autograd, "_enable_profiler_legacy") else _kineto
-    value, names, outermost = record(call)
-    return value, Ops({name.removeprefix("aten::") for name in names if name.startswith("aten::")}, outermost)
-
-
 @cache
 def _legacy_config() -> Any:
     from torch.autograd import profiler_legacy
@@ -51,8 +44,11 @@ def _legacy_config() -> Any:
         return profiler_legacy.profile().config()
 
 
-def _legacy(call: Callable[[], T]) -> tuple[T, set[str], Callable[[], list[str]]]:
-    """The raw events of the old profiler cost microseconds, which a sweep can afford for every case."""
+def profile(call: Callable[[], T]) -> tuple[T, Ops]:
+    """The call's value, and the ops that it ran.
+
+    The raw events of the legacy profiler cost microseconds, which a sweep can afford for every case.
+    """
     autograd: Any = torch.autograd
     autograd._enable_profiler_legacy(_legacy_config())
     try:
@@ -67,21 +63,12 @@ def _legacy(call: Callable[[], T]) -> tuple[T, set[str], Callable[[], list[str]]
             for event in thread:
                 if event.kind() == "push":
                     is_op = event.name().startswith("aten::")
-                    found += [event.name()] * (is_op and not within[-1])
+                    if is_op and not within[-1]:
+                        found.append(event.name())
                     within.append(within[-1] or is_op)
                 elif event.kind() == "pop" and len(within) > 1:
                     within.pop()
         return found
 
-    return value, {event.name() for thread in threads for event in thread}, outermost
-
-
-def _kineto(call: Callable[[], T]) -> tuple[T, set[str], Callable[[], list[str]]]:
-    def within(event: Any) -> bool:
-        parent = event.cpu_parent
-        return bool(parent) and (parent.name.startswith("aten::") or within(parent))
-
-    with torch.autograd.profiler.profile() as profiler:
-        value = call()
-    events = [event for event in profiler.function_events if event.name.startswith("aten::")]
-    return value, {event.name for event in events}, lambda: [event.name for event in events if not within(event)]
+    names = {event.name() for thread in threads for event in thread}
+    return value, Ops({name.removeprefix("aten::") for name in names if name.startswith("aten::")}, outermost)

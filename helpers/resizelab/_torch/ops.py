@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -29,17 +29,39 @@ def overload(name: str) -> Any:
     return getattr(getattr(torch.ops.aten, packet), variant)
 
 
-def find_decomposition(name: str) -> tuple[Any, str] | None:
-    """The installed decomposition of an op, and source that binds it to the name `decomposition`."""
+def path_from_torch(value: Any) -> str | None:
+    """For `torch.ops`, and any namespace, op or overload in it: the attributes that lead there. No pickle has them."""
+    if value is torch.ops:
+        return "ops"
+    if isinstance(value, torch._ops._OpNamespace):
+        return f"ops.{value.name}"
+    if isinstance(value, torch._ops.OpOverloadPacket | torch._ops.OpOverload):
+        return f"ops.{value}"
+    return None
+
+
+def is_compiled(value: Any) -> bool:
+    """Whether this is what `torch.compile` returns."""
+    if isinstance(value, torch.nn.Module):
+        return type(value).__name__ == "OptimizedModule"
+    return inspect.isfunction(value) and hasattr(value, "get_compiler_config")
+
+
+class Installed(NamedTuple):
+    function: Any
+    lookup: str  # source that binds it to the name `decomposition`
+
+
+def find_decomposition(name: str) -> Installed | None:
     from torch._decomp import decomposition_table
 
     op = overload(name)
     if op in decomposition_table:
         lookup = f"decomposition = decomposition_table[torch.ops.aten.{name}]"
-        return decomposition_table[op], f"from torch._decomp import decomposition_table\n\n{lookup}"
+        return Installed(decomposition_table[op], f"from torch._decomp import decomposition_table\n\n{lookup}")
     key = torch._C.DispatchKey.CompositeImplicitAutograd
     if key in op.py_kernels:
-        return op.py_kernels[key], f"decomposition = torch.ops.aten.{name}.py_kernels[torch._C.{key}]"
+        return Installed(op.py_kernels[key], f"decomposition = torch.ops.aten.{name}.py_kernels[torch._C.{key}]")
     return None
 
 

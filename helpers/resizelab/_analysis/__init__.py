@@ -1,1 +1,0 @@
-"""Judge the runs: bounds, causes and verdicts. Nothing here draws."""

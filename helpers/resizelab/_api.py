@@ -1,0 +1,75 @@
+"""The front door: the public functions that give a `Result`, or a widget that holds one."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ._workers import pool
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ._case.case import Case
+    from ._result import Result
+    from ._views.live.explorer import Explorer
+    from ._views.live.failures import FailureMap
+
+
+def compare(
+    case: "Case",
+    *,
+    runners: Iterable[str] | None = None,
+    backend: str | Callable[..., Any] = "inductor",
+    dynamic: bool = False,
+    custom: Mapping[str, Any] | None = None,
+    timeout: float | None = 300.0,
+    options: Mapping[str, Any] | None = None,
+    decomposition: Callable[..., Any] | None = None,
+) -> "Result":
+    """Run a case through each runner, in worker processes, and wait for all of them.
+
+    `runners` picks from eager, compiled, decomposed, opencv and pillow; the reference always runs. The functions in
+    `custom` are called as `F.interpolate` is. So is `decomposition`, which takes the place of torch's own in the
+    decomposed and compiled runs. `options` go to Inductor. `timeout` is in seconds for each runner.
+    """
+    pool.running_server()  # it loads torch while the rest of the kit loads here
+    from ._case.case import check_runnable
+    from ._probes.comparing import run_case
+    from ._result import Result
+    from ._workers.settings import make_settings
+
+    check_runnable(case)
+    return Result(run_case(case, make_settings(runners, backend, dynamic, custom, timeout, options, decomposition)))
+
+
+def load(path: str | os.PathLike[str]) -> "Result":
+    """Read a file written by `result.save`, onto the CPU. A damaged or newer file raises ValueError."""
+    from ._result import Result
+    from ._sharing import store
+
+    return Result(store.load(path))
+
+
+def explore(case: "Case | None" = None, **keywords: Any) -> "Explorer":
+    """The widgets, starting from a case or from a photo. It takes `compare`'s keywords, and never waits."""
+    pool.running_server()
+    from ._case.case import check_runnable
+    from ._result import Result
+    from ._workers.schedule import start_workers
+    from ._workers.settings import make_settings
+
+    if case is not None:
+        check_runnable(case)
+    settings = make_settings(**keywords)
+    start_workers(settings.runners.values())  # they warm up while the widget libraries load
+    from ._views.live.explorer import Explorer
+
+    return Explorer(case, settings, Result)
+
+
+def failure_map(table: "pd.DataFrame", x: str = "input_size", y: str = "output_size") -> "FailureMap":
+    """Two columns of a sweep against each other, coloured by each cell's gravest verdict. A click opens that case."""
+    from ._result import Result
+    from ._views.live.failures import FailureMap
+
+    return FailureMap(table, x, y, Result)

@@ -1,0 +1,1 @@
+"""What to run: the call, and the files and patterns that it runs on."""

@@ -1,1 +1,0 @@
-"""What to run on: files, patterns and typed sizes."""

@@ -1,0 +1,96 @@
+"""The plain record of one comparison. Everything below the front door takes this, and not a `Result`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._case.case import sides
+from .._case.tensors import dtype_name, memory_format
+from .._runners.run import Run
+from .._runners.runner import Runner, Settings
+from .._torch.ops import times_written
+from .explain import explain
+from .findings import Finding, Judge
+
+
+class Comparison:
+    def __init__(self, judge: Judge, settings: Settings, runs: Mapping[str, Run], environment: dict[str, Any]) -> None:
+        self.judge, self.case, self.settings, self.environment = judge, judge.case, settings, environment
+        reference = runs.get("reference") or judge.reference()
+        # In the order asked for, whichever finished first.
+        self.runs = {"reference": reference} | {name: runs[name] for name in settings.runners if name in runs}
+        self.findings: dict[tuple[str, str, str], Finding] = {}
+        self.fix_sought: set[tuple[str, str, str]] = set()
+        self._writes = self._count_writes()
+
+    def _count_writes(self) -> dict[str, int]:
+        """Judging is lazy and shares the tensors that the user holds, so a write to one would be taken for a fault."""
+        writes = {f"result[{n!r}]": times_written(r.output) + times_written(r.grad) for n, r in self.runs.items()}
+        return writes | {"case.input": times_written(self.case.input)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._writes = self._count_writes()  # a copy's counts start again
+
+    def __getitem__(self, name: str) -> Run:
+        if name not in self.runs:
+            raise KeyError(f"No run named {name!r}. This result has {tuple(self.runs)}.")
+        return self.runs[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.runs)
+
+    @property
+    def graded(self) -> list[str]:
+        """The names of all runs but the reference."""
+        return list(self.runs)[1:]
+
+    def runnable(self, name: str) -> Runner | None:
+        """The runner behind a run, or None for the reference. ValueError says why it cannot be run here."""
+        if self[name].ran == "reference":
+            return None
+        self.settings.runners[name].check_runnable()
+        return self.settings.runners[name]
+
+    def finding(self, a: str, b: str = "reference", of: str = "output") -> Finding:
+        """It has a fix only once one has been sought."""
+        if of not in ("output", "grad"):
+            raise ValueError(f"of must be 'output' or 'grad', not {of!r}.")
+        if a == b:
+            raise ValueError(f"A finding needs two different runs, not {a!r} twice.")
+        for what, _ in self._count_writes().items() - self._writes.items():
+            raise ValueError(f"{what} was changed in place, so it cannot be judged. Compare again, and use a clone().")
+        if (a, b, of) not in self.findings:
+            finding = self.judge.finding(self[a], self[b], of)
+            words = explain(self.judge, finding, self[a], self[b], self["reference"])
+            self.findings[a, b, of] = replace(finding, explanation=words)
+        return self.findings[a, b, of]
+
+    def side_at_fault(self, a: str, b: str, of: str | None) -> str:
+        """`of` if it is given. Else the output, or the gradient if only that is at fault."""
+        output, grad = (self.finding(a, b, side) for side in (of or "output", "grad"))
+        return of or ("grad" if grad.blamed and not output.blamed else "output")
+
+    def against_reference(self) -> list[tuple[str, str, str]]:
+        """The arguments of `finding` for every run against the reference: the outputs, then any gradients."""
+        return [(name, "reference", of) for of in sides(self.case) for name in self.graded]
+
+
+def table_row(run: Run, finding: Finding) -> dict[str, Any]:
+    values = run.values(finding.of)
+    return {
+        "runner": run.name,
+        "status": run.status,
+        "ran": run.ran,
+        "verdict": finding.verdict,
+        "causes": finding.causes,
+        "max_abs": finding.max_abs,
+        "bound": finding.bound,
+        "unequal": finding.unequal,
+        "output_dtype": None if values is None else dtype_name(values.dtype),
+        "output_shape": None if values is None else tuple(values.shape),
+        "output_strides": None if values is None else values.stride(),
+        "output_format": None if values is None else memory_format(values),
+        "seconds": run.seconds,
+        "message": run.message,
+    }

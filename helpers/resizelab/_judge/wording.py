@@ -1,0 +1,23 @@
+"""Numbers, counts and lists as they read best."""
+
+import math
+from collections.abc import Sequence
+
+
+def number(value: float) -> str:
+    """Three digits, in the form that reads best."""
+    if value == 0 or not math.isfinite(value) or 0.01 <= abs(value) < 999.5:
+        return f"{value:.3g}"
+    if 999.5 <= abs(value) < 99_999.5:
+        return f"{value:,.0f}"
+    mantissa, exponent = f"{value:.1e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def joined(items: Sequence[str], word: str = "and") -> str:
+    """As in "a, b and c"."""
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

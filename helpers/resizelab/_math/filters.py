@@ -1,0 +1,159 @@
+"""Filters: how much an input pixel counts, by its distance from the source coordinate. Distances are in pixels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+# An overlap below this is float64's own rounding. A real one is at least 1/n_out, which the limits keep larger.
+_NO_OVERLAP = 1e-8
+
+
+class Filter:
+    """The defaults describe a smooth filter whose weights can be negative."""
+
+    words: str
+    radius: float  # the weight is zero from here on
+    # In units of roundoff. An estimate: Horner's rule has about six roundings, of numbers around 4.
+    weight_error = 24
+    smooth = True  # its slope has no kinks
+    overshoots = True  # some weights are negative
+    jumps = False  # the least move of a coordinate can change the weights outright
+    copies = False  # it does no arithmetic on the values
+    averages = False  # it is one of the meanings of "area", whose width follows the step already
+    complementary = False  # its two weights are worked out as f and 1 - f
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
+        """For a column of coordinates between 0 and 1: the pixels in reach, and their weights before normalising."""
+        reach = math.ceil(self.radius * width)
+        pixels = np.arange(1 - reach, reach + 1)
+        return pixels, self.weigh((pixels - fraction) / width)
+
+
+class _Positive(Filter):
+    weight_error = 3  # up to three roundings, of numbers up to 1
+    smooth = overshoots = False
+
+
+@dataclass(frozen=True)
+class Nearest(_Positive):
+    words = "the nearest pixel"
+    radius = 0.5
+    weight_error = 0
+    jumps = copies = True
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        return ((distance > -0.5) & (distance <= 0.5)).astype(float)
+
+
+@dataclass(frozen=True)
+class Linear(_Positive):
+    words = "a linear filter"
+    radius = 1
+    complementary = True
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        return np.maximum(1 - np.abs(distance), 0)
+
+
+@dataclass(frozen=True)
+class Cubic(Filter):
+    """Keys' cubic, factored so that its zeros are exact."""
+
+    coefficient: float
+    radius = 2
+
+    @property
+    def words(self) -> str:  # type: ignore[override]
+        return f"a cubic coefficient of {self.coefficient:g}"
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        t, a = np.abs(distance), self.coefficient
+        near = (t - 1) * ((a + 2) * t * t - t - 1)
+        far = a * (t - 1) * (t - 2) ** 2
+        return np.where(t <= 1, near, np.where(t < 2, far, 0))
+
+
+@dataclass(frozen=True)
+class Lanczos(Filter):
+    radius: int
+
+    @property
+    def words(self) -> str:  # type: ignore[override]
+        return f"a Lanczos filter of {self.radius} lobes"
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        t = np.abs(distance)
+        lobes = np.where(t < self.radius, np.sinc(t) * np.sinc(t / self.radius), 0)
+        return np.where(t % 1 == 0, t == 0, lobes)  # np.sinc misses its zeros by 1e-17
+
+
+@dataclass(frozen=True)
+class Overlap(_Positive):
+    """OpenCV's area, when shrinking."""
+
+    words = "a mean weighted by overlap"
+    averages = True
+
+    def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
+        reach = math.ceil((step + 1) / 2)
+        pixels = np.arange(1 - reach, reach + 1)
+        return pixels, _overlap(pixels - fraction, step)
+
+
+@dataclass(frozen=True)
+class Pool(_Positive):
+    """Torch's area."""
+
+    words = "the plain mean of every pixel touched"
+    weight_error = 0
+    averages = True
+
+    def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
+        first = np.floor(fraction + 0.5 - step / 2 + _NO_OVERLAP).astype(np.int64)
+        pixels = first + np.arange(math.ceil(step) + 1)
+        return pixels, (_overlap(pixels - fraction, step) > _NO_OVERLAP).astype(float)
+
+
+@dataclass(frozen=True)
+class Box(_Positive):
+    """Pillow's area."""
+
+    words = "the plain mean of the pixels whose centres are covered"
+    averages = jumps = True
+
+    def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
+        return NEAREST.taps(fraction, step, max(1.0, step))
+
+
+@dataclass(frozen=True)
+class TwoTap(_Positive):
+    """OpenCV's area unless both axes shrink: the overlap rule for enlarging, applied at any step."""
+
+    words = "an overlap rule cut to two taps"
+    averages = jumps = True
+
+    def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
+        edge = fraction + (1 - step) / 2
+        first = np.floor(edge + 1e-12)
+        second = np.maximum(1 - (1 - (edge - first)) / (step or 1), 0)
+        return first.astype(np.int64) + np.arange(2), np.hstack([1 - second, second])
+
+
+def _overlap(distance: np.ndarray, step: float) -> np.ndarray:
+    """How much of an input pixel an output pixel covers."""
+    return np.maximum(np.minimum(distance + 0.5, step / 2) - np.maximum(distance - 0.5, -step / 2), 0)
+
+
+NEAREST, LINEAR, POOL = Nearest(), Linear(), Pool()
+# Each family holds what one word can mean. The search for a cause tries every filter here.
+FAMILIES: tuple[tuple[Filter, ...], ...] = (
+    (Cubic(-0.75), Cubic(-0.5)),
+    (Lanczos(3), Lanczos(4), Lanczos(2), Lanczos(5)),
+    (POOL, Overlap(), Box(), TwoTap()),
+    (LINEAR,),
+    (NEAREST,),
+)

@@ -1,0 +1,152 @@
+"""The referee: a resize as one sparse float64 matrix per axis, from exact coordinates.
+
+Project the output grid onto the input, find the taps, weigh them, and apply. The gradient is the transpose.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .arrays import to_bits
+from .recipe import Axis
+
+T = TypeVar("T")
+DENSE = 4096  # up to this many weights, a sparse matrix costs more to build than it saves
+_LONG = 1 << 15  # pixels
+_BLOCK = 1 << 20  # elements worked on at once, which bounds the temporaries
+
+
+class Taps(NamedTuple):
+    """For each output pixel (a row), the input pixels that feed it."""
+
+    pixel: np.ndarray  # folded into the image by the border rule
+    weight: np.ndarray
+    inside: np.ndarray  # whether the row is clear of the border
+
+
+def _exact(start: Fraction, step: Fraction, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`start + rows * step` in integer arithmetic, as a whole part and a fraction."""
+    unit = math.lcm(start.denominator, step.denominator)
+    first, stride = start.numerator * (unit // start.denominator), step.numerator * (unit // step.denominator)
+    if abs(first) + unit + stride * (int(rows[-1]) + 1) >= 2**62:  # past int64, Python's own integers take over
+        rows = rows.astype(object)
+    scaled = first + rows * stride
+    return (scaled // unit).astype(np.int64), (scaled % unit / unit).astype(np.float64)
+
+
+def find_taps(axis: Axis, rows: np.ndarray | None = None, nudge: float | np.ndarray = 0.0) -> Taps:
+    """The taps of the output pixels `rows` (ascending; default: all), with their coordinates moved by `nudge`."""
+    rows = np.arange(axis.n_out) if rows is None else rows
+    start, step = axis.grid
+    whole, fraction = _exact(start, step, rows)
+    if axis.rounded:
+        bits, offset = axis.rounded
+        if offset is None:
+            fraction = to_bits(fraction, bits)
+        else:
+            fraction = to_bits(to_bits(whole + fraction + offset, bits) - offset, bits) - whole
+    carry, fraction = np.divmod(fraction + (axis.shift + nudge), 1)
+    pixels, weight = axis.filter.taps(fraction[:, None], float(step), axis.width)
+    return _fold(axis, (whole + carry.astype(np.int64))[:, None] + pixels, weight)
+
+
+def _fold(axis: Axis, index: np.ndarray, weight: np.ndarray) -> Taps:
+    """Normalise the weights, and apply the border rule to the taps that fall outside."""
+    outside = (index < 0) | (index >= axis.n_in)
+    inside = ~(outside & (weight != 0)).any(axis=1)
+    kept = np.where(outside, 0, weight) if axis.border.drops else weight
+    total = (kept if axis.border.renormalises else weight).sum(axis=1, keepdims=True)
+    return Taps(axis.border.fold(index, axis.n_in), kept / np.where(total == 0, 1, total), inside)
+
+
+def sparse(index: np.ndarray, weight: np.ndarray, n_in: int) -> csr_array:
+    rows, taps = index.shape
+    return csr_array((weight.flatten(), index.flatten(), np.arange(rows + 1) * taps), shape=(rows, n_in))
+
+
+def dense(index: np.ndarray, weight: np.ndarray, n_in: int) -> np.ndarray:
+    flat = index + n_in * np.arange(len(index))[:, None]
+    return np.bincount(flat.ravel(), weight.ravel(), len(index) * n_in).reshape(len(index), n_in)
+
+
+def axis_cache(size: int) -> Callable[[Callable[..., T]], Callable[..., T]]:
+    """`lru_cache` for a function of an axis. Of long axes it keeps only two, as each can take a gigabyte."""
+
+    def decorate(function: Callable[..., T]) -> Callable[..., T]:
+        short, long = lru_cache(size)(function), lru_cache(2)(function)
+        return lambda axis, *rest: (long if max(axis.n_in, axis.n_out) > _LONG else short)(axis, *rest)
+
+    return decorate
+
+
+@axis_cache(64)
+def all_taps(axis: Axis) -> Taps:
+    return find_taps(axis)
+
+
+@axis_cache(128)
+def matrix(axis: Axis, transpose: bool = False) -> csr_array:
+    """The out×in weights. Zeros are dropped, so that an infinite pixel reaches only the outputs that it feeds."""
+    weights = sparse(*all_taps(axis)[:2], axis.n_in)
+    weights.sum_duplicates()
+    weights.eliminate_zeros()
+    return weights.T.tocsr() if transpose else weights
+
+
+@axis_cache(512)
+def quick_matrix(axis: Axis, transpose: bool) -> Any:
+    """`matrix`, for finite data only: dense while it is small."""
+    if axis.n_in * axis.n_out > DENSE:
+        return matrix(axis, transpose)
+    weights = dense(*all_taps(axis)[:2], axis.n_in)
+    return weights.T if transpose else weights
+
+
+def blocks(x: np.ndarray, matrices: Sequence[Any]) -> Iterator[tuple[tuple[slice, ...], slice]]:
+    """Split a resize of x into pieces: where each lies in the output, and which rows of x it reads."""
+    first = matrices[0]
+    row = math.prod(max(m.shape) for m in matrices[1:]) * max(first.shape) / first.shape[0]
+    rows = min(first.shape[0], max(1, int(_BLOCK / row)))
+    channels = max(1, int(_BLOCK / (row * rows)))
+    items = max(1, channels // x.shape[1])
+    starts = range(0, x.shape[0], items), range(0, x.shape[1], channels), range(0, first.shape[0], rows)
+    for n, c, y in itertools.product(*starts):
+        reads = slice(0, first.shape[1])
+        if rows < first.shape[0] and isinstance(first, csr_array):
+            used = first.indices[first.indptr[y] : first.indptr[min(y + rows, first.shape[0])]]
+            reads = slice(int(used.min()), int(used.max()) + 1) if used.size else slice(0, 1)
+        yield (slice(n, n + items), slice(c, c + channels), slice(y, y + rows)), reads
+
+
+def band(weights: Any, rows: slice, reads: slice) -> Any:
+    """The part of the first axis's matrix that one of `blocks` needs."""
+    whole = rows.start == 0 and rows.stop >= weights.shape[0] and reads == slice(0, weights.shape[1])
+    return weights if whole else weights[rows][:, reads]
+
+
+def planes_last(x: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    return np.ascontiguousarray(x.transpose(*range(2, x.ndim), 0, 1), dtype=dtype)
+
+
+def one_pass(weights: csr_array, x: np.ndarray) -> np.ndarray:
+    """Resample the first axis and move it to the end. A pass per axis turns `planes_last` back into N, C, ..."""
+    return (weights @ x.reshape(len(x), -1)).T.reshape(*x.shape[1:], weights.shape[0])
+
+
+def apply(matrices: Sequence[csr_array], x: np.ndarray, clamp: tuple[float, float] | None = None) -> np.ndarray:
+    """Resample each spatial axis of an N, C, ... array by its matrix, in order, clamping after each if asked."""
+    out = np.empty((*x.shape[:2], *(m.shape[0] for m in matrices)))
+    for where, reads in blocks(x, matrices):
+        piece = planes_last(x[where[0], where[1], reads])
+        for weights in (band(matrices[0], where[2], reads), *matrices[1:]):
+            piece = one_pass(weights, piece)
+            if clamp:
+                piece = piece.clip(*clamp)
+        out[where] = piece
+    return out

@@ -1,0 +1,26 @@
+"""Running a case, and giving the judge its way to ask again."""
+
+import threading
+from collections.abc import Mapping
+from functools import partial
+
+from .._case.case import Case
+from .._judge.comparison import Comparison
+from .._judge.findings import Judge
+from .._runners.run import Run
+from .._runners.runner import Settings
+from .._workers import schedule
+
+
+def make_judge(case: Case, settings: Settings, cancel: threading.Event | None = None) -> Judge:
+    run_again = partial(schedule.run_again, conditions=settings.conditions)
+    return Judge(case, settings.runners, partial(run_again, cancel=cancel) if cancel else run_again)
+
+
+def run_case(case: Case, settings: Settings, earlier: Mapping[str, Run] | None = None) -> Comparison:
+    """Run and time every runner, apart from those whose `earlier` runs are given."""
+    runs, conditions = dict(earlier or {}), settings.conditions
+    runners = [runner for name, runner in settings.runners.items() if name not in runs]
+    runs |= {run.name: run for run in schedule.run_all(case, runners, conditions)}
+    runs |= {run.name: run for run in schedule.time_all(case, runners, runs, conditions)}
+    return Comparison(make_judge(case, settings), settings, runs, schedule.environment_of(case, conditions))

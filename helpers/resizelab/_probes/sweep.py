@@ -1,0 +1,162 @@
+"""Many cases at once: running them in batches, and tabling the verdicts."""
+
+import concurrent.futures as futures
+import contextlib
+import itertools
+import math
+import os
+import pickle
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._case.case import Case, check_runnable, options_of, wants_grad
+from .._case.tensors import dtype_name, memory_format
+from .._judge.comparison import table_row
+from .._judge.findings import Finding, Judge
+from .._runners.run import Run
+from .._runners.runner import Conditions, Runner, Settings, WorkerKind
+from .._workers import jobs, pool, schedule
+from .._workers.settings import make_settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = dict[str, Any]
+Task = tuple[int, bytes, Runner]  # the case's number, and the case pickled: a relaying process then needs no device
+_BATCH, _BATCH_ELEMENTS = 50, 4_000_000
+_MOST_WORKERS = 4
+
+
+def sweep(
+    cases: Iterable[Case],
+    *,
+    executor: futures.Executor | None = None,
+    workers: int | None = None,
+    progress: bool = True,
+    **keywords: Any,
+) -> "pd.DataFrame":
+    """Grade every runner on every case against the reference: one row for each. It takes `compare`'s keywords.
+
+    Batches of cases go to `executor`, or else to `workers` local processes. A crash costs one row. An interrupt
+    returns the finished rows, with a warning and `table.attrs["interrupted"]` set.
+    """
+    from tqdm.auto import tqdm
+
+    settings = make_settings(**keywords)
+    every: list[Case] = [cases] if isinstance(cases, Case) else list(cases)
+    for case in every:
+        check_runnable(case)
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise ValueError(f"workers must be a whole number above zero, not {workers!r}.")
+    workers = workers or min(_MOST_WORKERS, os.cpu_count() or 1)
+    rows: list[Row] = []
+    cancel, pending, interrupted = threading.Event(), [], False
+    with contextlib.ExitStack() as stack:
+        bar = tqdm(total=len(every) * len(settings.runners), unit="run", disable=not progress, leave=False)
+        stack.enter_context(bar)
+        try:
+            threads = executor or stack.enter_context(futures.ThreadPoolExecutor(workers))
+            local = () if executor else (rows.append, cancel)
+            for kind, tasks in _batches(every, settings, workers):
+                pending.append(threads.submit(_run_batch, kind, tasks, settings.conditions, *local))
+            while pending:
+                futures.wait(pending, 0.2, futures.FIRST_EXCEPTION)
+                for future in [future for future in pending if future.done()]:
+                    pending.remove(future)
+                    rows += future.result()
+                bar.update(len(rows) - bar.n)
+        except KeyboardInterrupt:
+            interrupted = True
+            rows += [row for f in pending if f.done() and not f.cancelled() and not f.exception() for row in f.result()]
+        finally:
+            cancel.set()
+            for future in pending:
+                future.cancel()
+    if interrupted:
+        warnings.warn(f"The sweep was interrupted. Its {len(rows)} finished rows are returned.", stacklevel=2)
+    table = _table(every, rows, settings)
+    table.attrs["interrupted"] = interrupted
+    return table
+
+
+def _batches(every: Sequence[Case], settings: Settings, workers: int) -> Iterator[tuple[WorkerKind, list[Task]]]:
+    for kind, runners in schedule.by_worker(settings.runners.values()).items():
+        most = 1 if kind.compiles else min(_BATCH, math.ceil(len(every) / workers))
+        for group in [[runner] for runner in runners] if kind.owner else [runners]:
+            tasks: list[Task] = []
+            elements = 0
+            for k, case in enumerate(every):
+                pickled = pickle.dumps(case)
+                tasks += [(k, pickled, runner) for runner in group]
+                elements += case.input.numel()
+                if len(tasks) >= most * len(group) or elements > _BATCH_ELEMENTS or k == len(every) - 1:
+                    yield kind, tasks
+                    tasks, elements = [], 0
+
+
+def _run_batch(
+    kind: WorkerKind,
+    tasks: list[Task],
+    conditions: Conditions,
+    keep: Callable[[Row], None] | None = None,
+    cancel: threading.Event = schedule.NEVER,
+) -> list[Row]:
+    """On the executor: pass the tasks to a worker of this process, so that a crash never reaches the executor."""
+    rows: list[Row] = []
+    items = schedule.each(kind, _rows, tasks, (), conditions, cancel, schedule.UNLIMITED, fresh=True)
+    for (k, _, runner), row in zip(tasks, items, strict=True):
+        if isinstance(row, pool.Died):
+            nothing = Finding(runner.name, "reference", "output", "not-compared")
+            row = table_row(schedule.failed(runner, row, conditions), nothing)
+        (keep or rows.append)({"case_id": k, **row})
+    if kind.compiles:
+        pool.keep_cache_within_cap()
+    return rows
+
+
+def _rows(tasks: Sequence[Task], conditions: Conditions) -> Iterator[Row]:
+    """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
+
+    def run_again(runner: Runner, cases: Sequence[Case]) -> list[Run]:
+        return [jobs.execute(case, runner, conditions) for case in cases]
+
+    for (_, pickled), group in itertools.groupby(tasks, key=lambda task: task[:2]):
+        runners = {runner.name: runner for _, _, runner in group}
+        judge = Judge(pickle.loads(pickled), runners, run_again)
+        reference = judge.reference()
+        for runner in runners.values():
+            run = jobs.execute(judge.case, runner, conditions)
+            row = table_row(run, judge.finding(run, reference, "output"))
+            if wants_grad(judge.case):
+                grad = judge.finding(run, reference, "grad")
+                row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
+            yield row
+
+
+def _described(case: Case) -> Row:
+    return {
+        "mode": case.mode,
+        "dtype": dtype_name(case.input.dtype),
+        "input_size": tuple(case.input.shape[2:]),
+        "output_size": case.output_size,
+        **{key: value for key, value in options_of(case).items() if key not in ("mode", "size")},
+        "input_shape": tuple(case.input.shape),
+        "input_strides": case.input.stride(),
+        "input_format": memory_format(case.input),
+        "device": str(case.input.device),
+        "case": case,
+    }
+
+
+def _table(every: list[Case], rows: list[Row], settings: Settings) -> "pd.DataFrame":
+    """Each row holds its own settings, which so survive filtering and `pd.concat`."""
+    import pandas as pd
+
+    described = [_described(case) | {"settings": settings} for case in every]
+    order = list(settings.runners)
+    rows = sorted(rows, key=lambda row: (row["case_id"], order.index(row["runner"])))
+    empty = ["case_id", *table_row(Run("", ""), Finding("", "", "output", ""))]
+    table = pd.DataFrame([row | described[row["case_id"]] for row in rows], columns=None if rows else empty)
+    return table.drop(columns="seconds")

@@ -1,0 +1,54 @@
+"""What came of running one runner."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .._case.tensors import Packed, pack
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """What one runner did with a case."""
+
+    name: str
+    status: str
+    """ok, unsupported, error, crashed or timeout."""
+    ran: str | None = None
+    """From evidence: kernel, decomposition, generated, library, custom or reference. None if nothing ran."""
+    message: str = ""
+    output: torch.Tensor | None = None
+    """On the CPU, with the strides that the runner gave it."""
+    grad: torch.Tensor | None = None
+    requires_grad: bool = False
+    """Whether the runner's output required grad. `output` itself is detached."""
+    call: str = ""
+    """The source that was executed."""
+    graph: str = ""
+    """The graphs of Dynamo and AOT autograd."""
+    code: str = ""
+    """Inductor's generated code."""
+    kernels: tuple[str, ...] = ()
+    """The native resize kernels in a profile of the call."""
+    grad_kernels: tuple[str, ...] = ()
+    seconds: float | None = None
+    """The time of a warm forward call."""
+    printed: str = ""
+    """What a user's function printed."""
+    line: int | None = None
+    """The number of the user's line that raised."""
+    repeated: torch.Tensor | None = None
+    """The output of a later call on the same input, if a user's function gave another."""
+
+    def values(self, of: str) -> torch.Tensor | None:
+        return self.grad if of == "grad" else self.output
+
+    def __repr__(self) -> str:
+        return f"Run({self.name!r}, status={self.status!r}, ran={self.ran!r}, message={self.message!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: pack(value) if isinstance(value, torch.Tensor) else value for key, value in vars(self).items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({key: v.unpack() if isinstance(v, Packed) else v for key, v in state.items()})

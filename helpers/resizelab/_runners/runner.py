@@ -1,0 +1,122 @@
+"""A runner is data, sent with each job. Nothing outside this subpackage branches on a runner's name."""
+
+import hashlib
+import math
+import numbers
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .._case.case import Case
+from .._case.tensors import Packed
+
+DEFAULT_TIMEOUT = 300.0
+
+
+class Unsupported(NotImplementedError):
+    """A runner declines a case. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shipped:
+    """A user's function as it was when they passed it, so that every later run meets the function that was judged."""
+
+    name: str
+    pickled: bytes = b""
+    problem: str = ""  # why there is no pickle
+    caveat: str = ""  # what the pickle could not hold
+    text: str = ""  # source that binds it to the name `function`, if it has plain source
+    positional: tuple[str, ...] = ()  # its parameters
+    required: frozenset[str] = frozenset()  # those with no default
+    files: dict[str, list[str]] = field(default_factory=dict)  # the lines of each file or cell that its code is from
+    absent: bool = False  # it stands for the function of a loaded result
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.pickled + repr(self.files).encode(errors="replace")).hexdigest()
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """The arguments of `torch.compile`."""
+
+    backend: str = "inductor"
+    dynamic: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+    function: Shipped | None = None  # the backend, unless every worker knows it by name
+
+
+class WorkerKind(NamedTuple):
+    """A compile never delays the quick runners, and a user's code never shares a process with any other."""
+
+    compiles: bool = False
+    owner: str = ""  # identifies the user's code that runs in it
+
+
+@dataclass(frozen=True)
+class Runner:
+    name: str
+    write: Callable[["Runner", Case], str]
+    """The source of a function `resize(x)`. A worker executes it, a panel shows it and a script holds it."""
+    claims_torch: bool = True
+    """If not, it is an outside library, and a confirmed difference is a convention."""
+    function: Shipped | None = None
+    """The user's code, which the source calls `function`."""
+    compiler: Compiler | None = None
+    decomposes: bool = False
+    """It promises simpler ops, so that reaching the native kernel means that torch has no decomposition."""
+    caveat: Callable[[Case], str] | None = None
+    """What a reader should know of how this case is passed to it."""
+    recorded: Packed | None = None
+    """An output made elsewhere, which stands in for a run."""
+    is_earlier: bool = False
+    """It stands for a saved run, which `rerun` keeps beside the new one."""
+    refusal: str = ""
+    """Why it cannot be run here, if so."""
+
+    @property
+    def worker(self) -> WorkerKind:
+        users = filter(None, [self.function, self.compiler and self.compiler.function])
+        return WorkerKind(self.compiler is not None, "".join(function.digest for function in users))
+
+    def source(self, case: Case) -> str:
+        return self.write(self, case)
+
+    def check_runnable(self) -> None:
+        if self.refusal:
+            raise ValueError(self.refusal)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What of the caller's state reaches a worker."""
+
+    timeout: float = DEFAULT_TIMEOUT
+    threads: int = 1  # eager picks some kernels by it
+    deterministic: int = 0  # as in `torch.set_deterministic_debug_mode`
+
+    def __post_init__(self) -> None:
+        timeout: Any = self.timeout
+        if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not 0 < float(timeout) <= math.inf:
+            raise ValueError(f"timeout must be a number of seconds above zero, not {timeout!r}.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Settings:
+    """The keywords of `compare`, checked."""
+
+    runners: dict[str, Runner]
+    compiler: Compiler = field(default_factory=Compiler)
+    decomposition: Shipped | None = None
+    conditions: Conditions = Conditions()
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(self.runners)}; backend={self.compiler.backend!r})"
+
+    def with_runners(self, runners: Iterable[Runner]) -> "Settings":
+        return replace(self, runners={runner.name: runner for runner in runners})
+
+    def with_compiler(self, compiler: Compiler) -> "Settings":
+        runners = (replace(r, compiler=compiler) if r.compiler else r for r in self.runners.values())
+        return replace(self.with_runners(runners), compiler=compiler)

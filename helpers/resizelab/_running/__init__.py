@@ -1,1 +1,0 @@
-"""Run cases in worker processes, so that no runner can harm the notebook."""

@@ -1,0 +1,92 @@
+"""Small HTML tables. Every value is escaped here, so names and messages stay text."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from ..._judge.wording import number
+from .scene import TONES, tone
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..._probes.stages import Ladder
+
+_TABLE = "border-collapse:collapse;margin:4px 0;font-size:13px;table-layout:auto"
+_CODE = "max-height:34em;overflow:auto;font-family:monospace;font-size:12px;line-height:1.3;white-space:pre-wrap"
+_CELL = "text-align:left;padding:2px 10px 2px 4px;line-height:1.4;border-bottom:1px solid #8884"
+
+
+class Markup(str):
+    """Text that is HTML already."""
+
+    def _repr_html_(self) -> str:
+        return str(self)
+
+    def __repr__(self) -> str:
+        return "<HTML>"
+
+
+def text(value: Any) -> str:
+    if isinstance(value, Markup):
+        return value
+    if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
+        value = ", ".join(value)
+    elif isinstance(value, float):
+        value = "" if value != value else number(value)
+    # JupyterLab typesets whatever lies between two dollar signs, unless a tag parts them.
+    return escape("" if value is None else str(value)).replace("$", "<span>$</span>")
+
+
+def chip(words: str, colour: str) -> Markup:
+    style = "background-color:{};color:{};padding:1px 6px;border-radius:4px".format(*TONES[colour])
+    return Markup(f'<span style="{style}">{text(words)}</span>')
+
+
+def table(head: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Markup:
+    def row(cells: Sequence[Any], tag: str) -> str:
+        return "<tr>" + "".join(f'<{tag} style="{_CELL}">{text(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+    body = row(head, "th") + "".join(row(cells, "td") for cells in rows)
+    return Markup(f'<table style="{_TABLE}">{body}</table>')
+
+
+def code(source: str) -> Markup:
+    return Markup(f'<pre style="{_CODE}">{escape(source)}</pre>')
+
+
+def fold(title: str, source: str) -> Markup:
+    summary = f'<summary style="cursor:pointer;display:list-item">{text(title)}</summary>'
+    return Markup(f"<details>{summary}{code(source)}</details>" if source else "")
+
+
+def ladder_html(ladder: "Ladder") -> Markup:
+    rows, folds = [], []
+    for stage, row in zip(ladder.table.index, ladder.table.to_dict("records"), strict=True):
+        changed = ", ".join(row["changed"]) or ("" if stage == "eager" else "nothing")
+        verdict = row["verdict"] if row["status"] == "ok" else row["status"]
+        if {"strides", "dtype"} & set(row["changed"]):
+            changed += f" (now {row['output_dtype']}, {row['output_strides']})"
+        change = chip(changed, "differs") if stage == ladder.first else changed
+        graded = chip(verdict, tone(verdict, row["causes"]))
+        rows.append([stage, row["backend"], row["ran"], change, row["step"], graded, row["max_abs"]])
+        run = ladder[stage]
+        what, source = (
+            ("generated code", run.code) if run.code else ("graphs", run.graph) if run.graph else ("call", run.call)
+        )
+        folds.append(fold(f"{stage}: the {what}", source) + fold(f"{stage}: its message", run.message))
+        if stage == "decompositions":
+            folds.append(fold("decompositions: the installed source", ladder.decomposition))
+    head = ["stage", "backend", "what ran", "changed", "by up to", "verdict", "from the reference"]
+    lead = f"The first change comes with {ladder.first}." if ladder.first else "No stage changes anything."
+    return Markup(f"<p><b>{text(lead)}</b></p>{table(head, rows)}{''.join(folds)}")
+
+
+def dispatch_html(trace: "pd.DataFrame") -> Markup:
+    head = ["call", "grad mode", "requires_grad", "who handles it", "on", "functions and kernels", "while tracing"]
+    rows = []
+    for row in trace.astype(object).where(trace.notna(), None).to_dict("records"):
+        names = (*(row["functions"] or ()), *(f"aten::{kernel}" for kernel in row["kernels"] or ()))
+        first = [row[key] for key in ("call", "grad_mode", "requires_grad", "handler", "tensor_class")]
+        rows.append([*first, names, row["while_tracing"]])
+    return table(head, rows)

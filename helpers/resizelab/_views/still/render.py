@@ -1,0 +1,116 @@
+"""An executed notebook as one HTML file that asks nothing of the network."""
+
+import base64
+import html
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import ziamath
+from jinja2 import DictLoader, pass_context
+from nbconvert import HTMLExporter
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+
+from .page import NO_NETWORK, PAGE_TYPE, document, viewer_assets, viewer_html
+
+_TEMPLATE = """{% extends 'lab/index.html.j2' %}
+{% block html_head_js %}{% endblock %}
+{% block jupyter_widgets %}{% endblock %}
+{% block html_head_js_mathjax %}{% endblock %}
+{% block html_head_js_mermaidjs %}{% endblock %}
+"""
+_STYLE = """<style>main { max-width: 1100px; margin: auto; }
+.jp-InputPrompt, .jp-OutputPrompt { display: none !important; }
+.jp-RenderedHTMLCommon .rl table { margin: 4px 0; } .jp-RenderedHTMLCommon .rl pre { margin: 3px 0 3px 16px; }
+.jp-RenderedHTMLCommon:has(.rl-page) { display: block; } .jp-RenderedHTMLCommon details { margin-bottom: 0.6em; }
+.jp-RenderedHTMLCommon .rl :is(td, th) { text-align: left; } .jp-CodeMirrorEditor .highlight pre { overflow-x: auto; }
+.jp-RenderedHTMLCommon pre { font-family: var(--jp-code-font-family); font-size: 13px; word-break: normal; }
+.jp-RenderedHTMLCommon img.rl-math { margin: 0; background: none; }</style>"""
+
+
+def typeset(latex: str, inline: bool) -> str:
+    """A formula as an image, or as its source if it cannot be typeset."""
+    try:
+        formula = ziamath.Latex(latex, size=15 if inline else 17, inline=inline)
+        data, drop = base64.b64encode(formula.svg().encode()).decode(), formula.getyofst()
+    except Exception:
+        return f"<code>{html.escape(latex)}</code>"
+    style = f"vertical-align:{drop - 1:.1f}px" if inline else "display:block;margin:0.7em auto"
+    return f'<img class="rl-math" alt="{html.escape(latex)}" style="{style}" src="data:image/svg+xml;base64,{data}">'
+
+
+class _Renderer(IPythonRenderer):
+    def inline_math(self, body: str) -> str:
+        return typeset(body, True)
+
+    def block_math(self, body: str) -> str:
+        return typeset(body, False)
+
+    def latex_environment(self, name: str, body: str) -> str:
+        bare = name.rstrip("*") == "equation"
+        name = {"align": "aligned", "align*": "aligned"}.get(name, name)
+        return typeset(body if bare else f"\\begin{{{name}}}{body}\\end{{{name}}}", False)
+
+    def _html_embed_images(self, html: str) -> str:
+        # Embedding closes every open tag, which would empty a <details> that wraps Markdown.
+        return super()._html_embed_images(html) if "<img" in html else html
+
+    def image(self, text: str, url: str, title: str | None = None) -> str:
+        remote = re.match(r"(https?:)?//", url)
+        return self.link(text or html.escape(url), url, title) if remote else super().image(text, url, title)
+
+
+class _Exporter(HTMLExporter):
+    @pass_context
+    def markdown2html(self, context: Any, source: str) -> str:
+        attachments, path = context.get("cell", {}).get("attachments", {}), context["resources"]["metadata"]["path"]
+        renderer = _Renderer(escape=False, embed_images=True, attachments=attachments, path=path)
+        return str(MarkdownWithMath(renderer=renderer).render(source))
+
+
+def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
+    """Links to the notebooks in `siblings` become links to their pages."""
+    viewers: list[str] = []
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output):
+        if PAGE_TYPE in output.data:  # put in after the export, which would reformat it
+            output.data = {"text/html": f"<p>resizelab-viewer-{len(viewers)}</p>", "data": output.data[PAGE_TYPE]}
+            viewers.append(viewer_html(output.data.pop("data")))
+        elif "image/png" in output.data and "text/html" not in output.data:  # the template gives it no alt text
+            width = html.escape(str(output.metadata.get("image/png", {}).get("width", "")))
+            alt, data = html.escape(output.data.get("text/plain", "")), html.escape(output.data["image/png"])
+            image = f'<img alt="{alt}" width="{width}" style="max-width:100%" src="data:image/png;base64,{data}">'
+            output.data = {"text/html": image}
+        elif "text/latex" in output.data and "text/html" not in output.data:
+            output.data["text/html"] = typeset(
+                output.data["text/latex"].strip().strip("$").replace("\\displaystyle", ""), False
+            )
+    exporter = _Exporter(extra_loaders=[DictLoader({"offline": _TEMPLATE})], template_file="offline")
+    resources = {"metadata": {"name": title_of(notebook, source), "path": str(source.parent)}}
+    page, _ = exporter.from_notebook_node(notebook, resources)
+    for sibling in siblings:
+        page = page.replace(f'href="{sibling.name}', f'href="{sibling.stem}.html')
+    page = page.replace("<head>", f"<head>{NO_NETWORK}", 1).replace("</head>", f"{_STYLE}</head>", 1)
+    before, _, after = page.rpartition("</body>")
+    before = re.sub(r"<p>resizelab-viewer-(\d+)</p>", lambda match: viewers[int(match[1])], before)
+    return f"{before}{viewer_assets() if viewers else ''}</body>{after}"
+
+
+def title_of(notebook: Any, source: Path) -> str:
+    headings = (re.search(r"^# (.+)", cell.source, re.M) for cell in notebook.cells if cell.cell_type == "markdown")
+    return next((heading[1] for heading in headings if heading), source.stem)
+
+
+def index_page(pages: Sequence[tuple[str, Any, Path]]) -> str:
+    """For each (file name, notebook, source), a link with the notebook's title and its first picture."""
+    cards = []
+    for name, notebook, source in pages:
+        outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+        first = next((data["image/png"] for data in outputs if "image/png" in data), None)
+        style = "width:100%;height:190px;object-fit:contain;background:white;border:1px solid #8884"
+        picture = f'<img alt="" style="{style}" src="data:image/png;base64,{first}">' if first else ""
+        cards.append(f'<a href="{quote(name)}">{picture}<br>{html.escape(title_of(notebook, source))}</a>')
+    grid = "display:grid;gap:24px;grid-template-columns:repeat(auto-fill,minmax(300px,1fr))"
+    heading = "<h1>resizelab: these resize results differ; which is right, and why?</h1>"
+    return document("resizelab", f'{heading}<div style="{grid}">{"".join(cards)}</div>')

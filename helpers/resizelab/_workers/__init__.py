@@ -1,0 +1,1 @@
+"""Worker processes, and sending work to them."""

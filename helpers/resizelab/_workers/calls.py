@@ -1,0 +1,122 @@
+"""In a worker: one runner, made ready for one case."""
+
+import contextlib
+import linecache
+import pickle
+import signal
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+import torch
+
+from .._case.case import GRAD_MODES, Case
+from .._case.tensors import exact_copy
+from .._runners import pytorch
+from .._runners.runner import Compiler, Conditions, Runner, Shipped
+from .._torch import compiling, evidence
+
+_LONGEST_ALARM = 1e7  # seconds; the timer takes no infinity
+_observed: dict[tuple[Any, ...], evidence.Ops] = {}
+
+
+@lru_cache(maxsize=1024)
+def _code(source: str) -> CodeType:
+    return compile(source, "<runner>", "exec")
+
+
+def _define(name: str, source: str, **namespace: Any) -> Any:
+    exec(_code(source), namespace)
+    return namespace[name]
+
+
+def _load(shipped: Shipped) -> Callable[..., Any]:
+    """Each load undoes whatever the last call did to the function's own variables."""
+    if not shipped.pickled:
+        raise RuntimeError(shipped.problem)
+    for file, lines in shipped.files.items():  # a cell is in no file, and a file may have changed
+        linecache.cache[file] = (0, None, lines, file)
+    return pickle.loads(shipped.pickled)
+
+
+class Call:
+    def __init__(self, case: Case, runner: Runner, conditions: Conditions) -> None:
+        self.case, self.runner, self.conditions = case, runner, conditions
+        self.source = ""
+        self.compiled: compiling.Compiled | None = None
+
+    @contextlib.contextmanager
+    def ready(self) -> Iterator[Callable[[torch.Tensor], Any]]:
+        """The runner's function, under the case's grad mode and the time limit."""
+        runner, conditions = self.runner, self.conditions
+        if torch.get_num_threads() != conditions.threads:
+            torch.set_num_threads(conditions.threads)
+        if torch.get_deterministic_debug_mode() != conditions.deterministic:
+            torch.set_deterministic_debug_mode(conditions.deterministic)
+        self.source = runner.source(self.case)
+        with contextlib.ExitStack() as stack:
+            function = None
+            if runner.function:
+                torch.default_generator.manual_seed(0)
+                function = _load(runner.function)
+            if runner.compiler:
+                resize = self._compile(runner.compiler, function, stack)
+            else:
+                resize = _define("resize", self.source, function=function)
+            # Nothing handles the alarm, so it ends the process even inside a kernel that holds the GIL.
+            stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            self.restart_clock()
+            stack.enter_context(getattr(torch, GRAD_MODES[self.case.grad_mode])())
+            yield resize
+
+    def restart_clock(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, min(self.conditions.timeout, _LONGEST_ALARM))
+
+    def _compile(self, compiler: Compiler, function: Any, stack: contextlib.ExitStack) -> Callable[[torch.Tensor], Any]:
+        case, x = self.case, self.case.input
+        source, arguments = pytorch.traced(compiler, case)
+        key = (
+            (source, compiler.backend, compiler.dynamic, repr(compiler.options), self.runner.worker),
+            (x.dtype, x.device, case.grad_mode, case.requires_grad),
+            (self.conditions.threads, self.conditions.deterministic),
+            None if compiler.dynamic and not function else (x.shape, x.stride(), arguments),
+        )
+
+        def make() -> compiling.Compiled:
+            backend = _load(compiler.function) if compiler.function and compiler.function.pickled else compiler.backend
+            return compiling.Compiled(source, backend, compiler.dynamic, compiler.options)
+
+        self.compiled = compiled = compiling.cached(key, make)
+        decomposition = None
+        if self.runner.function:
+            stand_in = pytorch.write_stand_in(self.runner.function, case)
+            decomposition = _define("decomposition", stand_in, function=function)
+        stack.enter_context(compiled.watched(pytorch.reached_op(case), decomposition))
+        return lambda x: compiled(x, *arguments)
+
+    def observe(self, work: Callable[[], Any]) -> tuple[Any, evidence.Ops]:
+        """Profile the call. A profile costs more than a small resize, so one serves all sizes where it can.
+
+        Which op eager reaches, and whether a decomposition calls it, depends on the sizes only in area mode.
+        """
+        case, x = self.case, self.case.input
+        if self.runner.function or self.compiled or case.mode == "area" or not len(x):
+            return evidence.profile(work)
+        key = (
+            (self.runner.write, self.conditions.deterministic),
+            (case.mode, case.antialias, case.grad_mode, case.requires_grad, x.ndim, x.dtype, x.device),
+        )
+        if key in _observed:
+            return work(), _observed[key]
+        output, seen = evidence.profile(work)
+        _observed[key] = evidence.Ops(set(seen.kernels()), list)
+        return output, seen
+
+    def fresh_input(self) -> torch.Tensor:
+        return exact_copy(self.case.input).requires_grad_(self.case.requires_grad)
+
+    def synchronise(self) -> None:
+        """Wait for the case's device. A fault on it is raised here, and not in some later run."""
+        if not self.case.input.is_cpu:
+            torch.accelerator.synchronize(self.case.input.device)

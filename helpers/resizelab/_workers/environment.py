@@ -1,0 +1,45 @@
+"""The versions and hardware behind a result."""
+
+import contextlib
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .._runners.runner import Conditions
+
+
+def _machine() -> dict[str, str]:
+    import cv2
+    import numpy
+    import PIL
+
+    processor, version = platform.processor() or platform.machine(), "unknown"
+    with contextlib.suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        version = metadata.version("resizelab")
+    return {
+        "torch": str(torch.__version__),
+        "opencv": cv2.__version__,
+        "pillow": PIL.__version__,
+        "numpy": numpy.__version__,
+        "resizelab": version,
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": f"{processor}, {os.cpu_count()} cores",
+        "cpu_capability": torch.backends.cpu.get_cpu_capability(),
+    }
+
+
+def describe(devices: Sequence[str], conditions: Conditions) -> Iterator[dict[str, Any]]:
+    """A job, so that it tells of the process that does the work."""
+    for name in devices:
+        device = torch.device(name)
+        gpu = {"gpu": torch.cuda.get_device_name(device), "cuda": torch.version.cuda} if device.type == "cuda" else {}
+        yield {**_machine(), "device": name, **gpu}

@@ -1,0 +1,78 @@
+"""The keywords of `compare`, checked, and with the user's functions made ready to send."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from .._runners import catalogue
+from .._runners.runner import DEFAULT_TIMEOUT, Compiler, Conditions, Runner, Settings, Shipped
+from .._torch.compiling import BACKENDS, find_backend
+from .sending import ship
+
+
+def make_settings(
+    runners: Iterable[str] | None = None,
+    backend: str | Callable[..., Any] = "inductor",
+    dynamic: bool | None = False,
+    custom: Mapping[str, Any] | None = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    options: Mapping[str, Any] | None = None,
+    decomposition: Callable[..., Any] | None = None,
+    **others: Any,
+) -> Settings:
+    if others:
+        raise TypeError(f"{next(iter(others))!r} is not a keyword of compare. Those of interpolate go to Case.")
+    compiler = _compiler(backend, dynamic, options)
+    shipped = None if decomposition is None else ship(decomposition)
+    brought = _users_runners(custom, claims_torch=True)
+    known = catalogue.built_in(compiler, shipped) | brought
+    chosen = list(catalogue.BUILT_IN_NAMES if runners is None else [runners] if isinstance(runners, str) else runners)
+    if unknown := [name for name in chosen if name not in (*known, "reference")]:
+        raise ValueError(f"Unknown runner {unknown[0]!r}. Choose from {catalogue.BUILT_IN_NAMES}.")
+    selected = {name: known[name] for name in chosen if name != "reference"} | brought
+    return Settings(selected, compiler, shipped, callers_conditions(math.inf if timeout is None else timeout))
+
+
+def callers_conditions(timeout: float) -> Conditions:
+    return Conditions(timeout, torch.get_num_threads(), torch.get_deterministic_debug_mode())
+
+
+def _users_runners(given: Mapping[str, Any] | None, claims_torch: bool) -> dict[str, Runner]:
+    keyword = catalogue.keyword_for(claims_torch)
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(f"{keyword} must map names to functions, as in {keyword}={{'mine': function}}.")
+    found = {}
+    for name, value in (given or {}).items():
+        if not isinstance(name, str) or not name or name in (*catalogue.BUILT_IN_NAMES, "reference"):
+            raise ValueError(f"{name!r} cannot name a custom function: it must be text, and no runner's name.")
+        found[name] = catalogue.users(name, ship(value), claims_torch)
+    return found
+
+
+def _compiler(backend: str | Callable[..., Any], dynamic: bool | None, options: Mapping[str, Any] | None) -> Compiler:
+    if dynamic not in (True, False, None):
+        raise ValueError(f"dynamic must be True or False, not {dynamic!r}.")
+    if options is not None and not isinstance(options, Mapping):
+        raise ValueError(f"options must be a dict of Inductor options, not {options!r}.")
+    if options and backend != "inductor" and backend in BACKENDS:
+        raise ValueError(f"The backend {backend!r} would ignore options. They are for Inductor.")
+    function = ship_backend(backend)
+    name = function.name if function and callable(backend) else str(backend)
+    # `dynamic=None` would depend on the shapes seen before; a first call is static.
+    return Compiler(name, bool(dynamic), dict(options or {}), function)
+
+
+def ship_backend(backend: str | Callable[..., Any]) -> Shipped | None:
+    """None for the backends that every worker knows."""
+    function = backend if callable(backend) else find_backend(backend)
+    return ship(function) if function else None
+
+
+def with_backend(compiler: Compiler, name: str) -> Compiler:
+    """Under a backend given by name. Options are for the backend that they came with."""
+    if name == compiler.backend:
+        return compiler
+    return replace(compiler, backend=name, function=ship_backend(name), options={})
