@@ -9,6 +9,8 @@ dependencies:
   - numpy
   - scipy
   - pillow
+  - imagecodecs
+  - tifffile
   - py-opencv
   - matplotlib-base
   - pandas

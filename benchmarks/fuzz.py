@@ -1,76 +1,30 @@
-"""Grade seeded random cases, and check every defect by hand arithmetic. `fuzz.py [COUNT [COMPILED]]`."""
+"""How often the verdicts lie, in both directions. `fuzz.py --help` lists the counts."""
 
+import argparse
 import sys
-from collections import Counter
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
 
-import by_hand
-import numpy as np
-import torch
-from random_cases import random_case
+import fuzz_torch
+import fuzz_users
 
-import resizelab as rl
-from resizelab._case.case import cotangent
-
-
-class Report(NamedTuple):
-    table: Any
-    real: Counter  # the defects that hand arithmetic bears out, by kind
-    false: list[str]
-    unexplained: int
-    outside: int  # OpenCV and Pillow findings
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--planted", type=int, default=1500, help="runs with one or two planted faults")
+parser.add_argument("--correct", type=int, default=1000, help="runs of correct resizes")
+parser.add_argument("--cases", type=int, default=2000, help="cases through eager, the decomposition, OpenCV and Pillow")
+parser.add_argument("--compiled", type=int, default=150, help="cases through Inductor")
+parser.add_argument("--first", type=int, default=0, help="the first seed")
+counts = parser.parse_args()
 
 
-def is_real(case: rl.Case, runner: str, of: str) -> bool:
-    """Whether the run is further from hand arithmetic than a coarse allowance that owes nothing to the kit's bound."""
-    run = rl.compare(case, runners=[runner])[runner]
-    source, got = (cotangent(case), run.grad) if of == "grad" else (case.input, run.output)
-    want = by_hand.resize(case, source.double().numpy(), of == "grad")
-    if case.input.dtype == torch.uint8:
-        return np.abs(got.double().numpy() - want.clip(0, 255)).max() > 2
-    allowed = max(8 * torch.finfo(got.dtype).eps, 4 * torch.finfo(torch.float32).eps * sum(case.input.shape[2:]))
-    return not np.abs(got.double().numpy() - want).max() <= allowed * float(source.abs().max())
+def seeds(count: int) -> range:
+    return range(counts.first, counts.first + count)
 
 
-def kind(case: rl.Case, causes: tuple[str, ...]) -> str:
-    if "scale" in causes:
-        return "a scale is replaced by in/out"
-    if case.antialias and case.align_corners and "alignment" in causes:
-        return "antialias with align_corners keeps the half-pixel offset"
-    if case.output_size[-1] == 1 and (case.antialias or case.input.dtype == torch.uint8) and case.mode != "area":
-        return "an output of width 1 repeats its first row"
-    if case.mode == "area":
-        return "uint8 area overflows" if case.input.dtype == torch.uint8 else "3-D area sums in half precision"
-    return f"OTHER: {case!r}"
-
-
-def fuzz(seeds: range, runners: list[str]) -> Report:
-    table = rl.sweep(map(random_case, seeds), runners=runners, progress=False)
-    real, false = Counter(), []
-    for row in table.to_dict("records"):
-        for of, prefix in (("output", ""), ("grad", "grad_")):
-            if row.get(f"{prefix}verdict") != "defect":
-                continue
-            if is_real(row["case"], row["runner"], of):
-                real[row["runner"], of, kind(row["case"], row[f"{prefix}causes"])] += 1
-            else:
-                false.append(f"seed {seeds[row['case_id']]}, {row['runner']} {of}: {row['case']!r}, {row['max_abs']}")
-    outside = table[table["ran"] == "library"]
-    return Report(table, real, false, int((outside["verdict"] == "unexplained").sum()), len(outside))
-
-
-if __name__ == "__main__":
-    count, compiled = [*map(int, sys.argv[1:]), *(2000, 150)[len(sys.argv) - 1 :]]
-    failed = False
-    for seeds, runners in ((count, ["eager", "decomposed", "opencv", "pillow"]), (compiled, ["compiled"])):
-        if seeds:
-            report = fuzz(range(seeds), runners)
-            print(f"\n{seeds} cases", report.table.groupby(["runner", "status", "verdict"]).size(), sep="\n")
-            broken = report.table[report.table["status"].isin(["error", "crashed", "timeout"])]
-            for row in broken.to_dict("records"):
-                print(f"Seed {row['case_id']}, {row['runner']} {row['status']}: {row['case']!r} {row['message'][:200]}")
-            print("Real defects:", *(f"  {n} {what}" for what, n in sorted(report.real.items())), sep="\n")
-            print(f"False defects: {len(report.false)}", *report.false, sep="\n")
-            print(f"Unexplained: {report.unexplained} of {report.outside} OpenCV and Pillow findings")
-            failed |= bool(report.false) or report.unexplained > 0.01 * report.outside
-    sys.exit(failed)
+with ThreadPoolExecutor(2) as threads:
+    planted = list(threads.map(fuzz_users.planted_run, seeds(counts.planted)))
+    correct = list(threads.map(fuzz_users.correct_run, seeds(counts.correct)))
+holds = [fuzz_users.report(planted, correct)]
+for count, runners in ((counts.cases, ["eager", "decomposed", "opencv", "pillow"]), (counts.compiled, ["compiled"])):
+    if count:
+        holds.append(fuzz_torch.report(seeds(count), runners))
+sys.exit(not all(holds))

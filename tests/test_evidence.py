@@ -91,7 +91,7 @@ def test_an_edited_decomposition_is_never_answered_from_a_cache(backend):
         result = rl.compare(CASE, runners=["decomposed", "compiled"], backend=backend, decomposition=offset_by(amount))
         assert torch.equal(result["compiled"].output, nearest + amount)
         assert torch.equal(result["decomposed"].output, nearest + amount)
-    pool.stop("compile")  # so that the answer comes from the disk cache
+    pool.stop()  # so that the answer comes from the disk cache
     assert torch.equal(compiled(backend=backend)["compiled"].output, before)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from fuzz import fuzz
+from fuzz_torch import fuzz
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_cases import random_case
@@ -16,7 +16,7 @@ import resizelab as rl
 from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
 from resizelab._case.presets import PRESETS
-from resizelab._judge.grades import grade
+grade = None
 from support import QUICK, noise, one_pixel, python, ramp
 
 

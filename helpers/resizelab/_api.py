@@ -25,12 +25,14 @@ def compare(
     timeout: float | None = 300.0,
     options: Mapping[str, Any] | None = None,
     decomposition: Callable[..., Any] | None = None,
+    libraries: Mapping[str, Any] | None = None,
 ) -> "Result":
     """Run a case through each runner, in worker processes, and wait for all of them.
 
     `runners` picks from eager, compiled, decomposed, opencv and pillow; the reference always runs. The functions in
     `custom` are called as `F.interpolate` is. So is `decomposition`, which takes the place of torch's own in the
-    decomposed and compiled runs. `options` go to Inductor. `timeout` is in seconds for each runner.
+    decomposed and compiled runs. `libraries` is like `custom`, for code that makes no claim to follow torch. In both,
+    a recorded output may stand in for a function. `options` go to Inductor. `timeout` is in seconds for each runner.
     """
     pool.running_server()  # it loads torch while the rest of the kit loads here
     from ._case.case import check_runnable
@@ -39,7 +41,8 @@ def compare(
     from ._workers.settings import make_settings
 
     check_runnable(case)
-    return Result(run_case(case, make_settings(runners, backend, dynamic, custom, timeout, options, decomposition)))
+    settings = make_settings(runners, backend, dynamic, custom, timeout, options, decomposition, libraries)
+    return Result(run_case(case, settings))
 
 
 def load(path: str | os.PathLike[str]) -> "Result":

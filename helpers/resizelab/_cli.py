@@ -98,36 +98,52 @@ def _option(text: str) -> tuple[str, Any]:
         return key, value
 
 
+def _check_targets(inputs: list[Path], *targets: Path | None) -> None:
+    """Before the wait, and not after."""
+    from ._sharing.files import checked_target
+
+    for target in filter(None, targets):
+        inputs = [*inputs, checked_target(target, inputs)]
+
+
+def _raise_limits(megapixels: float | None) -> None:
+    from ._case.limits import Limits, limits
+
+    if megapixels is not None:
+        if not megapixels > 0:
+            raise ValueError("--max-megapixels must be above zero.")
+        usual = Limits()
+        growth, limits.megapixels = max(1, megapixels / usual.megapixels), megapixels
+        limits.elements, limits.axis = usual.elements * growth, usual.axis * growth
+
+
 def _compare(arguments: argparse.Namespace) -> int:
     import torch
 
     from ._api import compare
     from ._case.case import Case, sides
-    from ._case.images import load_image
-    from ._case.limits import limits
-    from ._case.tensors import exact_copy, with_dtype, with_layout
+    from ._case.images import find_path, had_palette, load_image, mark_palette
+    from ._case.tensors import exact_copy, converted, with_layout
     from ._case.typed import parse_scale, parse_size
-    from ._sharing.files import checked_target
 
-    for path in filter(None, (arguments.html, arguments.save)):  # before the wait, not after
-        checked_target(path)
-    if arguments.max_megapixels is not None:
-        if not arguments.max_megapixels > 0:
-            raise ValueError("--max-megapixels must be above zero.")
-        limits.megapixels = arguments.max_megapixels
-        limits.elements = max(limits.elements, 5e6 * limits.megapixels)
-        limits.axis = max(limits.axis, 1e5 * limits.megapixels)
+    _check_targets([find_path(arguments.image)], arguments.html, arguments.save)
+    _raise_limits(arguments.max_megapixels)
     size = None if arguments.size is None else parse_size(arguments.size)
     scale = None if arguments.scale_factor is None else parse_scale(arguments.scale_factor)
-    x = load_image(arguments.image)
-    x = with_dtype(x, getattr(torch, arguments.dtype)) if arguments.dtype else x
+    x = loaded = load_image(arguments.image)
+    x = converted(x, getattr(torch, arguments.dtype)) if arguments.dtype else x
     x = with_layout(x, arguments.memory_format) if arguments.memory_format else x
     try:
         x = x if arguments.device == "cpu" else exact_copy(x, device=arguments.device)
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"The device {arguments.device!r} cannot be used: {error}") from None
     shared = ("mode", "align_corners", "recompute_scale_factor", "antialias", "grad_mode", "requires_grad")
-    case = Case(x, size=size, scale_factor=scale, **{name: getattr(arguments, name) for name in shared})
+    case = Case(
+        mark_palette(x, had_palette(loaded)),
+        size=size,
+        scale_factor=scale,
+        **{name: getattr(arguments, name) for name in shared},
+    )
     result = compare(
         case,
         runners=arguments.runners and [name.strip() for name in arguments.runners.split(",")],
@@ -161,9 +177,9 @@ def _as_table(result: "Result", findings: list[Any]) -> str:
 
     from ._judge.wording import number
 
-    rows = [["runner", "of", "status", "ran", "verdict", "max_abs", "bound", "causes"]]
+    rows = [["runner", "of", "status", "ran", "verdict", "max_abs", "beyond rounding", "causes"]]
     for f in findings:
-        numbers = ["-" if math.isnan(value) else number(value) for value in (f.max_abs, f.bound)]
+        numbers = ["-", "-"] if math.isnan(f.max_abs) else [number(f.max_abs), f"{f.beyond:,}"]
         rows.append([f.a, f.of, result[f.a].status, result[f.a].ran or "-", f.verdict, *numbers, ", ".join(f.causes)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
@@ -181,13 +197,14 @@ def _render(arguments: argparse.Namespace) -> int:
 
     sources, folder = [path.expanduser() for path in arguments.notebooks], arguments.output_dir
     targets = [(folder or path.parent) / f"{path.stem}.html" for path in sources]
-    index = [(folder or sources[0].parent) / "index.html"] * arguments.index
+    index = [(folder or sources[0].parent) / "index.html"] if arguments.index else []
     if len(set(targets + index)) < len(targets + index):
         raise ValueError("Two of these pages would have the same name.")
     for path in sources:  # refuse a bad file before running any
         notebooks.read(path)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
+    _check_targets(sources, *targets, *index)
     pages = []
     for source, target in zip(sources, targets, strict=True):
         try:
@@ -215,7 +232,7 @@ def _lab(arguments: argparse.Namespace) -> int:
         return 0
     os.chdir(folder)
     url = "--LabApp.default_url=/lab/tree/00_explorer.ipynb"
-    in_container = ["--allow-root"] * (os.geteuid() == 0)  # it still listens only on localhost, behind a token
+    in_container = ["--allow-root"] if os.name == "posix" and os.geteuid() == 0 else []  # still behind a token
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", url, *in_container, *arguments.rest])
 
 

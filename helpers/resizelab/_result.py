@@ -98,11 +98,12 @@ class Result:
         *,
         custom: Mapping[str, Any] | None = None,
         decomposition: Callable[..., Any] | None = None,
+        libraries: Mapping[str, Any] | None = None,
     ) -> "Result":
         """Run the case again here. The new result also holds each of these runs, named as in "eager (saved)"."""
         from ._probes.rerun import rerun
 
-        return Result(rerun(self._comparison, custom=custom, decomposition=decomposition))
+        return Result(rerun(self._comparison, custom=custom, decomposition=decomposition, libraries=libraries))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one data file, for `resizelab.load`. A failed save leaves an existing file whole."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from .._torch.ops import has_lanczos
-from .images import load_image
+from .images import had_palette, load_image, mark_palette
 from .limits import check_axes, check_size
 from .tensors import Packed, dtype_name, exact_copy, pack, shape_text
 
@@ -17,8 +17,13 @@ GRAD_MODES = {"grad": "enable_grad", "no_grad": "no_grad", "inference": "inferen
 DTYPES = ("uint8", "float16", "bfloat16", "float32", "float64")
 OTHER_DTYPES = ("int8", "int16", "int32", "int64", "uint16", "bool")
 WITHOUT_CORNERS = ("nearest", "nearest-exact", "area")
+_ALL_MODES = (*WITHOUT_CORNERS, "linear", "bilinear", "trilinear", "bicubic", "lanczos")
 WITH_ANTIALIAS = ("bilinear", "bicubic", "lanczos")
 DEFAULTS = dict(size=None, scale_factor=None, align_corners=None, recompute_scale_factor=None, antialias=False)
+
+
+class Forbidden(ValueError):
+    """Arguments that could each be right, but not together."""
 
 
 def modes_for(axes: int) -> tuple[str, ...]:
@@ -76,7 +81,7 @@ class Case:
         )
         check_call(self)
         if x is input:  # results are judged lazily, so a later write to the caller's tensor must not reach them
-            vars(self)["input"] = exact_copy(x)
+            vars(self)["input"] = mark_palette(exact_copy(x), had_palette(x))
 
     @property
     def output_size(self) -> tuple[int, ...]:
@@ -94,7 +99,7 @@ class Case:
 
     def replace(self, **changes: Any) -> "Case":
         """A new case with some arguments changed. A new `size` drops the scale, and a new scale drops the size."""
-        arguments = dict(vars(self))
+        arguments = {"input": self.input, **options_of(self)}
         if changes.get("size") is not None:
             arguments.update(scale_factor=None, recompute_scale_factor=None)
         if changes.get("scale_factor") is not None:
@@ -105,11 +110,15 @@ class Case:
         return f"Case({describe_input(self)}, {arguments_text(self)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (pack(self.input), options_of(self), str(self.input.device))
+        others = {name: value for name, value in vars(self).items() if name != "input"}
+        return restore, (pack(self.input), others, str(self.input.device))
+
+
+OPTIONS = tuple(field.name for field in fields(Case)[1:])
 
 
 def options_of(case: Case) -> dict[str, Any]:
-    return {field.name: getattr(case, field.name) for field in fields(case)[1:]}
+    return {name: getattr(case, name) for name in OPTIONS}
 
 
 def restore(packed: Packed, options: dict[str, Any], device: str = "cpu") -> Case:
@@ -124,6 +133,10 @@ def unchecked(case: Case, **changes: Any) -> Case:
     variant = object.__new__(Case)
     vars(variant).update(vars(case), **changes)
     return variant
+
+
+def output_shape(case: Case) -> tuple[int, ...]:
+    return (*case.input.shape[:2], *case.output_size)
 
 
 def per_axis(value: Any, case: Case) -> tuple[Any, ...]:
@@ -147,8 +160,10 @@ def sides(case: Case) -> tuple[str, ...]:
 
 
 def cotangent(case: Case) -> torch.Tensor:
-    """The seeded gradient of the output that every runner is given."""
-    values = np.random.RandomState(0).standard_normal((*case.input.shape[:2], *case.output_size))
+    """The seeded gradient of the output that every runner is given. An experiment may give another."""
+    if "given_cotangent" in vars(case):
+        return vars(case)["given_cotangent"]
+    values = np.random.RandomState(0).standard_normal(output_shape(case))
     return torch.from_numpy(values).to(case.input.dtype)
 
 
@@ -179,7 +194,7 @@ def _positive(name: str, value: Any, axes: int) -> Any:
     value = value.tolist() if isinstance(value, np.ndarray | torch.Tensor) else value
     many = isinstance(value, list | tuple)
     if many and len(value) != axes:
-        raise ValueError(f"{name}={value!r} has {len(value)} values, but the input has {axes} spatial axes.")
+        raise Forbidden(f"{name}={value!r} has {len(value)} values, but the input has {axes} spatial axes.")
     kind, convert, noun = (numbers.Integral, int, "whole") if name == "size" else (numbers.Real, float, "finite")
     items: Any = value if many else [value]
     numeric = all(isinstance(item, kind) and not isinstance(item, bool) for item in items)
@@ -211,21 +226,22 @@ def check_call(case: Case, saved: bool = False) -> None:
     x, mode = case.input, case.mode
     modes = modes_for(x.ndim - 2)
     if mode not in modes and not (saved and mode == "lanczos"):
-        raise ValueError(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
+        kind = Forbidden if mode in _ALL_MODES else ValueError
+        raise kind(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
     if (case.size is None) == (case.scale_factor is None):
-        raise ValueError("Give exactly one of size and scale_factor.")
+        raise Forbidden("Give exactly one of size and scale_factor.")
     if case.size is not None and case.recompute_scale_factor:
-        raise ValueError("recompute_scale_factor needs scale_factor, not size.")
+        raise Forbidden("recompute_scale_factor needs scale_factor, not size.")
     if case.align_corners is not None and mode in WITHOUT_CORNERS:
-        raise ValueError(f"align_corners cannot be set with mode={mode!r}.")
+        raise Forbidden(f"align_corners cannot be set with mode={mode!r}.")
     if case.antialias and mode not in WITH_ANTIALIAS:
-        raise ValueError(f"antialias needs one of the modes {WITH_ANTIALIAS}, not {mode!r}.")
+        raise Forbidden(f"antialias needs one of the modes {WITH_ANTIALIAS}, not {mode!r}.")
     if mode == "lanczos" and (case.align_corners or not case.antialias):
-        raise ValueError("mode='lanczos' needs antialias=True, and cannot align corners.")
+        raise Forbidden("mode='lanczos' needs antialias=True, and cannot align corners.")
     if case.grad_mode not in tuple(GRAD_MODES):
         raise ValueError(f"grad_mode must be one of {tuple(GRAD_MODES)}, not {case.grad_mode!r}.")
     if case.requires_grad and not x.is_floating_point():
-        raise ValueError(f"requires_grad needs a floating-point input, not {x.dtype}.")
+        raise Forbidden(f"requires_grad needs a floating-point input, not {x.dtype}.")
     if 0 in case.output_size:
-        raise ValueError(f"scale_factor={case.scale_factor} leaves no pixel of {tuple(x.shape[2:])}.")
+        raise Forbidden(f"scale_factor={case.scale_factor} leaves no pixel of {tuple(x.shape[2:])}.")
     check_size("The output", case.output_size, x.shape[0] * x.shape[1])

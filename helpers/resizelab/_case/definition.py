@@ -14,6 +14,10 @@ def axes_of(case: Case) -> tuple[Axis, ...]:
     return tuple(define(n, m, case.mode, corners, case.antialias, scale, by_scale) for n, m, scale in sizes)
 
 
-def problem_of(case: Case, of: str = "output") -> Problem:
+def problem_of(case: Case, of: str = "output", device: str | None = None) -> Problem:
+    """`device` is where the results were made, if not on the case's own."""
     data = to_numpy(cotangent(case) if of == "grad" else case.input)
-    return Problem(data, Recipe(axes_of(case)), arithmetic_of(dtype_name(case.input.dtype)), transpose=of == "grad")
+    arithmetic = arithmetic_of(dtype_name(case.input.dtype))
+    if case.antialias and (device or str(case.input.device)) != "cpu":
+        arithmetic = arithmetic._replace(stored_weights=True)
+    return Problem(data, Recipe(axes_of(case)), arithmetic, transpose=of == "grad")

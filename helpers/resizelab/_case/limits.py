@@ -5,10 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 
-class PastTheLimit(ValueError):
-    pass
-
-
 @dataclass(slots=True)
 class Limits:
     """The largest input or output accepted. Assign to the fields of `resizelab.limits` to change them."""
@@ -19,6 +15,8 @@ class Limits:
     """Batch × channels × pixels."""
     axis: float = 5_000_000
     """The length of one spatial axis. Its weights take up to a kilobyte a pixel."""
+    steps_megabytes: float = 500
+    """The tensors that `result.steps()` keeps."""
 
 
 limits = Limits()
@@ -28,20 +26,29 @@ def check_size(what: str, spatial: Sequence[int], planes: int = 1) -> None:
     pixels = math.prod(spatial)
     shape = "×".join(map(str, spatial))
     if pixels > limits.megapixels * 1e6:
-        raise PastTheLimit(
+        raise ValueError(
             f"{what} is {shape}, past the limit of {limits.megapixels:g} megapixels. "
             "Raise resizelab.limits.megapixels to allow it."
         )
-    if pixels * planes > limits.elements:
-        raise PastTheLimit(
-            f"{what} has {planes:,} planes of {shape}, past the limit of {limits.elements:,.0f} elements. "
-            "Raise resizelab.limits.elements to allow it."
-        )
+    check_elements(what, pixels * planes)
 
 
 def check_axes(lengths: Sequence[int]) -> None:
     if max(lengths) > limits.axis:
-        raise PastTheLimit(
+        raise ValueError(
             f"An axis of {max(lengths):,} pixels is past the limit of {limits.axis:,.0f}, as its weights could take "
             f"{max(lengths) / 1e6:.2g} GB. Raise resizelab.limits.axis to allow it."
         )
+
+
+def check_elements(what: str, count: int) -> None:
+    if count > limits.elements:
+        raise ValueError(
+            f"{what} has {count:,} elements, past the limit of {limits.elements:,.0f}. "
+            "Raise resizelab.limits.elements to allow it."
+        )
+
+
+def check_weights(rows: int, columns: int) -> None:
+    """A matrix of weights counts as an image."""
+    check_size("The matrix of weights", (rows, columns))

@@ -5,9 +5,8 @@ from typing import Any
 
 import torch
 
-from .case import DTYPES, OTHER_DTYPES, Case
+from .case import DTYPES, OTHER_DTYPES, Case, Forbidden
 from .images import load_image
-from .limits import PastTheLimit
 from .patterns import PATTERNS, pattern
 from .tensors import dtype_name, with_dtype, with_layout
 
@@ -19,16 +18,14 @@ def cases(
 
     `input` is a tensor, an image, or the name of a pattern of `shape` (N, C, spatial axes). `layout` is "contiguous",
     "channels_last" or "channels_last, then x[0][None]". The other keywords are Case's. Combinations that torch's
-    signature forbids are left out.
+    signature forbids are left out, but a value that no call could have raises ValueError.
     """
     found, refusal = [], ValueError("An empty list of options leaves no case.")
     for x in itertools.starmap(_input, itertools.product(*map(_options, (input, shape, dtype, layout)))):
         for values in itertools.product(*map(_options, keywords.values())):
             try:
                 found.append(Case(x, **dict(zip(keywords, values, strict=True))))
-            except PastTheLimit:
-                raise
-            except ValueError as error:
+            except Forbidden as error:
                 refusal = error
     if not found:
         raise refusal

@@ -1,16 +1,75 @@
-"""What a user's function returned, as a tensor that can be judged."""
+"""What a user's function returned, or what was recorded elsewhere, as a tensor that can be judged."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from PIL import Image
 
-from .case import DTYPES, OTHER_DTYPES, Case
+from .case import DTYPES, OTHER_DTYPES
+from .decoding import Decoded
+from .images import read_stored, to_tensor
 from .tensors import dtype_name
 
 
-def as_output(output: Any, case: Case) -> torch.Tensor:
-    if not isinstance(output, torch.Tensor):
-        raise TypeError(f"it returned {type(output).__name__}, not a tensor")
-    if output.layout != torch.strided or output.is_meta or dtype_name(output.dtype) not in DTYPES + OTHER_DTYPES:
-        raise TypeError(f"it returned a tensor that has no plain real values ({output.dtype}, {output.device})")
-    return output
+class Layout(NamedTuple):
+    """How an image's axes are arranged. `code` turns a tensor so arranged into N, C and the spatial axes."""
+
+    code: str
+
+    def arrange(self, x: torch.Tensor) -> torch.Tensor:
+        return eval(f"x{self.code}", {"x": x})
+
+
+AS_TORCH, BATCH_LAST = Layout(""), Layout(".movedim(-1, 1)")
+CHANNELS_FIRST, CHANNELS_LAST, GREY = Layout("[None]"), Layout(".movedim(-1, 0)[None]"), Layout("[None, None]")
+
+
+def layouts_for(ndim: int, wanted: int) -> list[Layout]:
+    """The ways to read so many axes as `wanted` axes."""
+    return {0: [AS_TORCH, BATCH_LAST], 1: [CHANNELS_LAST, CHANNELS_FIRST], 2: [GREY]}.get(wanted - ndim, [])
+
+
+def recorded_values(source: Any) -> torch.Tensor:
+    """A tensor, array or file, with its axes as they were saved. An image file is 1×C×H×W, as its layout is known."""
+    stored = source if isinstance(source, torch.Tensor) else read_stored(source)
+    if isinstance(stored, Decoded):
+        return (GREY if stored.pixels.ndim == 2 else CHANNELS_LAST).arrange(to_tensor(stored.pixels))
+    return _plain(stored if isinstance(stored, torch.Tensor) else _from_array(stored)).detach().cpu()
+
+
+def _from_array(array: np.ndarray) -> torch.Tensor:
+    if array.dtype.name in DTYPES + OTHER_DTYPES:
+        return torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
+    return to_tensor(array)
+
+
+def _plain(x: torch.Tensor) -> torch.Tensor:
+    if x.layout != torch.strided or x.is_meta or dtype_name(x.dtype) not in DTYPES + OTHER_DTYPES:
+        raise ValueError(f"The output is a tensor that has no plain real values ({x.dtype}, {x.device}).")
+    return x
+
+
+def layout_of(x: torch.Tensor, shape: Sequence[int]) -> Layout:
+    """The reading that gives the expected shape, or failing that, its batch and channels."""
+    layouts = layouts_for(x.ndim, len(shape))
+    for length in (len(shape), 2):
+        fitting = [layout for layout in layouts if layout.arrange(x).shape[:length] == tuple(shape[:length])]
+        if fitting == [CHANNELS_LAST, CHANNELS_FIRST] and length == len(shape) and shape[1] > 1:
+            raise ValueError(
+                f"An output of shape {tuple(x.shape)} could have its channels first or last. Give it a batch axis."
+            )
+        if fitting:
+            return fitting[0]
+    return AS_TORCH
+
+
+def as_output(output: Any, shape: Sequence[int]) -> tuple[torch.Tensor, Layout | None]:
+    """A tensor is taken as it is. An array or PIL image may be laid out as images are, and the layout is returned."""
+    if isinstance(output, torch.Tensor):
+        return _plain(output), None
+    if not isinstance(output, np.ndarray | Image.Image):
+        raise TypeError(f"it returned {type(output).__name__}, not a tensor or an array")
+    values = recorded_values(np.asarray(output))
+    return (layout := layout_of(values, shape)).arrange(values), layout

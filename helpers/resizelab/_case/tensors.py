@@ -35,6 +35,24 @@ def exact_copy(x: torch.Tensor, dtype: torch.dtype | None = None, device: str | 
     return storage_of(x).to(device or x.device, dtype or x.dtype, copy=True).as_strided(x.shape, x.stride()).detach()
 
 
+def filled_like(x: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """A tensor with the strides and device of x. Where its elements overlap, they take one of their values."""
+    with torch.inference_mode(False):
+        storage = values.new_zeros(span(x.shape, x.stride()))
+        try:
+            storage.as_strided(x.shape, x.stride()).copy_(values)
+        except RuntimeError:  # torch refuses to write through a stride of zero
+            storage[torch.arange(len(storage), device="cpu").as_strided(x.shape, x.stride())] = values
+        return storage.to(x.device).as_strided(x.shape, x.stride())
+
+
+def packed_like(x: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """Values of any shape, on the device of x, with their axes in the same order in memory."""
+    order = sorted(range(x.ndim), key=lambda k: -x.stride()[k])
+    packed = values.to(x.device).permute(order).clone(memory_format=torch.contiguous_format)
+    return packed.permute(tuple(np.argsort(order)))
+
+
 class Packed(NamedTuple):
     """A tensor as plain data, for another process or a file."""
 
@@ -78,6 +96,22 @@ def with_layout(x: torch.Tensor, layout: str) -> torch.Tensor:
         return x.clone(memory_format=torch.contiguous_format)
     x = x.movedim(1, -1).clone(memory_format=torch.contiguous_format).movedim(-1, 1)
     return x if layout == "channels_last" else x[0][None]
+
+
+def converted(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """`with_dtype` for a user's image, which must not be blanked on the way."""
+    finite = x[x.isfinite()] if x.is_floating_point() and dtype not in (x.dtype, torch.bool) else x.new_empty(0)
+    if finite.numel():
+        low, high = float(finite.min()), float(finite.max())
+        info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+        name, values = dtype_name(dtype), f"values run from {low:g} to {high:g}"
+        if low < info.min - 0.5 or high > info.max + 0.5:
+            raise ValueError(
+                f"The image's {values}, but {name} holds {info.min:g} to {info.max:g}. Choose a wider dtype."
+            )
+        if not dtype.is_floating_point and high - low <= 1 and finite.frac().any():
+            raise ValueError(f"The image's {values}, so {name} would round its detail away. Multiply it by 255 first.")
+    return with_dtype(x, dtype)
 
 
 def with_dtype(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

@@ -10,7 +10,8 @@ from .._runners.run import Run
 from .._runners.runner import Runner, Settings
 from .._torch.ops import times_written
 from .explain import explain
-from .findings import Finding, Judge
+from .findings import Finding
+from .judge import Judge
 
 
 class Comparison:
@@ -20,6 +21,7 @@ class Comparison:
         # In the order asked for, whichever finished first.
         self.runs = {"reference": reference} | {name: runs[name] for name in settings.runners if name in runs}
         self.findings: dict[tuple[str, str, str], Finding] = {}
+        self.is_loaded = False
         self.fix_sought: set[tuple[str, str, str]] = set()
         self._writes = self._count_writes()
 
@@ -50,7 +52,15 @@ class Comparison:
         if self[name].ran == "reference":
             return None
         self.settings.runners[name].check_runnable()
+        self.check_device()
         return self.settings.runners[name]
+
+    def check_device(self) -> None:
+        if (device := self.environment["device"]) != str(self.case.input.device):
+            raise ValueError(
+                f"This result was made on {device} and loaded onto the CPU, where a new run would be of other code. "
+                "Call rerun() first, on a machine with that device."
+            )
 
     def finding(self, a: str, b: str = "reference", of: str = "output") -> Finding:
         """It has a fix only once one has been sought."""
@@ -87,6 +97,7 @@ def table_row(run: Run, finding: Finding) -> dict[str, Any]:
         "max_abs": finding.max_abs,
         "bound": finding.bound,
         "unequal": finding.unequal,
+        "beyond": finding.beyond,
         "output_dtype": None if values is None else dtype_name(values.dtype),
         "output_shape": None if values is None else tuple(values.shape),
         "output_strides": None if values is None else values.stride(),

@@ -1,34 +1,54 @@
-"""A finding in words that an engineer could paste into a thread."""
+"""A finding in words that an engineer could paste into a thread: the cause first, then the evidence."""
+
+import math
 
 import numpy as np
 
-from .._case.case import wants_grad
+from .._case.case import sampling_scales, wants_grad
+from .._case.tensors import to_numpy
 from .._runners.run import Run
-from .findings import Finding, Judge, shared_kernels
-from .wording import number
+from .findings import Finding
+from .grades import Grade
+from .judge import Judge, shared_kernels
+from .wording import counted, joined, number
+
+_SILENT_DEFAULT = (
+    "The documentation promises 1/scale_factor for recompute_scale_factor=False, and is silent on the default, "
+    "which takes the same path."
+)
 
 
 def explain(judge: Judge, finding: Finding, a: Run, b: Run, reference: Run) -> str:
     of = finding.of
     if finding.verdict == "not-compared":
         return " ".join(dict.fromkeys(filter(None, (_missing(judge, run, of) for run in (a, b)))))
-    sentences = [_pair(judge, finding, a, b)]
-    if reference not in (a, b) or finding.verdict != "identical":
-        sentences += [_side(judge, run, reference, of, reference in (a, b)) for run in (a, b) if run is not reference]
+    grades = {run: graded for run in (a, b) if (graded := judge.grade(run, of))}
+    astray = [run for run, graded in grades.items() if graded.kind not in ("rounding", "inconclusive")]
+    astray.sort(key=lambda run: run.name not in finding.blamed)
+    sentences = [_astray(judge, run, grades[run], of) for run in astray]
+    if not astray or reference not in (a, b):
+        sentences.append(_pair(judge, finding, a, b, both_right=not astray))
+    if reference not in (a, b):
+        sentences += [_right(judge, run, reference, of) for run in grades if run not in astray]
+    sentences += [
+        f"{run.name} rounds its coordinates at the size of the whole row, as grid_sample does, so it gets that bound."
+        for run, graded in grades.items()
+        if graded.row_wide
+    ]
     if finding.verdict in ("rounding", "inconclusive"):
         hidden = max(float(np.max(judge.bound(run, of))) for run in (a, b))
         sentences.append(f"A fault smaller than the bound, which reaches {number(hidden)}, could hide here.")
-    if any(graded and graded.kind == "inconclusive" for graded in (judge.grade(run, of) for run in (a, b))):
+    if any(graded.kind == "inconclusive" for graded in grades.values()):
         wider = "float64" if judge.problem(of).arithmetic.name == "float32" else "float32"
         sentences.append(f"The bound is over a tenth of the size of the values, so rerun in {wider} to decide.")
     if finding.notes:
-        text = "; ".join(finding.notes)
-        sentences.append(f"Besides, {text}.")
+        sentences.append(f"Besides, {'; '.join(finding.notes)}.")
     return " ".join(sentences)
 
 
-def _title(run: Run) -> str:
-    return "the reference" if run.ran == "reference" else run.name
+def _title(run: Run, of: str = "output") -> str:
+    name = "the reference" if run.ran == "reference" else run.name
+    return f"{name}'s gradient" if of == "grad" else name
 
 
 def _missing(judge: Judge, run: Run, of: str) -> str:
@@ -43,50 +63,104 @@ def _missing(judge: Judge, run: Run, of: str) -> str:
     return f"{run.name} has no gradient. {run.message}".strip()
 
 
-def _pair(judge: Judge, finding: Finding, a: Run, b: Run) -> str:
-    both = f"{'The gradients of ' * (finding.of == 'grad')}{_title(a)} and {_title(b)}"
+def _pair(judge: Judge, finding: Finding, a: Run, b: Run, both_right: bool) -> str:
+    of = finding.of
+    both = f"{_title(a, of)} and {_title(b, of)}"
     if finding.verdict == "same-kernel":
-        kernel = shared_kernels(a, b, finding.of)[0]
-        return f"{both} are equal because both ran the native kernel {kernel}, which proves nothing."
+        return (
+            f"{both} are equal because both ran the native kernel {shared_kernels(a, b, of)[0]}, which proves nothing."
+        )
     twins = ""
     if {a.ran, b.ran} == {"generated", "decomposition"} and judge.case.mode != "area":
         twins = " Inductor's code is made from the decomposition, so neither is an independent witness to the other."
-    values = a.values(finding.of)
+    values = a.values(of)
     assert values is not None
-    if finding.verdict == "identical":
-        return f"{both} are identical in all {values.numel():,} values.{twins}"
     if finding.worst is None:
         return f"{both} differ in shape."
-    amount = f"by up to {number(finding.max_abs)}" if np.isfinite(finding.max_abs) else "with NaN or infinity"
-    bound = ""
-    if np.isfinite([finding.bound, finding.max_abs]).all():
-        bound = f", where rounding allows {number(finding.bound)}"
-        if saturated := float(judge.saturation(a, b, finding.of, finding.worst)):
-            bound += f" ({number(saturated)} of that is saturation to the integer range)"
-    count = f"{finding.unequal:,} of {values.numel():,} values"
-    return f"{both} differ in {count}, {amount} at {list(finding.worst)}{bound}.{twins}"
+    if not finding.unequal:
+        return f"{both} are identical in all {values.numel():,} values.{twins}"
+    if not both_right:
+        return f"{both} are up to {number(finding.max_abs)} apart.{twins}" if math.isfinite(finding.max_abs) else twins
+    if not math.isfinite(finding.max_abs):
+        return f"{both} differ only by rounding, which takes a value past the largest that the type holds.{twins}"
+    place = f"by up to {number(finding.max_abs)} at {list(finding.worst)}, where it allows {number(finding.bound)}"
+    if saturated := float(judge.saturation(a, b, of, finding.worst)):
+        place += f" ({number(saturated)} of that is saturation to the integer range)"
+    return f"{both} differ only by rounding: {place}.{twins}"
 
 
-def _side(judge: Judge, run: Run, reference: Run, of: str, said: bool) -> str:
-    """What one side did. `said` means that its distance from the reference has been given."""
-    graded, apart = judge.grade(run, of), judge.gap(run, reference, of)
-    assert graded
+def _right(judge: Judge, run: Run, reference: Run, of: str) -> str:
+    apart = judge.gap(run, reference, of)
+    if apart and not apart.unequal:
+        return f"{_title(run, of)} equals the reference."
     distance = ""
-    if not said and apart and np.isfinite(apart.max_abs):
-        saturated = ", saturation included" * bool(judge.saturation(run, reference, of, apart.worst))
-        distance = f" (up to {number(apart.max_abs)} from the reference{saturated})"
-    if graded.kind in ("rounding", "inconclusive"):
-        if apart and not apart.unequal:
-            return f"{run.name} equals the reference."
-        wide = ", for coordinates that are rounded at the size of the row, as normalised ones are" * graded.row_wide
-        return f"{run.name} is within its error bound everywhere{wide}{distance}."
+    if apart and math.isfinite(apart.max_abs):
+        saturated = ", saturation included" if judge.saturation(run, reference, of, apart.worst) else ""
+        distance = f" (up to {number(apart.max_abs)} from it{saturated})"
+    return f"{_title(run, of)} is within rounding of the reference{distance}."
+
+
+def _astray(judge: Judge, run: Run, graded: Grade, of: str) -> str:
+    """What a side that leaves the reference does, how far it leaves it, and how that was confirmed."""
+    name = _title(run, of)
+    if graded.unsteady:
+        return f"{name} gives different results for the same input: its first was right, and a later one was not."
     if not graded.causes:
-        lead = "differs from the definition" if run.ran == "library" else "leaves torch's definition"
-        count = f"{graded.outside:,} value{'s are' if graded.outside > 1 else ' is'} beyond the error bound"
-        return f"{run.name} {lead}{distance}: {count}, and no recipe that was tried reproduces it."
-    lead = "leaves torch's definition" if graded.kind == "defect" else "follows another valid convention"
-    proof = "" if graded.causes == ("shape",) else " That accounts for every value, within rounding."
-    if graded.outside:
-        proof = f" That recipe reproduces every value within rounding, where the definition misses {graded.outside:,}."
-    others = "".join(f" Another recipe fits this input too: it {other}." for other in graded.others)
-    return f"{run.name} {lead}{distance}: it {'; it '.join(graded.words)}.{proof}{others}"
+        verb = "is wrong" if graded.kind == "defect" else "differs from the reference"
+        sentences = [
+            f"{name} {verb} {graded.where or 'in places'}, and no cause was found.",
+            _breach(judge, run, graded, of),
+        ]
+        if graded.how:
+            sentences.append(f"{'That value is' if graded.outside == 1 else 'Those values are'} {graded.how}.")
+        return " ".join(filter(None, sentences))
+    first, *more = graded.words
+    sentences = [f"{name} {first}.", *(f"It also {words}." for words in more)]
+    if graded.kind == "convention":
+        sentences.append("That is another valid convention." if run.ran != "library" else "That is its convention.")
+    sentences += [_breach(judge, run, graded, of), _confirmation(graded)]
+    case = judge.case
+    if (
+        "scale" in graded.causes
+        and graded.kind == "defect"
+        and case.recompute_scale_factor is None
+        and sampling_scales(case)
+    ):
+        sentences.append("" if case.align_corners else _SILENT_DEFAULT)
+    return " ".join(filter(None, sentences))
+
+
+def _breach(judge: Judge, run: Run, graded: Grade, of: str) -> str:
+    problem, values = judge.problem(of), run.values(of)
+    assert values is not None
+    if graded.breach is None:
+        if {"truncation", "gain"} & set(graded.causes) and not graded.outside:
+            mean = float(np.nanmean(problem.error(to_numpy(values))))
+            return f"No single value is beyond rounding, but the errors lean one way: their mean is {number(mean)}."
+        return ""
+    at = graded.breach
+    got, want = float(values[at]), float(problem.expected[at])
+    count = f"{graded.outside:,} of {counted(values.numel(), 'value')} {'is' if graded.outside == 1 else 'are'}"
+    words = f"{count} beyond rounding: at {list(at)} it has {got:.7g} for {want:.7g}"
+    error, bound = abs(float(problem.error(to_numpy(values), at))), float(problem.bound[at])
+    if not math.isfinite(error):
+        return f"{words}."
+    digits = next((n for n in range(3, 12) if f"{error:.{n}g}" != f"{bound:.{n}g}"), 3)
+    off, allowed = (
+        number(value) if number(error) != number(bound) else f"{value:.{digits}g}" for value in (error, bound)
+    )
+    return f"{words}, off by {off} where rounding allows {allowed}."
+
+
+def _confirmation(graded: Grade) -> str:
+    if graded.within is None:
+        return ""
+    how = f"to within {number(graded.within)}" if graded.within else "exactly"
+    words = f"Changed in the same way, the reference gives every value {how}"
+    if graded.asked_again:
+        words += ", and predicts a second run on other input."
+    else:
+        words += ". There was no second run to confirm it."
+    if graded.others:
+        words += f" Other explanations fit too: it {joined(graded.others, 'or it')}."
+    return words

@@ -1,75 +1,107 @@
 """Grade one side against the reference."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._math.arrays import difference, rms, sample
-from .._math.causes import Diagnosis, diagnose, side_effects
-from .._math.filters import NEAREST, POOL
-from .._math.problem import Check, Problem
+from .._math import rounding
+from .._math.arrays import chunks, rms, sample
+from .._math.experiments import Experiments
+from .._math.problem import Check, Problem, Trial
+from .._math.search import Fit, Search
+from . import causes, symptoms
 
 TORCH_CONVENTIONS = {"tie", "clamp", "non-finite"}  # what torch's definition leaves open
+_TOO_COARSE = 0.1  # a bound of this share of the values' size decides nothing
+_CLEARLY_FINE = 1e-3  # a bound under this share of the input's peak needs no closer look
 
 
 class Grade(NamedTuple):
     kind: str  # rounding, inconclusive, convention, defect or unexplained
     causes: tuple[str, ...] = ()
     words: tuple[str, ...] = ()  # for each cause, what the side does
-    others: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()  # what else fits as well
     outside: int = 0  # elements beyond the bound
-    row_wide: bool = False  # whether it needed the bound for normalised coordinates
+    row_wide: bool = False  # whether it earned the bound for normalised coordinates
+    breach: tuple[int, ...] | None = None  # the worst of those elements
+    within: float | None = None  # how closely its causes reproduce it
+    asked_again: bool = False  # whether they also predicted a second run
+    where: str = ""  # with no cause: where it is wrong,
+    how: str = ""  # what the wrong values are like,
+    symptom: str = ""  # and whether they are "non-finite", "zeros" or other "values"
+    unsteady: bool = False  # this is the grade of a later call on the same input, as the first was right
+    fit: Fit | None = None  # the recipe itself, which is not saved
 
 
-def grade(problem: Problem, output: np.ndarray, library: bool) -> Grade:
-    """`library` marks an outside library, for which any confirmed recipe is a convention."""
+def first_look(problem: Problem, output: np.ndarray, claims_torch: bool) -> Grade | Check:
+    """The grade, if it needs no experiment. Else the check that calls for one."""
     if output.shape != problem.expected.shape:
-        return _judged(Diagnosis([("shape", _shape_words(output.shape, problem.expected.shape))], []), library, 0)
+        words = causes.shape_words(output.shape, problem.expected.shape)
+        return Grade("defect" if claims_torch else "convention", ("shape",), (words,))
     with np.errstate(all="ignore"):
-        check = problem.check(output, problem.recipe, problem.arithmetic)
-        outside = int(np.count_nonzero(check.outside))
-        if outside and (wide := _row_wide(problem, output, check)) is None:
-            return _judged(diagnose(problem, output, check.outside), library, outside)
-        check = wide if outside and wide else check
-        if causes := side_effects(problem, output, problem.recipe, check):
-            return _judged(Diagnosis(causes, []), library, 0)
-        return Grade("inconclusive" if _rivals(problem, check.bound) else "rounding", row_wide=bool(outside))
+        check = problem.check(output)
+        if check.count or rounding.looks_biased(Trial(problem, output)):
+            return check
+        return _within_bound(problem, check)
 
 
-def _judged(diagnosis: Diagnosis | None, library: bool, outside: int) -> Grade:
-    if diagnosis is None:
-        return Grade("unexplained" if library else "defect", outside=outside)
-    causes = tuple(dict.fromkeys(cause for cause, _ in diagnosis.causes))
-    kind = "convention" if library or set(causes) <= TORCH_CONVENTIONS else "defect"
-    return Grade(kind, causes, tuple(words for _, words in diagnosis.causes), tuple(diagnosis.others), outside)
+def investigate(own: Trial, check: Check, claims_torch: bool, experiments: Callable[[], Experiments]) -> Grade:
+    problem, output = own
+    with np.errstate(all="ignore"):
+        search = Search(experiments(), check)
+        fits = [search.as_on_own_input(fit) for fit in (search.simplest() if check.count else search.bias())]
+        ids = fits[0].causes(problem) if fits else ()
+        if not check.count and not fits:  # its bias was only the input's doing
+            return _within_bound(problem, check)
+        breach = problem.worst(output, check.outside) if check.count else None
+        if not fits:
+            symptom, how = symptoms.how_words(problem, output, check.outside)
+            where = symptoms.where_words(check.outside)
+            kind = "defect" if claims_torch else "unexplained"
+            return Grade(kind, outside=check.count, breach=breach, where=where, how=how, symptom=symptom)
+        if not ids:
+            return _within_bound(problem, check)._replace(row_wide=fits[0].normalised)
+        graded = _explained(own, fits, claims_torch, asked_again=search.experiments.noise is not None)
+        return graded._replace(outside=check.count, breach=breach)
 
 
-def _shape_words(got: tuple[int, ...], want: tuple[int, ...]) -> str:
-    swapped = len(got) == len(want) > 3 and got == (*want[:-2], want[-1], want[-2])
-    return f"returns the shape {got} where the definition has {want}" + " (height and width are swapped)" * swapped
+def _explained(own: Trial, fits: list[Fit], claims_torch: bool, asked_again: bool) -> Grade:
+    (problem, output), (fit, *others) = own, fits
+
+    def words(fit: Fit) -> dict[str, str]:
+        return {cause: causes.WORDS[cause](fit, problem.recipe.axes) for cause in fit.causes(problem)}
+
+    said, suspect = words(fit), problem.under(fit.recipe, fit.allowed)
+    if not problem.extremes.all_finite and suspect.check(output).non_finite:
+        said["non-finite"] = causes.NON_FINITE
+    is_defect = claims_torch and not said.keys() <= TORCH_CONVENTIONS
+    if is_defect:  # how a wrong grid breaks its ties is beside the point
+        said.pop("tie", None)
+    errors = (np.abs(suspect.error(output, where)) for where in chunks(output.shape))
+    return Grade(
+        "defect" if is_defect else "convention",
+        tuple(said),
+        tuple(said.values()),
+        tuple(" and ".join(words(other).values()) for other in others),
+        within=max(float(error.max(initial=0, where=np.isfinite(error))) for error in errors),
+        asked_again=asked_again,
+        fit=fit,
+    )
 
 
-def _row_wide(problem: Problem, output: np.ndarray, check: Check) -> Check | None:
-    """The check for normalised coordinates, if it passes. One stray pixel must not hide behind it."""
-    got, want, bound, outside = sample(output, check.expected, check.bound, check.outside)
-    error = np.abs(difference(got[outside], want[outside]))
-    axes = problem.recipe.axes
-    most = 32 * problem.arithmetic.compute * sum(axis.n_in + 1 for axis in axes) * max(problem.peak, rms(want))
-    if axes[0].filter in (NEAREST, POOL) or not (error <= bound[outside] + most).all():
-        return None
-    positions = np.count_nonzero(check.outside.any(axis=(0, 1)))
-    if positions < 3 and not (error.size and (error <= 4 * bound[outside]).all()):
-        return None
-    wide = problem.check(output, problem.recipe, problem.arithmetic._replace(row_wide=True))
-    return None if wide.outside.any() else wide
+def _within_bound(problem: Problem, check: Check) -> Grade:
+    if check.non_finite:
+        return Grade("convention", ("non-finite",), (causes.NON_FINITE,))
+    return Grade("inconclusive" if _is_too_coarse(problem) else "rounding")
 
 
-def _rivals(problem: Problem, bound: np.ndarray) -> bool:
-    """Whether the bound is over a tenth of the size of the values."""
-    coarse = problem.arithmetic.storage or problem.arithmetic.whole
-    if not coarse and float(bound.max()) < 1e-3 * problem.peak:
+def _is_too_coarse(problem: Problem) -> bool:
+    coarse, peak = problem.arithmetic.storage or problem.arithmetic.whole, problem.extremes.peak
+    if not coarse and float(problem.bound.max()) < _CLEARLY_FINE * peak:
         return False
-    want, bound = sample(problem.expected, bound)
+    want, bound = sample(problem.expected, problem.bound)
     finite = np.isfinite(want)
     # In a fine type, a result that cancels to nothing is still known well beside its input.
-    return rms(bound[finite]) > 0.1 * max(rms(want[finite]), 0 if coarse else 0.1 * problem.peak)
+    size = max(rms(want[finite]), 0 if coarse else _TOO_COARSE * peak)
+    return rms(bound[finite]) > _TOO_COARSE * size

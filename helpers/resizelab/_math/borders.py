@@ -26,6 +26,7 @@ class Border(NamedTuple):
     fold: Callable[[np.ndarray, int], np.ndarray] = _clip  # the pixel that a tap reads
     drops: bool = False  # a tap outside has no weight
     renormalises: bool = False  # and the others make up for it
+    blanks: bool = False  # an output whose coordinate, in float64, is past the edge pixel is zero
 
 
 REPLICATE = Border("repeats the edge pixel")
@@ -34,4 +35,6 @@ ZERO = Border("pads with zeros", drops=True)
 MIRROR = Border("mirrors about the edge pixel", _mirror)
 REFLECT = Border("mirrors about the image's edge", _reflect)
 WRAP = Border("wraps around", np.mod)
-BORDERS = (RENORMALISE, REPLICATE, ZERO, MIRROR, REFLECT, WRAP)
+# SciPy's default, which blanks the last row of a zoom whenever its coordinate rounds up.
+MIRROR_OR_BLANK = Border("mirrors about the edge pixel, but gives 0 for a coordinate past it", _mirror, blanks=True)
+BORDERS = (REPLICATE, RENORMALISE, ZERO, MIRROR, REFLECT, WRAP)

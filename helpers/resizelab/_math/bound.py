@@ -8,12 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import reference
-from .filters import Box
 from .recipe import Axis
 
 U64, U32, U16, UB16 = 2.0**-53, 2.0**-24, 2.0**-11, 2.0**-8  # unit roundoffs
-_FIXED_POINT = 2.0**-12  # half a step of 11-bit weights, the coarsest in use for 8-bit images
+_FIXED_POINT = 2.0**-12  # half a step of 11-bit weights, the coarsest that counts as rounding for 8-bit images
 _PROBE = 1e-7  # the least move of a coordinate that gives a clean difference in float64
+_STEEPEST = 3  # no filter's weight changes faster with the coordinate, even at the border
+_MOST_CURVED = 6  # and no smooth filter's slope does
+_COMPLEMENT = 0.75  # f and 1 - f, both stored: half a unit in the last place of one, and at most that of the other
+_ROW_WIDE = 8  # roundings on the way to a coordinate between -1 and 1, and back
+_RUNNING_SUM = 0.05  # torch's kernel for volumes adds up in the storage type. That is rounding until it costs so much.
+_UNDERFLOWS = 4
+_MARGIN = 6  # pixels beyond those that are read, in which a tap of weight zero still has an error
+_SAFE_IN_FLOAT32 = 1e-20, 1e30  # magnitudes whose errors float32 can work out
 
 
 class Arithmetic(NamedTuple):
@@ -23,19 +30,22 @@ class Arithmetic(NamedTuple):
     compute: float  # the unit roundoff of coordinates, weights and sums
     tiny: float  # the error of an underflow
     storage: float = 0.0  # the unit roundoff of stored values, if coarser
-    whole: float = 0.0  # the error of each rounding to a whole number
+    whole: float = 0.0  # the error of each rounding to a level: 0.5 for integers
     any_step: bool = False  # the input, the weights and every pass may go through the storage type
+    stored_weights: bool = False  # antialiasing weights are stored before they are normalised, as on CUDA
     row_wide: bool = False  # coordinates are rounded at the size of the row, as normalised ones are
 
 
 def arithmetic_of(dtype: str) -> Arithmetic:
-    floats = {
-        "float64": Arithmetic(dtype, 2 * U64, 2.0**-1022),  # doubled, since the reference rounds as much
-        "float32": Arithmetic(dtype, U32, 2.0**-126),
-        "float16": Arithmetic(dtype, U32, 2.0**-24, U16),
-        "bfloat16": Arithmetic(dtype, U32, 2.0**-126, UB16),
-    }
-    return floats.get(dtype) or Arithmetic(dtype, U32, 0.0, whole=0.5)
+    return _FLOATS.get(dtype) or Arithmetic(dtype, U32, 0.0, whole=0.5)
+
+
+_FLOATS = {
+    "float64": Arithmetic("float64", 2 * U64, 2.0**-1022),  # doubled, since the reference rounds as much
+    "float32": Arithmetic("float32", U32, 2.0**-126),
+    "float16": Arithmetic("float16", U32, 2.0**-24, U16),
+    "bfloat16": Arithmetic("bfloat16", U32, 2.0**-126, UB16),
+}
 
 
 def coordinate_error(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray | None = None) -> np.ndarray:
@@ -44,13 +54,8 @@ def coordinate_error(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray | None
     # Torch computes nearest indices in float32, even for float64 input.
     unit = max(arithmetic.compute, U32) if axis.filter.copies else arithmetic.compute
     if arithmetic.row_wide:
-        return np.full(len(rows), 8 * unit * (axis.n_in + 1))
-    start, step = map(float, axis.grid)
-    return (3 * unit + 2 * U64) * (np.abs(start + step * rows) + 1)
-
-
-def _stretch(axis: Axis) -> float:
-    return max(1.0, float(axis.grid[1])) if axis.filter == Box() else axis.width
+        return np.full(len(rows), _ROW_WIDE * unit * (axis.n_in + 1))
+    return (3 * unit + 2 * U64) * (np.abs(axis.coordinates(rows)) + 1)
 
 
 class _Terms(NamedTuple):
@@ -62,74 +67,106 @@ class _Terms(NamedTuple):
     moves: tuple[Any, ...]  # the change in the weights when the coordinate moves
 
 
-@lru_cache(maxsize=256)
-def _shape(axis: Axis, transpose: bool) -> tuple[int, float]:
-    """The most terms in one sum, and the largest Σ|w|."""
+class _Sums(NamedTuple):
+    terms: int  # the most in one sum
+    gain: float  # the largest Σ|w|
+
+
+@lru_cache(maxsize=1024)
+def _sums(axis: Axis, transpose: bool) -> _Sums:
     taps = reference.all_taps(axis)
     if transpose:
-        return int(np.bincount(taps.pixel[taps.weight != 0], minlength=1).max()), 1.0
-    return taps.pixel.shape[1], float(np.abs(taps.weight).sum(axis=1).max())
+        return _Sums(int(np.bincount(taps.pixel[taps.weight != 0], minlength=1).max()), 1.0)
+    return _Sums(taps.pixel.shape[1], float(np.abs(taps.weight).sum(axis=1).max()))
 
 
-@reference.axis_cache(128)
+def _weight_error(axis: Axis, arithmetic: Arithmetic) -> float:
+    """The absolute error of each weight, before a widened filter shares it out."""
+    error = axis.filter.weight_error * arithmetic.compute
+    if axis.antialias:  # the normalisation doubles it
+        error *= 2
+    elif axis.filter.complementary:
+        error += _COMPLEMENT * arithmetic.storage
+    if axis.antialias and arithmetic.stored_weights:  # a small weight underflows in float16
+        error += arithmetic.tiny * axis.width
+    return error + _FIXED_POINT if arithmetic.whole else error
+
+
+@reference.axis_cache(512)
 def _terms(axis: Axis, arithmetic: Arithmetic, transpose: bool, relative: float, dtype: str) -> _Terms:
     index, weight, _ = reference.all_taps(axis)
     build: Any = reference.dense if axis.n_in * axis.n_out <= reference.DENSE else reference.sparse
     absolute, drift, moves = np.zeros((1, 1)), np.zeros((1, 1)), []
     if axis.filter.weight_error:
-        absolute += axis.filter.weight_error * (1 + axis.antialias) * arithmetic.compute
-        absolute += _FIXED_POINT * bool(arithmetic.whole)
-        absolute += 0.75 * arithmetic.storage * (axis.filter.complementary and not axis.antialias)
         delta = coordinate_error(axis, arithmetic)[:, None]
-        probe, drift = np.maximum(delta, _PROBE), 3 * delta  # no filter here is steeper, even at the border
-        smooth = axis.filter.smooth  # a move back mirrors a move on, up to the curvature
-        absolute = absolute + 6 * delta * probe * smooth
-        for sign in (1,) if smooth else (1, -1):
+        absolute, drift = absolute + _weight_error(axis, arithmetic), _STEEPEST * delta
+        probe, signs = np.maximum(delta, _PROBE), [1, -1]
+        if axis.filter.jumps:  # a jump is a tie, which has to be shown and is no part of the bound
+            absolute, signs = absolute + delta * axis.filter.slope_between_jumps(axis.step), []
+        elif axis.filter.smooth:  # a move back mirrors a move on, up to the curvature
+            absolute, signs = absolute + _MOST_CURVED * delta * probe, [1]
+        for sign in signs:
             moved = reference.find_taps(axis, nudge=sign * probe[:, 0])
-            scale = 1 if axis.filter.jumps else delta / probe  # a jump is as large for the least of moves
-            change = np.hstack([moved.weight, -weight]) * scale
+            change = np.hstack([moved.weight, -weight]) * (delta / probe)
             moves.append(build(np.hstack([moved.pixel, index]), change, axis.n_in))
             if build is reference.sparse:
                 moves[-1].sum_duplicates()
-    width = _stretch(axis)
-    error = relative * np.abs(weight) + absolute / width
-    matrices = [build(index, values, axis.n_in) for values in (weight, np.abs(weight) + error + drift / width, error)]
+    error = relative * np.abs(weight) + absolute / axis.width
+    size = np.abs(weight) + error + drift / axis.width
+    matrices = [build(index, values, axis.n_in) for values in (weight, size, error)]
+    if moves and (crossing := _crossing(axis, delta[:, 0])).any():
+        neighbours = np.hstack([index[:, :1] - 1, index[:, -1:] + 1]).clip(0, axis.n_in - 1)
+        matrices[1] = matrices[1] + build(neighbours, crossing * drift / axis.width, axis.n_in)
+        if axis.filter.smooth:  # its formula cancels to nothing there, and leaves its rounding
+            matrices[2] = matrices[2] + build(neighbours, crossing * absolute / axis.width, axis.n_in)
     if transpose:  # a gradient sums over outputs, whose coordinates err independently
         matrices, moves = [m.T for m in matrices], [abs(move).T for move in moves]
     exact, size, added, *moves = (m.astype(dtype, copy=False) for m in (*matrices, *moves))
     return _Terms(exact, size, added, tuple(moves))
 
 
+def _crossing(axis: Axis, delta: np.ndarray) -> np.ndarray:
+    """Whether rounding can take each coordinate across a pixel. A further tap then comes into reach."""
+    coordinates = axis.coordinates(np.arange(axis.n_out))
+    return np.repeat((np.abs(coordinates - np.rint(coordinates)) <= delta)[:, None], 2, axis=1)
+
+
 def _relative(axes: Sequence[Axis], arithmetic: Arithmetic, transpose: bool) -> float:
     """The error in proportion to Σ|w||x|: summing, normalising, and steps kept in the storage type."""
-    counts = [_shape(axis, transpose)[0] for axis in axes]
-    kind, storage = axes[0].filter, arithmetic.storage
-    steps = (2 * len(axes) + 1) * storage * arithmetic.any_step
+    counts = [_sums(axis, transpose).terms for axis in axes]
+    filter, storage, passes = axes[0].filter, arithmetic.storage, len(axes)
+    any_step = (2 * passes + 1) * storage if arithmetic.any_step else 0
     if transpose:  # one accumulator takes every contribution, and may be of the storage type
-        return (math.prod(counts) + 2 * len(axes)) * max(arithmetic.compute, storage) + steps
-    if kind.copies:
-        return steps
-    if kind.averages:  # the sum may be stored, then divided by one side at a time
-        # Torch's kernel for volumes even adds up in the storage type. That is rounding until it costs 5%.
-        running = min(math.prod(counts) * storage, 0.05) * (len(axes) == 3)
-        return (math.prod(counts) + len(axes)) * arithmetic.compute + max(steps, len(axes) * storage) + running
-    if axes[0].antialias:  # the weights are summed too, and the first pass is stored
-        return 2 * (sum(counts) + 1) * arithmetic.compute + max(steps, (2 * len(axes) - 1) * storage)
-    return (sum(counts) + len(axes)) * arithmetic.compute + max(steps, len(axes) * storage * (not kind.complementary))
+        stored = 4 * passes if axes[0].antialias and arithmetic.stored_weights else 2 * passes
+        return (math.prod(counts) + stored) * max(arithmetic.compute, storage) + any_step
+    if filter.copies:
+        return any_step
+    if filter.averages:  # the sum may be stored, then divided by one side at a time
+        running = min(math.prod(counts) * storage, _RUNNING_SUM) if passes == 3 else 0
+        return (math.prod(counts) + passes) * arithmetic.compute + max(any_step, passes * storage) + running
+    if axes[0].antialias:  # the weights are summed too, and each pass but the last is stored
+        stored = (3 if arithmetic.stored_weights else 1) * passes + passes - 1
+        return 2 * (sum(counts) + 1) * arithmetic.compute + max(any_step, stored * storage)
+    stored_weights = 0 if filter.complementary else passes * storage
+    return (sum(counts) + passes) * arithmetic.compute + max(any_step, stored_weights)
 
 
 def _whole(axes: Sequence[Axis], arithmetic: Arithmetic) -> float:
-    """The last rounding to a whole number, and one between passes, which each later pass can enlarge."""
-    gain = max(_shape(axis, False)[1] for axis in axes)
-    return arithmetic.whole * sum(gain**later for later in range(len(axes)))
+    """A rounding to a level after each pass, and perhaps of the input. Each later pass can enlarge it."""
+    if not arithmetic.whole:
+        return 0.0
+    gain = max(_sums(axis, False).gain for axis in axes)
+    return arithmetic.whole * sum(gain**later for later in range(len(axes) + arithmetic.any_step))
 
 
-def least_bound(axes: Sequence[Axis], arithmetic: Arithmetic, x: np.ndarray) -> np.ndarray:
-    """The cheapest terms of `error_bound` alone. An output within these needs no more work."""
-    size = reference.apply([abs(reference.matrix(axis)) for axis in axes], x if x.min() >= 0 else abs(x * 1.0))
-    positive = size > 0
-    size *= _relative(axes, arithmetic, False)
-    return np.add(size, _whole(axes, arithmetic), out=size, where=positive)
+def least_bound(axes: Sequence[Axis], arithmetic: Arithmetic, exact: np.ndarray) -> np.ndarray:
+    """The terms of `error_bound` that need no further pass, as Σ|w||x| is at least the result's magnitude."""
+    bound = np.abs(exact)
+    positive = bound > 0
+    bound *= _relative(axes, arithmetic, False)
+    if axes[0].filter.copies and not arithmetic.any_step:
+        return bound
+    return np.add(bound, _whole(axes, arithmetic), out=bound, where=positive)
 
 
 def error_bound(
@@ -138,16 +175,16 @@ def error_bound(
     """The bound on each element of the resize of x. `exact` is the reference's result."""
     relative = _relative(axes, arithmetic, transpose)
     bound = np.zeros(exact.shape, np.float64 if x.dtype == np.float64 else np.float32)
-    if relative == 0 and not (arithmetic.whole and arithmetic.any_step):  # a copy is exact
-        return bound
-    underflows = 4 + math.prod(_shape(axis, transpose)[0] for axis in axes) * transpose
-    floor = underflows * arithmetic.tiny + (arithmetic.whole and _whole(axes, arithmetic))
+    if relative == 0:  # a copy is exact, unless it is rounded to levels
+        return bound + arithmetic.whole if arithmetic.any_step else bound
+    underflows = _UNDERFLOWS + (math.prod(_sums(axis, transpose).terms for axis in axes) if transpose else 0)
+    floor = underflows * arithmetic.tiny + _whole(axes, arithmetic)
     for where, reads in reference.blocks(x, [reference.quick_matrix(axis, transpose) for axis in axes]):
-        if reads != slice(0, x.shape[2]):  # a tap of weight zero still has an error
-            margin = 6 * math.ceil(1 / axes[0].step) if transpose else 6
+        if reads != slice(0, x.shape[2]):
+            margin = _MARGIN * math.ceil(axes[0].n_out / axes[0].n_in) if transpose else _MARGIN
             reads = slice(max(0, reads.start - margin), min(x.shape[2], reads.stop + margin))
         value = _working_copy(x[where[0], where[1], reads])
-        terms = [_terms(axis, arithmetic, transpose, relative / len(axes), value.dtype.name) for axis in axes]
+        terms = [_terms(axis, arithmetic, transpose, relative / len(axes), value.dtype.char) for axis in axes]
         *first, moves = terms[0]
         first = [reference.band(m, where[2], reads) for m in (*first, *moves)]
         error = _running_error([_Terms(first[0], first[1], first[2], tuple(first[3:])), *terms[1:]], value, transpose)
@@ -165,8 +202,10 @@ def _working_copy(x: np.ndarray) -> np.ndarray:
     value = reference.planes_last(x, np.float32 if narrow else np.float64)
     if not np.isfinite(value).all():
         value = np.nan_to_num(value, posinf=0, neginf=0)
-    if narrow and ((size := np.abs(value)).max() > 1e30 or ((size < 1e-20) & (size > 0)).any()):
-        return value.astype(np.float64)
+    if narrow and x.dtype.kind == "f":
+        size, (least, most) = np.abs(value), _SAFE_IN_FLOAT32
+        if size.max() > most or ((size < least) & (size > 0)).any():
+            return value.astype(np.float64)
     return value
 
 

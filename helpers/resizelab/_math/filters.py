@@ -7,6 +7,7 @@ import numpy as np
 
 # An overlap below this is float64's own rounding. A real one is at least 1/n_out, which the limits keep larger.
 _NO_OVERLAP = 1e-8
+_FLOAT64_NOISE = 4e-16
 
 
 class Filter:
@@ -23,8 +24,16 @@ class Filter:
     averages = False  # it is one of the meanings of "area", whose width follows the step already
     complementary = False  # its two weights are worked out as f and 1 - f
 
+    @property
+    def widens(self) -> bool:
+        """Whether antialiasing means anything to it."""
+        return not (self.averages or self.copies)
+
     def weigh(self, distance: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def slope_between_jumps(self, step: float) -> float:
+        return 0.0
 
     def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
         """For a column of coordinates between 0 and 1: the pixels in reach, and their weights before normalising."""
@@ -92,6 +101,49 @@ class Lanczos(Filter):
 
 
 @dataclass(frozen=True)
+class Hamming(Filter):
+    words = "a Hamming window"
+    radius = 1
+    smooth = overshoots = False
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        return np.where(np.abs(distance) < 1, np.sinc(distance) * (0.54 + 0.46 * np.cos(np.pi * distance)), 0)
+
+
+@dataclass(frozen=True)
+class BSpline(Filter):
+    words = "a cubic B-spline with no prefilter, which blurs"
+    radius = 2
+    overshoots = False
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        t = np.abs(distance)
+        return (np.maximum(2 - t, 0) ** 3 - 4 * np.maximum(1 - t, 0) ** 3) / 6
+
+
+@dataclass(frozen=True)
+class Spline(Filter):
+    """SciPy's order 3. Its prefilter and its B-spline make one filter, whose lobes shrink by a constant ratio."""
+
+    words = "an interpolating cubic B-spline"
+    radius = 28  # by when the lobes are below float64's rounding
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        ratio, before = math.sqrt(3) - 2, np.floor(distance)
+        knots = [before + k for k in (-1, 0, 1, 2)]
+        return math.sqrt(3) * sum(ratio ** np.abs(k) * BSpline().weigh(distance - k) for k in knots)  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Mitchell(Filter):
+    words = "the Mitchell-Netravali cubic"
+    radius = 2
+
+    def weigh(self, distance: np.ndarray) -> np.ndarray:
+        return (BSpline().weigh(distance) + 2 * Cubic(-0.5).weigh(distance)) / 3
+
+
+@dataclass(frozen=True)
 class Overlap(_Positive):
     """OpenCV's area, when shrinking."""
 
@@ -138,9 +190,12 @@ class TwoTap(_Positive):
 
     def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
         edge = fraction + (1 - step) / 2
-        first = np.floor(edge + 1e-12)
+        first = np.floor(edge + _FLOAT64_NOISE * max(1.0, step))
         second = np.maximum(1 - (1 - (edge - first)) / (step or 1), 0)
         return first.astype(np.int64) + np.arange(2), np.hstack([1 - second, second])
+
+    def slope_between_jumps(self, step: float) -> float:
+        return 1 / (step or 1)
 
 
 def _overlap(distance: np.ndarray, step: float) -> np.ndarray:
@@ -149,11 +204,10 @@ def _overlap(distance: np.ndarray, step: float) -> np.ndarray:
 
 
 NEAREST, LINEAR, POOL = Nearest(), Linear(), Pool()
-# Each family holds what one word can mean. The search for a cause tries every filter here.
-FAMILIES: tuple[tuple[Filter, ...], ...] = (
-    (Cubic(-0.75), Cubic(-0.5)),
-    (Lanczos(3), Lanczos(4), Lanczos(2), Lanczos(5)),
-    (POOL, Overlap(), Box(), TwoTap()),
-    (LINEAR,),
-    (NEAREST,),
+# The search for a cause tries each of these. Where two are alike at some size, the earlier one is named.
+FILTERS: tuple[Filter, ...] = (
+    *(NEAREST, LINEAR, Cubic(-0.75), Cubic(-0.5)),
+    *(POOL, Overlap(), Box(), TwoTap()),
+    *(Lanczos(3), Lanczos(4), Lanczos(2), Lanczos(5)),
+    *(Hamming(), Spline(), BSpline(), Mitchell()),
 )

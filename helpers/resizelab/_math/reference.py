@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from .arrays import to_bits
 from .recipe import Axis
 
 T = TypeVar("T")
@@ -43,26 +42,46 @@ def _exact(start: Fraction, step: Fraction, rows: np.ndarray) -> tuple[np.ndarra
 def find_taps(axis: Axis, rows: np.ndarray | None = None, nudge: float | np.ndarray = 0.0) -> Taps:
     """The taps of the output pixels `rows` (ascending; default: all), with their coordinates moved by `nudge`."""
     rows = np.arange(axis.n_out) if rows is None else rows
-    start, step = axis.grid
-    whole, fraction = _exact(start, step, rows)
-    if axis.rounded:
-        bits, offset = axis.rounded
-        if offset is None:
-            fraction = to_bits(fraction, bits)
-        else:
-            fraction = to_bits(to_bits(whole + fraction + offset, bits) - offset, bits) - whole
-    carry, fraction = np.divmod(fraction + (axis.shift + nudge), 1)
-    pixels, weight = axis.filter.taps(fraction[:, None], float(step), axis.width)
-    return _fold(axis, (whole + carry.astype(np.int64))[:, None] + pixels, weight)
+    uncropped = rows + axis.crop.start if axis.crop and not axis.crop.before else rows
+    whole, fraction = _exact(*axis.grid, uncropped)
+    fraction = fraction + axis.fitted_move(uncropped)
+    if axis.coarse:
+        fraction = axis.coarse.coordinate(whole, fraction, uncropped, axis.grid, axis.sizes[0])
+    if axis.nudges:
+        fraction = fraction + axis.nudges.moves[rows]
+    carry, fraction = np.divmod(fraction + nudge, 1)
+    pixels, weight = axis.filter.taps(fraction[:, None], axis.step, axis.width)
+    index = (whole + carry.astype(np.int64))[:, None] + pixels
+    if axis.blurred and axis.step > 1:
+        index, weight = _blur(index, weight, (axis.step - 1) / 2)
+    return _fold(axis, rows, index, weight)
 
 
-def _fold(axis: Axis, index: np.ndarray, weight: np.ndarray) -> Taps:
+def _blur(index: np.ndarray, weight: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+    """Spread each weight by a Gaussian, cut off at four sigmas as SciPy's is."""
+    radius, count = int(4 * sigma + 0.5), weight.shape[1]
+    bell = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    spread = np.zeros((len(weight), count + 2 * radius))
+    for tap in range(count):
+        spread[:, tap : tap + len(bell)] += weight[:, tap, None] * bell
+    return index[:, :1] + np.arange(-radius, count + radius), spread
+
+
+def _fold(axis: Axis, rows: np.ndarray, index: np.ndarray, weight: np.ndarray) -> Taps:
     """Normalise the weights, and apply the border rule to the taps that fall outside."""
-    outside = (index < 0) | (index >= axis.n_in)
+    border, n = axis.border, axis.sizes[0]
+    outside = (index < 0) | (index >= n)
     inside = ~(outside & (weight != 0)).any(axis=1)
-    kept = np.where(outside, 0, weight) if axis.border.drops else weight
-    total = (kept if axis.border.renormalises else weight).sum(axis=1, keepdims=True)
-    return Taps(axis.border.fold(index, axis.n_in), kept / np.where(total == 0, 1, total), inside)
+    kept = np.where(outside, 0, weight) if border.drops else weight
+    total = (kept if border.renormalises else weight).sum(axis=1, keepdims=True)
+    weight = kept / np.where(total == 0, 1, total)
+    if axis.coarse:
+        weight = axis.coarse.weights(weight)
+    if border.blanks:
+        coordinates = axis.coordinates(rows)
+        weight[(coordinates < 0) | (coordinates > n - 1)] = 0
+    first = axis.crop.start if axis.crop and axis.crop.before else 0
+    return Taps(first + border.fold(index, n), weight, inside)
 
 
 def sparse(index: np.ndarray, weight: np.ndarray, n_in: int) -> csr_array:
@@ -112,6 +131,9 @@ def blocks(x: np.ndarray, matrices: Sequence[Any]) -> Iterator[tuple[tuple[slice
     """Split a resize of x into pieces: where each lies in the output, and which rows of x it reads."""
     first = matrices[0]
     row = math.prod(max(m.shape) for m in matrices[1:]) * max(first.shape) / first.shape[0]
+    if 0 < row * first.shape[0] * x.shape[0] * x.shape[1] <= _BLOCK:
+        yield (slice(0, None),) * 2 + (slice(0, first.shape[0]),), slice(0, first.shape[1])
+        return
     rows = min(first.shape[0], max(1, int(_BLOCK / row)))
     channels = max(1, int(_BLOCK / (row * rows)))
     items = max(1, channels // x.shape[1])
@@ -139,14 +161,12 @@ def one_pass(weights: csr_array, x: np.ndarray) -> np.ndarray:
     return (weights @ x.reshape(len(x), -1)).T.reshape(*x.shape[1:], weights.shape[0])
 
 
-def apply(matrices: Sequence[csr_array], x: np.ndarray, clamp: tuple[float, float] | None = None) -> np.ndarray:
-    """Resample each spatial axis of an N, C, ... array by its matrix, in order, clamping after each if asked."""
+def apply(matrices: Sequence[Any], x: np.ndarray, between: Callable[[np.ndarray], Any] | None = None) -> np.ndarray:
+    """Resample each spatial axis of an N, C, ... array by its matrix, in order. `between` acts between passes."""
     out = np.empty((*x.shape[:2], *(m.shape[0] for m in matrices)))
     for where, reads in blocks(x, matrices):
-        piece = planes_last(x[where[0], where[1], reads])
-        for weights in (band(matrices[0], where[2], reads), *matrices[1:]):
-            piece = one_pass(weights, piece)
-            if clamp:
-                piece = piece.clip(*clamp)
+        piece = one_pass(band(matrices[0], where[2], reads), planes_last(x[where[0], where[1], reads]))
+        for weights in matrices[1:]:
+            piece = one_pass(weights, between(piece) if between else piece)
         out[where] = piece
     return out

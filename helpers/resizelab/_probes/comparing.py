@@ -4,9 +4,9 @@ import threading
 from collections.abc import Mapping
 from functools import partial
 
-from .._case.case import Case
+from .._case.case import Case, sides
 from .._judge.comparison import Comparison
-from .._judge.findings import Judge
+from .._judge.judge import Judge
 from .._runners.run import Run
 from .._runners.runner import Settings
 from .._workers import schedule
@@ -23,4 +23,9 @@ def run_case(case: Case, settings: Settings, earlier: Mapping[str, Run] | None =
     runners = [runner for name, runner in settings.runners.items() if name not in runs]
     runs |= {run.name: run for run in schedule.run_all(case, runners, conditions)}
     runs |= {run.name: run for run in schedule.time_all(case, runners, runs, conditions)}
-    return Comparison(make_judge(case, settings), settings, runs, schedule.environment_of(case, conditions))
+    judge = make_judge(case, settings)
+    # A user's code is judged now: later, its process is gone, and the files that it reads may be too.
+    for runner in (runner for runner in runners if runner.worker.owner):
+        for of in sides(case):
+            judge.grade(runs[runner.name], of)
+    return Comparison(judge, settings, runs, schedule.environment_of(case, conditions))

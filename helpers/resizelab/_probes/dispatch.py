@@ -23,6 +23,7 @@ def trace(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> p
     case, settings = comparison.case, comparison.settings
     compiled = catalogue.compiled(settings.compiler, settings.decomposition)
     compiled.check_runnable()
+    comparison.check_device()
     calls = {case.input.device.type: catalogue.EAGER, "meta": catalogue.EAGER, "compiled": compiled}
     flags = (False, True) if case.input.is_floating_point() else (False,)
     tasks = list(itertools.product(calls, GRAD_MODES, flags))

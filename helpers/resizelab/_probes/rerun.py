@@ -5,38 +5,50 @@ from typing import Any
 
 import torch
 
-from .._case.case import check_call
+from .._case.case import check_call, check_runnable, sides
 from .._case.tensors import exact_copy
 from .._judge.comparison import Comparison
 from .._runners import catalogue
+from .._runners.catalogue import SAVED
 from .._runners.runner import Settings
 from .._workers import schedule
 from .._workers.settings import callers_conditions, make_settings, ship_backend
 from .comparing import run_case
 
-SAVED = " (saved)"
 # A kernel of another build, or on another machine, is not the same kernel: there, equality does prove something.
-_KERNEL_DEPENDS_ON = {"torch", "device", "cpu_capability", "system"}
+_KERNEL_DEPENDS_ON = {"torch", "device", "gpu", "cuda", "cpu_capability", "system"}
 
 
 def rerun(old: Comparison, **functions: Any) -> Comparison:
+    """If the old comparison is itself a rerun, it is the runs that were first saved that stay."""
     case = old.case
     check_call(case)
-    if old.environment["device"].startswith("cuda") and torch.cuda.is_available():
-        case = case.replace(input=exact_copy(case.input, device="cuda"))
+    check_runnable(case)
+    saved = {key: value for key, value in old.environment.items() if not key.endswith(SAVED)}
+    saved |= {key.removesuffix(SAVED): value for key, value in old.environment.items() if key.endswith(SAVED)}
+    kind, accelerator = torch.device(saved["device"]).type, torch.accelerator.current_accelerator(check_available=True)
+    if case.input.is_cpu and accelerator and accelerator.type == kind:
+        case = case.replace(input=exact_copy(case.input, device=kind))
     settings = _with_functions(old.settings, make_settings([], **functions))
     here = schedule.environment_of(case, settings.conditions)
-    changed = {key: value for key, value in old.environment.items() if here.get(key, value) != value}
+    changed = {key: value for key, value in saved.items() if here.get(key) != value}
     mark = SAVED if changed.keys() & _KERNEL_DEPENDS_ON else ""
-    runners, earlier = [], {}
+    runners, earlier, sources = [], {}, {}
     for name, runner in settings.runners.items():
         runners.append(runner)
-        if name in old.runs:
-            run = old[name]
-            kernels, grad_kernels = (tuple(k + mark for k in used) for used in (run.kernels, run.grad_kernels))
+        run = old.runs.get(name + SAVED) or old.runs.get(name)
+        if run and not runner.recorded:
+            kernels, grad_kernels = (
+                tuple(kernel.removesuffix(SAVED) + mark for kernel in used) for used in (run.kernels, run.grad_kernels)
+            )
             earlier[name + SAVED] = replace(run, name=name + SAVED, kernels=kernels, grad_kernels=grad_kernels)
-            runners.append(catalogue.earlier(name + SAVED, runner.claims_torch))
+            runners.append(catalogue.earlier(name + SAVED, old.settings.runners[run.name].claims_torch))
+            sources[name + SAVED] = run
     new = run_case(case, settings.with_runners(runners), earlier)
+    for name, run in sources.items():  # they were judged where they could be asked again
+        for of in sides(case):
+            if graded := old.judge.grade(run, of):
+                new.judge.remember(name, of, graded)
     new.environment |= {key + SAVED: value for key, value in changed.items()}
     return new
 

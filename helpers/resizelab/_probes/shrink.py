@@ -3,7 +3,7 @@
 import itertools
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +11,21 @@ import torch
 
 from .._case.case import Case, per_axis
 from .._case.definition import axes_of
-from .._case.tensors import with_dtype
+from .._case.tensors import packed_like, shape_text, to_numpy, with_dtype
 from .._judge.comparison import Comparison
-from .._judge.findings import Judge
+from .._judge.judge import Judge
+from .._judge.symptoms import how_words
+from .._math import nudges
+from .._math.experiments import noise_like
+from .._math.problem import Check, Trial
+from .._math.search import Fit, carried
 from .._runners import catalogue
 from .._runners.run import Run
 from .._workers import schedule
 from .comparing import make_judge
 
 _MOST_TRIES, _MOST_COMPILES = 3000, 60
+_LARGEST_NOISE = 4096  # elements
 
 
 class _Shape(NamedTuple):
@@ -33,7 +39,14 @@ class _Shape(NamedTuple):
         return math.prod(self.shape), math.prod(sizes)
 
 
-def shrink(comparison: Comparison, a: str, b: str, of: str | None, cancel: threading.Event = schedule.NEVER) -> Case:
+def shrink(
+    comparison: Comparison,
+    a: str,
+    b: str,
+    of: str | None,
+    cancel: threading.Event = schedule.NEVER,
+    progress: Callable[[str], None] = lambda words: None,
+) -> Case:
     of = comparison.side_at_fault(a, b, of)
     search = _Search(comparison, a, b, of, cancel)
     case, worst, tried = comparison.case, search.goal.worst, set[_Shape]()
@@ -42,6 +55,7 @@ def shrink(comparison: Comparison, a: str, b: str, of: str | None, cancel: threa
         smaller = {option for option in _options(now) if option.cost()[1] > 0 and option.cost() < now.cost()}
         for option in sorted(smaller - tried, key=lambda option: (option.cost(), option)):
             tried.add(option)
+            progress(f"down to {shape_text(case.input.shape)}, after {len(tried)} tries")
             found = next(filter(None, map(search.same, _fillings(case, option, worst, of))), None)
             if found or search.compiles >= _MOST_COMPILES:
                 break
@@ -89,18 +103,35 @@ def _fillings(case: Case, option: _Shape, worst: tuple[int, ...] | None, of: str
     starts = [min(max(0, c - n // 2), old - n) for c, n, old in zip(centre, option.shape, x.shape, strict=False)]
     crop = x[tuple(slice(start, start + n) for start, n in zip(starts, option.shape, strict=False))]
     fillings = [crop]
-    if crop.numel() <= 4096:
-        noise = np.random.RandomState(crop.numel()).randint(0, 256, option.shape)
-        fillings.append(with_dtype(torch.from_numpy(noise).to(x.device), x.dtype))
+    if crop.numel() <= _LARGEST_NOISE:
+        noise = noise_like(to_numpy(crop if crop.numel() > 1 else x[:1, :1]), crop.numel(), option.shape)
+        fillings.append(with_dtype(torch.from_numpy(noise), x.dtype))
     name = "size" if case.size is not None else "scale_factor"
     single = not isinstance(getattr(case, name), tuple) and len(set(option.amounts)) == 1
-    order = sorted(range(x.ndim), key=lambda k: -x.stride()[k])  # the same layout, packed
     for values in fillings:
-        dense = values.permute(order).clone(memory_format=torch.contiguous_format).permute(tuple(np.argsort(order)))
         try:
-            yield case.replace(input=dense, **{name: option.amounts[0] if single else option.amounts})
+            yield case.replace(input=packed_like(x, values), **{name: option.amounts[0] if single else option.amounts})
         except ValueError:  # an output past the limit
             return
+
+
+class _Mark(NamedTuple):
+    """What a side must keep doing for the fault to be the same."""
+
+    status: str
+    error: str  # the kind of exception, and the user's line that raised it
+    kind: str | None
+    causes: frozenset[str]
+    symptom: str
+    fit: Fit | None
+
+
+def _mark(judge: Judge, run: Run, of: str) -> _Mark:
+    error = "" if run.status == "ok" else f"{run.message.partition(':')[0].partition('.')[0]} {run.line}"
+    graded = judge.grade(run, of)
+    if graded is None:
+        return _Mark(run.status, error, None, frozenset(), "", None)
+    return _Mark(run.status, error, graded.kind, frozenset(graded.causes), graded.symptom, graded.fit)
 
 
 class _Search:
@@ -108,21 +139,30 @@ class _Search:
         self.names, self.of, self.cancel, self.compiles = (a, b), of, cancel, 0
         runners = sorted(filter(None, map(comparison.runnable, self.names)), key=lambda runner: runner.worker.compiles)
         self.goal = comparison.finding(a, b, of)
-        self.marks = {runner.name: self._mark(comparison.judge, comparison[runner.name]) for runner in runners}
+        self.marks = {runner.name: _mark(comparison.judge, comparison[runner.name], of) for runner in runners}
         # Each quick side must behave as it did before a compile is paid for. So must the decomposition, if it
         # behaves as the compiled side does.
         if runners[-1].compiler:
             twin = catalogue.decomposed(comparison.settings.decomposition)
             judge = make_judge(comparison.case, comparison.settings.with_runners([twin]), cancel)
-            mark = self._mark(judge, *judge.run_again(twin, [comparison.case]))
-            if mark == self.marks[runners[-1].name]:
+            mark = _mark(judge, judge.run_again(twin, [comparison.case])[0], of)
+            if mark[:-1] == self.marks[runners[-1].name][:-1]:
                 runners.insert(0, twin)
                 self.marks[twin.name] = mark
         self.settings = comparison.settings.with_runners(runners)
 
-    def _mark(self, judge: Judge, run: Run) -> tuple[Any, ...]:
-        graded = judge.grade(run, self.of)
-        return run.status, graded and graded.kind, graded and set(graded.causes)
+    def _is_alike(self, judge: Judge, run: Run, mark: _Mark) -> bool:
+        """The cheap tests come first, as most candidates fail them and a search for a cause is dear."""
+        look, values = judge.first_look(run, self.of), run.values(self.of)
+        if isinstance(look, Check) and values is not None:
+            own = Trial(judge.problem(self.of), to_numpy(values))
+            if mark.kind in ("rounding", "inconclusive") and look.count > 0.5 * values.numel():
+                return False
+            if mark.symptom and (not look.count or how_words(*own, look.outside)[0] != mark.symptom):
+                return False
+            if mark.fit and not _still_fits(own, mark.fit):
+                return False
+        return _mark(judge, run, self.of)[:-1] == mark[:-1]
 
     def same(self, case: Case) -> tuple[Case, tuple[int, ...] | None] | None:
         judge = make_judge(case, self.settings, self.cancel)
@@ -130,8 +170,20 @@ class _Search:
         for name, runner in self.settings.runners.items():
             self.compiles += runner.worker.compiles
             (runs[name],) = judge.run_again(runner, [case])
-            if self._mark(judge, runs[name]) != self.marks[name]:
+            if not self._is_alike(judge, runs[name], self.marks[name]):
                 return None
         a, b = (runs[name] for name in self.names)
         found = judge.finding(a, b, self.of)
         return (case, found.worst) if found.verdict == self.goal.verdict else None
+
+
+def _still_fits(own: Trial, fit: Fit) -> bool:
+    """Whether the very recipe that was found reproduces the smaller case too, and not just one with its causes."""
+    recipe, channels = carried(fit.recipe, own.problem.recipe), own.output.shape[1]
+    if recipe.reversed_channels and channels < 3:
+        return False
+    if any(axis.crop for axis in fit.recipe.axes) or recipe.gain and max(map(len, recipe.gain)) not in (1, channels):
+        return True  # it cannot be carried over, so the causes alone decide
+    allowed = fit.allowed._replace(row_wide=fit.normalised)
+    with np.errstate(all="ignore"):
+        return own.problem.under(nudges.with_ties(own, recipe), allowed).passes(own.output)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._case.case import wants_grad
 from .._judge.comparison import Comparison, table_row
-from .._judge.findings import Judge
+from .._judge.judge import Judge, shared_kernels
 from .._runners import catalogue
 from .._runners.pytorch import decomposed_op
 from .._runners.run import Run
@@ -54,6 +54,7 @@ class Ladder:
 
 def climb(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> Ladder:
     case, settings = comparison.case, comparison.settings
+    comparison.check_device()
     rungs = [catalogue.EAGER]
     for stage, backend in _BACKENDS.items():
         compiled = catalogue.compiled(with_backend(settings.compiler, backend), settings.decomposition)
@@ -82,6 +83,22 @@ def _changes(judge: Judge, below: Run, run: Run) -> tuple[str, ...]:
             "shape": below.output.shape != run.output.shape,
             "strides": below.output.stride() != run.output.stride(),
             "dtype": below.output.dtype != run.output.dtype,
-            "gradient": bool(grad and grad.unequal),
+            "gradient": bool(grad and grad.unequal and not _is_only_reordering(judge, below, run)),
         }
     return tuple(what for what, differs in changed.items() if differs)
+
+
+def _is_only_reordering(judge: Judge, below: Run, run: Run) -> bool:
+    """A backward that adds atomically gives other bits each time. Then no stage is blamed for rounding."""
+    if any(
+        graded and graded.kind not in ("rounding", "inconclusive")
+        for graded in (judge.grade(r, "grad") for r in (below, run))
+    ):
+        return False
+    if shared_kernels(below, run, "grad"):
+        return True
+    for earlier in (below, run):
+        (again,) = judge.run_again(judge.runners[earlier.name], [judge.case])
+        if again.grad is not None and earlier.grad is not None and not again.grad.equal(earlier.grad):
+            return True
+    return False

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from .._case.case import Case, check_runnable, options_of, wants_grad
 from .._case.tensors import dtype_name, memory_format
 from .._judge.comparison import table_row
-from .._judge.findings import Finding, Judge
+from .._judge.findings import Finding
+from .._judge.judge import Judge
 from .._runners.run import Run
 from .._runners.runner import Conditions, Runner, Settings, WorkerKind
 from .._workers import jobs, pool, schedule

@@ -5,9 +5,10 @@ from .._case.tensors import Packed
 from . import opencv, pillow, pytorch
 from .runner import Compiler, Runner, Shipped, Unsupported
 
+SAVED = " (saved)"  # ends the name of an earlier run
 EAGER = Runner("eager", pytorch.write_eager)
 OPENCV = Runner("opencv", opencv.write, claims_torch=False)
-PILLOW = Runner("pillow", pillow.write, claims_torch=False)
+PILLOW = Runner("pillow", pillow.write, claims_torch=False, caveat=pillow.caveat)
 
 
 def _absent(function: Shipped | None, argument: str) -> str:

@@ -19,7 +19,7 @@ def write(runner: Runner, case: Case) -> str:
     x = case.input
     if x.ndim == 5:
         raise Unsupported("OpenCV does not resize volumes.")
-    copies = ("float16", "int8", "int32") if case.mode.startswith("nearest") else ()
+    copies = ("float16", "int8", "int32", "bool") if case.mode.startswith("nearest") else ()
     if dtype_name(x.dtype) not in ("uint8", "uint16", "int16", "float32", "float64", *copies):
         raise Unsupported(f"OpenCV has no {case.mode} resize for {dtype_name(x.dtype)}.")
     if not len(x):
@@ -32,6 +32,8 @@ def write(runner: Runner, case: Case) -> str:
         crop = f"[:{height}, :{width}]  # OpenCV rounds the size, torch floors it"
         call = f"cv2.resize(image, None, fx={fx!r}, fy={fy!r}, {flag}){crop}"
     images, back = ("x[:, :, None]", "[:, :, 0]") if x.ndim == 3 else ("x", "")
+    if dtype_name(x.dtype) == "bool":  # as bytes, which every version of OpenCV takes
+        images, back = f"{images}.view(torch.uint8)", f"{back}.view(torch.bool)"
     return f"""import cv2
 import numpy as np
 import torch

@@ -1,6 +1,9 @@
 """The closest `Image.resize` call."""
 
+import torch
+
 from .._case.case import Case, sampling_scales
+from .._case.images import had_palette
 from .._case.tensors import dtype_name
 from .runner import Runner, Unsupported
 
@@ -11,10 +14,12 @@ def write(runner: Runner, case: Case) -> str:
     x = case.input
     if x.ndim == 5:
         raise Unsupported("Pillow does not resize volumes.")
-    if dtype_name(x.dtype) not in ("uint8", "int32", "float32"):
+    if dtype_name(x.dtype) not in ("uint8", "uint16", "int32", "float32", "bool"):
         raise Unsupported(f"Pillow has no {dtype_name(x.dtype)} image.")
     if not len(x):
         raise Unsupported("Pillow has no empty batch.")
+    if x.dtype == torch.bool and not case.mode.startswith("nearest"):
+        raise Unsupported("Pillow resizes a bool image by nearest, whatever the filter. Choose a nearest mode.")
     rows, columns = (1, *x.shape[2:])[-2:]
     height, width = (1, *case.output_size)[-2:]
     box = ""
@@ -34,3 +39,16 @@ def resize(x):
     resized = np.stack([np.asarray(resize_image(Image.fromarray(plane))) for plane in planes])
     return torch.from_numpy(resized).reshape(*x.shape[:2], {", ".join(map(str, case.output_size))})
 """
+
+
+def caveat(case: Case) -> str:
+    """Where Pillow, given the user's image as a whole, would do otherwise."""
+    if case.mode.startswith("nearest"):
+        return ""
+    if had_palette(case.input):
+        return "the palette (or 1-bit) image was converted first; given it as it is, Pillow would always use nearest"
+    if case.input.shape[1] in (2, 4) and case.input.ndim == 4:
+        return (
+            "Pillow was given one channel at a time; given an image with alpha, it would premultiply the colours by it"
+        )
+    return ""

@@ -16,7 +16,7 @@ class Run:
     status: str
     """ok, unsupported, error, crashed or timeout."""
     ran: str | None = None
-    """From evidence: kernel, decomposition, generated, library, custom or reference. None if nothing ran."""
+    """From evidence: kernel, decomposition, generated, library, custom, recorded or reference. None if nothing ran."""
     message: str = ""
     output: torch.Tensor | None = None
     """On the CPU, with the strides that the runner gave it."""
@@ -40,6 +40,9 @@ class Run:
     """The number of the user's line that raised."""
     repeated: torch.Tensor | None = None
     """The output of a later call on the same input, if a user's function gave another."""
+
+    layout: str | None = None
+    """If a function returned an array: code that arranges it as the output."""
 
     def values(self, of: str) -> torch.Tensor | None:
         return self.grad if of == "grad" else self.output

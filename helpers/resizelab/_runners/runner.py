@@ -77,7 +77,7 @@ class Runner:
 
     @property
     def worker(self) -> WorkerKind:
-        users = filter(None, [self.function, self.compiler and self.compiler.function])
+        users = filter(None, [self.function, self.compiler.function if self.compiler else None])
         return WorkerKind(self.compiler is not None, "".join(function.digest for function in users))
 
     def source(self, case: Case) -> str:

@@ -31,7 +31,12 @@ def report(result: Comparison, a: str, b: str, of: str | None) -> str:
     values = []
     for name, tensor in shown.items():
         text = "none" if tensor is None else np.array2string(to_numpy(tensor), 110, 6, True, threshold=100, edgeitems=2)
-        if tensor is not None and name != "input" and finding.worst and "shape" not in finding.causes:
+        if (
+            tensor is not None
+            and name != "input"
+            and finding.worst
+            and tensor.shape == result.judge.problem(of).expected.shape
+        ):
             text += f"\nat {list(finding.worst)}: {tensor[finding.worst].item()!r}"
         values.append(f"{name}:\n{text}")
     advice = "\n\nThe script is too long for most trackers. `result.shrink` finds a smaller case."

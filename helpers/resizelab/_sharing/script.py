@@ -1,173 +1,219 @@
 """A stand-alone reproducer."""
 
 import base64
+import re
 import textwrap
-import zlib
-
-import numpy as np
-
-from .._case.case import GRAD_MODES
-from .._case.tensors import storage_of, to_numpy
-from .._judge.comparison import Comparison
-from .._math.arrays import difference
-from .._runners import pytorch
-from .._runners.runner import Shipped
-from .._torch import compiling
-
-_TEMPLATE = """# Exits 1 while the two differ beyond rounding, else 0.
-#
-{header}
-import base64
-import sys
 import zlib
 
 import numpy as np
 import torch
 
-torch.set_num_threads({threads})
-inf, nan = float("inf"), float("nan")
+from .._case.case import GRAD_MODES
+from .._case.tensors import storage_of, to_numpy
+from .._judge.comparison import Comparison
+from .._judge.findings import Finding
+from .._math.arrays import difference
+from .._runners import pytorch
+from .._runners.runner import Runner, Shipped
+from .._torch import compiling
 
+_LONGEST_LITERAL = 300  # values
+_WIDTH = 116
+_PREAMBLE = """# Exits 1 while they differ beyond rounding, 0 once they do not, and 2 if it cannot run.
+import sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), sys.exit(2))
+"""
+_UNPACK = """import base64
+import zlib
+import numpy as np
 
 def unpack(dtype, text):
     return torch.from_numpy(np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).copy())
+"""
+_GRADIENT = """import numpy as np
 
-
-def make_input():
-    storage = {storage}
-    return storage.to({to}).as_strided({shape}, {strides}){requires_grad}
-
-
-def run(resize):
+def gradient(resize):
     x = make_input()
-    with torch.{grad_mode}():
-        output = resize(x)
-{gradient}    return output.detach().cpu()
-
-
-{first}
-
-
-{second}
-
-
-a, b = first(), second()
-torch.set_printoptions(precision=6, sci_mode=False, linewidth=120, threshold=200)
-print({a!r}, a, sep="\\n")
-print({b!r}, b, sep="\\n")
-if a.shape != b.shape:
-    sys.exit(f"The shapes differ: {{tuple(a.shape)}} and {{tuple(b.shape)}}.")
-
-# How far rounding can set the two apart, in each element.
-bound = {bound}
-a, b = a.double().flatten(), b.double().flatten()
-same = (a == b) | (a.isnan() & b.isnan())
-error = torch.where(same, 0.0, a - b)
-beyond = ~(error.abs() <= bound)
-print(f"{{int(beyond.sum())}} of {{len(a)}} values differ beyond rounding.")
-print(f"The largest difference is {{error.abs().max():.3g}}.")
-{verdict}
+    output = resize(x)
+    seed = torch.from_numpy(np.random.RandomState(0).standard_normal(output.shape)).to(x.dtype)
+    return torch.autograd.grad(output, x, seed.to(output))[0]
 """
 
 
 def comment(text: str) -> str:
     """Any text as comment lines. Whatever could end a line becomes a space first."""
     flat = "".join(character if character.isprintable() else " " for character in text)
-    return textwrap.fill(flat, 116, initial_indent="# ", subsequent_indent="# ")
+    return textwrap.fill(flat, _WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+def script(comparison: Comparison, a: str, b: str, of: str | None) -> str:
+    of = comparison.side_at_fault(a, b, of)
+    case, finding = comparison.case, comparison.finding(a, b, of)
+    if not len(case.input) or of == "grad" and finding.verdict == "not-compared":
+        raise ValueError(f"There is nothing to reproduce. {finding.explanation}")
+    conditions, environment = comparison.settings.conditions, comparison.environment
+    settings = f"torch.set_num_threads({conditions.threads})\n"
+    if conditions.deterministic:
+        settings += f"torch.set_deterministic_debug_mode({conditions.deterministic})\n"
+    runners = comparison.settings.runners
+    # A user's function goes last, so that nothing that it leaves behind can reach the other side.
+    sides = sorted([("a", a, b), ("b", b, a)], key=lambda side: side[1] in runners and bool(runners[side[1]].function))
+    parts = [settings + _input(comparison), _GRADIENT if of == "grad" else ""]
+    parts += [_side(comparison, *side, of) for side in sides]
+    body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
+    if 'unpack("' in body:
+        body = f"{_UNPACK}\n{body}"
+    imports = re.findall(r"^(?:import|from) .*\n", f"import torch\n{body}", re.MULTILINE)
+    body = re.sub(r"\n{3,}", "\n\n", re.sub(r"^(?:import|from) .*\n+", "", body, flags=re.MULTILINE))
+    lead = re.split(r"(?<=[^\d.]\.|\d\.) ", finding.explanation)[0]
+    header = comment(f"{lead} Seen with torch {environment['torch']} on {environment['device']}.")
+    return f"{header}\n{_PREAMBLE}{''.join(dict.fromkeys(imports))}\n{body}"
 
 
 def _tensor(values: np.ndarray, digits: int | None = None) -> str:
     """An expression for a flat tensor: a literal while that is short enough to read."""
     values = values.ravel()
-    if values.size <= 300:
-        items = ", ".join(f"{value:.{digits}g}" if digits else repr(value) for value in values.tolist())
-        items = items if len(items) < 70 else f"\n{textwrap.indent(textwrap.fill(items, 108), ' ' * 8)}\n    "
-        return f"torch.tensor([{items}], dtype=torch.{'float64' if values.dtype.kind == 'f' else 'int64'})"
-    text = base64.encodebytes(zlib.compress(values.tobytes(), 1)).decode()
-    return f'unpack("{values.dtype.name}", """\n{text}""")'
+    if values.size > _LONGEST_LITERAL:
+        text = base64.encodebytes(zlib.compress(values.tobytes(), 1)).decode()
+        return f'unpack("{values.dtype.name}", """\n{text}""")'
+    items = ", ".join(f"{value:.{digits}g}" if digits else repr(value) for value in values.tolist())
+    items = re.sub(r"\b(inf|nan)\b", r"torch.\1", items)
+    items = textwrap.fill(items, _WIDTH - 36, subsequent_indent=" " * 8)
+    return f"torch.tensor([{items}], dtype=torch.{'float64' if values.dtype.kind == 'f' else 'int64'})"
 
 
-def _source_of(shipped: Shipped) -> str:
-    data = textwrap.fill(base64.b64encode(shipped.pickled).decode(), 100)
-    return shipped.text or (
-        "# The function has no plain source, so it is pickled. This needs cloudpickle and the same Python.\n"
-        f'import base64\nimport pickle\n\nfunction = pickle.loads(base64.b64decode("""\n{data}\n"""))\n'
+def _input(comparison: Comparison) -> str:
+    case, device = comparison.case, comparison.environment["device"]
+    x = case.input
+    target = f"{x.dtype}" if device == "cpu" else f"{device!r}, {x.dtype}"
+    tracked = ".requires_grad_()" if case.requires_grad else ""
+    return (
+        f"\ndef make_input():\n    storage = {_tensor(to_numpy(storage_of(x)))}\n"
+        f"    return storage.to({target}).as_strided({tuple(x.shape)}, {x.stride()}){tracked}\n"
     )
 
 
-def _side(result: Comparison, name: str, of: str, function: str, other: str) -> str:
-    case, runner = result.case, result.runnable(name)
+def _exact(comparison: Comparison, like: torch.Tensor | None, of: str) -> np.ndarray:
+    problem = comparison.judge.problem(of)
+    return problem.expected if like is None else problem.stored(problem.expected, to_numpy(like))
+
+
+def _side(comparison: Comparison, variable: str, name: str, other: str, of: str) -> str:
+    case, run, runner = comparison.case, comparison[name], comparison.settings.runners.get(name)
     if runner is None:
-        exact = result.judge.problem(of).expected
-        body = f"exact = {_tensor(exact)}.reshape{exact.shape}"
-        theirs = result[other].values(of)
-        if theirs is not None and (dtype := to_numpy(theirs).dtype).kind in "iu":
-            body += f"\n    exact = exact.clamp({np.iinfo(dtype).min}, {np.iinfo(dtype).max})  # as {dtype} saturates"
-        return f"def {function}():\n    # The definition, worked in float64.\n    {body}\n    return exact"
-    shipped, source = runner.function, runner.source(case)
-    if shipped and runner.compiler:
-        source += f"\n{pytorch.write_stand_in(shipped, case)}\n{compiling.swap_source(pytorch.reached_op(case))}"
-    if shipped:
-        source = f"{_source_of(shipped)}\n{source}"
-    if runner.compiler and runner.compiler.function:
-        backend = textwrap.indent(_source_of(runner.compiler.function), "    ")
-        source = f"def make_backend():\n{backend}\n    return function\n\nbackend = make_backend()\n{source}"
-    if shipped is None:
-        source = source.replace("import torch\n", "").replace("import numpy as np\n", "")
-    else:  # the function's own names stay out of the way of this script's
-        inner = textwrap.indent(f"{source}\nreturn resize", "    ")
-        source = f"def make_resize():\n{inner}\n\nresize = make_resize()\n"
-    body = textwrap.indent(f"{comment(name)}\n{source.lstrip()}\nreturn run(resize)", "    ")
-    return f"def {function}():\n{body}"
-
-
-def script(result: Comparison, a: str, b: str, of: str | None) -> str:
-    of = result.side_at_fault(a, b, of)
-    case, judge, x = result.case, result.judge, result.case.input
-    finding = result.finding(a, b, of)
-    if not len(x) or of == "grad" and finding.verdict == "not-compared":
-        raise ValueError(f"There is nothing to reproduce. {finding.explanation}")
-    for run in (result[a], result[b]):
-        if run.status == "unsupported" and not run.call:
-            raise ValueError(f"There is no call of {run.name} to reproduce. {run.message}")
-    # A side that has no output now is allowed the usual rounding once it has one.
-    bound = sum(
-        judge.bound(result[n], of) if judge.grade(result[n], of) else judge.problem(of).bound
-        for n in {a, b} - {"reference"}
-    )
-    if finding.worst is not None and "reference" not in (a, b) and "shape" not in finding.causes:
-        bound = bound + judge.saturation(result[a], result[b], of, ...)
-    bound = np.asarray(bound) * 1.01  # so that three digits never round it down
-    verdict = "sys.exit(1 if beyond.any() else 0)"
-    if "truncation" in finding.causes and finding.worst is not None:
-        one, other = (to_numpy(values) for n in (a, b) if (values := result[n].values(of)) is not None)
-        bias = abs(float(np.nanmean(difference(one, other) * (np.abs(difference(one, other)) <= bound))))
-        verdict = (
-            'print(f"The mean signed difference is {error.mean():.3g}.")  # truncation hides inside the bound\n'
-            f"sys.exit(1 if beyond.any() or abs(error.mean()) > {bias / 2:.3g} else 0)"
+        exact = _exact(comparison, comparison[other].values(of), of)
+        return f"{variable} = {_tensor(exact)}.reshape{exact.shape}  # the definition, in float64\n"
+    if runner.recorded and run.output is not None:
+        return f"{comment(name)}\n{variable} = {_tensor(to_numpy(run.output))}.reshape({list(run.output.shape)})\n"
+    runner.check_runnable()
+    if run.status == "unsupported" and not run.call:
+        raise ValueError(f"There is no call of {name} to reproduce. {run.message}")
+    call = "gradient(resize)" if of == "grad" else "resize(make_input())"
+    if case.grad_mode != "grad":
+        call = f"torch.{GRAD_MODES[case.grad_mode]}()(resize)(make_input())"
+    imports = ""
+    if run.layout is not None:
+        imports, call = "import numpy as np\n", f"torch.tensor(np.array({call}).copy()){run.layout}"
+    if run.repeated is not None:
+        call = (
+            f"[{call} for _ in range(5)]  # its calls differ, so take one that does\n"
+            f"{variable} = next((y for y in {variable} if not y.equal({variable}[0])), {variable}[0])"
         )
-    gradient = (
-        "        seed = torch.from_numpy(np.random.RandomState(0).standard_normal(output.shape)).to(x.dtype)\n"
-        "        (output,) = torch.autograd.grad(output, x, seed.to(output))\n"
+    return f"{imports}{comment(name)}\n{_source(runner, comparison)}{variable} = {call}\n"
+
+
+def _source(runner: Runner, comparison: Comparison) -> str:
+    case = comparison.case
+    source = re.sub(r"\n+", "\n", runner.source(case))
+    if runner.compiler and runner.compiler.function:
+        source = _users_code("backend", runner.compiler.function) + source
+    if runner.compiler and runner.function:
+        source += (
+            f"\n{pytorch.write_stand_in(runner.function, case)}\n{compiling.swap_source(pytorch.reached_op(case))}"
+        )
+    if runner.function:
+        source = f"{_users_code('function', runner.function)}torch.manual_seed(0)\n\n{source}"
+    return source
+
+
+def _users_code(name: str, shipped: Shipped) -> str:
+    """In a function of its own, so that its names stay out of the way of this script's."""
+    if not (shipped.text or shipped.pickled):
+        raise ValueError(shipped.problem)
+    data = textwrap.fill(base64.b64encode(shipped.pickled).decode(), 100)
+    text = shipped.text or (
+        "# It has no plain source, so it is pickled. This needs cloudpickle and the same Python.\n"
+        f'import base64\nimport pickle\n\nfunction = pickle.loads(base64.b64decode("""\n{data}\n"""))'
     )
-    versions = f"Seen with torch {result.environment['torch']} on {result.environment['device']}."
-    text = _TEMPLATE.format(
-        header=comment(f"{finding.explanation} {versions}"),
-        threads=result.settings.conditions.threads,
-        storage=_tensor(to_numpy(storage_of(x))),
-        to=f"{x.dtype}" if x.is_cpu else f"'{x.device}', {x.dtype}",
-        shape=tuple(x.shape),
-        strides=x.stride(),
-        requires_grad=".requires_grad_()" * case.requires_grad,
-        grad_mode=GRAD_MODES[case.grad_mode],
-        gradient=gradient * (of == "grad"),
-        first=_side(result, a, of, "first", b),
-        second=_side(result, b, of, "second", a),
-        a=a,
-        b=b,
-        bound=_tensor(bound, 3),
-        verdict=verdict,
+    return (
+        f"def make_{name}():\n{textwrap.indent(text.strip(), '    ')}\n    return function\n\n{name} = make_{name}()\n"
     )
-    if 'unpack("' not in text:
-        start, end = text.index("def unpack("), text.index("def make_input(")
-        text = (text[:start] + text[end:]).replace("import base64\nimport sys\nimport zlib\n", "import sys\n", 1)
-    return text
+
+
+def _verdict(comparison: Comparison, finding: Finding) -> str:
+    judge, of = comparison.judge, finding.of
+    a, b = comparison[finding.a], comparison[finding.b]
+    x, y = a.values(of), b.values(of)
+    # A side that has no output now is allowed the usual rounding once it has one.
+    graded = [run for run in (a, b) if run.ran != "reference"]
+    bound = sum(judge.bound(run, of) if judge.grade(run, of) else judge.problem(of).bound for run in graded)
+    is_comparable = x is not None and y is not None and x.shape == y.shape == np.shape(bound)
+    if is_comparable and len(graded) == 2:
+        bound = bound + judge.saturation(a, b, of, ...)
+    lines = [
+        f"print({finding.a!r}, a, {finding.b!r}, b, sep='\\n')",
+        "if a.shape != b.shape:\n    sys.exit('The shapes differ.')",
+        "a, b = (y.detach().cpu().double().flatten() for y in (a, b))",
+    ]
+    if judge.problem(of).extremes.all_finite and any(y is not None and y.isinf().any() for y in (x, y)):
+        largest = (
+            torch.finfo(comparison.case.input.dtype).max if comparison.case.input.is_floating_point() else "torch.inf"
+        )
+        lines.append(f"a, b = (y.clamp(-{largest}, {largest}) for y in (a, b))  # past that, rounding gives infinity")
+    lines += [
+        f"bound = {_tensor(_rounded_up(bound), 5)}  # what rounding allows",
+        "beyond = ~((a - b).abs() <= bound) & (a != b) & ~(a.isnan() & b.isnan())",
+    ]
+    condition = "beyond.any()"
+    if is_comparable and finding.verdict in ("defect", "convention", "unexplained"):
+        more, condition = _hidden_fault(comparison, finding, np.asarray(bound))
+        lines += more
+    lines += [
+        'print(f"{int(beyond.sum())} of {len(a)} values differ beyond rounding.")',
+        f"sys.exit(1 if {condition} else 0)",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _rounded_up(bound: object) -> np.ndarray:
+    return np.asarray(bound) * 1.0001  # so that five digits never round it down
+
+
+def _hidden_fault(comparison: Comparison, finding: Finding, bound: np.ndarray) -> tuple[list[str], str]:
+    """Further lines and the exit condition, for a fault that the two sides' bounds together would let through."""
+    judge, of = comparison.judge, finding.of
+    runs = {"a": comparison[finding.a], "b": comparison[finding.b]}
+    lines, conditions = [], ["beyond.any()"]
+    for variable, run in runs.items():
+        graded, values = judge.grade(run, of), run.values(of)
+        if not graded or values is None or graded.kind in ("rounding", "inconclusive"):
+            continue
+        exact = _exact(comparison, values, of)
+        x, y = (to_numpy(side) for run in runs.values() if (side := run.values(of)) is not None)
+        if "reference" in (finding.a, finding.b):
+            is_seen = bool(graded.outside or graded.unsteady or "non-finite" in graded.causes)
+        else:
+            is_seen = not (np.abs(difference(x, y)) <= _rounded_up(bound)).all()
+        if is_seen and "truncation" not in graded.causes:
+            continue
+        lines.append(f"exact = {_tensor(exact)}  # the definition, in float64")
+        if graded.outside:
+            lines.append(f"beyond |= ({variable} - exact).abs() > {_tensor(_rounded_up(judge.bound(run, of)), 5)}")
+        if not graded.outside or "truncation" in graded.causes:
+            error = np.nan_to_num(difference(to_numpy(values), exact))
+            leans = {"": error.mean(), " * exact.sign()": (error * np.sign(np.nan_to_num(exact))).mean()}
+            sign = max(leans, key=lambda key: abs(leans[key]))
+            lines.append(f"lean_{variable} = (({variable} - exact){sign}).nanmean()  # a bias hides inside the bound")
+            lines.append(f'print(f"The mean signed error is {{lean_{variable}:.3g}}.")')
+            conditions.append(f"lean_{variable} {'>' if leans[sign] > 0 else '<'} {leans[sign] * 0.75:.3g}")
+    return lines, " or ".join(conditions)

@@ -11,28 +11,29 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._case.case import DTYPES, OTHER_DTYPES, check_call, options_of, restore, sides
-from .._case.images import find_path
+from .._case.case import DTYPES, OPTIONS, OTHER_DTYPES, check_call, options_of, restore, sides
+from .._case.images import find_path, had_palette, mark_palette
 from .._case.limits import check_size, limits
 from .._case.tensors import Packed, pack, span
 from .._judge.comparison import Comparison
 from .._judge.findings import Finding
 from .._judge.grades import Grade
 from .._probes.comparing import make_judge
-from .._probes.fixes import with_fix
 from .._runners import catalogue
 from .._runners.run import Run
 from .._runners.runner import Compiler, Conditions, Settings, Shipped
 from .files import replacing
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "result.json"
+_TENSORS = ("output", "grad", "repeated")
 _FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
 
 
 def save(result: Comparison, path: str | os.PathLike[str]) -> None:
     pairs = itertools.permutations(result, 2)
-    findings = [asdict(with_fix(result, a, b, of)) for a, b in pairs for of in sides(result.case)]
+    keys = [(a, b, of) for a, b in pairs for of in sides(result.case)]
+    findings = [asdict(result.finding(*key)) | {"fix_sought": key in result.fix_sought} for key in keys]
     grades = {(name, of): result.judge.grade(result[name], of) for name in result for of in sides(result.case)}
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
@@ -47,28 +48,36 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
             "format": "resizelab result",
             "version": FORMAT,
             "environment": result.environment,
-            "case": {"input": stored(result.case.input), **options_of(result.case)},
+            "case": {"input": stored(x := result.case.input), "palette": had_palette(x), **options_of(result.case)},
             "settings": _settings_record(result.settings),
             "runs": [{key: stored(value) for key, value in vars(result[name]).items()} for name in result],
-            "grades": [{"name": name, "of": of, **grade._asdict()} for (name, of), grade in grades.items() if grade],
+            "grades": [
+                {"name": name, "of": of, **_grade_record(grade)} for (name, of), grade in grades.items() if grade
+            ],
             "findings": [f | {key: repr(f[key]) for key in _FLOATS if not math.isfinite(f[key])} for f in findings],
         }
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1, default=repr))
 
 
+def _grade_record(grade: Grade) -> dict[str, Any]:
+    return {key: value for key, value in grade._asdict().items() if key != "fit"}
+
+
 def _settings_record(settings: Settings) -> dict[str, Any]:
-    compiler, runners = settings.compiler, settings.runners
+    compiler, conditions = settings.compiler, settings.conditions
+    runners = {name: runner for name, runner in settings.runners.items() if not runner.is_earlier}
+    brought = [runner for name, runner in runners.items() if name not in catalogue.BUILT_IN_NAMES]
     return {
-        "names": [name for name, runner in runners.items() if not runner.is_earlier],
-        "custom": [
-            name for name, runner in runners.items() if runner.function and name not in catalogue.BUILT_IN_NAMES
-        ],
+        "names": list(runners),
+        "custom": [runner.name for runner in brought if runner.claims_torch],
+        "libraries": [name for name, runner in settings.runners.items() if not runner.claims_torch],
         "swapped": settings.decomposition is not None,
         "backend": compiler.backend,
         "dynamic": compiler.dynamic,
         "options": compiler.options,
-        "threads": settings.conditions.threads,
-        "timeout": repr(float(settings.conditions.timeout)),
+        "threads": conditions.threads,
+        "deterministic": conditions.deterministic,
+        "timeout": repr(float(conditions.timeout)),
     }
 
 
@@ -76,14 +85,28 @@ def _read_settings(record: dict[str, Any], runs: dict[str, Run]) -> Settings:
     absent = Shipped("...", absent=True)
     compiler = Compiler(record["backend"], record["dynamic"], record["options"])
     decomposition = absent if record["swapped"] else None
-    known = catalogue.built_in(compiler, decomposition)
-    known |= {name: catalogue.users(name, absent, claims_torch=True) for name in record["custom"]}
-    runners = {
-        name: known[name] if name in record["names"] else catalogue.earlier(name, run.ran != "library")
-        for name, run in runs.items()
-        if name != "reference"
-    }
-    return Settings(runners, compiler, decomposition, Conditions(float(record["timeout"]), record["threads"]))
+    built_in, runners = catalogue.built_in(compiler, decomposition), {}
+    for name, run in list(runs.items())[1:]:
+        claims_torch = name not in record["libraries"]
+        if name not in record["names"]:
+            runners[name] = catalogue.earlier(name, claims_torch)
+        elif run.ran == "recorded" and run.output is not None:
+            runners[name] = catalogue.recorded(name, pack(run.output), claims_torch)
+        else:
+            runners[name] = built_in.get(name) or catalogue.users(name, absent, claims_torch)
+    conditions = Conditions(float(record["timeout"]), record["threads"], record["deterministic"])
+    return Settings(runners, compiler, decomposition, conditions)
+
+
+def _from_version_1(manifest: dict[str, Any]) -> None:
+    """Version 1 had no libraries of the user's, and looked for every fix before it saved."""
+    libraries = [run["name"] for run in manifest["runs"] if run["ran"] == "library"]
+    manifest["settings"] |= {"libraries": libraries, "deterministic": 0}
+    manifest["case"]["palette"] = False
+    outside = {(grade["name"], grade["of"]): grade["outside"] for grade in manifest["grades"]}
+    for finding in manifest["findings"]:
+        beyond = max(outside.get((finding[side], finding["of"]), 0) for side in "ab")
+        finding |= {"fix_sought": True, "beyond": beyond}
 
 
 def load(path: str | os.PathLike[str]) -> Comparison:
@@ -102,6 +125,8 @@ def load(path: str | os.PathLike[str]) -> Comparison:
                     f"It has format version {manifest['version']}, newer than the {FORMAT} that this release reads. "
                     "Upgrade resizelab."
                 )
+            if manifest["version"] == 1:
+                _from_version_1(manifest)
             return _rebuild(manifest, archive)
     except Exception as error:
         known = type(error) is ValueError
@@ -126,14 +151,17 @@ def _read_tensor(record: dict[str, Any], archive: zipfile.ZipFile) -> Packed:
 
 def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
     options = _tuples(manifest["case"])
-    case = restore(_read_tensor(options.pop("input"), archive), options)
+    packed, palette = _read_tensor(options.pop("input"), archive), options.pop("palette")
+    case = restore(packed, {name: options[name] for name in OPTIONS})
+    mark_palette(case.input, palette)
     check_call(case, saved=True)
     runs = {}
     for record in map(_tuples, manifest["runs"]):
-        record |= {key: _read_tensor(record[key], archive).unpack() for key in ("output", "grad") if record[key]}
+        record |= {key: _read_tensor(record[key], archive).unpack() for key in _TENSORS if record.get(key)}
         runs[record["name"]] = Run(**record)
     settings = _read_settings(manifest["settings"], runs)
     judge = make_judge(case, settings)
+    judge.device = manifest["environment"]["device"]
     for record in map(_tuples, manifest["grades"]):
         judge.remember(record.pop("name"), record.pop("of"), Grade(**record))
     exact = runs["reference"].output
@@ -143,7 +171,10 @@ def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
     result = Comparison(judge, settings, runs, dict(manifest["environment"]))
     for record in map(_tuples, manifest["findings"]):
         record |= {key: float(record[key]) for key in _FLOATS}
+        fix_sought = record.pop("fix_sought")
         finding = Finding(**record)
         result.findings[finding.a, finding.b, finding.of] = finding
-        result.fix_sought.add((finding.a, finding.b, finding.of))
+        if fix_sought:
+            result.fix_sought.add((finding.a, finding.b, finding.of))
+    result.is_loaded = True
     return result

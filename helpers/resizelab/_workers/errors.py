@@ -45,7 +45,7 @@ def users_frames(error: BaseException | None, files: Collection[str]) -> list[tr
     if error is None:
         return []
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
-    if isinstance(error, SyntaxError) and error.filename in files:
+    if isinstance(error, SyntaxError) and error.filename and error.filename in files:
         frames.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
     return frames[-_MOST_FRAMES:] or users_frames(error.__cause__ or error.__context__, files)
 
@@ -53,8 +53,7 @@ def users_frames(error: BaseException | None, files: Collection[str]) -> list[tr
 def frames_text(frames: list[traceback.FrameSummary]) -> str:
     lines = []
     for frame in frames:
-        # A cell's file has a made-up name.
-        file = "a cell" if "ipykernel" in frame.filename else os.path.basename(frame.filename)
+        file = frame.filename.partition(" #")[0]
         source = linecache.getline(frame.filename, frame.lineno or 0).strip()
         lines.append(f"\n  {file}, line {frame.lineno}, in {frame.name}\n    {source}")
     return "".join(lines)

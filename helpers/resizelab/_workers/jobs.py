@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .._case.case import Case, cotangent, wants_grad
+from .._case.case import Case, cotangent, output_shape, wants_grad
 from .._case.outputs import as_output
 from .._case.tensors import Packed, exact_copy, pack
 from .._runners.run import Run
@@ -39,8 +39,10 @@ def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
                 resize(x)
             output, seen = call.observe(lambda: resize(x))
             call.synchronise()
-            output = as_output(output, case)
+            output, layout = as_output(output, output_shape(case))
             run = _with_evidence(call, output, seen)
+            if layout:
+                run = replace(run, layout=layout.code)
             if runner.function and not np.array_equal(pack(x).data, pack(case.input).data):
                 run = replace(run, message="It wrote to its input (a copy, so no other run was affected).")
             if wants_grad(case) and (runner.claims_torch or output.requires_grad):
@@ -137,7 +139,7 @@ def timings(tasks: Sequence[tuple[Runner, int | None]], case: Case, conditions: 
                 call.synchronise()
                 elapsed = time.perf_counter() - start
                 best, spent = min(best, elapsed), spent + elapsed
-                if first is not None and checksum(output := as_output(output, case)) != first:
+                if first is not None and checksum(output := as_output(output, output_shape(case))[0]) != first:
                     other = pack(exact_copy(output))
                 if spent > _ENOUGH_TIMING and (first is None or count > 1):
                     break

@@ -6,7 +6,9 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from .._case.case import Case
+from .._case.case import Case, output_shape
+from .._case.outputs import layout_of
+from .._case.tensors import exact_copy
 from .._runners.run import Run
 from .._runners.runner import Conditions, Runner, WorkerKind
 from . import cache, environment, errors, jobs, pool
@@ -90,6 +92,10 @@ def run_all(
     """The runs of one case, as they finish: the quick ones first."""
     runners = list(runners)
     start_workers(runners)
+    for runner in runners:
+        if runner.recorded:
+            values = exact_copy(runner.recorded.unpack())
+            yield Run(runner.name, "ok", "recorded", output=layout_of(values, output_shape(case)).arrange(values))
     for kind, group in by_worker(runners).items():
         for batch in [[runner] for runner in group] if kind.owner else [group]:
             yield from _run(kind, [(case, runner) for runner in batch], conditions, cancel, fresh=True)

@@ -7,6 +7,8 @@ import importlib
 import inspect
 import io
 import linecache
+import marshal
+import os
 import pickle
 import sys
 import threading
@@ -75,6 +77,11 @@ def _address(module: types.ModuleType) -> tuple[str, str | None]:
     return module.__name__, vars(module).get("__file__")
 
 
+def _labelled(code: types.CodeType, label: str) -> types.CodeType:
+    constants = (_labelled(c, label) if isinstance(c, types.CodeType) else c for c in code.co_consts)
+    return code.replace(co_filename=label, co_consts=tuple(constants))
+
+
 class _Namespace:
     """Unpickles as a module's own dict, so that its functions see a setting that is changed through the module."""
 
@@ -89,6 +96,7 @@ class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, modules: list[types.ModuleType], has_fallback: bool = True) -> None:
         super().__init__(file)
         self.modules = {module.__name__: module for module in modules}
+        self.labels: dict[str, str] = {}  # for each file of the user's, a name with no folder in it
         self.files: dict[str, list[str]] = {}
         self.globals_ref.update({id(vars(module)): _Namespace(module) for module in modules})
         # Where each top-level value of the user's lives, in case it has to be made anew from the file.
@@ -97,6 +105,8 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if path := ops.path_from_torch(value):
             return eval, (f"__import__('torch').{path}", {})
+        if isinstance(value, types.CodeType) and value.co_filename in self.labels:
+            return marshal.loads, (marshal.dumps(_labelled(value, self.labels[value.co_filename])),)
         if isinstance(value, types.ModuleType):
             return self._module(value)
         if id(value) in self.homes and not self._can_send(value):
@@ -132,9 +142,11 @@ class _Pickler(cloudpickle.Pickler):
         if function.__module__ == arrival.__name__:
             return reduced
         file, home = function.__code__.co_filename, sys.modules.get(function.__globals__.get("__name__", ""))
-        if file not in self.files and (home is None or home.__name__ == "__main__" or is_users(home)):
+        if file not in self.labels and (home is None or home.__name__ == "__main__" or is_users(home)):
             linecache.checkcache(file)
-            self.files[file] = linecache.getlines(file)
+            name = "a cell" if "ipykernel" in file else os.path.basename(file)  # a cell's file has a made-up name
+            self.labels[file] = f"{name} #{len(self.labels)}"
+            self.files[self.labels[file]] = linecache.getlines(file)
         package = function.__globals__.get("__package__") or ""
         imported = [
             self.modules[name]

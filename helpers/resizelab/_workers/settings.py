@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from .._case.outputs import recorded_values
+from .._case.tensors import exact_copy, pack
 from .._runners import catalogue
 from .._runners.runner import DEFAULT_TIMEOUT, Compiler, Conditions, Runner, Settings, Shipped
 from .._torch.compiling import BACKENDS, find_backend
@@ -21,13 +23,17 @@ def make_settings(
     timeout: float | None = DEFAULT_TIMEOUT,
     options: Mapping[str, Any] | None = None,
     decomposition: Callable[..., Any] | None = None,
+    libraries: Mapping[str, Any] | None = None,
     **others: Any,
 ) -> Settings:
     if others:
         raise TypeError(f"{next(iter(others))!r} is not a keyword of compare. Those of interpolate go to Case.")
     compiler = _compiler(backend, dynamic, options)
     shipped = None if decomposition is None else ship(decomposition)
-    brought = _users_runners(custom, claims_torch=True)
+    claiming, outside = _users_runners(custom, claims_torch=True), _users_runners(libraries, claims_torch=False)
+    if twice := claiming.keys() & outside.keys():
+        raise ValueError(f"{min(twice)!r} is in both custom and libraries.")
+    brought = claiming | outside
     known = catalogue.built_in(compiler, shipped) | brought
     chosen = list(catalogue.BUILT_IN_NAMES if runners is None else [runners] if isinstance(runners, str) else runners)
     if unknown := [name for name in chosen if name not in (*known, "reference")]:
@@ -47,9 +53,19 @@ def _users_runners(given: Mapping[str, Any] | None, claims_torch: bool) -> dict[
     found = {}
     for name, value in (given or {}).items():
         if not isinstance(name, str) or not name or name in (*catalogue.BUILT_IN_NAMES, "reference"):
-            raise ValueError(f"{name!r} cannot name a custom function: it must be text, and no runner's name.")
-        found[name] = catalogue.users(name, ship(value), claims_torch)
+            raise ValueError(f"{name!r} cannot be a name in {keyword}: it must be text, and no runner's name.")
+        if callable(value):
+            found[name] = catalogue.users(name, ship(value), claims_torch)
+        else:
+            found[name] = catalogue.recorded(name, pack(exact_copy(_recorded(name, value))), claims_torch)
     return found
+
+
+def _recorded(name: str, source: Any) -> torch.Tensor:
+    try:
+        return recorded_values(source)
+    except ValueError as error:
+        raise ValueError(f"{name!r} is neither a function nor an output that can be read. {error}") from error
 
 
 def _compiler(backend: str | Callable[..., Any], dynamic: bool | None, options: Mapping[str, Any] | None) -> Compiler:

@@ -10,7 +10,8 @@ import numpy as np
 from ..._case.case import arguments_text, describe_input, wants_grad
 from ..._case.tensors import dtype_name, memory_format, to_numpy
 from ..._judge.comparison import Comparison
-from ..._judge.findings import Finding, shared_kernels
+from ..._judge.findings import Finding
+from ..._judge.judge import shared_kernels
 from ..._judge.wording import joined, number
 from ..._math.arrays import gap
 from ..._math.reference import find_taps

@@ -1,0 +1,181 @@
+"""Lies in both directions, on users' code: seeded planted faults, and seeded correct resizes."""
+
+import random
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import by_hand
+import numpy as np
+import resizes
+import torch
+from resizes import SMOOTH, Planted
+
+import resizelab as rl
+from resizelab._case.case import DTYPES
+from resizelab._case.definition import problem_of
+
+PHOTO = rl.pattern("photo")
+PASSING = ("identical", "rounding", "inconclusive", "convention")
+
+
+def judge(function: Callable[..., Any], case: rl.Case) -> tuple[str, tuple[str, ...]]:
+    row = rl.compare(case, runners=[], custom={"mine": function}).table().loc["mine"]
+    return row["verdict"], row["causes"]
+
+
+def random_image(draw: random.Random, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
+    kind, (_, channels, *size) = draw.choice(["noise", "photo", "ramp", "mask"]), shape
+    if kind == "noise" or kind != "ramp" and (len(size) != 2 or size[1] > 400):
+        x = torch.from_numpy(np.random.RandomState(draw.randrange(2**31)).randint(0, 256, shape)).float()
+    elif kind == "ramp":
+        x = rl.pattern("ramp", size, channels)
+    else:
+        top, left = draw.randint(0, 600 - size[0]), draw.randint(0, 512 - size[1])
+        x = PHOTO[:, :channels, top : top + size[0], left : left + size[1]]
+    if kind == "mask":
+        x = 255.0 * (x > x.mean())
+    if dtype.is_floating_point and draw.random() < 0.3:
+        x = x / 255
+    return x.to(dtype).contiguous()
+
+
+def random_case(draw: random.Random, modes: list[str], dtypes: tuple[str, ...] = DTYPES, plain: bool = False) -> rl.Case:
+    """Small or large, at a whole or a fractional step. A `plain` one has two axes, and no antialias."""
+    mode, axes = draw.choice(modes), 2
+    if mode not in ("bicubic", "area") and not plain:
+        axes = draw.choice([1, 2, 2, 2, 2, 2, 3])
+        mode = {1: "linear", 3: "trilinear"}.get(axes, mode) if mode == "bilinear" else mode
+    longest = {1: draw.choice([40, 3000]), 2: draw.choice([12, 40, 40, 250]), 3: 10}[axes]
+    sizes = [draw.randint(max(4, longest // 4), longest) for _ in range(axes)]
+    if draw.random() < 0.35:
+        factor = draw.choice([2, 2, 3, 4])
+        outputs = [n * factor if longest < 100 else n for n in sizes]
+        sizes, outputs = (outputs, [n // factor for n in outputs]) if draw.random() < 0.5 else (sizes, outputs)
+        outputs = [2 * n for n in sizes] if outputs == sizes else outputs
+        sizes = [m * factor for m in outputs] if outputs[0] < sizes[0] else sizes
+    else:
+        outputs = [max(3, round(n * draw.uniform(0.3, 2.2))) for n in sizes]
+    x = random_image(draw, [1, draw.choice([1, 3]), *sizes], getattr(torch, draw.choice(dtypes)))
+    antialias = mode in ("bilinear", "bicubic") and not plain and draw.random() < 0.25
+    corners = mode in SMOOTH and not antialias and draw.random() < 0.2
+    return rl.Case(x, mode=mode, size=tuple(outputs), antialias=antialias, align_corners=corners or None)
+
+
+def possible_faults(draw: random.Random, case: rl.Case) -> dict[str, dict[str, Any]]:
+    """For each cause that this case could have, the fields that plant it. The empty cause has nothing to name."""
+    x, mode, peak = case.input, case.mode, float(case.input.max()) or 1.0
+    shift = round(draw.choice([-1, 1]) * draw.uniform(0.1, 1.2), 2)
+    gains = [{"factors": (round(draw.uniform(0.7, 0.97), 3),)}, {"offset": round(peak * draw.uniform(0.02, 0.1), 2)}]
+    options: dict[str, list[dict[str, Any]]] = {"gain": gains}
+    options[""] = [{"damage": damage} for damage in ("one pixel", "last line", "noise", "flip", "gamma")]
+    if x.shape[1] == 3:
+        options["channels"] = [{"reverses": True}]
+        gains.append({"factors": (0.9, 1, 0.8)})
+    if x.ndim == 4:
+        options["axes"] = [{"transposes": True}]
+    if mode != "area":
+        own = "corners" if case.align_corners else "no offset" if mode == "nearest" else "centres"
+        options["alignment"] = [{"grid": grid} for grid in ("corners", "no offset", "centres") if grid != own]
+        options["alignment"] += [{"shift": (shift,) * 3}, {"shift": (shift, 0, 0)}]
+    if mode != "area" and not case.align_corners:
+        options["scale"] = [{"stretch": round(draw.uniform(0.92, 0.99), 3)}, {"short_step": True}]
+    if mode in SMOOTH:
+        options["border"] = [{"border": border} for border in ("zero", "wrap", "reflect")]
+        options["filter"] = [{"mode": other} for other in ("lanczos", "bilinear" if mode == "bicubic" else "bicubic")]
+    if mode == "bicubic":
+        options["filter"] += [{"coefficient": a} for a in (-0.6, -1.0, -0.75 if case.antialias else -0.5)]
+    if mode in ("bilinear", "bicubic") and not case.align_corners:
+        options["antialias"] = [{"other_antialias": True}]
+    if x.dtype in (torch.float32, torch.float64):
+        options["precision"] = [{"narrow": narrow} for narrow in ("float16", "bfloat16", "8 bits")]
+        options["precision"] += [{"narrow_coordinates": "float16"}] if mode in SMOOTH else []
+    if x.dtype == torch.uint8:
+        options["truncation"] = [{"rounds": "floor"}, {"rounds": "ceil"}]
+        options |= {"overflow": [{"wraps": True}]} if mode == "bicubic" else {}
+    return {cause: draw.choice(fields) for cause, fields in options.items()}
+
+
+class Outcome(NamedTuple):
+    label: str
+    verdict: str
+    causes: tuple[str, ...]
+    beyond: bool = False  # the output is beyond the bound about the hand-worked result
+    planted: frozenset[str] = frozenset()
+    showing: frozenset[str] = frozenset()  # the planted causes whose own effect on this output is beyond the bound
+
+    @property
+    def wrong_causes(self) -> set[str]:
+        return set(self.causes) - self.planted - {"tie"}
+
+    @property
+    def wrongly_passed(self) -> bool:
+        return self.beyond and self.verdict in PASSING
+
+
+def plant(seed: int) -> tuple[rl.Case, dict[str, dict[str, Any]]]:
+    draw = random.Random(f"planted {seed}")
+    case = random_case(draw, ["nearest", "nearest-exact", "area", *["bilinear", "bicubic"] * 3])
+    faults = possible_faults(draw, case)
+    chosen = draw.sample(sorted(faults), draw.choice([1, 1, 2]))
+    return case, {cause: faults[cause] for cause in ([""] if "" in chosen else chosen)}
+
+
+def with_faults(faults: dict[str, dict[str, Any]]) -> Planted:
+    return replace(Planted(), **{name: value for fields in faults.values() for name, value in fields.items()})
+
+
+def planted_run(seed: int, judge: Callable[..., Any] = judge) -> Outcome:
+    case, faults = plant(seed)
+    bound = problem_of(case).bound
+
+    def output(faults: dict[str, dict[str, Any]]) -> np.ndarray:
+        return with_faults(faults)(case.input, **case.keywords).double().numpy()
+
+    got, exact = output(faults), by_hand.resize(case, case.input.double().numpy())
+    exact = exact if case.input.is_floating_point() else exact.clip(0, 255)
+    beyond = bool((np.abs(got - exact) > 1.001 * bound + 1e-12).any())
+    showing = set()
+    for cause in filter(None, faults):
+        change = got - output({other: fields for other, fields in faults.items() if other != cause})
+        is_biased = cause == "truncation" and abs(change.mean()) > 0.25
+        showing |= {cause} if is_biased or beyond and (np.abs(change) > 2 * bound + 1e-12).any() else set()
+    label = f"planted {seed}: {faults} on {case!r}"
+    return Outcome(label, *judge(with_faults(faults), case), beyond, frozenset(faults), frozenset(showing))
+
+
+def correct_resize(seed: int) -> tuple[rl.Case, Callable[..., Any]]:
+    draw, smooth = random.Random(f"correct {seed}"), ["bilinear", "bicubic"]
+    kind = draw.choice(["matrix", "matrix", "lerp", "lerp", "grid_sample", "grid_sample", "fixed point", "index"])
+    if kind == "matrix":
+        return random_case(draw, [*smooth, *smooth, "area", "nearest", "nearest-exact"]), resizes.by_matrix
+    if kind == "lerp":
+        return random_case(draw, ["bilinear"]).replace(antialias=False), resizes.by_lerp
+    if kind == "grid_sample":
+        return random_case(draw, smooth, plain=True), resizes.by_grid_sample
+    if kind == "fixed point":
+        return random_case(draw, smooth, ("uint8",)), resizes.by_fixed_point
+    return random_case(draw, ["nearest", "nearest-exact"]), resizes.by_index
+
+
+def correct_run(seed: int, judge: Callable[..., Any] = judge) -> Outcome:
+    case, function = correct_resize(seed)
+    return Outcome(f"correct {seed}: {function.__name__} on {case!r}", *judge(function, case))
+
+
+def report(planted: list[Outcome], correct: list[Outcome]) -> bool:
+    """Print the figures, and say whether they are as wanted."""
+    missed = [run for run in planted if run.showing - set(run.causes)]
+    lies = {
+        "Wrong causes": [run for run in planted + correct if run.wrong_causes],
+        "Passes for a fault beyond the bound": [run for run in planted if run.wrongly_passed],
+        "False defects": [run for run in correct if run.verdict not in PASSING],
+    }
+    print(f"\n{len(planted)} planted runs, {sum(run.beyond for run in planted)} of them beyond the bound;", end=" ")
+    print(f"{len(correct)} correct runs")
+    for title, runs in (lies | {"Runs with a cause not named": missed}).items():
+        print(f"{title}: {len(runs)}", *(f"  {run.label} -> {run.verdict} {run.causes}" for run in runs), sep="\n")
+    showing = sum(len(run.showing) for run in planted)
+    named = sum(len(run.showing & set(run.causes)) for run in planted)
+    print(f"Planted causes named: {named} of the {showing} that show ({named / max(showing, 1):.1%})")
+    return not any(lies.values()) and named >= 0.95 * showing

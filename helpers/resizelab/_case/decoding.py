@@ -1,0 +1,152 @@
+"""An image file's stored values, as H×W(×C): upright, RGB, alpha last.
+
+Pillow knows the most formats, but cuts or rescales whatever is not 8-bit. There a decoder that keeps the values
+takes over.
+"""
+
+import math
+import re
+import threading
+import warnings
+from typing import IO, NamedTuple
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from .limits import check_size
+
+_PLUGINS = {"HEIC": "pillow-heif", "AVIF": "pillow-avif-plugin", "JPEG XL": "pillow-jxl-plugin"}
+_TIFF_SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
+_ORIENTATION = 274  # the EXIF tag
+_PNG_DEPTH_OFFSET = 24
+_pillow_limit = threading.Lock()
+
+
+class Decoded(NamedTuple):
+    pixels: np.ndarray
+    had_palette: bool = False  # or one bit a pixel: Pillow itself would resize it by nearest, whatever the filter
+
+
+def decode_file(file: IO[bytes]) -> Decoded:
+    head = file.read(32)
+    file.seek(0)
+    if head.startswith(_TIFF_SIGNATURES) and (pixels := _deep_tiff(file)) is not None:
+        return Decoded(pixels)
+    file.seek(0)
+    # Pillow has a pixel limit of its own, which would overrule a raised limit of ours.
+    with _pillow_limit, warnings.catch_warnings(action="ignore"):
+        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return decode(Image.open(file), file)
+        except UnidentifiedImageError:
+            raise ValueError(_unknown_format(head)) from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = theirs
+
+
+def decode(image: Image.Image, file: IO[bytes] | None = None) -> Decoded:
+    check_size("The image", image.size[::-1], len(image.getbands()))
+    pixels = _kept_whole(image, file) if file else None
+    if pixels is None:
+        pixels = _through_pillow(image, _png_depth(file) if file and image.format == "PNG" else 8)
+    return Decoded(_upright(pixels, image.getexif().get(_ORIENTATION, 1)), image.mode in ("P", "1"))
+
+
+def _png_depth(file: IO[bytes]) -> int:
+    file.seek(_PNG_DEPTH_OFFSET)
+    return file.read(1)[0]
+
+
+def _kept_whole(image: Image.Image, file: IO[bytes]) -> np.ndarray | None:
+    """The stored values, where Pillow would change them."""
+    tiles = getattr(image, "tile", [])
+    if image.format == "PPM" and image.mode not in ("1", "F") and tiles[0].codec_name != "raw":
+        largest = tiles[0].args[-1]
+        if largest <= 255:  # Pillow stretches these to 255, which loses nothing
+            return np.rint(np.asarray(image) * (largest / 255)).astype(np.uint8)
+        return _by_opencv(file)
+    if image.format in ("JPEG2000", "AVIF") or image.format == "PNG" and _png_depth(file) > 8:
+        import imagecodecs
+
+        decoders = {"JPEG2000": "jpeg2k_decode", "AVIF": "avif_decode", "PNG": "png_decode"}
+        first_frame = {"index": 0} if getattr(image, "n_frames", 1) > 1 and image.format == "AVIF" else {}
+        file.seek(0)
+        pixels = getattr(imagecodecs, decoders[image.format])(file.read(), **first_frame)
+        return None if pixels.dtype == np.uint8 else pixels
+    if image.format == "SGI" and (tiles[0].codec_name == "SGI16" or tiles[0].args[-1] == 2):
+        raise ValueError("It is an SGI image of 16 bits, which Pillow would cut to 8. Save it as PNG or TIFF.")
+    return None
+
+
+def _through_pillow(image: Image.Image, depth: int) -> np.ndarray:
+    key = image.info.get("transparency")
+    image.load()  # raises on a truncated file
+    if image.mode == "F" or image.mode.startswith("I"):
+        pixels = np.asarray(image)
+        return pixels if key is None else np.dstack([pixels, np.where(pixels == key, 0, 65535).astype(pixels.dtype)])
+    if image.mode in ("1", "L") and key is not None:
+        pixels = np.asarray(image.convert("L"))
+        if isinstance(key, int) and key < 2**depth:  # the key is at the file's depth, the pixels at 8 bits
+            key *= 255 // (2**depth - 1)
+        return np.dstack([pixels, np.where(pixels == key, 0, 255).astype(np.uint8)])
+    colours = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    return np.asarray(image.convert(f"{colours}A" if image.has_transparency_data else colours))
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+
+
+def _deep_tiff(file: IO[bytes]) -> np.ndarray | None:
+    """The first page, unless it is an ordinary picture of up to 8 bits, whose colours Pillow works out."""
+    import tifffile
+
+    try:
+        with tifffile.TiffFile(file, name="image") as tiff:
+            page = tiff.pages.first
+            is_plain = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+            is_bands = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.samplesperpixel > 2
+            if page.dtype in (np.uint8, np.bool_) and not (is_bands or is_plain and page.samplesperpixel > 4):
+                return None
+            if not is_plain and page.photometric != tifffile.PHOTOMETRIC.MINISWHITE or page.imagedepth > 1:
+                raise ValueError(
+                    "A TIFF of over 8 bits is read only as a flat grey, RGB or RGBA image. Save it as .npy."
+                )
+            check_size("The image", (page.imagelength, page.imagewidth), page.samplesperpixel)
+            if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > tiff.filehandle.size:
+                raise ValueError("The TIFF file is truncated.")
+            pixels = page.asarray(squeeze=False)  # planes, depth, height, width, interleaved samples
+            height, width = pixels.shape[2:4]
+            pixels = np.moveaxis(pixels, 0, -1).reshape(height, width, math.prod(pixels.shape) // (height * width))
+            return _upright(pixels, page.tags.valueof(_ORIENTATION, 1))
+    except (tifffile.TiffFileError, IndexError):
+        raise ValueError("The TIFF file is truncated or damaged in its header.") from None
+
+
+def _by_opencv(file: IO[bytes]) -> np.ndarray:
+    import cv2
+
+    file.seek(0)
+    pixels = cv2.imdecode(np.frombuffer(file.read() + b"\n", np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("The file is truncated or damaged.")
+    return pixels[..., ::-1] if pixels.ndim == 3 else pixels
+
+
+def _unknown_format(head: bytes) -> str:
+    kind = None
+    if head[4:8] == b"ftyp" and re.search(rb"avi[fs]|he[iv][cxms]|m[is]f1", head[8:]):
+        kind = "AVIF" if b"avi" in head else "HEIC"
+    elif head.startswith(b"\xff\x0a") or head[4:8] == b"JXL ":
+        kind = "JPEG XL"
+    if kind:
+        return f"It is {kind}, which needs a Pillow plug-in: install {_PLUGINS[kind]} and register it, or convert it."
+    if head.startswith(_TIFF_SIGNATURES):
+        return "It is a TIFF whose arrangement of colours Pillow does not know. Save it as PNG or .npy."
+    if head.startswith((b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF")):
+        return "The file is truncated or damaged in its header."
+    return "It is not an image in a known format (such as PNG, JPEG, WebP, BMP, GIF, TIFF, .npy, .npz or .pt)."

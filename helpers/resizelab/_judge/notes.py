@@ -1,0 +1,62 @@
+"""What a reader should know of a pair of runs, besides their verdict."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from .._case.case import Case, per_axis
+from .._case.tensors import dtype_name, to_numpy
+from .._math.arrays import gap
+from .._math.recipe import AXIS_NAMES
+from .._runners.run import Run
+from .._runners.runner import Runner
+from .wording import number
+
+_ALMOST_WHOLE = 1e-9  # relative: a product this near a whole number was meant to be it
+
+
+def notes_on(case: Case, pair: Sequence[tuple[Run, Runner | None]], of: str) -> tuple[str, ...]:
+    runs = [(run, runner) for run, runner in pair if runner]
+    notes = [*_forms(case, runs, of), *_floored_sizes(case)]
+    for run, runner in runs:
+        if runner.caveat and (caveat := runner.caveat(case)):
+            notes.append(caveat)
+        if of == "output" and run.repeated is not None:
+            notes.append(_unsteady(run))
+    return tuple(notes)
+
+
+def _forms(case: Case, runs: Sequence[tuple[Run, Runner]], of: str) -> Iterator[str]:
+    outputs = [values for run, _ in runs if (values := run.values(of)) is not None]
+    if len(outputs) == 1:
+        if outputs[0].dtype != case.input.dtype:
+            yield f"{runs[0][0].name} returns {dtype_name(outputs[0].dtype)} for {dtype_name(case.input.dtype)} input"
+        return
+    x, y = outputs
+    pairs = {"shapes": (tuple(x.shape), tuple(y.shape)), "dtypes": (dtype_name(x.dtype), dtype_name(y.dtype))}
+    # An outside result's strides come from this kit's conversion, and say nothing about it.
+    if all(run.ran not in ("library", "recorded") for run, _ in runs):
+        pairs["strides"] = x.stride(), y.stride()
+    yield from (f"their {what} differ, {p} against {q}" for what, (p, q) in pairs.items() if p != q)
+
+
+def _floored_sizes(case: Case) -> Iterator[str]:
+    if case.scale_factor is None:
+        return
+    sizes = case.input.shape[2:]
+    for n, scale, name in zip(sizes, per_axis(case.scale_factor, case), AXIS_NAMES[-len(sizes) :], strict=True):
+        if 0 < math.ceil(product := n * scale) - product < _ALMOST_WHOLE * product:
+            yield (
+                f"{n} × {scale!r} is {product!r} in floating point, which torch floors, so the {name} is "
+                f"{math.floor(product)} and not {math.ceil(product)} (pass size to get that)"
+            )
+
+
+def _unsteady(run: Run) -> str:
+    assert run.output is not None and run.repeated is not None
+    words = f"{run.name}'s repeated calls on the same input differ"
+    if run.repeated.shape != run.output.shape:
+        return f"{words} in shape"
+    apart = gap(to_numpy(run.output), to_numpy(run.repeated))
+    return (
+        f"{words}, by up to {number(apart.max_abs)}" if apart.unequal else f"{words} in dtype, or in the sign of zero"
+    )

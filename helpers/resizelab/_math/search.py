@@ -1,0 +1,392 @@
+"""Find the simplest recipe that reproduces an output, and predicts that for an input that it was not fitted on."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from . import crops, fitting, nudges, rounding, suspects
+from .arrays import rms
+from .bound import U32, Arithmetic
+from .coarse import COARSE_COORDINATES, COARSE_WEIGHTS
+from .experiments import Experiments
+from .patch import Patch
+from .problem import Check, Problem, Trial
+from .recipe import Axis, Gain, Recipe
+
+_NEAR = 0.012  # of the data's range: a typical error above this is more than any rounding to 8 bits
+_MOST_NEAR = 10  # suspects of one level that are looked at closely
+_BASES = 2  # the best suspects, on which coarse weights are tried
+_TELLING_ROWS, _TELLING_JUMPS = 5, 40  # pixels on an axis that pin down a smooth filter's grid, and a jumping one's
+_TELLING = 4096  # elements of output, beyond which only recipes that are truly alike fit the same noise
+_HELPFUL = 0.8  # of the error without it: below this, a gain or a coarse weight is worth checking
+_FLOAT64_NOISE = 1e-13  # of the data's peak
+_DECIDED = 0.5  # an alternative must at least halve the squared errors that it changes
+
+
+class Fit(NamedTuple):
+    recipe: Recipe
+    arithmetic: Arithmetic  # the case's own, or a coarser one that an experiment has shown
+    bias: str = ""  # the direction in which it rounds, if not to the nearest
+    normalised: bool = False  # its coordinates are rounded at the size of the row
+
+    @property
+    def allowed(self) -> Arithmetic:
+        return rounding.truncating(self.arithmetic) if self.bias else self.arithmetic
+
+    @property
+    def breaks_ties(self) -> bool:
+        return not self.normalised and any(axis.nudges for axis in self.recipe.axes)
+
+    def causes(self, definition: Problem) -> tuple[str, ...]:
+        """The ids of everything that sets it apart from the definition."""
+        recipe, pairs = self.recipe, list(zip(self.recipe.axes, definition.recipe.axes, strict=True))
+        axis, own = pairs[0]
+        swapped = suspects.swaps_steps(recipe)
+
+        def is_other_rule(a: Axis, b: Axis) -> bool:
+            usual = "size" if recipe.transposed or a.crop else b.stepping
+            return a.stepping not in (usual, b.stepping) and not a.alignment.corner_step
+
+        found = {
+            "scale": not swapped and any(a.stretch != 1 or is_other_rule(a, b) for a, b in pairs),
+            "crop": any(a.crop for a, _ in pairs),
+            "alignment": any(a.alignment != b.alignment or a.shift for a, b in pairs),
+            "antialias": axis.antialias != own.antialias or axis.blurred,
+            "filter": axis.filter != own.filter,
+            "border": axis.border != own.border,
+            "axes": recipe.transposed or swapped,
+            "channels": recipe.reversed_channels,
+            "alpha": recipe.premultiplied,
+            "clamp": recipe.clamp,
+            "overflow": recipe.overflow,
+            "gain": recipe.gain,
+            "precision": axis.coarse or self.arithmetic != definition.arithmetic,
+            "truncation": self.bias,
+            "tie": self.breaks_ties,
+        }
+        return tuple(cause for cause, present in found.items() if present)
+
+
+class Search:
+    def __init__(self, experiments: Experiments, check: Check | None = None) -> None:
+        self.experiments, self.own = experiments, experiments.own
+        self.definition = self.own.problem
+        self.trial = experiments.noise or self.own  # what is searched on
+        self.trials = [self.own, experiments.noise] if experiments.noise else [self.own]
+        check = check or self.definition.check(self.own.output)
+        self.own_patch = Patch(self.own, self.definition.worst(self.own.output, check.outside if check.count else None))
+        self.patch = Patch(self.trial) if experiments.noise else self.own_patch
+        self.near = _NEAR * np.ptp(self.trial.problem.extremes[:2]) + 2 * self.definition.arithmetic.whole
+        if self.definition.transpose:
+            self.near *= max(1.0, self.trial.problem.data.size / self.trial.output.size) ** 0.5
+        self.scores: dict[Recipe, float] = {}
+        self._known_errors: dict[tuple[Recipe, bool], np.ndarray] = {}
+        self._helped_by_gain: dict[Recipe, bool] = {}
+
+    def simplest(self) -> list[Fit]:
+        """The recipes with the fewest causes that fit, the likeliest first. Empty if there is none."""
+        by_causes: dict[tuple[str, ...], Fit] = {}
+        for fit in sorted(self._fixed() or self.beyond_fixed(), key=self._cost):
+            by_causes.setdefault(fit.causes(self.definition), fit)
+        fits = list(by_causes.values())
+        if not fits or self._cost(fits[0])[0] == 0 and not fits[0].breaks_ties:
+            return fits[:1]
+        rivals = [fit for fit in fits if self._cost(fit)[0] <= max(self._cost(fits[0])[0], 1)]
+        return self._told_apart(rivals) if len(rivals) > 1 or self._could_be_chance(rivals[0]) else rivals
+
+    def bias(self) -> list[Fit]:
+        """For an output within its bound: the definition with a bias, or an offset in its levels, if that fits."""
+        fit = self.confirm(self.definition.recipe)
+        return [fit] if fit and (fit.bias or fit.recipe.gain and self.definition.arithmetic.whole) else []
+
+    def _could_be_chance(self, fit: Fit) -> bool:
+        """Whether so few rows show its grid or filter that another could be alike at this size."""
+        if not {"scale", "alignment", "filter", "crop"} & set(fit.causes(self.definition)):
+            return False
+        if fit.recipe.axes[0].filter.jumps and all(axis.n_in % axis.n_out == 0 for axis in fit.recipe.axes):
+            return True  # at a whole step, every row tells the same
+        enough = _TELLING_JUMPS if fit.recipe.axes[0].filter.jumps else _TELLING_ROWS
+        return max(min(axis.n_in, axis.n_out) for axis in fit.recipe.axes) < enough
+
+    def _cost(self, fit: Fit) -> tuple[int, bool]:
+        """A scale wins a draw: of all faults, it is the one that torch's kernels have."""
+        causes = set(fit.causes(self.definition)) - {"tie", "clamp"}
+        return len(causes), "scale" not in causes
+
+    def _fixed(self) -> list[Fit]:
+        fits: list[Fit] = []
+        for level, recipes in enumerate(suspects.geometries(self.definition.recipe, not self.definition.transpose)):
+            if fits:
+                best = min(fits, key=self._cost)
+                is_telling = self.trial.output.size > _TELLING and self.experiments.noise
+                if not (level == 1 and best.breaks_ties) and (is_telling or level > self._cost(best)[0]):
+                    break
+            fits += self.confirmed(recipes, one_for_each_cause=True)
+        return fits
+
+    def confirmed(self, recipes: Iterable[Recipe], one_for_each_cause: bool = False) -> Iterator[Fit]:
+        scores = {recipe: self.patch.score(recipe) for recipe in recipes}
+        self.scores |= scores
+        # Scores that differ only by rounding keep the order in which the suspects are listed.
+        least = max(min(scores.values(), default=0) * 2, self.patch.ceiling(*self._plain) / 100)
+        near = sorted((r for r in scores if scores[r] <= self.near), key=lambda recipe: max(scores[recipe], least))
+        settled = set()
+        for recipe in near[:_MOST_NEAR] if self.trial.output.size > _TELLING else near:
+            causes = Fit(recipe, self.definition.arithmetic).causes(self.definition)
+            if not (one_for_each_cause and causes in settled) and (fit := self.confirm(recipe)):
+                settled.add(causes)
+                yield fit
+
+    @property
+    def _plain(self) -> tuple[Recipe, Arithmetic]:
+        return self.definition.recipe, self.definition.arithmetic
+
+    def beyond_fixed(self) -> list[Fit]:
+        """The first recipe that fits, of those with coarse weights, fitted numbers or a crop."""
+        definition = self.definition.recipe
+        bases = dict.fromkeys([definition, *sorted(self.scores, key=self.scores.__getitem__)[:_BASES]])
+        turned = suspects.orientations(definition)[: 1 if self.definition.transpose else 2]
+        recipes = itertools.chain([definition], *map(self._coarser, bases), *map(self._fitted, turned))
+        fit = next(filter(None, map(self.confirm, recipes)), None)
+        return [fit] if fit else self._cropped()
+
+    def _coarser(self, base: Recipe) -> Iterator[Recipe]:
+        """The best way to be coarse, if it is clearly better than none."""
+        filter = base.axes[0].filter
+        options = COARSE_COORDINATES if filter.copies or filter.averages else COARSE_COORDINATES[:-1] + COARSE_WEIGHTS
+        base = self.trimmed(base) if self.scores.get(base, 0) <= self.near else base
+        free_gain = not filter.copies
+        errors = {r: rms(self.patch.residual(r, free_gain)) for r in (base.on_axes(coarse=way) for way in options)}
+        plain = rms(self.patch.residual(base, free_gain))
+        if filter.copies:  # a few wrong rows may all lie outside the patch
+            yield from (recipe for recipe in errors if not errors[recipe])
+        yield from sorted((recipe for recipe in errors if errors[recipe] < _HELPFUL * plain), key=errors.__getitem__)[
+            :2
+        ]
+
+    def _fitted(self, base: Recipe) -> Iterator[Recipe]:
+        patch, tried = Patch(self.trial, density=2), {base}
+
+        can_ask = self.experiments.noise and not self.definition.transpose
+        copies = fitting.fitted_copies(self.experiments, base) if base.axes[0].filter.copies and can_ask else ()
+
+        def is_hopeful(recipe: Recipe) -> bool:
+            return patch.score(recipe) <= self.near and self._is_hopeful(self.trimmed(recipe))
+
+        for recipe in itertools.chain(copies, fitting.fitted(patch, base, is_hopeful)):
+            if recipe not in tried:
+                tried.add(recipe)
+                yield recipe
+                if len(tried) == 2 and self.trimmed(recipe) != recipe:
+                    yield from fitting.refitted(patch, self.trimmed(recipe))
+
+    def _cropped(self) -> list[Fit]:
+        if self.definition.transpose:
+            return []
+        for cropped in crops.likeliest(self.own, self.trial):
+            for recipes in suspects.geometries(cropped, swaps=False):
+                plain = [r for r in recipes if all(axis.stepping == "size" for axis in r.axes)]
+                if fit := next(self.confirmed(plain), None):
+                    return [fit]
+        return []
+
+    def trimmed(self, recipe: Recipe) -> Recipe:
+        """The recipe with the border, clamp and so on that suit the patches best."""
+        for _ in range(2):
+            before = recipe
+            for k in itertools.count():
+                group = next(itertools.islice(suspects.trimmings(recipe, self.own), k, None), None)
+                if group is None:
+                    break
+                better = [option for option in group if self._is_better(option, recipe)]
+                # Of those that are as good as the best, the first listed is the likeliest.
+                least = min((rms(self._errors(option)) for option in better), default=0)
+                recipe = next((option for option in better if rms(self._errors(option)) <= 1.001 * least), recipe)
+            if recipe == before:
+                break
+        return recipe
+
+    def _errors(self, recipe: Recipe, like: Recipe | None = None) -> np.ndarray:
+        """On both patches, with a free gain if that helps the recipe, or the one that it is to be `like`."""
+        key = recipe, self._gain_helps(like or recipe)
+        if key not in self._known_errors:
+            # The user's own values may be too few, or too flat, to settle a gain.
+            patches = [self.patch] if key[1] else dict.fromkeys([self.patch, self.own_patch])
+            parts = [patch.residual(*key) for patch in patches]
+            self._known_errors[key] = np.concatenate(parts, axis=None)
+        return self._known_errors[key]
+
+    def _is_hopeful(self, recipe: Recipe) -> bool:
+        loosest = max(
+            self.patch.ceiling(recipe._replace(premultiplied=False), self.definition.arithmetic), 4 * self.near
+        )
+        errors = np.abs(self._errors(recipe)) / max(1.0, self._output_scale)
+        return bool((np.median(errors) if recipe.premultiplied else errors.max()) <= loosest)
+
+    def _is_better(self, option: Recipe, recipe: Recipe) -> bool:
+        new, old = self._errors(option), self._errors(recipe, like=option)
+        changed = np.abs(new - old) > 2 * rms(new) + _FLOAT64_NOISE * self.definition.extremes.peak
+        return bool(changed.any() and np.sum(new[changed] ** 2) < _DECIDED * np.sum(old[changed] ** 2))
+
+    def confirm(self, recipe: Recipe) -> Fit | None:
+        """What this grid and filter need around them to reproduce every value of every trial, if they can."""
+        trimmed = self.trimmed(self.patch.bordered.get(recipe, recipe))
+        if not self._is_hopeful(trimmed):
+            return None
+        tied = nudges.with_ties(self.trial, trimmed)
+        fit = next(itertools.chain(*map(self._roundings, dict.fromkeys([tied, tied._replace(clamp=None)]))), None)
+        if fit is None:
+            return None
+        fit = self._pruned(fit)
+        if self.experiments.noise and self._only_own_values_show(fit):
+            rearranged = self.experiments.rearranged
+            if rearranged and not self._passes(rearranged, fit):
+                return None
+        if self.experiments.noise and fit.recipe.gain and not fit.arithmetic.any_step:
+            dim = self.experiments.scaled_noise(1 / 4)  # over a narrow range, a curve passes for a gain
+            if dim and not self._passes(dim, fit):
+                return None
+        return fit if self.experiments.noise or self._is_borne_out(fit) else None
+
+    @cached_property
+    def _output_scale(self) -> float:
+        """How much larger the output's range is than the input's."""
+        seen, span = self.patch.seen[self.patch.usable], np.ptp(self.trial.problem.extremes[:2])
+        return float(np.ptp(seen) / span) if seen.size and span else 1.0
+
+    def _roundings(self, recipe: Recipe) -> Iterator[Fit]:
+        """The ways to round, and the gains, under which the recipe passes: the strictest first."""
+        own = self.definition.arithmetic
+        recipes = [recipe]
+        if not self.patch.counted(recipe).all() or self._gain_helps(recipe):
+            recipes += [
+                recipe._replace(gain=gain) for gain in fitting.gains(self.trial, recipe) if self._is_a_gain(gain)
+            ]
+        yield from self._passing([self._rounded(r, own) for r in recipes])
+        if not recipe.axes[0].filter.jumps and self.passes(Fit(recipe, own._replace(row_wide=True))):
+            forward = self.experiments.forward
+            measured = nudges.with_normalised_grid(forward.noise or forward.own, recipe)
+            if measured and self.passes(fit := Fit(measured, own, normalised=True)):
+                yield fit
+        levelled = [(r, rounding.on_levels(self.trials, r)) for r in recipes]
+        yield from self._passing([self._rounded(r, levels) for r, levels in levelled if levels])
+        for option, arithmetic in itertools.product(recipes, rounding.narrower(own)):
+
+            def under(trial: Trial, option: Recipe = option) -> Problem:
+                return trial.problem.under(option)
+
+            if self.passes(Fit(option, arithmetic)) and rounding.shows_narrower(self.experiments, under, arithmetic):
+                yield Fit(option, arithmetic)
+
+    def _is_a_gain(self, gain: Gain) -> bool:
+        """A factor within float32's rounding of 1 is a weight that was held in float32."""
+        has_offset = max(map(abs, gain.offsets)) > _FLOAT64_NOISE * self.definition.extremes.peak
+        return has_offset or max(abs(factor - 1) for factor in gain.factors) > 2 * U32
+
+    def _gain_helps(self, recipe: Recipe) -> bool:
+        if recipe not in self._helped_by_gain:
+            plain, free = (np.abs(self.patch.residual(recipe, free_gain)).sum() for free_gain in (False, True))
+            self._helped_by_gain[recipe] = free < _HELPFUL * plain
+        return self._helped_by_gain[recipe]
+
+    def _rounded(self, recipe: Recipe, arithmetic: Arithmetic) -> tuple[float, Fit]:
+        """The fit with the bias that its errors show, and how far that way of rounding is from the output."""
+        exact_copy = recipe.axes[0].filter.copies and not (recipe.gain or arithmetic.any_step)
+        if not rounding.Levels.of(arithmetic) or self.definition.transpose or exact_copy:
+            return 0.0, Fit(recipe, arithmetic)
+        tried = rounding.Roundings(self.patch, recipe, arithmetic)
+        if tried.is_biased and not recipe.gain:
+            return tried.biased, Fit(recipe, arithmetic, tried.direction)
+        return tried.honest, Fit(recipe, arithmetic)
+
+    def _passing(self, options: list[tuple[float, Fit]]) -> Iterator[Fit]:
+        """A gain has free numbers, so it comes first only if it is much closer, and too large for a kernel's bias."""
+
+        def is_preferred(distance: float, fit: Fit) -> bool:
+            if not fit.recipe.gain or distance >= 0.5 * options[0][0]:
+                return False
+            moved = self.patch.with_gain(plain := self.patch.predict(fit.recipe), fit.recipe) - plain
+            return rms(moved) > 0.6 * fit.arithmetic.whole
+
+        ordered = sorted(options, key=lambda option: not is_preferred(*option))
+        return (fit for _, fit in ordered if self.passes(fit))
+
+    def passes(self, fit: Fit) -> bool:
+        patches = dict.fromkeys([self.patch, self.own_patch])
+        is_far = any(np.abs(p.residual(fit.recipe)).max() > p.ceiling(fit.recipe, fit.allowed) for p in patches)
+        if is_far and self.definition.extremes.all_finite:
+            return False
+        return all(self._passes(trial, fit) for trial in self.trials)
+
+    def _passes(self, trial: Trial, fit: Fit) -> bool:
+        return trial.problem.under(fit.recipe, fit.allowed).passes(trial.output)
+
+    def _pruned(self, fit: Fit) -> Fit:
+        """Without whatever it can do without."""
+        recipe, own = fit.recipe, self.definition.recipe.axes[0]
+        for field in ("border", "antialias", "filter", "alignment", "shift", "stretch"):
+            simpler = recipe.on_axes(**{field: getattr(own, field)})
+            recipe = simpler if simpler != recipe and self.passes(fit._replace(recipe=simpler)) else recipe
+        for field in ("overflow", "premultiplied", "reversed_channels"):
+            simpler = recipe._replace(**{field: Recipe._field_defaults[field]})
+            recipe = simpler if simpler != recipe and self.passes(fit._replace(recipe=simpler)) else recipe
+        return fit._replace(recipe=recipe)
+
+    def as_on_own_input(self, fit: Fit) -> Fit:
+        """Without a clamp or a tie that only the noise shows."""
+        simpler = [fit.recipe._replace(clamp=None)] if fit.recipe.clamp else []
+        simpler += [fit.recipe.on_axes(nudges=None)] if fit.breaks_ties else []
+        return next((f for recipe in simpler if self._passes(self.own, f := fit._replace(recipe=recipe))), fit)
+
+    def _only_own_values_show(self, fit: Fit) -> bool:
+        recipe = fit.recipe._replace(clamp=None, overflow="")
+        return recipe != fit.recipe and np.array_equal(self.patch.residual(recipe), self.patch.residual(fit.recipe))
+
+    def _is_borne_out(self, fit: Fit) -> bool:
+        """With no second run, a few values can be fitted by anything. Each number needs several distinct ones."""
+        axes, gain = fit.recipe.axes, fit.recipe.gain
+        numbers = len({a.shift for a in axes} - {0}) + len({a.stretch for a in axes} - {1})
+        numbers += axes[0].filter not in suspects.FILTERS
+        numbers += len(gain.factors) + len(gain.offsets) if gain else 0
+        numbers += sum(axis.n_out for axis in axes) if fit.normalised else 0
+        return not numbers or len(np.unique(self.own.output)) >= 3 * numbers + 2
+
+    def _told_apart(self, rivals: list[Fit]) -> list[Fit]:
+        """Recipes that are alike at this size differ at another. If a kernel changes with the size, none fits."""
+        other = self.experiments.other_size
+        if other is None:
+            return rivals
+        there = other.own.problem
+
+        def fits_there(fit: Fit) -> bool:
+            recipe = nudges.with_ties(other.own, carried(fit.recipe, there.recipe))
+            return there.under(recipe, fit.allowed).passes(other.own.output)
+
+        if survivors := list(filter(fits_there, rivals)):
+            return survivors
+        if fits_there(Fit(there.recipe, there.arithmetic)):
+            return rivals
+        found = Search(other).simplest()
+        if not found:  # it is wrong there too, and in no way that these explain
+            return [fit for fit in rivals if self._cost(fit)[0] == 0]
+        causes = set(found[0].causes(there)) - {"tie", "clamp"}
+        if not causes:
+            return rivals
+        if fit := self.confirm(carried(found[0].recipe, self.definition.recipe)):
+            return [fit]
+        # A library may change its filter with the size, and a number fitted there may be a little off here.
+        alike = [fit for fit in rivals if set(fit.causes(self.definition)) - {"tie", "clamp"} <= causes]
+        return alike or [fit for fit in self.beyond_fixed() if causes == set(fit.causes(self.definition))]
+
+
+def carried(recipe: Recipe, definition: Recipe) -> Recipe:
+    """The same recipe at the sizes of another definition."""
+    sizes = [axis.n_in for axis in definition.axes]
+    if recipe.transposed:
+        sizes[-2:] = sizes[:-3:-1]
+    pairs = zip(recipe.axes, definition.axes, sizes, strict=True)
+    axes = (a._replace(n_in=n, n_out=b.n_out, scale=b.scale, nudges=None, crop=None) for a, b, n in pairs)
+    return recipe._replace(axes=tuple(axes))
