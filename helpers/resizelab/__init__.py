@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ._judge.findings import Finding as Finding
     from ._probes.sweep import sweep as sweep
     from ._result import Result as Result
+    from ._runners.decomposition import decomposition as decomposition
     from ._runners.run import Run as Run
     from ._workers.pool import clear_cache as clear_cache
 
@@ -31,6 +32,7 @@ _HOMES = {
     "cases": "_case.options",
     "clear_cache": "_workers.pool",
     "compare": "_api",
+    "decomposition": "_runners.decomposition",
     "explore": "_api",
     "failure_map": "_api",
     "limits": "_case.limits",

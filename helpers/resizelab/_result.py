@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ._probes.stages import Ladder
+    from ._probes.steps.steps import Steps
 
 
 class Result:
@@ -65,6 +66,12 @@ class Result:
         from ._views.still.markup import ladder_html
 
         return climb(self._comparison).shown_by(ladder_html)
+
+    def steps(self, name: str = "decomposed") -> "Steps":
+        """The ops that a run made, each with its line and its value. The run may be any function made of torch ops."""
+        from ._probes.steps.steps import record_steps
+
+        return record_steps(self._comparison, name)
 
     def dispatch(self) -> "pd.DataFrame":
         """Who handles the call for CPU, meta and compiled tensors, in each grad mode."""

@@ -115,6 +115,7 @@ def _astray(judge: Judge, run: Run, graded: Grade, of: str) -> str:
             sentences.append(f"{'That value is' if graded.outside == 1 else 'Those values are'} {graded.how}.")
         return " ".join(filter(None, sentences))
     first, *more = graded.words
+    name = f"{run.name}'s backward" if of == "grad" else name
     sentences = [f"{name} {first}.", *(f"It also {words}." for words in more)]
     if graded.kind == "convention":
         sentences.append("That is another valid convention." if run.ran != "library" else "That is its convention.")

@@ -289,7 +289,14 @@ def gains(trial: Trial, recipe: Recipe) -> list[Gain]:
     found = []
     for factors, offsets in close:
         if (np.abs(factors[0]) > 2 * _DOUBT * factors[1]).all():  # a channel that owes nothing to the input has no gain
-            found.append(Gain(*(tuple(map(shortest, values, doubts)) for values, doubts in (factors, offsets))))
+            found.append(
+                Gain(
+                    *(
+                        tuple(map(shortest, values, doubts + problem.arithmetic.compute * np.abs(values)))
+                        for values, doubts in (factors, offsets)
+                    )
+                )
+            )
             found.append(Gain(tuple(factors[0].tolist()), tuple(offsets[0].tolist())))
     return [gain for gain in dict.fromkeys(found) if set(gain.factors) != {1} or set(gain.offsets) != {0}]
 

@@ -215,7 +215,10 @@ class Search:
         if key not in self._known_errors:
             # The user's own values may be too few, or too flat, to settle a gain.
             patches = [self.patch] if key[1] else dict.fromkeys([self.patch, self.own_patch])
-            parts = [patch.residual(*key) for patch in patches]
+            peak = self.trial.problem.extremes.peak  # the noise keeps clear of any huge values of the user's
+            parts = [
+                patch.residual(*key) * (peak / max(peak, patch.problem.extremes.peak, 1e-300)) for patch in patches
+            ]
             self._known_errors[key] = np.concatenate(parts, axis=None)
         return self._known_errors[key]
 
@@ -228,7 +231,7 @@ class Search:
 
     def _is_better(self, option: Recipe, recipe: Recipe) -> bool:
         new, old = self._errors(option), self._errors(recipe, like=option)
-        changed = np.abs(new - old) > 2 * rms(new) + _FLOAT64_NOISE * self.definition.extremes.peak
+        changed = np.abs(new - old) > 2 * rms(new) + _FLOAT64_NOISE * self.trial.problem.extremes.peak
         return bool(changed.any() and np.sum(new[changed] ** 2) < _DECIDED * np.sum(old[changed] ** 2))
 
     def confirm(self, recipe: Recipe) -> Fit | None:
@@ -327,7 +330,7 @@ class Search:
     def _pruned(self, fit: Fit) -> Fit:
         """Without whatever it can do without."""
         recipe, own = fit.recipe, self.definition.recipe.axes[0]
-        for field in ("border", "antialias", "filter", "alignment", "shift", "stretch"):
+        for field in ("border", "antialias", "blurred", "filter", "alignment", "shift", "stretch"):
             simpler = recipe.on_axes(**{field: getattr(own, field)})
             recipe = simpler if simpler != recipe and self.passes(fit._replace(recipe=simpler)) else recipe
         for field in ("overflow", "premultiplied", "reversed_channels"):

@@ -11,9 +11,8 @@ from .._case.case import wants_grad
 from .._judge.comparison import Comparison, table_row
 from .._judge.judge import Judge, shared_kernels
 from .._runners import catalogue
-from .._runners.pytorch import decomposed_op
+from .._runners.decomposition import installed_text
 from .._runners.run import Run
-from .._torch.ops import decomposition_source
 from .._workers import schedule
 from .._workers.settings import with_backend
 from .comparing import make_judge
@@ -71,7 +70,7 @@ def climb(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> L
         below = runs[rung.name] = run
     table = pd.DataFrame(rows).set_index("stage").drop(columns=["runner", "seconds"])
     first = next((row["stage"] for row in rows if row["changed"]), None)
-    return Ladder(table, first, "" if settings.decomposition else decomposition_source(decomposed_op(case)), runs)
+    return Ladder(table, first, "" if settings.decomposition else installed_text(case), runs)
 
 
 def _changes(judge: Judge, below: Run, run: Run) -> tuple[str, ...]:

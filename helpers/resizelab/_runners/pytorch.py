@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._case.case import DEFAULTS, WITHOUT_CORNERS, Case, keywords_text, sampling_scales
+from .._case.case import DEFAULTS, WITHOUT_CORNERS, Case, keywords_text, per_axis, sampling_scales
 from .._torch import ops
 from .runner import Compiler, Runner, Shipped, Unsupported
 
@@ -73,6 +73,21 @@ def write_stand_in(function: Shipped, case: Case) -> str:
 
 
 def _arguments(function: Shipped, case: Case, output_size: object) -> str:
-    """What follows x: the case's keywords, and the default of any other that the function cannot do without."""
-    needed = {name: getattr(case, name) for name in DEFAULTS if name in function.required}
-    return keywords_text(case.keywords | needed)
+    """What follows x: the op's own arguments for a function with the ATen signature, and else the case's keywords."""
+    if "output_size" not in function.positional:
+        needed = {name: getattr(case, name) for name in DEFAULTS if name in function.required}
+        return keywords_text(case.keywords | needed)
+    rest = list(function.positional[function.positional.index("output_size") + 1 :])
+    scales = per_axis(sampling_scales(case), case)
+    values: list[object] = []
+    if rest and (rest[0] == "align_corners" or case.mode not in WITHOUT_CORNERS and not rest[0].startswith("scale")):
+        values.append(bool(case.align_corners))
+        del rest[0]
+    if rest[:1] == ["scale_factors"]:  # the .vec form takes a size or scales, and never both
+        output_size, scale_factors = (None, list(scales)) if scales[0] else (output_size, None)
+        values.append(scale_factors)
+    elif rest[:1] == ["scales"] and len(scales) > 1:
+        values.append(list(scales))
+    elif case.mode != "area":
+        values += scales[: len(rest)]
+    return ", ".join(map(str, [output_size, *values]))

@@ -30,6 +30,7 @@ class Shipped:
     positional: tuple[str, ...] = ()  # its parameters
     required: frozenset[str] = frozenset()  # those with no default
     files: dict[str, list[str]] = field(default_factory=dict)  # the lines of each file or cell that its code is from
+    source: str = ""  # if it is a copy made by `resizelab.decomposition`: its text
     absent: bool = False  # it stands for the function of a loaded result
 
     @cached_property

@@ -1,7 +1,6 @@
 """Which ATen op an `interpolate` call reaches, and where its decomposition lives."""
 
 import inspect
-import re
 from typing import Any, NamedTuple
 
 import torch
@@ -68,24 +67,3 @@ def find_decomposition(name: str) -> Installed | None:
 def pooling_op(axes: int) -> str:
     """The op under mode="area". One axis is pooled as a single row."""
     return f"_adaptive_avg_pool{max(2, axes)}d.default"
-
-
-def decomposition_source(name: str) -> str:
-    """The installed source of an op's decomposition, followed by the helpers in its file that it calls.
-
-    The lines that only register it are left out.
-    """
-    found = find_decomposition(name)
-    if found is None:
-        return ""
-    functions = [inspect.unwrap(found[0])]
-    for function in functions:  # grows as helpers are found
-        codes = [function.__code__]
-        for code in codes:
-            codes += [constant for constant in code.co_consts if inspect.iscode(constant)]
-            for helper in (inspect.unwrap(function.__globals__.get(used, len)) for used in code.co_names):
-                if inspect.isfunction(helper) and helper.__module__ == function.__module__ and helper not in functions:
-                    functions.append(helper)
-    entry, *helpers = map(inspect.getsource, functions)
-    sources = [entry, *sorted(helpers, key=len, reverse=True)]  # the longest does the real work
-    return "\n".join(re.sub(r"(?m)^@.*(register_decomposition|py_impl)\(.*\)\n", "", source) for source in sources)

@@ -19,6 +19,7 @@ from typing import Any
 import cloudpickle
 import torch
 
+from .._runners import decomposition
 from .._runners.runner import Shipped
 from .._torch import ops
 from . import arrival
@@ -34,6 +35,8 @@ _registry = threading.Lock()
 def ship(function: Callable[..., Any]) -> Shipped:
     if not callable(function):
         raise ValueError(f"Expected a function, not {function!r}.")
+    if isinstance(function, decomposition.Decomposition):
+        return decomposition.shipped(function)
     name = getattr(function, "__name__", type(function).__name__)
     parameters = _parameters(function)
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from ..._case.case import Case
 from ..._judge.wording import number
 from ..._probes.comparing import run_case
-from ..._runners.pytorch import decomposed_op
-from ..._torch.ops import decomposition_source
+from ..._runners.decomposition import installed_text
 from ..._workers.settings import make_settings
 from ..still import markup
 from ..still.figure import png
@@ -82,7 +81,7 @@ def check(function: Callable[..., Any], case: Case) -> bool:
 
 def decomposition(case: Case) -> str:
     """The source of the installed torch's decomposition for a case, with its helpers; empty if there is none."""
-    return decomposition_source(decomposed_op(case))
+    return installed_text(case)
 
 
 def beside(**listings: Any) -> markup.Markup:

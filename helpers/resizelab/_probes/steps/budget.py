@@ -1,0 +1,86 @@
+"""What each line's rounding adds to the error.
+
+Start from the real run, and make its ops exact one after another, from the last to the first. The change in the output
+at each turn is that op's part, so the parts add up to the whole by construction, even where a rounding moves an index.
+What is left once every op is exact is logic.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import torch
+
+from ..._torch.recording import Op, Place, Trace, Value
+from .exact import Exact, widened
+
+
+class Parts(NamedTuple):
+    lines: dict[Place, torch.Tensor]  # each of the output's shape
+    obstacle: str  # why what is left over is not all logic, if it is not
+
+
+def split_error(trace: Trace) -> Parts:
+    replay, lines = _Replay(trace), dict[Place, torch.Tensor]()
+    ops = [op for op in trace.ops if op.made]
+    before, end = replay.read(trace.output), len(ops)
+    for place, group in itertools.groupby(reversed(ops), key=lambda op: op.place):
+        start = end - len(list(group))
+        changed: set[int] = set()
+        for k in range(start, len(ops)):
+            if k < end or any(store in changed for store in replay.reads[id(ops[k])]):
+                changed |= replay.redo(ops[k])
+        if trace.output.store in changed:
+            after = replay.read(trace.output)
+            lines[place] = lines.get(place, 0) + torch.where(before == after, 0, before.double() - after.double())
+            before = after
+        end = start
+    return Parts(lines, replay.obstacle or _detour(replay.exact))
+
+
+def _detour(exact: Exact) -> str:
+    """Words if the output owes nothing to the input, and comes from values that no op made."""
+    trace = exact.trace
+    values = [trace.output, *(value for op in trace.ops for value in op.inputs)]
+    from_outside = any(value.store not in exact.maker and value.store != trace.input.store for value in values)
+    is_detour = from_outside and trace.output.store not in exact.from_data
+    return "the output is not made from the input by torch ops alone" if is_detour else ""
+
+
+class _Replay:
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.exact, self.obstacle = trace, Exact(trace), ""
+        self.reads = {id(op): {value.store for value in op.inputs} for op in trace.ops}
+        self._stores: dict[int, torch.Tensor] = {}
+
+    def _store(self, store: int) -> torch.Tensor:
+        if store not in self._stores:
+            self._stores[store] = widened(self.trace.stores[store])
+        return self._stores[store]
+
+    def read(self, value: Value) -> torch.Tensor:
+        if value.dtype != self.trace.stores[value.store].dtype:
+            self.obstacle = self.obstacle or "a tensor's bits are read as another type"
+            return widened(self.trace.tensor(value))
+        return value.of(self._store(value.store))
+
+    def _background(self, op: Op, store: int) -> torch.Tensor:
+        """What a store holds outside the op's output: for an in-place op, the version before."""
+        own, replaced = self._store(store), op.made[store]
+        return self._store(replaced) if replaced is not None and len(self._store(replaced)) == len(own) else own
+
+    def redo(self, op: Op) -> set[int]:
+        """Do the op exactly, on its inputs as they are now. Gives the stores that changed."""
+        new: dict[int, torch.Tensor] = {}
+        try:
+            results = self.exact.evaluate(op, self.read)
+            for value, result in zip(op.outputs, results or [], strict=results is not None):
+                if value.store in op.made:
+                    if value.store not in new:
+                        new[value.store] = self._background(op, value.store).clone()
+                    value.of(new[value.store]).copy_(result)
+        except Exception:  # an op of the user's own, or one whose shape follows its values
+            self.obstacle = self.obstacle or f"{op.name}, on line {op.place.line}, cannot be done again in float64"
+            return set()
+        changed = {store for store, flat in new.items() if not torch.equal(flat, self._store(store))}
+        self._stores |= new
+        return changed

@@ -1,0 +1,183 @@
+"""`result.steps()`."""
+
+import math
+import operator
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+
+from ..._case.case import Case, unchecked
+from ..._case.limits import limits
+from ..._case.tensors import dtype_name, pack, to_numpy
+from ..._judge.comparison import Comparison
+from ..._math.arrays import gap
+from ..._math.problem import Problem
+from ..._runners.runner import Conditions, Runner
+from ..._torch import recording
+from ..._torch.recording import Place, Trace
+from ..._workers import errors, pool, schedule
+from ..._workers.calls import Call
+from .budget import Parts, split_error
+from .changes import Row, pairs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LOGIC = "logic"
+
+
+class Share(NamedTuple):
+    """One row of a budget."""
+
+    source: str
+    error: float
+    share: float
+    place: Place | None = None
+
+
+def record_steps(comparison: Comparison, name: str, cancel: threading.Event = schedule.NEVER) -> "Steps":
+    runner, run, conditions = comparison.runnable(name), comparison[name], comparison.settings.conditions
+    if runner is None or runner.compiler or not (runner.claims_torch or runner.function):
+        raise ValueError(f"{name} is not a Python function made of torch ops, so it has no steps. Try 'decomposed'.")
+    if run.output is None:
+        raise ValueError(f"{name} has no steps, as it has no output ({run.status}). {run.message}")
+    arguments = (comparison.case, limits.steps_megabytes)
+    (trace,) = schedule.each(runner.worker, _record, [runner], arguments, conditions, cancel)
+    if not isinstance(trace, Trace):
+        why = schedule.failed(runner, trace, conditions).message if isinstance(trace, pool.Died) else trace
+        raise ValueError(f"The steps of {name} cannot be recorded. {why}")
+    trace = trace._replace(stores=[store.unpack() for store in trace.stores])
+    return Steps(trace, run.output, comparison.judge.problem())
+
+
+def _record(runners: Sequence[Runner], case: Case, megabytes: float, conditions: Conditions) -> Iterator[Trace | str]:
+    """In a worker. Autograd would add ops of its own, and inference mode would leave composite ones whole."""
+    grad_mode = "no_grad" if case.grad_mode == "inference" else case.grad_mode
+    call = Call(unchecked(case, requires_grad=False, grad_mode=grad_mode), runners[0], conditions)
+    try:
+        with call.ready() as resize:
+            trace = recording.record(resize, call.fresh_input(), megabytes * 1e6, call.source)
+        yield trace._replace(stores=[pack(store) for store in trace.stores])
+    except recording.TooLarge:
+        yield (
+            f"Its tensors take over {megabytes:g} MB. Use a smaller case, such as one from shrink, "
+            "or raise resizelab.limits.steps_megabytes."
+        )
+    except Exception as error:
+        yield errors.classify(error)[1]
+
+
+class Steps:
+    """The ops that one run made, in order. `steps[i]` is the tensor of row i of `table`."""
+
+    def __init__(self, trace: Trace, output: torch.Tensor, problem: Problem) -> None:
+        self.trace, self._output, self._problem = trace, output, problem
+        outputs = ((op, value, name) for op in trace.ops for value, name in zip(op.outputs, op.variables, strict=True))
+        self.rows = [Row(number, *output) for number, output in enumerate(outputs)]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, row: int) -> torch.Tensor:
+        return self.trace.tensor(self.rows[operator.index(row)].value).clone()
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """One row for each op, or for each output of one that has several."""
+        import pandas as pd
+
+        rows = [_described(row) | {"shape": row.value.shape, "dtype": dtype_name(row.value.dtype)} for row in self.rows]
+        return pd.DataFrame(rows, columns=[*_COLUMNS, "shape", "dtype"])
+
+    @cached_property
+    def _parts(self) -> Parts:
+        with torch.no_grad():
+            return split_error(self.trace)
+
+    def element(self, at: Sequence[int] | None = None) -> tuple[int, ...]:
+        """An index of the output, checked. The default is where the finite error is largest."""
+        shape = self._problem.expected.shape
+        if self._output.shape != shape or not self._output.numel():
+            raise ValueError(f"There is no error to split: the output is {tuple(self._output.shape)}, for {shape}.")
+        if at is None:
+            return gap(to_numpy(self._output), self._problem.expected, finite=True).worst
+        index = tuple(at) if isinstance(at, Sequence) or hasattr(at, "tolist") else ()
+        if len(index) != len(shape) or not all(-n <= operator.index(i) < n for i, n in zip(index, shape, strict=True)):
+            raise ValueError(f"at must be an index of the output, whose shape is {shape}, not {at!r}.")
+        return tuple(int(i) % n for i, n in zip(index, shape, strict=True))
+
+    def shares(self, at: tuple[int, ...]) -> list[Share]:
+        parts, reference = self._parts, float(self._problem.expected[at])
+        total = float(self._output[at]) - reference
+        errors = {(place.source, place): float(part[at]) for place, part in parts.lines.items()}
+        rest, obstacle = total - math.fsum(errors.values()), parts.obstacle
+        if not self.trace.tensor(self.trace.output)[at].equal(self._output[at]) and math.isfinite(total):
+            obstacle = "the function gave another value when it was run again"
+        elif not math.isfinite(rest):
+            obstacle = "the value is not finite"
+        elif self._output.dtype == torch.float64 and 0 < abs(rest) <= self._problem.bound[at]:
+            obstacle = obstacle or "rounding in float64, which there is no wider type to split"
+        found: dict[tuple[str, Place | None], float] = {**errors, (LOGIC, None): 0.0 if obstacle else rest}  # type: ignore[dict-item]
+        if obstacle:
+            found[f"not accounted for: {obstacle}", None] = rest
+        rows = [
+            Share(source, error, error / total if total else 0.0, place) for (source, place), error in found.items()
+        ]
+        return sorted(rows, key=lambda row: -abs(row.error) if math.isfinite(row.error) else -math.inf)
+
+    def budget(self, at: Sequence[int] | None = None) -> "pd.DataFrame":
+        """What each line's rounding adds to the error at one index of the output (default: the worst), largest first.
+
+        The row "logic" holds what remains in exact arithmetic. The errors add up to the output minus the reference.
+        """
+        import pandas as pd
+
+        at = self.element(at)
+        rows = [(*row[:3], row.place and row.place.function, row.place and row.place.line) for row in self.shares(at)]
+        table = pd.DataFrame(rows, columns=["source", "error", "share", "function", "line"]).astype({"line": "Int64"})
+        table.attrs["at"] = at
+        return table
+
+    def differing(self, other: "Steps") -> Iterator[tuple[Row, int, float]]:
+        """The rows of `changes`, one at a time."""
+        for row, counterpart in pairs(self.rows, other.rows):
+            ours = self.trace.tensor(row.value)
+            theirs = (
+                other.trace.tensor(counterpart.value)
+                if isinstance(counterpart, Row)
+                else self.trace.tensor(counterpart)
+            )
+            if "empty" in row.op.name:  # its values are whatever the memory held
+                continue
+            if ours.shape != theirs.shape:
+                yield row, ours.numel(), math.nan
+            elif ours.numel() and not (ours.dtype == theirs.dtype and ours.equal(theirs)):
+                apart = gap(*(to_numpy(x.reshape(-1)) for x in (ours, theirs)))
+                if apart.unequal:
+                    yield row, apart.unequal, apart.max_abs
+
+    def changes(self, other: "Steps") -> "pd.DataFrame":
+        """The steps whose values differ from those of `other`, in order. They are matched like the lines of a diff."""
+        import pandas as pd
+
+        if not isinstance(other, Steps):
+            raise ValueError(f"Expected the steps of another result, not {type(other).__name__}.")
+        rows = {row.number: _described(row) | {"unequal": n, "max_abs": gap} for row, n, gap in self.differing(other)}
+        return pd.DataFrame(rows.values(), list(rows), [*_COLUMNS, "unequal", "max_abs"])
+
+    def __repr__(self) -> str:
+        return f"Steps({len(self)} ops on {len({row.op.place for row in self.rows})} lines)"
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html(max_rows=60)
+
+
+_COLUMNS = ["function", "line", "source", "op", "variable"]
+
+
+def _described(row: Row) -> dict[str, Any]:
+    place = row.op.place
+    return dict(zip(_COLUMNS, (place.function, place.line, place.source, row.op.name, row.variable), strict=True))

@@ -1,0 +1,99 @@
+"""A decomposition as text, which can be edited and run in place of torch's."""
+
+import ast
+import pickle
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .._case.case import Case
+from .._torch.listing import installed_source
+from .pytorch import decomposed_op
+from .runner import Shipped
+
+FILE = "the decomposition"  # as its lines are known in tracebacks and steps
+
+
+@dataclass(frozen=True, repr=False)
+class Decomposition:
+    """An immutable copy of a decomposition. Pass it to `compare` as `decomposition`."""
+
+    source: str
+    """It runs as it stands, imports included. Its entry is the first function that no other one calls."""
+
+    def edit(self, old: str, new: str) -> "Decomposition":
+        """A copy with `new` in place of `old`, which must occur exactly once."""
+        count = self.source.count(old) if old else 0
+        if count != 1:
+            advice = " Give more of the line around it." if count else ""
+            raise ValueError(f"{old!r} occurs {count} times in the source, and must occur exactly once.{advice}")
+        return Decomposition(self.source.replace(old, new))
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._function(*arguments, **keywords)
+
+    @cached_property
+    def _function(self) -> Any:
+        namespace: dict[str, Any] = {"__name__": "__main__"}
+        exec(compile(self.source, FILE, "exec", dont_inherit=True), namespace)
+        entry = _entry(self.source)
+        if entry is None:
+            raise ValueError("The source defines no function.")
+        return namespace[entry.name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decomposition, (self.source,)
+
+    def __repr__(self) -> str:
+        entry = _entry(self.source)
+        return f"Decomposition({entry.name if entry else '...'}, {len(self.source.splitlines())} lines)"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.source)
+
+
+def _entry(source: str) -> ast.FunctionDef | None:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):  # it is raised again when the text is run, and shown at its line
+        return None
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    used = {n.id for f in functions for n in ast.walk(f) if isinstance(n, ast.Name) and n.id != f.name}
+    roots = [function for function in functions if function.name not in used]
+    sized = [function for function in roots if {"output_size", "size"} & {a.arg for a in function.args.args}]
+    return next(iter(sized or roots or functions), None)
+
+
+def shipped(copy: Decomposition) -> Shipped:
+    """Its parameters are read from the text, which is never run in the caller's process."""
+    entry, files = _entry(copy.source), {FILE: [f"{line}\n" for line in copy.source.split("\n")]}
+    if entry is None:
+        return Shipped("decomposition", pickle.dumps(copy), text=copy.source, files=files, source=copy.source)
+    positional = tuple(argument.arg for argument in (*entry.args.posonlyargs, *entry.args.args))
+    required = positional[: len(positional) - len(entry.args.defaults)]
+    return Shipped(
+        entry.name,
+        pickle.dumps(copy),
+        text=f"{copy.source}\nfunction = {entry.name}",
+        positional=positional,
+        required=frozenset(required),
+        files=files,
+        source=copy.source,
+    )
+
+
+def installed_text(case: Case) -> str:
+    return installed_source(decomposed_op(case), as_one_row=case.mode == "area" and case.input.ndim == 3)
+
+
+def decomposition(case: Case, source: str | None = None) -> Decomposition:
+    """An editable copy of the installed torch's decomposition for this case, or of the given text."""
+    if not isinstance(case, Case):
+        raise ValueError(f"Expected a Case, not {type(case).__name__}.")
+    if source is not None:
+        if not isinstance(source, str):
+            raise ValueError(f"source must be text, not {type(source).__name__}.")
+        return Decomposition(source.removeprefix("\ufeff").replace("\r\n", "\n"))
+    if not installed_text(case):
+        raise ValueError(f"This torch has no decomposition of aten.{decomposed_op(case)}: it always calls the kernel.")
+    return Decomposition(installed_text(case))

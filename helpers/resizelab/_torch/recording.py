@@ -1,0 +1,211 @@
+"""Record the ops that a function runs: each with its source line, and with every value that it reads and writes.
+
+A value is a window on a *store*, which is one version of one storage. A view makes no new store. An in-place op makes
+a new version, so that the old values stay.
+"""
+
+import inspect
+import linecache
+import os
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_KIT = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_DECOMPOSITIONS = os.path.join(_TORCH, "_decomp", "decompositions.py")
+_CASTING = ("increase_prec", "decrease_prec")  # the closures of torch's casting decorator
+LITERAL = "aten.lift_fresh.default"  # how torch.tensor(...) shows
+
+
+class TooLarge(Exception):
+    """The recorded tensors pass the cap."""
+
+
+class Value:
+    """No tuple, so that it stays one leaf among an op's arguments."""
+
+    def __init__(self, store: int, x: torch.Tensor) -> None:
+        self.store, self.dtype, self.shape = store, x.dtype, tuple(x.shape)
+        self.strides, self.offset = x.stride(), int(x.storage_offset())
+
+    def of(self, flat: torch.Tensor) -> torch.Tensor:
+        return flat.as_strided(self.shape, self.strides, self.offset)
+
+
+class Place(NamedTuple):
+    file: str
+    function: str
+    line: int
+    source: str
+
+
+class Op(NamedTuple):
+    name: str  # as in "aten.add.Tensor"
+    arguments: dict[str, Any]  # by name, with a Value for each tensor
+    outputs: list[Value]
+    variables: list[str]  # the name that each output was first given
+    made: dict[int, int | None]  # each store that it makes, and the one that it replaces
+    place: Place
+
+    @property
+    def inputs(self) -> list[Value]:
+        return values_in(self.arguments)
+
+
+class Trace(NamedTuple):
+    ops: list[Op]
+    stores: list[Any]  # flat tensors
+    input: Value
+    output: Value
+
+    def tensor(self, value: Value) -> torch.Tensor:
+        """Not a copy."""
+        flat = self.stores[value.store]
+        return value.of(flat if flat.dtype == value.dtype else flat.view(torch.uint8).view(value.dtype))
+
+
+def values_in(tree: Any) -> list[Value]:
+    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Value)]
+
+
+def map_values(function: Callable[[Value], Any], tree: Any) -> Any:
+    return pytree.tree_map_only(Value, function, tree)
+
+
+def find_op(name: str) -> Any:
+    namespace, packet, variant = name.split(".")
+    return getattr(getattr(getattr(torch.ops, namespace), packet), variant)
+
+
+def parameters_of(op: Any) -> list[str]:
+    return [argument.name for argument in op._schema.arguments]
+
+
+def call_op(op: Any, arguments: dict[str, Any]) -> list[torch.Tensor]:
+    positional = [a.name for a in op._schema.arguments if not a.kwarg_only and a.name in arguments]
+    keywords = {name: value for name, value in arguments.items() if name not in positional}
+    return _tensors_in(op(*map(arguments.__getitem__, positional), **keywords))
+
+
+def _tensors_in(tree: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def record(function: Callable[[torch.Tensor], Any], x: torch.Tensor, most_bytes: float, runner_source: str) -> Trace:
+    recorder = _Recorder(most_bytes, runner_source.splitlines())
+    first = recorder.value(x)
+    sys.settrace(recorder.watch_frame)
+    try:
+        with recorder:
+            output = function(x)
+    finally:
+        sys.settrace(None)
+    if not isinstance(output, torch.Tensor):
+        raise TypeError(f"it returned {type(output).__name__}, and only a function made of torch ops has steps")
+    return Trace(recorder.ops, recorder.stores, first, recorder.value(output))
+
+
+def _flat(x: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, dtype=x.dtype, device=x.device).set_(x.untyped_storage())
+
+
+def _is_source(frame: FrameType) -> bool:
+    file, name = frame.f_code.co_filename, frame.f_code.co_qualname
+    if file == _DECOMPOSITIONS:
+        return not name.startswith("type_casts")
+    return not file.startswith((_TORCH, _KIT))
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, most_bytes: float, runner_lines: list[str]) -> None:
+        super().__init__()
+        self.ops: list[Op] = []
+        self.stores: list[torch.Tensor] = []
+        self._room, self._runner_lines = most_bytes, runner_lines
+        self._latest: dict[int, int] = {}  # the store that each live storage holds now
+        self._unnamed: dict[int, tuple[torch.Tensor, Op, int]] = {}
+
+    def _add(self, x: torch.Tensor) -> int:
+        self._room -= x.untyped_storage().nbytes()
+        if self._room < 0:
+            raise TooLarge
+        self._latest[x.untyped_storage()._cdata] = len(self.stores)
+        self.stores.append(_flat(x))
+        return len(self.stores) - 1
+
+    def value(self, x: torch.Tensor) -> Value:
+        store = self._latest.get(x.untyped_storage()._cdata)
+        return Value(self._add(x) if store is None else store, x)
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if op is torch.ops.aten.detach.default:  # torch adds one after each factory, as this recorder holds the tensor
+            alias = op(*args)
+            if id(args[0]) in self._unnamed:
+                self._unnamed[id(alias)] = (alias, *self._unnamed[id(args[0])][1:])
+            return alias
+        given = dict(zip(parameters_of(op), args, strict=False)) | (kwargs or {})
+        arguments = pytree.tree_map_only(torch.Tensor, self.value, given)
+        writes = [a.name for a in op._schema.arguments if a.alias_info and a.alias_info.is_write]
+        written = [] if torch.Tag.inplace_view in op.tags else _tensors_in([given.get(name) for name in writes])
+        if str(op) == LITERAL:  # it counts as a new value, since making it was a rounding
+            written = [args[0]]
+        before = [self.value(x).store for x in written]
+        for store in before:
+            self.stores[store] = self.stores[store].clone()
+        result = op(*args, **(kwargs or {}))
+        made: dict[int, int | None] = {self._add(x): old for x, old in zip(written, before, strict=True)}
+        known, tensors = len(self.stores), _tensors_in(result)
+        outputs = [self.value(x) for x in tensors]
+        made |= dict.fromkeys(range(known, len(self.stores)))
+        self.ops.append(Op(str(op), arguments, outputs, [""] * len(outputs), made, self._place()))
+        self._unnamed |= {id(x): (x, self.ops[-1], k) for k, x in enumerate(tensors)}
+        return result
+
+    def _place(self) -> Place:
+        frame: Any = sys._getframe(1)
+        while not _is_source(frame):
+            if frame.f_code.co_name in _CASTING and frame.f_code.co_filename == _DECOMPOSITIONS:
+                return _decorator_of(frame)
+            frame = frame.f_back
+        code, line = frame.f_code, frame.f_lineno
+        source = (
+            self._runner_lines[line - 1]
+            if code.co_filename == "<runner>"
+            else linecache.getline(code.co_filename, line)
+        )
+        names = [name for name in code.co_qualname.split(".") if not name.startswith("<")]
+        return Place(_file_name(code.co_filename), names[-1] if names else code.co_name, line, source.strip())
+
+    def watch_frame(self, frame: FrameType, event: str, _: Any) -> Any:
+        """After each line, give every new tensor the name of the variable that now holds it."""
+        if not _is_source(frame):
+            return None
+        for name, held in frame.f_locals.items() if self._unnamed and event != "call" else ():
+            items = enumerate(held) if isinstance(held, list | tuple) else [(None, held)]
+            for index, item in items:
+                if id(item) in self._unnamed and name.isidentifier():
+                    _, op, k = self._unnamed.pop(id(item))
+                    op.variables[k] = op.variables[k] or (name if index is None else f"{name}[{index}]")
+        return self.watch_frame
+
+
+def _file_name(path: str) -> str:
+    return os.path.basename(path).partition(" #")[0]
+
+
+def _decorator_of(frame: Any) -> Place:
+    """A cast belongs to the line of the decorator that asked for it."""
+    while frame.f_code.co_name != "inner" or "f" not in frame.f_locals:
+        frame = frame.f_back
+    code = inspect.unwrap(frame.f_locals["f"]).__code__
+    lines = linecache.getlines(code.co_filename)
+    line = code.co_firstlineno
+    while line < len(lines) and "cast" not in lines[line - 1] and not lines[line - 1].lstrip().startswith("def "):
+        line += 1
+    return Place(_file_name(code.co_filename), code.co_name, line, linecache.getline(code.co_filename, line).strip())
