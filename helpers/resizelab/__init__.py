@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from ._judge.findings import Finding as Finding
     from ._probes.sweep import sweep as sweep
     from ._result import Result as Result
+    from ._api import identify as identify
+    from ._api import workbench as workbench
+    from ._probes.capture import capture as capture
     from ._runners.decomposition import decomposition as decomposition
     from ._runners.run import Run as Run
     from ._workers.pool import clear_cache as clear_cache
@@ -29,6 +32,9 @@ _HOMES = {
     "Finding": "_judge.findings",
     "Result": "_result",
     "Run": "_runners.run",
+    "capture": "_probes.capture",
+    "identify": "_api",
+    "workbench": "_api",
     "cases": "_case.options",
     "clear_cache": "_workers.pool",
     "compare": "_api",

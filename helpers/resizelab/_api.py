@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ._case.case import Case
+    from ._match import Match
     from ._result import Result
     from ._views.live.explorer import Explorer
     from ._views.live.failures import FailureMap
+    from ._views.live.workbench import Workbench
 
 
 def compare(
@@ -68,6 +70,28 @@ def explore(case: "Case | None" = None, **keywords: Any) -> "Explorer":
     from ._views.live.explorer import Explorer
 
     return Explorer(case, settings, Result)
+
+
+def workbench(case: "Case | None" = None, decomposition: Any = None) -> "Workbench":
+    """A decomposition to edit and step through, with each line's share of the error. It never waits."""
+    pool.running_server()
+    from ._result import Result
+    from ._views.live.workbench import Workbench
+
+    return Workbench(case, decomposition, Result)
+
+
+def identify(input: Any, output: Any, *, atol: float | None = None) -> "Match":
+    """Which resize turns this input into this output, and torch code that does the same.
+
+    `input` is anything that `Case` takes. `output` is an array, tensor or file, with its channels first or last, or a
+    function, which is called with the input in the form given. `atol` allows for a dump with few digits.
+    """
+    pool.running_server()
+    from ._match import Match
+    from ._probes.identify.identify import identify
+
+    return Match(identify(input, output, atol))
 
 
 def failure_map(table: "pd.DataFrame", x: str = "input_size", y: str = "output_size") -> "FailureMap":

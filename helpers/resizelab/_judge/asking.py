@@ -25,7 +25,7 @@ def experiments_on(case: Case, run: Run, of: str, own: Trial, run_again: RunAgai
     forward = None
     if of == "grad" and (trial := _trial([case], [run], "output")):
         forward = experiments_on(case, run, "output", trial, run_again)
-    return Experiments(own, partial(_ask, case, of, run_again), partial(_at_other_size, case, of, run_again), forward)
+    return Experiments(own, partial(ask, case, of, run_again), partial(_at_other_size, case, of, run_again), forward)
 
 
 def with_values(case: Case, values: np.ndarray, of: str = "output") -> Case:
@@ -45,7 +45,7 @@ def _as_dtype(values: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
     return data % 2 == 1 if dtype == torch.bool else with_dtype(data, dtype)
 
 
-def _ask(case: Case, of: str, run_again: RunAgain, inputs: Sequence[np.ndarray]) -> Trial | None:
+def ask(case: Case, of: str, run_again: RunAgain, inputs: Sequence[np.ndarray]) -> Trial | None:
     cases = [with_values(case, values, of) for values in inputs]
     return _trial(cases, run_again(cases), of)
 
@@ -83,7 +83,7 @@ def _at_other_size(case: Case, of: str, run_again: RunAgain) -> Experiments | No
         return None
     runs = run_again([other])
     trial = _trial([other], runs, of)
-    return trial and Experiments(trial, partial(_ask, other, of, run_again))
+    return trial and Experiments(trial, partial(ask, other, of, run_again))
 
 
 def _untied(n_in: int, n_out: int, least: int) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from .._torch.ops import times_written
 from .explain import explain
 from .findings import Finding
 from .judge import Judge
+from .notes import notes_on
 
 
 class Comparison:
@@ -72,6 +73,9 @@ class Comparison:
             raise ValueError(f"{what} was changed in place, so it cannot be judged. Compare again, and use a clone().")
         if (a, b, of) not in self.findings:
             finding = self.judge.finding(self[a], self[b], of)
+            if finding.verdict != "not-compared":
+                pair = [(self[name], self.settings.runners.get(name)) for name in (a, b)]
+                finding = replace(finding, notes=notes_on(self.case, pair, of))
             words = explain(self.judge, finding, self[a], self[b], self["reference"])
             self.findings[a, b, of] = replace(finding, explanation=words)
         return self.findings[a, b, of]
@@ -94,6 +98,7 @@ def table_row(run: Run, finding: Finding) -> dict[str, Any]:
         "ran": run.ran,
         "verdict": finding.verdict,
         "causes": finding.causes,
+        "blamed": finding.blamed,
         "max_abs": finding.max_abs,
         "bound": finding.bound,
         "unequal": finding.unequal,

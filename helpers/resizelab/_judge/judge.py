@@ -18,7 +18,6 @@ from .._runners.runner import Runner
 from .asking import experiments_on
 from .findings import Finding
 from .grades import Grade, first_look, investigate
-from .notes import notes_on
 
 _GRAVEST_FIRST = ("defect", "unexplained", "convention", "inconclusive", "rounding")
 _REFERENCE_CALL = "# One sparse float64 matrix per axis, from exact coordinates. No torch is involved.\n"
@@ -128,7 +127,6 @@ class Judge:
         facts: dict[str, Any] = {
             "causes": tuple(dict.fromkeys(cause for name in at_fault for cause in grades[name].causes)),
             "blamed": blamed,
-            "notes": notes_on(self.case, [(run, self.runners.get(run.name)) for run in (a, b)], of),
             "beyond": max(grades[name].outside for name in at_fault),
         }
         if apart:

@@ -3,14 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+import torch
+
 from .._case.case import Case, per_axis
 from .._case.tensors import dtype_name, to_numpy
-from .._math.arrays import gap
+from .._math.arrays import gap, sample
 from .._math.recipe import AXIS_NAMES
 from .._runners.run import Run
 from .._runners.runner import Runner
-from .wording import number
+from .wording import counted, joined, number
 
+_MOST_LABELS, _MOST_BYTE_LABELS = 256, 32  # a uint8 input with more values is a picture
 _ALMOST_WHOLE = 1e-9  # relative: a product this near a whole number was meant to be it
 
 
@@ -22,6 +26,8 @@ def notes_on(case: Case, pair: Sequence[tuple[Run, Runner | None]], of: str) -> 
             notes.append(caveat)
         if of == "output" and run.repeated is not None:
             notes.append(_unsteady(run))
+        if of == "output":
+            notes += _new_labels(case, run)
     return tuple(notes)
 
 
@@ -49,6 +55,20 @@ def _floored_sizes(case: Case) -> Iterator[str]:
                 f"{n} × {scale!r} is {product!r} in floating point, which torch floors, so the {name} is "
                 f"{math.floor(product)} and not {math.ceil(product)} (pass size to get that)"
             )
+
+
+def _new_labels(case: Case, run: Run) -> Iterator[str]:
+    """An input of integers with only a few values is taken for a mask."""
+    if case.input.is_floating_point() or run.output is None:
+        return
+    x = to_numpy(case.input)
+    most = min(_MOST_BYTE_LABELS, x.size // 2) if case.input.dtype == torch.uint8 else _MOST_LABELS
+    if len(np.unique(sample(x)[0])) <= most and len(new := np.setdiff1d(to_numpy(run.output), x)):
+        shown = joined([f"{value:g}" for value in new[:3]])
+        yield (
+            f"{run.name} made {counted(len(new), 'label')} that the input does not have, such as {shown} "
+            "(if it is a mask, resize it with mode='nearest-exact')"
+        )
 
 
 def _unsteady(run: Run) -> str:

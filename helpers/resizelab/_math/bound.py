@@ -34,6 +34,7 @@ class Arithmetic(NamedTuple):
     any_step: bool = False  # the input, the weights and every pass may go through the storage type
     stored_weights: bool = False  # antialiasing weights are stored before they are normalised, as on CUDA
     row_wide: bool = False  # coordinates are rounded at the size of the row, as normalised ones are
+    slack: float = 0.0  # how well the output is known, as when it was printed with few digits
 
 
 def arithmetic_of(dtype: str) -> Arithmetic:
@@ -103,7 +104,7 @@ def _terms(axis: Axis, arithmetic: Arithmetic, transpose: bool, relative: float,
         probe, signs = np.maximum(delta, _PROBE), [1, -1]
         if axis.filter.jumps:  # a jump is a tie, which has to be shown and is no part of the bound
             absolute, signs = absolute + delta * axis.filter.slope_between_jumps(axis.step), []
-        elif axis.filter.smooth:  # a move back mirrors a move on, up to the curvature
+        elif axis.filter.smooth and not axis.coarse:  # a move back mirrors a move on, up to the curvature
             absolute, signs = absolute + _MOST_CURVED * delta * probe, [1]
         for sign in signs:
             moved = reference.find_taps(axis, nudge=sign * probe[:, 0])

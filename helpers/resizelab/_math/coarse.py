@@ -45,9 +45,10 @@ class FloatCoordinates(Coarse):
         half = 0.5 if start == (step - 1) / 2 and start != 0 else 0.0
         index = held("index", held("index", rows.astype(float)) + half)
         product = held("product", index * held("step", np.float64(step)))
+        moved = np.round(whole + fraction - (float(start) + rows * float(step)), 9)  # by a shift, or by the bound
         if start == Fraction(-1, 2):  # the nearest pixel is the floor of the product
-            return held("result", product) - 0.5 - whole
-        return held("result", product - half) - whole
+            return held("result", product) - 0.5 - whole + moved
+        return held("result", product - half) - whole + moved
 
 
 @dataclass(frozen=True)

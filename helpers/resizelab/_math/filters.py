@@ -14,6 +14,7 @@ class Filter:
     """The defaults describe a smooth filter whose weights can be negative."""
 
     words: str
+    code: str  # the same formula in torch, of the distance `d` or its magnitude `t`, for code that is handed out
     radius: float  # the weight is zero from here on
     # In units of roundoff. An estimate: Horner's rule has about six roundings, of numbers around 4.
     weight_error = 24
@@ -50,6 +51,7 @@ class _Positive(Filter):
 @dataclass(frozen=True)
 class Nearest(_Positive):
     words = "the nearest pixel"
+    code = "((d > -0.5) & (d <= 0.5)).double()"
     radius = 0.5
     weight_error = 0
     jumps = copies = True
@@ -61,6 +63,7 @@ class Nearest(_Positive):
 @dataclass(frozen=True)
 class Linear(_Positive):
     words = "a linear filter"
+    code = "(1 - t).clamp(min=0)"
     radius = 1
     complementary = True
 
@@ -79,6 +82,11 @@ class Cubic(Filter):
     def words(self) -> str:  # type: ignore[override]
         return f"a cubic coefficient of {self.coefficient:g}"
 
+    @property
+    def code(self) -> str:  # type: ignore[override]
+        a = self.coefficient
+        return f"torch.where(t <= 1, (t - 1) * ({a + 2!r} * t * t - t - 1), {a!r} * (t - 1) * (t - 2) ** 2 * (t < 2))"
+
     def weigh(self, distance: np.ndarray) -> np.ndarray:
         t, a = np.abs(distance), self.coefficient
         near = (t - 1) * ((a + 2) * t * t - t - 1)
@@ -94,6 +102,10 @@ class Lanczos(Filter):
     def words(self) -> str:  # type: ignore[override]
         return f"a Lanczos filter of {self.radius} lobes"
 
+    @property
+    def code(self) -> str:  # type: ignore[override]
+        return f"t.sinc() * (t / {self.radius}).sinc() * (t < {self.radius})"
+
     def weigh(self, distance: np.ndarray) -> np.ndarray:
         t = np.abs(distance)
         lobes = np.where(t < self.radius, np.sinc(t) * np.sinc(t / self.radius), 0)
@@ -103,6 +115,7 @@ class Lanczos(Filter):
 @dataclass(frozen=True)
 class Hamming(Filter):
     words = "a Hamming window"
+    code = "t.sinc() * (0.54 + 0.46 * (torch.pi * t).cos()) * (t < 1)"
     radius = 1
     smooth = overshoots = False
 
@@ -113,6 +126,7 @@ class Hamming(Filter):
 @dataclass(frozen=True)
 class BSpline(Filter):
     words = "a cubic B-spline with no prefilter, which blurs"
+    code = "(2 - t).clamp(min=0) ** 3 - 4 * (1 - t).clamp(min=0) ** 3"
     radius = 2
     overshoots = False
 
@@ -126,6 +140,10 @@ class Spline(Filter):
     """SciPy's order 3. Its prefilter and its B-spline make one filter, whose lobes shrink by a constant ratio."""
 
     words = "an interpolating cubic B-spline"
+    code = (
+        "sum((3**0.5 - 2) ** k.abs() * ((2 - (d - k).abs()).clamp(min=0) ** 3 - 4 * (1 - (d - k).abs()).clamp(min=0) ** 3)"
+        " for k in (d.floor() + j for j in (-1, 0, 1, 2)))"
+    )
     radius = 28  # by when the lobes are below float64's rounding
 
     def weigh(self, distance: np.ndarray) -> np.ndarray:
@@ -137,6 +155,7 @@ class Spline(Filter):
 @dataclass(frozen=True)
 class Mitchell(Filter):
     words = "the Mitchell-Netravali cubic"
+    code = "torch.where(t < 1, (21 * t - 36) * t * t + 16, (2 - t) ** 2 * (8 - 7 * t) * (t < 2))"
     radius = 2
 
     def weigh(self, distance: np.ndarray) -> np.ndarray:
@@ -148,6 +167,7 @@ class Overlap(_Positive):
     """OpenCV's area, when shrinking."""
 
     words = "a mean weighted by overlap"
+    code = "((step + 1) / 2 - t).clamp(0, min(step, 1))"
     averages = True
 
     def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
@@ -161,6 +181,7 @@ class Pool(_Positive):
     """Torch's area."""
 
     words = "the plain mean of every pixel touched"
+    code = "((step + 1) / 2 - t > 1e-8).double()"
     weight_error = 0
     averages = True
 
@@ -175,6 +196,7 @@ class Box(_Positive):
     """Pillow's area."""
 
     words = "the plain mean of the pixels whose centres are covered"
+    code = "((2 * d > -max(step, 1)) & (2 * d <= max(step, 1))).double()"
     averages = jumps = True
 
     def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:
@@ -186,6 +208,10 @@ class TwoTap(_Positive):
     """OpenCV's area unless both axes shrink: the overlap rule for enlarging, applied at any step."""
 
     words = "an overlap rule cut to two taps"
+    code = (
+        "torch.where((e := d + (step - 1) / 2) > 0, (1 - e / step).clamp(min=0) * (e <= 1),"
+        " ((e + 1) / step).clamp(0, 1))"
+    )
     averages = jumps = True
 
     def taps(self, fraction: np.ndarray, step: float, width: float) -> tuple[np.ndarray, np.ndarray]:

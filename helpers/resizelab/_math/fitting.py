@@ -277,7 +277,10 @@ def gains(trial: Trial, recipe: Recipe) -> list[Gain]:
     x, y = (np.moveaxis(a, 1, 0).reshape(output.shape[1], -1)[:, ::stride] for a in (problem.resized, output))
     y = y.astype(np.float64)
     free = np.isfinite(x) & np.isfinite(y)
-    if output.dtype.kind in "iu":  # a saturated value says nothing
+    inner = free & (y > np.nanmin(y, axis=1, keepdims=True)) & (y < np.nanmax(y, axis=1, keepdims=True))
+    if (2 * inner.sum(axis=1) > free.sum(axis=1)).all():  # the least and greatest values may be saturated
+        free = inner
+    elif output.dtype.kind in "iu":
         free &= (y > np.iinfo(output.dtype).min) & (y < np.iinfo(output.dtype).max)
     x, y = np.where(free, x, 0), np.where(free, y, 0)
     models = [(factor, offset) for factor in ("none", "one", "each") for offset in ("none", "one", "each")][1:]

@@ -101,9 +101,8 @@ def _part(trial: Trial, recipe: Recipe) -> Trial:
 def _without_gain(values: np.ndarray, like: np.ndarray) -> np.ndarray:
     """Noise has the same mean and spread whichever pixels are taken, so a large gain shows without the grid."""
     others = (0, *range(2, values.ndim))
-    (mean, spread), (own_mean, own_spread) = (
-        (f(a, others, keepdims=True) for f in (np.nanmean, np.nanstd)) for a in (values, like)
-    )
+    mean, spread = np.nanmean(values, others, keepdims=True), np.nanstd(values, others, keepdims=True)
+    own_mean, own_spread = like.mean(others, keepdims=True), like.std(others, keepdims=True)
     doubt = 4 * own_spread / math.sqrt(values[:, 0].size)
     has_gain = (np.abs(mean - own_mean) > doubt) | (np.abs(spread - own_spread) > doubt)
     return np.where(has_gain & (spread > 0), (values - mean) / spread * own_spread + own_mean, values)

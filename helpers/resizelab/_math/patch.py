@@ -176,7 +176,7 @@ class Patch:
         if recipe.gain:
             factor, offset = (float(np.abs(numbers).max()) for numbers in recipe.gain)
             limit = limit * factor + relative * offset + (self.output.dtype.kind in "iu")
-        return math.inf if recipe.premultiplied else limit
+        return math.inf if recipe.premultiplied else limit + arithmetic.slack
 
 
 def _trimmed(errors: np.ndarray) -> float:

@@ -115,15 +115,20 @@ class Problem:
             bound = self._premultiplied_bound(x)
         else:  # clamping never enlarges an error
             bound = error_bound(recipe.axes, self.arithmetic, x, self.resized, self.transpose)
-        if not recipe.gain:
-            return bound
-        factors, offsets = map(np.abs, recipe.gain.columns(x.ndim))
-        unit = _GAIN_ROUNDINGS * self.arithmetic.compute + 2 * self.arithmetic.storage
-        return bound * factors + unit * (np.abs(self.resized) * factors + offsets)
+        if recipe.gain:
+            factors, offsets = map(np.abs, recipe.gain.columns(x.ndim))
+            unit = _GAIN_ROUNDINGS * self.arithmetic.compute + 2 * self.arithmetic.storage
+            # A fitted gain is known only as well as the levels show it, even where the input is black.
+            bound = np.maximum(bound, self.arithmetic.whole) * factors + unit * (
+                np.abs(self.resized) * factors + offsets
+            )
+        return bound + self.arithmetic.slack if self.arithmetic.slack else bound
 
     def _premultiplied_bound(self, x: np.ndarray) -> np.ndarray:
         """A colour is a quotient, so a faint alpha enlarges its error, and under no alpha it is anything."""
-        weighted = Problem(self._weighted(x), Recipe(self.recipe.axes), self.arithmetic._replace(any_step=True))
+        weighted = Problem(
+            self._weighted(x), Recipe(self.recipe.axes), self.arithmetic._replace(any_step=True, slack=0)
+        )
         bound, alpha = weighted.bound.copy(), self.resized[:, -1:]
         room = np.abs(alpha) - bound[:, -1:]
         spread = bound[:, :-1] * self._opaque + bound[:, -1:] * np.abs(self.resized[:, :-1])

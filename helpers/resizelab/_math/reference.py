@@ -44,12 +44,12 @@ def find_taps(axis: Axis, rows: np.ndarray | None = None, nudge: float | np.ndar
     rows = np.arange(axis.n_out) if rows is None else rows
     uncropped = rows + axis.crop.start if axis.crop and not axis.crop.before else rows
     whole, fraction = _exact(*axis.grid, uncropped)
-    fraction = fraction + axis.fitted_move(uncropped)
+    fraction = fraction + (axis.fitted_move(uncropped) + nudge)
     if axis.coarse:
         fraction = axis.coarse.coordinate(whole, fraction, uncropped, axis.grid, axis.sizes[0])
     if axis.nudges:
         fraction = fraction + axis.nudges.moves[rows]
-    carry, fraction = np.divmod(fraction + nudge, 1)
+    carry, fraction = np.divmod(fraction, 1)
     pixels, weight = axis.filter.taps(fraction[:, None], axis.step, axis.width)
     index = (whole + carry.astype(np.int64))[:, None] + pixels
     if axis.blurred and axis.step > 1:

@@ -14,6 +14,7 @@ from .patch import Patch
 from .problem import Problem, Rounding, Trial
 from .recipe import Recipe
 
+_ORDERS = ("width", "height")
 _HAIR = 1e-9  # of a level: float64's own error must not carry a whole number over to the next
 _HONEST: list[Rounding] = [np.rint, lambda v: np.floor(v + 0.5 + _HAIR)]
 _BIASED: dict[str, Rounding] = {
@@ -83,7 +84,12 @@ class Roundings:
         assert levels
         self.patch, self.recipe, self.levels = patch, recipe, levels
         self.inputs_too = arithmetic.any_step
-        self.honest = min(self._distance(rule, between) for rule in _HONEST for between in (None, rule))
+        once = min(self._distance(rule, None) for rule in _HONEST)
+        twice = {order: min(self._distance(rule, rule, orders=[order]) for rule in _HONEST) for order in _ORDERS}
+        self.honest = min(once, *twice.values())
+        # The pass after which it rounds too, if it does.
+        order = recipe.clamp and recipe.clamp.between or min(twice, key=twice.__getitem__)
+        self.first_pass = order if self.honest < 0.5 * once else ""
         distances = {}
         for direction, rule in _BIASED.items():
             stages = (rule, None), (rule, rule), (rule, _HONEST[1]), (_HONEST[1], rule)
@@ -97,12 +103,14 @@ class Roundings:
         is_close = self.biased <= (_CLOSE_IN_LEVELS if self.levels.step else _CLOSE_IN_BITS) * self.patch.seen.size
         return is_close and self.honest >= _LEAST_WITNESSES and self.biased < 0.5 * self.honest
 
-    def _distance(self, last: Rounding, between: Rounding | None, first: Rounding = np.rint) -> float:
+    def _distance(
+        self, last: Rounding, between: Rounding | None, first: Rounding = np.rint, orders: Sequence[str] = _ORDERS
+    ) -> float:
         """The sum of squared errors, in levels, under the better order of the passes."""
         patch, recipe, levels = self.patch, self.recipe, self.levels
         befores = [None, levels.rounder(first)] if self.inputs_too else [None]
         found = []
-        for before, order in itertools.product(befores, ("width", "height") if between else ("",)):
+        for before, order in itertools.product(befores, orders if between else ("",)):
             values = patch.simulate(recipe, before, levels.rounder(between), order)
             finish = levels.rounder(last)
             assert finish
@@ -130,11 +138,8 @@ def on_levels(trials: Sequence[Trial], recipe: Recipe) -> Arithmetic | None:
     if own.whole:
         return None
     last = trials[-1]
-    if (
-        recipe.axes[0].filter.copies
-        and not np.count_nonzero(last.problem.under(recipe).check(last.output).outside) > 0.2 * last.output.size
-    ):
-        return None  # a copy of levels sits on them anyway
+    if last.problem.under(recipe).check(last.output).count < 10 * _WIDESPREAD * last.output.size:
+        return None  # the exact result sits on the levels too, as a copy of them does
     factor = abs(recipe.gain.factors[0]) if recipe.gain else 1.0
     values = np.unique(np.concatenate([sample(trial.output[:, 0])[0] for trial in trials]).astype(np.float64))
     values = values[np.isfinite(values)]
@@ -147,7 +152,7 @@ def on_levels(trials: Sequence[Trial], recipe: Recipe) -> Arithmetic | None:
         if count and (count <= _OVERSHOOTING * _LEVELS or step == 1) and (high - low) / step >= _LEAST_DISTINCT:
             measured = (values[-1] - values[0]) / count
             places = (values - values[0]) / measured
-            slack = _OFF_LEVEL + 2 * own.storage * np.abs(values).max() / measured
+            slack = _OFF_LEVEL + 2 * (own.storage * np.abs(values).max() + own.slack) / measured
             is_sharp = slack < 0.3  # else these may be the levels of a half type itself
             if is_sharp and abs(measured / factor / step - 1) < 0.01 and np.abs(places - np.rint(places)).max() < slack:
                 name = "whole numbers" if step == 1 else f"8 bits, in levels of {_level_words(step)}"
@@ -165,7 +170,7 @@ def narrower(own: Arithmetic) -> Iterator[Arithmetic]:
         yield Arithmetic("float32", U32, 2.0**-126, U32, any_step=True)
     for name, unit, tiny in (("float16", U16, 2.0**-24), ("bfloat16", UB16, 2.0**-126)):
         if unit >= own.storage:
-            yield Arithmetic(name, U32, tiny, unit, own.whole, any_step=True)
+            yield Arithmetic(name, U32, tiny, unit, own.whole, any_step=True, slack=own.slack)
 
 
 def shows_narrower(experiments: Experiments, under: Callable[[Trial], Problem], arithmetic: Arithmetic) -> bool:

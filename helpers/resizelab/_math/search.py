@@ -1,20 +1,21 @@
 """Find the simplest recipe that reproduces an output, and predicts that for an input that it was not fitted on."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from . import crops, fitting, nudges, rounding, suspects
+from . import crops, fitting, nudges, reference, rounding, suspects
 from .arrays import rms
 from .bound import U32, Arithmetic
 from .coarse import COARSE_COORDINATES, COARSE_WEIGHTS
 from .experiments import Experiments
 from .patch import Patch
 from .problem import Check, Problem, Trial
-from .recipe import Axis, Gain, Recipe
+from .recipe import Axis, Clamp, Gain, Recipe
 
 _NEAR = 0.012  # of the data's range: a typical error above this is more than any rounding to 8 bits
 _MOST_NEAR = 10  # suspects of one level that are looked at closely
@@ -23,6 +24,7 @@ _TELLING_ROWS, _TELLING_JUMPS = 5, 40  # pixels on an axis that pin down a smoot
 _TELLING = 4096  # elements of output, beyond which only recipes that are truly alike fit the same noise
 _HELPFUL = 0.8  # of the error without it: below this, a gain or a coarse weight is worth checking
 _FLOAT64_NOISE = 1e-13  # of the data's peak
+_ALIKE = 1.1  # times the best score
 _DECIDED = 0.5  # an alternative must at least halve the squared errors that it changes
 
 
@@ -77,11 +79,15 @@ class Search:
         self.trial = experiments.noise or self.own  # what is searched on
         self.trials = [self.own, experiments.noise] if experiments.noise else [self.own]
         check = check or self.definition.check(self.own.output)
-        self.own_patch = Patch(self.own, self.definition.worst(self.own.output, check.outside if check.count else None))
+        worst = self.definition.worst(self.own.output, check.outside if check.count else None)
+        self.own_patch = Patch(
+            self.own, worst, density=1 if experiments.noise else 3
+        )  # a picture tells less than noise
         self.patch = Patch(self.trial) if experiments.noise else self.own_patch
         self.near = _NEAR * np.ptp(self.trial.problem.extremes[:2]) + 2 * self.definition.arithmetic.whole
         if self.definition.transpose:
             self.near *= max(1.0, self.trial.problem.data.size / self.trial.output.size) ** 0.5
+        self.noise_floor = self.patch.ceiling(self.definition.recipe, self.definition.arithmetic) / 100
         self.scores: dict[Recipe, float] = {}
         self._known_errors: dict[tuple[Recipe, bool], np.ndarray] = {}
         self._helped_by_gain: dict[Recipe, bool] = {}
@@ -124,25 +130,20 @@ class Search:
                 is_telling = self.trial.output.size > _TELLING and self.experiments.noise
                 if not (level == 1 and best.breaks_ties) and (is_telling or level > self._cost(best)[0]):
                     break
-            fits += self.confirmed(recipes, one_for_each_cause=True)
+            settled = set()
+            for recipe in self.ranked(recipes)[: _MOST_NEAR if self.trial.output.size > _TELLING else None]:
+                causes = Fit(recipe, self.definition.arithmetic).causes(self.definition)
+                if causes not in settled and (fit := self.confirm(recipe)):
+                    settled.add(causes)
+                    fits.append(fit)
         return fits
 
-    def confirmed(self, recipes: Iterable[Recipe], one_for_each_cause: bool = False) -> Iterator[Fit]:
+    def ranked(self, recipes: Iterable[Recipe]) -> list[Recipe]:
+        """Those that are near, the nearest first. Scores that differ only by rounding keep the order given."""
         scores = {recipe: self.patch.score(recipe) for recipe in recipes}
         self.scores |= scores
-        # Scores that differ only by rounding keep the order in which the suspects are listed.
-        least = max(min(scores.values(), default=0) * 2, self.patch.ceiling(*self._plain) / 100)
-        near = sorted((r for r in scores if scores[r] <= self.near), key=lambda recipe: max(scores[recipe], least))
-        settled = set()
-        for recipe in near[:_MOST_NEAR] if self.trial.output.size > _TELLING else near:
-            causes = Fit(recipe, self.definition.arithmetic).causes(self.definition)
-            if not (one_for_each_cause and causes in settled) and (fit := self.confirm(recipe)):
-                settled.add(causes)
-                yield fit
-
-    @property
-    def _plain(self) -> tuple[Recipe, Arithmetic]:
-        return self.definition.recipe, self.definition.arithmetic
+        least = max(min(scores.values(), default=0) * _ALIKE, self.noise_floor)
+        return sorted((r for r in scores if scores[r] <= self.near), key=lambda recipe: max(scores[recipe], least))
 
     def beyond_fixed(self) -> list[Fit]:
         """The first recipe that fits, of those with coarse weights, fitted numbers or a crop."""
@@ -184,13 +185,17 @@ class Search:
                     yield from fitting.refitted(patch, self.trimmed(recipe))
 
     def _cropped(self) -> list[Fit]:
-        if self.definition.transpose:
-            return []
+        if (
+            self.definition.transpose
+            or min(self.scores.values(), default=math.inf) <= self.near / 4
+            and self.experiments.noise
+        ):
+            return []  # on noise, no crop is as near as that to the whole image
         for cropped in crops.likeliest(self.own, self.trial):
-            for recipes in suspects.geometries(cropped, swaps=False):
-                plain = [r for r in recipes if all(axis.stepping == "size" for axis in r.axes)]
-                if fit := next(self.confirmed(plain), None):
-                    return [fit]
+            recipes = itertools.chain(*suspects.geometries(cropped, swaps=False))
+            ranked = self.ranked(recipe for recipe in recipes if all(a.stepping == "size" for a in recipe.axes))
+            if fit := next(filter(None, map(self.confirm, ranked[: 2 * _BASES])), None):
+                return [fit]
         return []
 
     def trimmed(self, recipe: Recipe) -> Recipe:
@@ -211,7 +216,7 @@ class Search:
 
     def _errors(self, recipe: Recipe, like: Recipe | None = None) -> np.ndarray:
         """On both patches, with a free gain if that helps the recipe, or the one that it is to be `like`."""
-        key = recipe, self._gain_helps(like or recipe)
+        key = recipe, self.gain_helps(like or recipe)
         if key not in self._known_errors:
             # The user's own values may be too few, or too flat, to settle a gain.
             patches = [self.patch] if key[1] else dict.fromkeys([self.patch, self.own_patch])
@@ -244,6 +249,8 @@ class Search:
         if fit is None:
             return None
         fit = self._pruned(fit)
+        if fit is None:
+            return None
         if self.experiments.noise and self._only_own_values_show(fit):
             rearranged = self.experiments.rearranged
             if rearranged and not self._passes(rearranged, fit):
@@ -264,10 +271,12 @@ class Search:
         """The ways to round, and the gains, under which the recipe passes: the strictest first."""
         own = self.definition.arithmetic
         recipes = [recipe]
-        if not self.patch.counted(recipe).all() or self._gain_helps(recipe):
-            recipes += [
-                recipe._replace(gain=gain) for gain in fitting.gains(self.trial, recipe) if self._is_a_gain(gain)
-            ]
+        if not self.patch.counted(recipe).all() or self.gain_helps(recipe):
+            gains = filter(self._is_a_gain, fitting.gains(self.trial, recipe))
+            # A free gain hides a clamp at the end, as it cuts the prediction off where the output is.
+            hides_clamp = recipe.axes[0].filter.overshoots and not (recipe.clamp or self.definition.transpose)
+            clamps = [recipe.clamp, *([Clamp(suspects.limits_for(self.own)[0])] if hides_clamp else [])]
+            recipes += [recipe._replace(gain=gain, clamp=clamp) for gain in gains for clamp in clamps]
         yield from self._passing([self._rounded(r, own) for r in recipes])
         if not recipe.axes[0].filter.jumps and self.passes(Fit(recipe, own._replace(row_wide=True))):
             forward = self.experiments.forward
@@ -289,7 +298,7 @@ class Search:
         has_offset = max(map(abs, gain.offsets)) > _FLOAT64_NOISE * self.definition.extremes.peak
         return has_offset or max(abs(factor - 1) for factor in gain.factors) > 2 * U32
 
-    def _gain_helps(self, recipe: Recipe) -> bool:
+    def gain_helps(self, recipe: Recipe) -> bool:
         if recipe not in self._helped_by_gain:
             plain, free = (np.abs(self.patch.residual(recipe, free_gain)).sum() for free_gain in (False, True))
             self._helped_by_gain[recipe] = free < _HELPFUL * plain
@@ -327,16 +336,22 @@ class Search:
     def _passes(self, trial: Trial, fit: Fit) -> bool:
         return trial.problem.under(fit.recipe, fit.allowed).passes(trial.output)
 
-    def _pruned(self, fit: Fit) -> Fit:
-        """Without whatever it can do without."""
+    def _pruned(self, fit: Fit) -> Fit | None:
+        """Without whatever it can do without. None if all that some cause brings is a wider bound."""
         recipe, own = fit.recipe, self.definition.recipe.axes[0]
         for field in ("border", "antialias", "blurred", "filter", "alignment", "shift", "stretch"):
             simpler = recipe.on_axes(**{field: getattr(own, field)})
-            recipe = simpler if simpler != recipe and self.passes(fit._replace(recipe=simpler)) else recipe
+            if simpler != recipe and self.passes(fit._replace(recipe=simpler)):
+                recipe = simpler
+            elif simpler != recipe and all(map(self._same_weights, simpler.axes, recipe.axes)):
+                return None
         for field in ("overflow", "premultiplied", "reversed_channels"):
             simpler = recipe._replace(**{field: Recipe._field_defaults[field]})
             recipe = simpler if simpler != recipe and self.passes(fit._replace(recipe=simpler)) else recipe
         return fit._replace(recipe=recipe)
+
+    def _same_weights(self, a: Axis, b: Axis) -> bool:
+        return abs(reference.matrix(a) - reference.matrix(b)).max() <= 4 * self.definition.arithmetic.compute
 
     def as_on_own_input(self, fit: Fit) -> Fit:
         """Without a clamp or a tie that only the noise shows."""

@@ -115,7 +115,7 @@ def trimmings(recipe: Recipe, trial: Trial) -> Iterator[list[Recipe]]:
     if channels in (2, 4) and problem.extremes.low >= 0:
         yield [recipe._replace(premultiplied=not recipe.premultiplied)]
     if own.filter.overshoots:
-        clamps = [Clamp(limits, between) for limits in _limits(trial) for between in ("", "width", "height")]
+        clamps = [Clamp(limits, between) for limits in limits_for(trial) for between in ("", "width", "height")]
         yield [recipe._replace(clamp=clamp) for clamp in clamps if len(recipe.axes) > 1 or not clamp.between]
     overflows = ["result"] if output.dtype.kind in "iu" else []
     if own.filter == POOL and problem.data.dtype.kind in "iu":
@@ -130,7 +130,7 @@ def _borders(recipe: Recipe) -> list[Border]:
     return [*found, MIRROR_OR_BLANK] if own.alignment == CORNERS and not is_fitted else found
 
 
-def _limits(trial: Trial) -> list[tuple[float, float] | None]:
+def limits_for(trial: Trial) -> list[tuple[float, float] | None]:
     """Only limits that hold the whole input: anything tighter destroys the image, and is no convention."""
     problem, (low, high, _) = trial.problem, trial.problem.extremes
     usual = list(_USUAL_LIMITS)

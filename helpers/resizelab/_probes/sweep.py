@@ -4,11 +4,10 @@ import concurrent.futures as futures
 import contextlib
 import itertools
 import math
-import os
 import pickle
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._case.case import Case, check_runnable, options_of, wants_grad
@@ -16,9 +15,11 @@ from .._case.tensors import dtype_name, memory_format
 from .._judge.comparison import table_row
 from .._judge.findings import Finding
 from .._judge.judge import Judge
+from .._runners import catalogue
 from .._runners.run import Run
 from .._runners.runner import Conditions, Runner, Settings, WorkerKind
 from .._workers import jobs, pool, schedule
+from .._workers.environment import usable_cores
 from .._workers.settings import make_settings
 
 if TYPE_CHECKING:
@@ -31,8 +32,9 @@ _MOST_WORKERS = 4
 
 
 def sweep(
-    cases: Iterable[Case],
+    cases: Iterable[Case] | Mapping[str, Case],
     *,
+    against: str = "reference",
     executor: futures.Executor | None = None,
     workers: int | None = None,
     progress: bool = True,
@@ -40,28 +42,35 @@ def sweep(
 ) -> "pd.DataFrame":
     """Grade every runner on every case against the reference: one row for each. It takes `compare`'s keywords.
 
+    `cases` may be a dict, whose keys become the column "name". `against="eager"` makes it a check of parity.
     Batches of cases go to `executor`, or else to `workers` local processes. A crash costs one row. An interrupt
     returns the finished rows, with a warning and `table.attrs["interrupted"]` set.
     """
     from tqdm.auto import tqdm
 
     settings = make_settings(**keywords)
-    every: list[Case] = [cases] if isinstance(cases, Case) else list(cases)
+    if against not in ("reference", catalogue.EAGER.name):
+        raise ValueError(f"against must be 'reference' or 'eager', not {against!r}.")
+    baseline = None if against == "reference" else catalogue.EAGER
+    swept = [runner for runner in settings.runners.values() if runner.name != against]
+    for runner in swept:
+        runner.check_runnable()
+    every = [cases] if isinstance(cases, Case) else list(cases.values() if isinstance(cases, Mapping) else cases)
     for case in every:
         check_runnable(case)
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise ValueError(f"workers must be a whole number above zero, not {workers!r}.")
-    workers = workers or min(_MOST_WORKERS, os.cpu_count() or 1)
+    workers = workers or min(_MOST_WORKERS, usable_cores())
     rows: list[Row] = []
     cancel, pending, interrupted = threading.Event(), [], False
     with contextlib.ExitStack() as stack:
-        bar = tqdm(total=len(every) * len(settings.runners), unit="run", disable=not progress, leave=False)
+        bar = tqdm(total=len(every) * len(swept), unit="run", disable=not progress, leave=False)
         stack.enter_context(bar)
         try:
             threads = executor or stack.enter_context(futures.ThreadPoolExecutor(workers))
             local = () if executor else (rows.append, cancel)
-            for kind, tasks in _batches(every, settings, workers):
-                pending.append(threads.submit(_run_batch, kind, tasks, settings.conditions, *local))
+            for kind, tasks in _batches(every, swept, workers):
+                pending.append(threads.submit(_run_batch, kind, tasks, baseline, settings.conditions, *local))
             while pending:
                 futures.wait(pending, 0.2, futures.FIRST_EXCEPTION)
                 for future in [future for future in pending if future.done()]:
@@ -78,12 +87,15 @@ def sweep(
     if interrupted:
         warnings.warn(f"The sweep was interrupted. Its {len(rows)} finished rows are returned.", stacklevel=2)
     table = _table(every, rows, settings)
+    if isinstance(cases, Mapping):
+        table.insert(1, "name", [list(cases)[k] for k in table["case_id"]])
+    table["against"] = against
     table.attrs["interrupted"] = interrupted
     return table
 
 
-def _batches(every: Sequence[Case], settings: Settings, workers: int) -> Iterator[tuple[WorkerKind, list[Task]]]:
-    for kind, runners in schedule.by_worker(settings.runners.values()).items():
+def _batches(every: Sequence[Case], swept: list[Runner], workers: int) -> Iterator[tuple[WorkerKind, list[Task]]]:
+    for kind, runners in schedule.by_worker(swept).items():
         most = 1 if kind.compiles else min(_BATCH, math.ceil(len(every) / workers))
         for group in [[runner] for runner in runners] if kind.owner else [runners]:
             tasks: list[Task] = []
@@ -100,13 +112,14 @@ def _batches(every: Sequence[Case], settings: Settings, workers: int) -> Iterato
 def _run_batch(
     kind: WorkerKind,
     tasks: list[Task],
+    baseline: Runner | None,
     conditions: Conditions,
     keep: Callable[[Row], None] | None = None,
     cancel: threading.Event = schedule.NEVER,
 ) -> list[Row]:
     """On the executor: pass the tasks to a worker of this process, so that a crash never reaches the executor."""
     rows: list[Row] = []
-    items = schedule.each(kind, _rows, tasks, (), conditions, cancel, schedule.UNLIMITED, fresh=True)
+    items = schedule.each(kind, _rows, tasks, (baseline,), conditions, cancel, schedule.UNLIMITED, fresh=True)
     for (k, _, runner), row in zip(tasks, items, strict=True):
         if isinstance(row, pool.Died):
             nothing = Finding(runner.name, "reference", "output", "not-compared")
@@ -117,7 +130,7 @@ def _run_batch(
     return rows
 
 
-def _rows(tasks: Sequence[Task], conditions: Conditions) -> Iterator[Row]:
+def _rows(tasks: Sequence[Task], baseline: Runner | None, conditions: Conditions) -> Iterator[Row]:
     """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
 
     def run_again(runner: Runner, cases: Sequence[Case]) -> list[Run]:
@@ -125,15 +138,28 @@ def _rows(tasks: Sequence[Task], conditions: Conditions) -> Iterator[Row]:
 
     for (_, pickled), group in itertools.groupby(tasks, key=lambda task: task[:2]):
         runners = {runner.name: runner for _, _, runner in group}
-        judge = Judge(pickle.loads(pickled), runners, run_again)
-        reference = judge.reference()
+        judge = Judge(pickle.loads(pickled), runners | {catalogue.EAGER.name: catalogue.EAGER}, run_again)
+        base = jobs.execute(judge.case, baseline, conditions) if baseline else judge.reference()
         for runner in runners.values():
             run = jobs.execute(judge.case, runner, conditions)
-            row = table_row(run, judge.finding(run, reference, "output"))
+            row = table_row(run, judge.finding(run, base, "output"))
             if wants_grad(judge.case):
-                grad = judge.finding(run, reference, "grad")
+                grad = judge.finding(run, base, "grad")
                 row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
+            if baseline:
+                row["form"] = _other_form(run, base)
             yield row
+
+
+def _other_form(run: Run, base: Run) -> tuple[str, ...]:
+    """What of the output's form differs. The stride of an axis of length 1 finds no element, so it does not count."""
+    x, y = run.output, base.output
+    if x is None or y is None:
+        return ()
+    strides = ([stride for stride, n in zip(z.stride(), z.shape, strict=True) if n > 1] for z in (x, y))
+    differs = {"shape": x.shape != y.shape, "dtype": x.dtype != y.dtype}
+    differs["memory format"] = x.shape == y.shape and next(strides) != next(strides)
+    return tuple(what for what in differs if differs[what])
 
 
 def _described(case: Case) -> Row:

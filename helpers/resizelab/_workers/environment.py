@@ -1,8 +1,10 @@
 """The versions and hardware behind a result."""
 
 import contextlib
+import math
 import os
 import platform
+import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -11,6 +13,19 @@ from typing import Any
 import torch
 
 from .._runners.runner import Conditions
+
+_CGROUP = "/sys/fs/cgroup"
+_CPU_QUOTAS = ("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+
+
+def usable_cores() -> int:
+    """In a container, `os.cpu_count()` gives the host's."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for files in _CPU_QUOTAS:
+        with contextlib.suppress(OSError, ValueError):  # a quota of "max" or -1 is none
+            quota, period = map(int, " ".join(Path(_CGROUP, file).read_text() for file in files).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
 
 
 def _machine() -> dict[str, str]:
@@ -32,7 +47,7 @@ def _machine() -> dict[str, str]:
         "resizelab": version,
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.machine()}",
-        "cpu": f"{processor}, {os.cpu_count()} cores",
+        "cpu": f"{processor}, {usable_cores()} cores",
         "cpu_capability": torch.backends.cpu.get_cpu_capability(),
     }
 

@@ -24,6 +24,10 @@ from .calls import Call
 
 _MOST_TIMED_CALLS = 5
 _ENOUGH_TIMING = 0.02  # seconds
+_FOR_A_MASK = (
+    ". For a mask, use mode='nearest-exact' on x.to(torch.uint8), or on x.float() if a label is over 255, and convert "
+    "back. For an image, use x.float()."
+)
 spoiled = threading.Event()  # set by a device fault, after which this process takes no more work
 
 
@@ -48,7 +52,7 @@ def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
             if wants_grad(case) and (runner.claims_torch or output.requires_grad):
                 run = _with_grad(run, call, resize, x, output)
     except BaseException as error:  # sys.exit() in a user's function is an error like any other
-        run = _with_error(run, runner, error)
+        run = _with_error(run, runner, case, error)
     if call.compiled and (artifacts := call.compiled.ran):
         code = errors.without_paths("\n\n".join(artifacts.code))
         run = replace(run, graph="\n\n".join(artifacts.graphs), code=code)
@@ -58,11 +62,13 @@ def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
     return replace(run, call=call.source)
 
 
-def _with_error(run: Run, runner: Runner, error: BaseException) -> Run:
+def _with_error(run: Run, runner: Runner, case: Case, error: BaseException) -> Run:
     if errors.is_device_fault(error):
         spoiled.set()
     status, message = errors.classify(error)
     frames = errors.users_frames(error, runner.function.files if runner.function else ())
+    if status == "unsupported" and runner.claims_torch and not (runner.function or case.input.is_floating_point()):
+        message += "" if isinstance(error, Unsupported) else _FOR_A_MASK
     if runner.compiler:
         message = message.replace("'_witness'", repr(runner.compiler.backend))
         if status == "error" and runner.compiler.backend == "inductor" and not frames:

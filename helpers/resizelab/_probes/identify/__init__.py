@@ -1,0 +1,1 @@
+"""Naming an unknown resize, and writing code that reproduces it."""
