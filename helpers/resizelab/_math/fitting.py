@@ -72,13 +72,14 @@ class _Numbers:
         return sum(map(int, causes)), len(basis) + 0.5 * realigned
 
     def shortenings(self, numbers: np.ndarray) -> Iterator[Recipe]:
-        """With ever more decimals. Either the factor on a step or the step itself may be the round number."""
+        """With ever more decimals. The round number may be the factor on a step, the step, or the scale."""
         stretches, steps = 1 + numbers[self.count : -1] / self.lengths, [a.step or 1 for a in self.recipe.axes]
         for digits in range(1, 13):
             recipe = self.recipe_at(numbers.round(digits) + 0.0)
             yield recipe.on_each_axis("stretch", stretches.round(digits).tolist())
-            exact = np.where(stretches == 1, 1, (stretches * steps).round(digits) / steps)
-            yield recipe.on_each_axis("stretch", exact.tolist())
+            scales = np.maximum((1 / (stretches * steps)).round(digits), 10.0**-digits)
+            for rounded in (1 / scales, (stretches * steps).round(digits)):
+                yield recipe.on_each_axis("stretch", np.where(stretches == 1, 1, rounded / steps).tolist())
 
 
 def fitted(patch: Patch, base: Recipe, is_hopeful: Callable[[Recipe], bool]) -> Iterator[Recipe]:

@@ -19,6 +19,7 @@ _ENOUGH_ELEMENTS = 256  # in one channel, for which further batch items are take
 _CHANNELS = 4
 _LEAST_TIE = 1e-7  # pixels: the least move of a coordinate that is clear of float64's own rounding
 _ENOUGH_INSIDE = 24  # outputs clear of the border, with which the border rule need not be known
+_ROUGH = 0.03  # of its range: the usual difference between neighbours in a channel that is like noise
 _TRIMMED = 0.7  # the share of the errors that a score counts, so that a clamp or a stray pixel does not spoil it
 
 
@@ -31,19 +32,20 @@ class _Rows(NamedTuple):
 
 
 class Patch:
-    def __init__(self, trial: Trial, around: tuple[int, ...] | None = None, density: int = 1) -> None:
-        """`around` is an element that has to be in it."""
+    def __init__(self, trial: Trial, around: Sequence[tuple[int, ...]] = (), density: int = 1) -> None:
+        """`around` are elements that have to be in it."""
         self.problem, output = trial
-        around = around or (0,) * output.ndim
+        self.around = around
+        places = np.transpose(around or [(0,) * output.ndim])
         self.rows = []
-        for n, at in zip(output.shape[2:], around[2:], strict=True):
+        for n, at in zip(output.shape[2:], places[2:], strict=True):
             count = _ROWS[output.ndim - 2] * density
             # Rows near the start lead a fit to the step, before any error in it has grown.
             spread = np.r_[np.linspace(0, n - 1, count), np.geomspace(1, n, count // 2 + 2)].astype(int)
-            self.rows.append(np.unique(np.r_[:3, n - 2 : n, at - 1 : at + 2, spread].clip(0, n - 1)))
+            self.rows.append(np.unique(np.r_[:3, n - 2 : n, at - 1, at, at + 1, spread].clip(0, n - 1)))
         items = math.ceil(_ENOUGH_ELEMENTS / math.prod(map(len, self.rows)))
-        self.items = np.unique([*range(min(items, len(output))), around[0]])
-        self.channels = np.unique([*range(min(_CHANNELS, output.shape[1])), around[1]])
+        self.items = np.unique([*range(min(items, len(output))), *places[0]])
+        self.channels = np.unique([*range(min(_CHANNELS, output.shape[1])), *places[1]])
         self.output = output[np.ix_(self.items, self.channels, *self.rows)]
         self.seen = self.output.astype(np.float64)
         self.usable = np.isfinite(self.seen)
@@ -51,14 +53,15 @@ class Patch:
         self._predictions: dict[Recipe, np.ndarray] = {}
         self._counted: dict[tuple[Axis, ...], np.ndarray] = {}
         self.bordered: dict[Recipe, Recipe] = {}  # the border that suits a recipe best, where a score needed one
-        self._key = self._key_channel()
+        self._key, self._may_be_weighted = self._key_channel()
 
-    def _key_channel(self) -> int:
-        """The one that neither a reversal of RGB nor a weighting by alpha changes."""
-        count = self.problem.data.shape[1]
-        if count in (2, 4) and np.ptp(self.seen[:, -1]) > 0:
-            return count - 1
-        return 1 if count in (3, 4) else 0
+    def _key_channel(self) -> tuple[int, bool]:
+        """The one to score, which a reversal of RGB leaves alone, and whether a weighting by alpha would change it."""
+        count, last = self.problem.data.shape[1], self.seen[:, -1]
+        has_alpha = count in (2, 4) and np.ptp(last) > 0
+        if has_alpha and np.median(np.abs(np.diff(last[..., :3]))) > _ROUGH * np.ptp(last):
+            return count - 1, False  # a smooth alpha would not tell filters apart
+        return 1 if count in (3, 4) else 0, has_alpha
 
     def _on_axis(self, k: int, axis: Axis) -> _Rows:
         if (k, axis) not in self._axes:
@@ -152,11 +155,20 @@ class Patch:
         return min(scores.values())
 
     def _score(self, recipe: Recipe, rows: Sequence[_Rows], kept: Sequence[np.ndarray]) -> float:
-        values = self._source(recipe, self.channels[self._key : self._key + 1], rows)[:, 0]
+        values, seen = self._source(recipe, self.channels[[self._key]], rows)[:, 0], self.seen[:, self._key]
+        plain = self._plane_score(values, seen, rows, kept)
+        if not self._may_be_weighted:
+            return plain
+        alpha, peak = self._source(recipe, self.channels[-1:], rows)[:, 0], np.float64(self.problem.extremes.peak)
+        return min(plain, self._plane_score(values * (alpha / peak), seen * (self.seen[:, -1] / peak), rows, kept))
+
+    def _plane_score(
+        self, values: np.ndarray, seen: np.ndarray, rows: Sequence[_Rows], kept: Sequence[np.ndarray]
+    ) -> float:
         for r in rows:  # each pass takes the first spatial axis, and leaves it last
             values = np.moveaxis(values, 1, -1) @ r.weights.T
         mask = self.usable[:, self._key] & _outer(kept)
-        predicted, seen = values[mask], self.seen[:, self._key][mask]
+        predicted, seen = values[mask], seen[mask]
         if not seen.size:
             return math.inf
         plain = _trimmed(seen - predicted)

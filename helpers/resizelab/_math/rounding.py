@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def looks_biased(trial: Trial) -> bool:
     problem, output = trial
     if not _leans(problem, output):
         return False
-    tried = Roundings(Patch(trial, problem.worst(output)), problem.recipe, problem.arithmetic)
+    tried = Roundings(Patch(trial, [problem.worst(output)]), problem.recipe, problem.arithmetic)
     return tried.honest > 0 and (tried.biased <= tried.honest or tried.honest > _LEANING * tried.patch.seen.size)
 
 
@@ -90,12 +91,22 @@ class Roundings:
         # The pass after which it rounds too, if it does.
         order = recipe.clamp and recipe.clamp.between or min(twice, key=twice.__getitem__)
         self.first_pass = order if self.honest < 0.5 * once else ""
+
+    @cached_property
+    def _by_direction(self) -> dict[str, float]:
         distances = {}
         for direction, rule in _BIASED.items():
             stages = (rule, None), (rule, rule), (rule, _HONEST[1]), (_HONEST[1], rule)
             distances[direction] = min(self._distance(last, between, rule) for last, between in stages)
-        self.direction = min(distances, key=distances.__getitem__)
-        self.biased = distances[self.direction]
+        return distances
+
+    @property
+    def direction(self) -> str:
+        return min(self._by_direction, key=self._by_direction.__getitem__)
+
+    @property
+    def biased(self) -> float:
+        return self._by_direction[self.direction]
 
     @property
     def is_biased(self) -> bool:
@@ -132,14 +143,11 @@ def truncating(arithmetic: Arithmetic) -> Arithmetic:
     return arithmetic._replace(storage=2 * arithmetic.storage)
 
 
-def on_levels(trials: Sequence[Trial], recipe: Recipe) -> Arithmetic | None:
+def on_levels(trials: Sequence[Trial], recipe: Recipe, patch: Patch) -> Arithmetic | None:
     """The arithmetic of 8 bits at some scale, or of whole numbers, if the outputs all sit on such levels."""
     own, (low, high, _) = trials[0].problem.arithmetic, trials[0].problem.extremes
     if own.whole:
         return None
-    last = trials[-1]
-    if last.problem.under(recipe).check(last.output).count < 10 * _WIDESPREAD * last.output.size:
-        return None  # the exact result sits on the levels too, as a copy of them does
     factor = abs(recipe.gain.factors[0]) if recipe.gain else 1.0
     values = np.unique(np.concatenate([sample(trial.output[:, 0])[0] for trial in trials]).astype(np.float64))
     values = values[np.isfinite(values)]
@@ -155,6 +163,8 @@ def on_levels(trials: Sequence[Trial], recipe: Recipe) -> Arithmetic | None:
             slack = _OFF_LEVEL + 2 * (own.storage * np.abs(values).max() + own.slack) / measured
             is_sharp = slack < 0.3  # else these may be the levels of a half type itself
             if is_sharp and abs(measured / factor / step - 1) < 0.01 and np.abs(places - np.rint(places)).max() < slack:
+                if np.mean(np.abs(patch.residual(recipe)) > slack * measured) < 10 * _WIDESPREAD:
+                    return None  # the exact result sits on the levels too, as a copy of them does
                 name = "whole numbers" if step == 1 else f"8 bits, in levels of {_level_words(step)}"
                 return own._replace(name=name, compute=U32, whole=step / 2, any_step=True)
     return None
@@ -191,7 +201,9 @@ def shows_narrower(experiments: Experiments, under: Callable[[Trial], Problem], 
     if not experiments.noise:  # all that one output can show is that the type holds it exactly
         bits = round(-math.log2(arithmetic.storage))
         values = trial.output.astype(np.float64)
-        return arithmetic.storage > problem.arithmetic.storage and bool((to_bits(values, bits) == values).all())
+        holds_anyway = not (values % 1).any() and np.abs(values).max() <= 2**bits  # as it does any 8-bit image
+        is_held = bool((to_bits(values, bits) == values).all())
+        return arithmetic.storage > problem.arithmetic.storage and is_held and not holds_anyway
     quarter = experiments.scaled_noise(1 / 4)
     if quarter is None or rms(under(quarter).error(quarter.output)[beyond]) > 0.6 * rms(error):
         return False

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import crops, fitting, nudges, reference, rounding, suspects
 from .arrays import rms
+from .borders import BORDERS
 from .bound import U32, Arithmetic
 from .coarse import COARSE_COORDINATES, COARSE_WEIGHTS
 from .experiments import Experiments
@@ -22,8 +23,12 @@ _MOST_NEAR = 10  # suspects of one level that are looked at closely
 _BASES = 2  # the best suspects, on which coarse weights are tried
 _TELLING_ROWS, _TELLING_JUMPS = 5, 40  # pixels on an axis that pin down a smooth filter's grid, and a jumping one's
 _TELLING = 4096  # elements of output, beyond which only recipes that are truly alike fit the same noise
-_HELPFUL = 0.8  # of the error without it: below this, a gain or a coarse weight is worth checking
+_HELPFUL = 0.8  # of the error without it: below this, a gain is worth checking
+_FINER = 0.95  # the same for a coarse weight, whose effect rounding to levels can all but drown
 _FLOAT64_NOISE = 1e-13  # of the data's peak
+_PEAK_OVER_TYPICAL = 4  # at least, of a generous limit on rounding errors
+_PICTURE_DENSITY = 3  # of a patch, where there is no noise: a picture tells less
+_MOST_FOCI = 6  # elements that such a patch is made to hold
 _ALIKE = 1.1  # times the best score
 _DECIDED = 0.5  # an alternative must at least halve the squared errors that it changes
 
@@ -80,9 +85,7 @@ class Search:
         self.trials = [self.own, experiments.noise] if experiments.noise else [self.own]
         check = check or self.definition.check(self.own.output)
         worst = self.definition.worst(self.own.output, check.outside if check.count else None)
-        self.own_patch = Patch(
-            self.own, worst, density=1 if experiments.noise else 3
-        )  # a picture tells less than noise
+        self.own_patch = Patch(self.own, [worst], 1 if experiments.noise else _PICTURE_DENSITY)
         self.patch = Patch(self.trial) if experiments.noise else self.own_patch
         self.near = _NEAR * np.ptp(self.trial.problem.extremes[:2]) + 2 * self.definition.arithmetic.whole
         if self.definition.transpose:
@@ -164,9 +167,8 @@ class Search:
         plain = rms(self.patch.residual(base, free_gain))
         if filter.copies:  # a few wrong rows may all lie outside the patch
             yield from (recipe for recipe in errors if not errors[recipe])
-        yield from sorted((recipe for recipe in errors if errors[recipe] < _HELPFUL * plain), key=errors.__getitem__)[
-            :2
-        ]
+        helpful = [recipe for recipe in errors if errors[recipe] < _FINER * plain]
+        yield from sorted(helpful, key=errors.__getitem__)[:2]
 
     def _fitted(self, base: Recipe) -> Iterator[Recipe]:
         patch, tried = Patch(self.trial, density=2), {base}
@@ -239,16 +241,34 @@ class Search:
         changed = np.abs(new - old) > 2 * rms(new) + _FLOAT64_NOISE * self.trial.problem.extremes.peak
         return bool(changed.any() and np.sum(new[changed] ** 2) < _DECIDED * np.sum(old[changed] ** 2))
 
+    def _is_as_good(self, option: Recipe, recipe: Recipe) -> bool:
+        """Whether it differs from the recipe on the patches, and the recipe is not the better for it."""
+        return not (self._is_better(recipe, option) or np.allclose(self._errors(option), self._errors(recipe), atol=0))
+
+    def _refocused(self, recipe: Recipe) -> Recipe:
+        """Trimmed again, on a patch that holds its worst element. In a picture, a clamp may act on only a few."""
+        if len(self.patch.around) >= _MOST_FOCI or not recipe.axes[0].filter.overshoots:
+            return recipe
+        gains = fitting.gains(self.own, recipe) if self.gain_helps(recipe) else []
+        worst = self.definition.under(recipe._replace(gain=gains[-1] if gains else None)).worst(self.own.output)
+        if worst not in self.patch.around:
+            self.patch = self.own_patch = Patch(self.own, [*self.patch.around, worst], _PICTURE_DENSITY)
+            self._known_errors.clear()
+        return self.trimmed(recipe)
+
     def confirm(self, recipe: Recipe) -> Fit | None:
         """What this grid and filter need around them to reproduce every value of every trial, if they can."""
         trimmed = self.trimmed(self.patch.bordered.get(recipe, recipe))
         if not self._is_hopeful(trimmed):
             return None
+        if not self.experiments.noise:
+            trimmed = self._refocused(self._refocused(trimmed))
         tied = nudges.with_ties(self.trial, trimmed)
-        fit = next(itertools.chain(*map(self._roundings, dict.fromkeys([tied, tied._replace(clamp=None)]))), None)
-        if fit is None:
-            return None
-        fit = self._pruned(fit)
+        variants = [tied, tied._replace(clamp=None)]
+        if not self.experiments.noise and tied.axes[0].filter.widens:  # a patch of a picture may not show its border
+            variants += [tied.on_axes(border=b) for b in BORDERS if self._is_as_good(tied.on_axes(border=b), tied)]
+        fit = next(itertools.chain(*map(self._roundings, dict.fromkeys(variants))), None)
+        fit = fit and self._pruned(fit)
         if fit is None:
             return None
         if self.experiments.noise and self._only_own_values_show(fit):
@@ -283,7 +303,7 @@ class Search:
             measured = nudges.with_normalised_grid(forward.noise or forward.own, recipe)
             if measured and self.passes(fit := Fit(measured, own, normalised=True)):
                 yield fit
-        levelled = [(r, rounding.on_levels(self.trials, r)) for r in recipes]
+        levelled = [(r, rounding.on_levels(self.trials, r, self.patch)) for r in recipes]
         yield from self._passing([self._rounded(r, levels) for r, levels in levelled if levels])
         for option, arithmetic in itertools.product(recipes, rounding.narrower(own)):
 
@@ -310,7 +330,7 @@ class Search:
         if not rounding.Levels.of(arithmetic) or self.definition.transpose or exact_copy:
             return 0.0, Fit(recipe, arithmetic)
         tried = rounding.Roundings(self.patch, recipe, arithmetic)
-        if tried.is_biased and not recipe.gain:
+        if not recipe.gain and tried.is_biased:
             return tried.biased, Fit(recipe, arithmetic, tried.direction)
         return tried.honest, Fit(recipe, arithmetic)
 
@@ -327,10 +347,10 @@ class Search:
         return (fit for _, fit in ordered if self.passes(fit))
 
     def passes(self, fit: Fit) -> bool:
-        patches = dict.fromkeys([self.patch, self.own_patch])
-        is_far = any(np.abs(p.residual(fit.recipe)).max() > p.ceiling(fit.recipe, fit.allowed) for p in patches)
-        if is_far and self.definition.extremes.all_finite:
-            return False
+        for patch in dict.fromkeys([self.patch, self.own_patch]) if self.definition.extremes.all_finite else ():
+            errors = patch.residual(fit.recipe)
+            if max(np.abs(errors).max(), _PEAK_OVER_TYPICAL * rms(errors)) > patch.ceiling(fit.recipe, fit.allowed):
+                return False
         return all(self._passes(trial, fit) for trial in self.trials)
 
     def _passes(self, trial: Trial, fit: Fit) -> bool:

@@ -67,12 +67,12 @@ def filters(definition: Recipe) -> Iterator[tuple[int, Recipe]]:
 
 def _alignments(recipe: Recipe) -> list[Alignment]:
     found = [recipe.axes[0].alignment, HALF_PIXEL]
+    if any(axis.n_out == 1 for axis in recipe.axes):
+        found.append(LONE_PIXEL_AT_ZERO)
     if not recipe.axes[0].filter.averages:
         found += [NO_OFFSET, CORNERS, CORNER_STEP]
     if recipe.axes[0].filter.copies:
         found += [NO_OFFSET_ROUNDED, CORNERS_FLOORED]
-    if any(axis.n_out == 1 for axis in recipe.axes):
-        found.append(LONE_PIXEL_AT_ZERO)
     return list(dict.fromkeys(found))
 
 

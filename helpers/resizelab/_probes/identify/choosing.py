@@ -1,10 +1,11 @@
 """Of all the recipes that fit a pair, the best, and those that the input cannot tell from it."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._math import fitting, reference, suspects
+from ..._math import fitting, nudges, reference, suspects
 from ..._math.arrays import rms, sample
 from ..._math.borders import BORDERS
 from ..._math.experiments import Experiments
@@ -13,7 +14,8 @@ from ..._math.recipe import Clamp, Gain, Recipe
 from ..._math.rounding import Roundings
 from ..._math.search import Fit, Search
 
-_MOST_TRIED = 14  # suspects that are checked on the whole image
+_MOST_CONFIRMED = 4  # suspects for which everything around the grid and filter is searched
+_MOST_TRIED = 14  # suspects that are tried in the place of one that fits
 _RIVAL = 3  # times the best score
 _DECISIVE = 25  # variances by which one sum of squares must pass another: five standard errors
 
@@ -32,15 +34,36 @@ def choose(experiments: Experiments) -> Choice:
         ranked = search.ranked(recipes)
         best_score = search.scores[ranked[0]] if ranked else 0
         close = [recipe for recipe in ranked if search.scores[recipe] <= _RIVAL * best_score + search.noise_floor]
-        fits = list(filter(None, map(search.confirm, _distinct(close)[:_MOST_TRIED]))) or search.beyond_fixed()
-        if not fits:
+        first = next(filter(None, map(search.confirm, _distinct(close)[:_MOST_CONFIRMED])), None)
+        first = first or next(iter(search.beyond_fixed()), None)
+        if not first:
             return Choice(False, _closest(search), [], "")
+        fits = [first, *filter(search.passes, _rivals(search, first, _distinct(close)))]
         best, *_ = _undecided(search.trial, fits)
         bordered = [best._replace(recipe=best.recipe.on_axes(border=border)) for border in BORDERS]
         best, *others = _undecided(search.trial, [best, *fits, *filter(search.passes, bordered)])
         best = _sharpened(search, best)
         first_pass = Roundings(search.patch, best.recipe, best.arithmetic).first_pass if best.arithmetic.whole else ""
         return Choice(True, _saturating(search, best, first_pass), others, first_pass)
+
+
+def _rivals(search: Search, fit: Fit, recipes: list[Recipe]) -> Iterator[Fit]:
+    """The fit with each other grid and filter in its place, unless the patch shows that one to be further."""
+    own, has_gain = fit.recipe.axes[0], fit.recipe.gain is not None
+    errors = search.patch.residual(fit.recipe, has_gain)
+    for recipe in recipes if not own.crop else ():
+        if own.filter.widens and recipe.axes[0].filter.widens:
+            recipe = recipe.on_axes(border=own.border)
+        recipe = fit.recipe._replace(axes=recipe.axes, transposed=recipe.transposed)
+        if not _is_clearly_further(fit, search.patch.residual(recipe, has_gain), errors):
+            yield fit._replace(recipe=nudges.with_ties(search.trial, recipe))
+
+
+def _is_clearly_further(fit: Fit, error: np.ndarray, nearest: np.ndarray) -> bool:
+    error, nearest = error - error.mean(), nearest - nearest.mean()  # a kernel's own bias says nothing of its weights
+    is_coarse = fit.arithmetic.whole or fit.arithmetic.storage or fit.arithmetic.slack
+    apart, worse = np.sum((error - nearest) ** 2), np.sum(error**2) - np.sum(nearest**2)
+    return bool(is_coarse and worse > 0.5 * apart and apart > _DECISIVE * rms(nearest) ** 2)
 
 
 def _distinct(recipes: list[Recipe]) -> list[Recipe]:
@@ -68,16 +91,8 @@ def _undecided(trial: Trial, fits: list[Fit]) -> list[Fit]:
     fits = [next(fit for fit in fits if fit.recipe == recipe) for recipe in recipes]
     problems = (trial.problem.under(fit.recipe) for fit in fits)
     errors = [np.nan_to_num(sample(problem.error(trial.output))[0]) for problem in problems]
-    errors = [error - error.mean() for error in errors]  # a kernel's own bias says nothing of its weights
-    nearest = min(errors, key=rms)
-    variance = rms(nearest) ** 2
-
-    def is_clearly_further(fit: Fit, error: np.ndarray) -> bool:
-        is_coarse = fit.arithmetic.whole or fit.arithmetic.storage or fit.arithmetic.slack
-        apart, worse = np.sum((error - nearest) ** 2), np.sum(error**2) - np.sum(nearest**2)
-        return bool(is_coarse and worse > 0.5 * apart and apart > _DECISIVE * variance)
-
-    return [fit for fit, error in zip(fits, errors, strict=True) if not is_clearly_further(fit, error)]
+    nearest = min(errors, key=np.std)
+    return [fit for fit, error in zip(fits, errors, strict=True) if not _is_clearly_further(fit, error, nearest)]
 
 
 def _sharpened(search: Search, fit: Fit) -> Fit:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._judge import causes
+from ..._math import reference
 from ..._math.filters import LINEAR, NEAREST, Cubic
 from ..._math.recipe import Gain
 from ..._math.search import Fit
@@ -44,8 +45,10 @@ def scaling_words(scaled: Scaling, gain: Gain) -> str:
     mean, std = map(causes.numbers_words, (scaled.mean, scaled.std))
     if scaled.mean != (0,) and scaled.std != (1,):
         parts.append(f"mean {mean} and std {std}")
+    elif max(scaled.mean) < 0:
+        parts.append(f"raised by {causes.numbers_words([-value for value in scaled.mean])}")
     elif scaled.mean != (0,):
-        parts.append(f"minus {mean}")
+        parts.append(f"lowered by {mean}")
     elif scaled.std != (1,):
         parts.append(
             f"multiplied by {causes.numbers_words([float(f'{f * scaled.divisor:.6g}') for f in gain.factors])}"
@@ -72,12 +75,13 @@ def resize_words(fit: Fit) -> str:
         words += f", with a step of {causes.along(axes, list(map(causes.step_words, axes)))}"
     if any(a.shift for a in axes):
         words += f", with {causes.shift_words(axes)}"
-    if axis.border.blanks or not (axis.filter.copies or axis.filter.averages):
+    meets_border = not all(reference.all_taps(a).inside.all() for a in axes)
+    if axis.border.blanks or meets_border and not (axis.filter.copies or axis.filter.averages):
         words += f". At the border it {axis.border.words}"
     return words
 
 
-def describe(fit: Fit, first_pass: str, scaled: Scaling | None) -> str:
+def describe(fit: Fit, first_pass: str, scaled: Scaling | None, from_bytes: bool) -> str:
     recipe, axis, steps = fit.recipe, fit.recipe.axes[0], []
     for cause, is_present in {
         "crop": axis.crop,
@@ -93,9 +97,10 @@ def describe(fit: Fit, first_pass: str, scaled: Scaling | None) -> str:
         steps.append(axis.coarse.words)
     if fit.arithmetic.whole and (fit.arithmetic.any_step or axis.blurred or not axis.filter.copies):
         how = {"": "rounds", "up": "rounds up"}.get(fit.bias, "truncates")
-        levels = "8 bits" if fit.arithmetic.name in ("uint8", "whole numbers") and recipe.clamp else fit.arithmetic.name
+        name = fit.arithmetic.name
+        levels = "8 bits" if name == "uint8" or name == "whole numbers" and from_bytes else name
         when = f" after each pass, the {first_pass} first" if first_pass else ""
-        steps.append(f"{how} to {'8 bits' if levels == 'uint8' else levels}{when}")
+        steps.append(f"{how} to {levels}{when}")
     elif fit.arithmetic.any_step:
         steps.append(f"takes a step in {fit.arithmetic.name}")
     elif recipe.clamp:

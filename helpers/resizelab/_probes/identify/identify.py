@@ -1,6 +1,6 @@
 """Which resize made this output?"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -52,20 +52,23 @@ def _identify(case: Case, experiments: Experiments, conditions: Conditions) -> I
     fit, gain = choice.fit, choice.fit.recipe.gain
     problem = definition.under(fit.recipe, fit.allowed._replace(row_wide=fit.normalised))
     scaled = gain and scaling(gain, definition.extremes.peak or 1, definition.arithmetic.slack)
-    words = describe(fit, choice.first_pass, scaled)
+    words = describe(fit, choice.first_pass, scaled, case.input.dtype == torch.uint8)
     if not choice.found:
         return _not_found(problem, output, words)
     writer = Writer(choice, scaled, case.input, torch.from_numpy(output[:0]).dtype)
     checker = _Checker(case, problem, output, conditions)
-    ours = checker.first_that_agrees(writer.torch_calls())
+    ours = next(checker.agreeing(writer.torch_calls()), None)
     if ours is None:
         return replace(_not_found(problem, output, words), description=f"No code could be written for it: {words}")
     theirs = {"opencv": writer.opencv_calls(), "pillow": writer.pillow_calls()}
-    agreed = {name: found[0] for name, calls in theirs.items() if (found := checker.first_that_agrees(calls))}
+    agreeing = {name: sorted(checker.agreeing(calls), key=lambda pair: pair[1]) for name, calls in theirs.items()}
+    agreed = {name: pairs[0][0] for name, pairs in agreeing.items() if pairs}
     candidate, max_abs = ours
     sentences = [f"It is {words}", _evidence(max_abs, experiments)]
     if choice.fit.recipe.axes[0].filter.copies and not candidate.keywords and (alike := writer.nearest_mode()):
         sentences.append(f"F.interpolate with mode={alike!r} differs from it only at ties.")
+    if fit.recipe.premultiplied and fit.arithmetic.whole and max_abs:
+        sentences.append("Where alpha is faint, the division magnifies one level of rounding.")
     if agreed:
         sentences.append(f"It can be done by {joined([call.name for call in agreed.values()], 'or by')}.")
     others = tuple(dict.fromkeys(resize_words(other) for other in choice.others))
@@ -117,7 +120,8 @@ class _Checker:
         self.cases, self.output, self.conditions = [case, on_noise(case)], output, conditions
         self.problems = [problem, Problem(to_numpy(self.cases[1].input), problem.recipe, problem.arithmetic)]
 
-    def first_that_agrees(self, candidates: Iterable[Candidate]) -> tuple[Candidate, float] | None:
+    def agreeing(self, candidates: Iterable[Candidate]) -> Iterator[tuple[Candidate, float]]:
+        """Each with its distance from the output."""
         for candidate in candidates:
             runner = Runner("candidate", partial(_given, candidate.source), claims_torch=False)
             outputs = []
@@ -130,8 +134,7 @@ class _Checker:
                     if not self._passes(problem, outputs[-1]):
                         break
             else:
-                return candidate, gap(outputs[0], self.output).max_abs
-        return None
+                yield candidate, gap(outputs[0], self.output).max_abs
 
     def _passes(self, problem: Problem, output: np.ndarray) -> bool:
         """Code that leaves out coarse weights is near enough if they cost no more than rounding does."""

@@ -50,9 +50,10 @@ class Writer:
 
     def torch_calls(self) -> Iterator[Candidate]:
         imports = "import torch\nimport torch.nn.functional as F"
-        for keywords in self._keywords():
+        # A faint alpha magnifies a difference of one level, so in 8 bits only the very same weights will do.
+        for keywords in () if self.in_bytes and self.recipe.premultiplied else self._keywords():
             call = f"y = F.interpolate(y, {keywords_text(keywords)})"
-            if self.in_bytes and not self.recipe.premultiplied and (self.first_pass or self._axis.filter.copies):
+            if self.in_bytes and (self.first_pass or self._axis.filter.copies):
                 yield Candidate(self._source(imports, [call], is_rounded=True), keywords=keywords)
             yield Candidate(self._source(imports, ["y = y.float()", call]), keywords=keywords)
         head = f"import torch\n\n{self._resampler()}"
@@ -144,8 +145,11 @@ class Writer:
             (before if crops[0].before else after).append(f"y = y[..., {window}]")
         if recipe.premultiplied and not does_alpha:
             opaque = 255 if self.x.max() > 1 else 1
-            before.append(f"y = torch.cat([y[:, :-1] * (y[:, -1:] / {opaque}), y[:, -1:]], 1)  # weighted by alpha")
-            after.append(f"y = torch.cat([y[:, :-1] * ({opaque} / y[:, -1:]).nan_to_num(0, 0, 0), y[:, -1:]], 1)")
+            weighted = f"torch.cat([y[:, :-1] * (y[:, -1:] / {opaque}), y[:, -1:]], 1)"
+            before.append(f"y = {weighted}{'.round()' if self.in_bytes else ''}  # weighted by alpha")
+            after += [f"y = y{self._rounding(clamps=True)}"] if self.in_bytes else []
+            colours = f"y[:, :-1] * {opaque} / y[:, -1:].where(y[:, -1:] != 0, {opaque})"
+            after.append(f"y = torch.cat([{colours}, y[:, -1:]], 1){'.floor()' if self.in_bytes else ''}")
             is_rounded = False
         lines = [*before, *resize, *after, *self._finish(is_rounded)]
         if lines[0] == "y = x":
@@ -190,6 +194,8 @@ class Writer:
     def _passes(self, arguments: Any) -> list[str]:
         order = list(enumerate(self.recipe.axes, start=-len(self.size)))
         first_pass = self.first_pass or (self.recipe.clamp.between if self.recipe.clamp else "")
+        if self.in_bytes and self.recipe.premultiplied:
+            first_pass = first_pass or "width"
         lines = [] if self._only_copies and arguments != _lists else ["y = y.double()"]
         for count, (k, axis) in enumerate(order if first_pass == "height" else order[::-1]):
             if count and first_pass:
