@@ -40,7 +40,9 @@ def random_image(draw: random.Random, shape: list[int], dtype: torch.dtype) -> t
     return x.to(dtype).contiguous()
 
 
-def random_case(draw: random.Random, modes: list[str], dtypes: tuple[str, ...] = DTYPES, plain: bool = False) -> rl.Case:
+def random_case(
+    draw: random.Random, modes: list[str], dtypes: tuple[str, ...] = DTYPES, plain: bool = False
+) -> rl.Case:
     """Small or large, at a whole or a fractional step. A `plain` one has two axes, and no antialias."""
     mode, axes = draw.choice(modes), 2
     if mode not in ("bicubic", "area") and not plain:

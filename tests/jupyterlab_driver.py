@@ -132,7 +132,7 @@ def settled(page, call=""):
     """Wait until the panels show a call with this text, with every run finished and timed."""
     page.wait_for_function(
         """(call) => {
-          const root = document.querySelector('.rl:not(.rl-stale, .rl-empty)');
+          const root = document.querySelector('.rl-viewer:not(.rl-stale, .rl-empty)');
           return root?.querySelector('.rl-call').textContent.includes(call) && / ms/.test(root.textContent);
         }""",
         arg=call,

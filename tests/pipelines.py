@@ -89,7 +89,9 @@ def onnx_runtime(mode, rule, size=SIZE, scales=None, dtype=np.float32, **attribu
         x = image.transpose(2, 0, 1)[None].astype(dtype)
         amount = np.float32([1, 1, *scales]) if scales else np.int64([*x.shape[:2], *size])
         inputs = ["x", "", "amount"] if scales else ["x", "", "", "amount"]
-        node = onnx.helper.make_node("Resize", inputs, ["y"], mode=mode, coordinate_transformation_mode=rule, **attributes)
+        node = onnx.helper.make_node(
+            "Resize", inputs, ["y"], mode=mode, coordinate_transformation_mode=rule, **attributes
+        )
         kind = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
         ends = [[onnx.helper.make_tensor_value_info(name, kind, None)] for name in "xy"]
         graph = onnx.helper.make_graph([node], "resize", *ends, [onnx.numpy_helper.from_array(amount, "amount")])
@@ -113,5 +115,7 @@ def every(size=SIZE):
         "SciPy": scipy_zoom(size),
         "TensorFlow 1": tensorflow_1(size),
         "MATLAB": matlab(size),
-        **{f"ONNX {mode} {rule}": onnx_runtime(mode, rule, size) for mode in ("linear", "cubic") for rule in ONNX_RULES},
+        **{
+            f"ONNX {mode} {rule}": onnx_runtime(mode, rule, size) for mode in ("linear", "cubic") for rule in ONNX_RULES
+        },
     }

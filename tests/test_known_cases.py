@@ -16,6 +16,7 @@ import resizelab as rl
 from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
 from resizelab._case.presets import PRESETS
+
 grade = None
 from support import QUICK, noise, one_pixel, python, ramp
 

@@ -11,18 +11,18 @@ if TYPE_CHECKING:
     from ._api import compare as compare
     from ._api import explore as explore
     from ._api import failure_map as failure_map
+    from ._api import identify as identify
     from ._api import load as load
+    from ._api import workbench as workbench
     from ._case.case import Case as Case
     from ._case.images import load_image as load_image
     from ._case.limits import limits as limits
     from ._case.options import cases as cases
     from ._case.patterns import pattern as pattern
     from ._judge.findings import Finding as Finding
+    from ._probes.capture import capture as capture
     from ._probes.sweep import sweep as sweep
     from ._result import Result as Result
-    from ._api import identify as identify
-    from ._api import workbench as workbench
-    from ._probes.capture import capture as capture
     from ._runners.decomposition import decomposition as decomposition
     from ._runners.run import Run as Run
     from ._workers.pool import clear_cache as clear_cache

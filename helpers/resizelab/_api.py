@@ -55,16 +55,18 @@ def load(path: str | os.PathLike[str]) -> "Result":
     return Result(store.load(path))
 
 
-def explore(case: "Case | None" = None, **keywords: Any) -> "Explorer":
-    """The widgets, starting from a case or from a photo. It takes `compare`'s keywords, and never waits."""
+def explore(case: "Case | Mapping[str, Case] | None" = None, **keywords: Any) -> "Explorer":
+    """The widgets, starting from a photo, a case or a dict of cases. It takes `compare`'s keywords, and never waits."""
     pool.running_server()
     from ._case.case import check_runnable
     from ._result import Result
     from ._workers.schedule import start_workers
     from ._workers.settings import make_settings
 
-    if case is not None:
-        check_runnable(case)
+    if isinstance(case, Mapping) and not case:
+        raise ValueError("There is no case to explore: the dict is empty.")
+    for each in case.values() if isinstance(case, Mapping) else [] if case is None else [case]:
+        check_runnable(each)
     settings = make_settings(**keywords)
     start_workers(settings.runners.values())  # they warm up while the widget libraries load
     from ._views.live.explorer import Explorer
@@ -75,9 +77,12 @@ def explore(case: "Case | None" = None, **keywords: Any) -> "Explorer":
 def workbench(case: "Case | None" = None, decomposition: Any = None) -> "Workbench":
     """A decomposition to edit and step through, with each line's share of the error. It never waits."""
     pool.running_server()
+    from ._case.case import check_runnable
     from ._result import Result
     from ._views.live.workbench import Workbench
 
+    if case is not None:
+        check_runnable(case)
     return Workbench(case, decomposition, Result)
 
 

@@ -123,7 +123,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     from ._api import compare
     from ._case.case import Case, sides
     from ._case.images import find_path, had_palette, load_image, mark_palette
-    from ._case.tensors import exact_copy, converted, with_layout
+    from ._case.tensors import converted, exact_copy, with_layout
     from ._case.typed import parse_scale, parse_size
 
     _check_targets([find_path(arguments.image)], arguments.html, arguments.save)

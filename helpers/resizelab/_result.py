@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ._case.case import Case
 from ._judge.comparison import Comparison, table_row
 from ._judge.findings import Finding
-from ._probes import fixes
+from ._probes import fixes, rerun
 from ._runners.run import Run
 
 if TYPE_CHECKING:
@@ -108,9 +108,8 @@ class Result:
         libraries: Mapping[str, Any] | None = None,
     ) -> "Result":
         """Run the case again here. The new result also holds each of these runs, named as in "eager (saved)"."""
-        from ._probes.rerun import rerun
-
-        return Result(rerun(self._comparison, custom=custom, decomposition=decomposition, libraries=libraries))
+        functions = dict(custom=custom, decomposition=decomposition, libraries=libraries)
+        return Result(rerun.rerun(self._comparison, **functions))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one data file, for `resizelab.load`. A failed save leaves an existing file whole."""
@@ -124,16 +123,19 @@ class Result:
 
         write_page(self._comparison, path)
 
-    def figure(self, against: str = "reference", of: str = "output") -> "Figure":
-        """The results and their error heatmaps, as a matplotlib figure."""
-        from ._views.still.figure import draw
-        from ._views.still.scene import Selection
+    def figure(self, against: str = "reference", of: str = "output", scale: str = "bound") -> "Figure":
+        """The input, the results and their error heatmaps, as a matplotlib figure.
 
-        return draw(self._comparison, Selection(against=against, of=of))
+        By default only errors beyond rounding have colour. `scale` may also be "log" or "linear", shared by all.
+        """
+        from ._views.still.figure import draw
+        from ._views.still.selection import Selection
+
+        return draw(self._comparison, Selection(against=against, of=of, scale=scale))
 
     def __repr__(self) -> str:
         lines = [f"  {name}: {self._comparison.finding(name).verdict}" for name in self._comparison.graded]
-        return "\n".join([f"Result of {self.case!r}", *lines])
+        return "\n".join(filter(None, [f"Result of {self.case!r}", rerun.since_saved(self._comparison), *lines]))
 
     def _ipython_display_(self) -> None:
         from ._views.live.viewer import show

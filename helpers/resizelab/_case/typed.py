@@ -13,17 +13,17 @@ def _numbers(text: str, what: str, example: str) -> list[str]:
     return re.split(r"\s*[xX×✕*,;]\s*|\s+", cleaned)
 
 
-def parse_size(text: str) -> int | tuple[int, ...]:
+def parse_size(text: str, what: str = "size") -> int | tuple[int, ...]:
     """`224`, `225x224`, `225 × 224` or `(225, 224)`: height first."""
     if thousands := re.fullmatch(r"\s*(\d{1,2}),(\d{3})\s*", text):
         high, low = thousands.groups()
-        raise ValueError(f"The size {text.strip()!r} is ambiguous. Type {high}{low} for one number, or {high}x{low}.")
-    parts = _numbers(re.sub(r"(?<=\d)\s*px", "", text), "size", "224 or 225x224")
+        raise ValueError(f"The {what} {text.strip()!r} is ambiguous. Type {high}{low} for one number, or {high}x{low}.")
+    parts = _numbers(re.sub(r"(?<=\d)\s*px", "", text), what, "224 or 225x224")
     if not all(re.fullmatch(r"[+-]?[0-9]{1,18}", part) for part in parts):
-        raise ValueError(f"The size {text!r} is not in whole pixels. Type 224, or height×width as in 225x224.")
+        raise ValueError(f"The {what} {text!r} is not in whole pixels. Type 224, or height×width as in 225x224.")
     sizes = tuple(map(int, parts))
     if min(sizes) <= 0:
-        raise ValueError(f"The size {text!r} must be at least 1 on every axis.")
+        raise ValueError(f"The {what} {text!r} must be at least 1 on every axis.")
     return sizes[0] if len(sizes) == 1 else sizes
 
 

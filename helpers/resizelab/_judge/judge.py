@@ -69,6 +69,11 @@ class Judge:
             self._grades[run.name, of] = graded
         return graded
 
+    def is_within_bound(self, run: Run, of: str) -> bool:
+        """Whether every value is known to be, with no further run."""
+        look = self.first_look(run, of)
+        return look is None or isinstance(look, Grade) and look.kind in ("rounding", "inconclusive")
+
     def _is_wrong(self, output: torch.Tensor, graded: Grade) -> bool:
         problem = self._allowed("output", graded)
         return output.shape != problem.expected.shape or bool(problem.check(to_numpy(output)).count)

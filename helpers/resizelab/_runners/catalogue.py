@@ -26,7 +26,7 @@ def decomposed(decomposition: Shipped | None) -> Runner:
     if decomposition is None:
         return Runner("decomposed", pytorch.write_decomposed, decomposes=True)
     refusal = _absent(decomposition, "decomposition=...")
-    return Runner("decomposed", pytorch.write_users, function=decomposition, refusal=refusal)
+    return Runner("decomposed", pytorch.write_users, function=decomposition, decomposes=True, refusal=refusal)
 
 
 def built_in(compiler: Compiler, decomposition: Shipped | None) -> dict[str, Runner]:

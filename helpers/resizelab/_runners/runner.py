@@ -66,7 +66,7 @@ class Runner:
     """The user's code, which the source calls `function`."""
     compiler: Compiler | None = None
     decomposes: bool = False
-    """It promises simpler ops, so that reaching the native kernel means that torch has no decomposition."""
+    """It runs a decomposition: the user's, or else torch's, which counts as absent if it only reaches the kernel."""
     caveat: Callable[[Case], str] | None = None
     """What a reader should know of how this case is passed to it."""
     recorded: Packed | None = None

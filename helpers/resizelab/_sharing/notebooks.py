@@ -34,7 +34,7 @@ class _ThisPython(AsyncKernelManager):
 
 def read(path: Path) -> Any:
     try:
-        return nbformat.read(path, as_version=4)
+        return nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
     except Exception as error:
         raise ValueError(f"'{path}' cannot be read as a notebook ({type(error).__name__}: {error}).") from error
 
@@ -86,7 +86,7 @@ def _without_widgets(output: Any, widgets: dict[str, Any]) -> list[Any]:
             kept for inner in state.get("outputs", []) for kept in _without_widgets(nbformat.from_dict(inner), widgets)
         ]
         progress |= "Progress" in state.get("_model_name", "")
-    return held or [output] * (not progress)
+    return held or ([] if progress else [output])
 
 
 def refresh(path: Path) -> None:

@@ -8,9 +8,9 @@ _FOLDER = Path(__file__).with_name("js")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 
 
-def asset(name: str) -> str:
-    """A file's text, after that of every module that it imports. Top-level names must differ between modules."""
-    texts, needs, queue = {}, {}, [name]
+def asset(*names: str) -> str:
+    """Each file's text, after that of every module that it imports. Top-level names must differ between modules."""
+    texts, needs, queue = {}, {}, list(names)
     for file in queue:
         if file not in texts:
             texts[file] = (_FOLDER / file).read_text("utf-8")

@@ -1,33 +1,54 @@
-const NOT_FINITE = 255;
-const EXACT = 32;
+// Building elements. Strings always go in as text.
 
-function make(tag, properties = {}, ...children) {
+export function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.filter((child) => child !== null && child !== false && child !== ""));
+  element.append(...children.filter(Boolean));
   return element;
 }
-const div = (className, ...children) => make("div", { className }, ...children);
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const rgb = (colour) => `rgb(${colour.join(",")})`;
 
-function table([head, ...rows]) {
+export const div = (className, ...children) => make("div", { className }, ...children);
+export const span = (className, ...children) => make("span", { className }, ...children);
+export const button = (text, title, onclick, disabled = false) => make("button", { title, onclick, disabled }, text);
+
+export function chip(words, [background, color]) {
+  const element = span("rl-chip", words);
+  Object.assign(element.style, { background, color });
+  return element;
+}
+
+export function table([head, ...rows]) {
   const row = (cells, tag) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
   const body = make("tbody", {}, ...rows.map((cells) => row(cells, "td")));
   return div("rl-scroll", make("table", {}, make("thead", {}, row(head, "th")), body));
 }
 
-function digits(value, count) {
-  if (!Number.isFinite(value)) return Number.isNaN(value) ? "NaN" : value > 0 ? "inf" : "-inf";
-  const size = Math.abs(value);
-  if (size === 0 || (size >= 0.01 && size < 1e6)) return String(Number(value.toPrecision(count)));
-  return value.toExponential(Math.max(1, count - 4)).replace("e+", "e");
+// `options` are [value, label] pairs.
+export function menu(label, options, chosen, onchange) {
+  const items = options.map(([value, text]) => make("option", { selected: value === chosen }, text));
+  const select = make("select", { ariaLabel: label }, ...items);
+  select.onchange = () => onchange(options[select.selectedIndex][0]);
+  return select;
 }
-const signed = (value) => (value > 0 ? "+" : "") + digits(value, 3);
 
-// As in the kernel: matching NaNs and infinities do not differ, and any other is NaN.
-function difference(a, b) {
-  if (a === b || (a !== a && b !== b)) return 0;
-  return Number.isFinite(a - b) ? a - b : NaN;
+// There is no clipboard outside a secure context, and then `instead` shows the text.
+export function copyButton(label, text, instead) {
+  const element = button(label, "", async () => {
+    try {
+      await navigator.clipboard.writeText(await text());
+      element.textContent = "Copied";
+      setTimeout(() => (element.textContent = label), 1500);
+    } catch {
+      instead();
+    }
+  });
+  return element;
 }
-const worse = (error, than) => than === than && !(Math.abs(error) <= Math.abs(than));
 
+// The control that had the focus gets it back, known by its label.
+export function replaceKeepingFocus(parent, children) {
+  const nameOf = (control) => control.ariaLabel ?? control.textContent;
+  const focused = parent.contains(document.activeElement) && nameOf(document.activeElement);
+  parent.replaceChildren(...children.filter(Boolean));
+  const controls = [...parent.querySelectorAll("select, input, button")];
+  if (focused) controls.find((control) => nameOf(control) === focused)?.focus({ preventScroll: true });
+}

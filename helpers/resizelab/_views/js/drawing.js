@@ -1,77 +1,117 @@
+// Pictures, heatmaps and signals on a canvas. Each takes a `view`: a camera's frame, with a window and the palette.
 import { make } from "./dom.js";
-// From an error (over the scale's maximum) to its signed place on the colour bar, -1 to 1.
-function placer({ top, bottom, max, faintest }, linear) {
-  const offset = Math.log10(max) - bottom;
-  return (error) => {
-    if (!error) return error;
-    const share = linear ? Math.abs(error) : (Math.log10(Math.abs(error)) + offset) / (top - bottom);
-    return Math.sign(error) * (faintest + (1 - faintest) * clamp(share, 0, 1));
-  };
+import { clamp } from "./numbers.js";
+
+export const [GREYS, STRONGEST, NAN_CODE, NOT_FINITE] = [32, 127, -128, 255]; // as in heat.py and pixels.py
+const SPARSE = 0.03; // the share of coloured pixels below which each is drawn larger
+const SIGNAL_COLOUR = "#2b83d6"; // it shows in the light theme and in the dark
+const ROOM_FOR_LABELS = 37; // screen pixels
+
+export const colourOf = (palette, code) => palette.subarray(3 * (code & 255), 3 * (code & 255) + 3);
+export const cssColour = (palette, code) => `rgb(${colourOf(palette, code).join(",")})`;
+export const cellsOf = (win) => [Math.ceil(win.height / win.cell[0]), Math.ceil(win.width / win.cell[1])];
+
+export function blankCanvas(canvas, [height, width]) {
+  [canvas.height, canvas.width] = [height, width].map((n) => Math.round(n * devicePixelRatio));
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  context.scale(canvas.width / width, canvas.height / height);
+  return context;
 }
-const colourAt = (scene, place) => (place === place ? scene.palette[Math.round(128 + 128 * place)] : scene.nan_colour);
+
+let scratch = null;
 
 function stamp(context, pixels, smooth, ...rectangle) {
-  const canvas = make("canvas", { width: pixels.width, height: pixels.height });
-  canvas.getContext("2d", { willReadFrequently: true }).putImageData(pixels, 0, 0);
+  scratch = Object.assign(scratch ?? make("canvas"), { width: pixels.width, height: pixels.height });
+  scratch.getContext("2d", { willReadFrequently: true }).putImageData(pixels, 0, 0);
   context.imageSmoothingEnabled = smooth;
-  context.imageSmoothingQuality = "high";
-  context.drawImage(canvas, ...rectangle);
+  context.drawImage(scratch, ...rectangle);
 }
 
-function drawPicture(context, { scene, win, rows, columns, toX, toY }, levels) {
+function drawCheckerboard(context, [height, width], side = 8) {
+  context.fillStyle = "#fff";
+  context.fillRect(0, 0, width, height);
+  context.fillStyle = "#ccc";
+  for (let y = 0; y < height; y += side) {
+    for (let x = y % (2 * side); x < width; x += 2 * side) context.fillRect(x, y, side, side);
+  }
+}
+
+export function drawPicture(context, { palette, win, area, toX, toY }, levels) {
+  const [rows, columns] = cellsOf(win);
   const count = rows * columns;
+  const [stride, hasAlpha] = [levels.length > count ? count : 0, levels.length === 4 * count];
   const pixels = new ImageData(columns, rows);
-  const stride = levels.length > count ? count : 0;
   for (let i = 0, out = pixels.data; i < count; i++) {
     out[4 * i] = levels[i];
     out[4 * i + 1] = levels[i + stride];
     out[4 * i + 2] = levels[i + 2 * stride];
-    out[4 * i + 3] = 255;
-    if (levels[i] === NOT_FINITE) out.set(scene.nan_colour, 4 * i);
+    out[4 * i + 3] = hasAlpha ? (levels[i + 3 * stride] * 255) / 254 : 255;
+    if (levels[i] === NOT_FINITE) out.set(colourOf(palette, NAN_CODE), 4 * i);
   }
+  if (hasAlpha) drawCheckerboard(context, area);
   const [x, y] = [toX(win.left), toY(win.top)];
   const [width, height] = [toX(win.left + columns * win.cell[1]) - x, toY(win.top + rows * win.cell[0]) - y];
-  stamp(context, pixels, width < columns || height < rows, x, y, width, height);
+  stamp(context, pixels, width < 2 * columns && win.cell[1] > 1 || width < columns || height < rows, x, y, width, height);
 }
 
-// Each screen pixel takes the largest error under it, so that one bad pixel survives any zoom.
-function drawErrors(context, { scene, win, rows, columns, toX, toY, side, place }, errors) {
-  const spans = (to, origin, cell, count) => {
-    const [start, size] = [to(origin), to(origin + cell) - to(origin)];
-    const cells = (offset) => Int32Array.from({ length: side }, (_, p) => Math.floor((p + offset - start) / size));
-    return [cells(size < 1 ? 0 : 0.5).map((i) => Math.max(0, i)), cells(size < 1 ? 1 : 0.5).map((i) => Math.min(count - 1, i))];
-  };
-  const [tops, bottoms] = spans(toY, win.top, win.cell[0], rows);
-  const [lefts, rights] = spans(toX, win.left, win.cell[1], columns);
-  const pixels = new ImageData(side, side);
-  const out = pixels.data;
-  for (let p = 0; p < side; p++) {
-    for (let q = 0; q < side; q++) {
-      if (tops[p] > bottoms[p] || lefts[q] > rights[q]) continue;
+// For each screen pixel along an axis, the first and the last cell under it.
+function cellSpans(to, origin, cell, count, length) {
+  const [start, size] = [to(origin), to(origin + cell) - to(origin)];
+  const cells = (offset) => Int32Array.from({ length }, (_, p) => Math.floor((p + offset - start) / size));
+  return [cells(size < 1 ? 0 : 0.5).map((i) => Math.max(0, i)), cells(size < 1 ? 1 : 0.5).map((i) => Math.min(count - 1, i))];
+}
+
+function grown(codes, height, width) {
+  const larger = codes.slice();
+  codes.forEach((code, i) => {
+    if (Math.abs(code) <= GREYS) return;
+    const [y, x] = [Math.floor(i / width), i % width];
+    for (let p = Math.max(0, y - 1); p <= Math.min(height - 1, y + 1); p++) {
+      for (let q = Math.max(0, x - 1); q <= Math.min(width - 1, x + 1); q++) {
+        if (Math.abs(code) > Math.abs(larger[p * width + q])) larger[p * width + q] = code;
+      }
+    }
+  });
+  return larger;
+}
+
+// Each screen pixel takes the worst cell under it, so that one bad pixel survives any zoom.
+export function drawHeat(context, { palette, win, area, toX, toY }, codes) {
+  const [[rows, columns], [height, width]] = [cellsOf(win), area];
+  const [tops, bottoms] = cellSpans(toY, win.top, win.cell[0], rows, height);
+  const [lefts, rights] = cellSpans(toX, win.left, win.cell[1], columns, width);
+  let [shown, coloured] = [new Int8Array(height * width), 0];
+  for (let p = 0; p < height; p++) {
+    for (let q = 0; q < width; q++) {
       let worst = 0;
       for (let row = tops[p] * columns; row <= bottoms[p] * columns; row += columns) {
-        for (let i = row + lefts[q]; i <= row + rights[q]; i++) if (worse(errors[i], worst)) worst = errors[i];
+        for (let i = row + lefts[q]; i <= row + rights[q]; i++) if (Math.abs(codes[i]) > Math.abs(worst)) worst = codes[i];
       }
-      const colour = colourAt(scene, place(worst));
-      const at = 4 * (p * side + q);
-      out[at] = colour[0];
-      out[at + 1] = colour[1];
-      out[at + 2] = colour[2];
-      out[at + 3] = 255;
+      shown[p * width + q] = worst;
+      if (Math.abs(worst) > GREYS) coloured++;
     }
   }
-  stamp(context, pixels, false, 0, 0, side, side);
+  if (coloured && coloured < SPARSE * shown.length && toX(1) - toX(0) < 3) shown = grown(shown, height, width);
+  const pixels = new ImageData(width, height);
+  for (let i = 0, out = pixels.data; i < shown.length; i++) {
+    const at = 3 * (shown[i] & 255);
+    out[4 * i] = palette[at];
+    out[4 * i + 1] = palette[at + 1];
+    out[4 * i + 2] = palette[at + 2];
+    out[4 * i + 3] = 255;
+  }
+  stamp(context, pixels, false, 0, 0, width, height);
 }
 
-function drawSignal(context, { scene, win, columns, toX, side, ink }, ends) {
-  const toY = (share) => side * (0.88 - 0.76 * share);
-  const dots = [];
+export function drawSignal(context, { palette, win, area: [height], toX }, ends) {
+  const [columns, dots] = [cellsOf(win)[1], []];
+  const toY = (share) => height * (0.88 - 0.76 * share);
   context.beginPath();
   for (let i = 0, lifted = true; i < columns; i++) {
     const x = toX(win.left + (i + 0.5) * win.cell[1]);
     if (!Number.isFinite(ends[i] + ends[columns + i])) {
-      context.fillStyle = rgb(scene.nan_colour);
-      context.fillRect(x - 1, 0, 2, side);
+      context.fillStyle = cssColour(palette, NAN_CODE);
+      context.fillRect(x - 1, 0, 2, height);
       lifted = true;
       continue;
     }
@@ -80,45 +120,45 @@ function drawSignal(context, { scene, win, columns, toX, side, ink }, ends) {
     dots.push([x, toY(ends[i])]);
     lifted = false;
   }
-  context.strokeStyle = context.fillStyle = ink;
-  context.stroke();
-  if (toX(1) - toX(0) > 5) for (const [x, y] of dots) context.fillRect(x - 1.5, y - 1.5, 3, 3);
+  Object.assign(context, { strokeStyle: SIGNAL_COLOUR, fillStyle: SIGNAL_COLOUR, lineWidth: 1.5 }).stroke();
+  if (toX(1) - toX(0) > 5) for (const [x, y] of dots) context.fillRect(x - 2, y - 2, 4, 4);
 }
 
-function drawStems(context, { scene, win, columns, toX, side, place }, errors) {
-  context.fillStyle = rgb(colourAt(scene, 0));
-  context.fillRect(0, 0, side, side);
-  const width = clamp((toX(win.cell[1]) - toX(0)) * 0.7, 1.5, 14);
-  const order = Array.from(errors.keys()).sort((i, j) => (worse(errors[i], errors[j]) ? 1 : -1));
-  for (const i of order.slice(-columns)) {
-    const [at, x] = [place(errors[i]), toX(win.left + (i + 0.5) * win.cell[1]) - width / 2];
-    context.fillStyle = rgb(colourAt(scene, at));
-    if (at === at) context.fillRect(x, side / 2, width, -at * side * 0.46);
-    else context.fillRect(x, 0, width, side);
+export function drawStems(context, { palette, win, area: [height, width], toX }, codes) {
+  context.fillStyle = cssColour(palette, 0);
+  context.fillRect(0, 0, width, height);
+  const thickness = clamp((toX(win.cell[1]) - toX(0)) * 0.7, 1.5, 14);
+  for (const i of Array.from(codes.keys()).sort((a, b) => Math.abs(codes[a]) - Math.abs(codes[b]))) {
+    const x = toX(win.left + (i + 0.5) * win.cell[1]) - thickness / 2;
+    context.fillStyle = cssColour(palette, Math.abs(codes[i]) <= GREYS ? GREYS : codes[i]);
+    if (codes[i] === NAN_CODE) context.fillRect(x, 0, thickness, height);
+    else context.fillRect(x, height / 2, thickness, (-codes[i] / STRONGEST) * height * 0.46);
   }
   context.fillStyle = "#888";
-  context.fillRect(0, side / 2, side, 0.5);
+  context.fillRect(0, height / 2, width, 0.5);
 }
 
-function drawLabels(context, { win, toX, toY, line, side, ink }, textsAt) {
-  if (toX(1) - toX(0) < 37) return;
-  Object.assign(context, { font: "10px sans-serif", textAlign: "center", textBaseline: "middle" });
-  const { data, width } = context.getImageData(0, 0, context.canvas.width, context.canvas.height);
+export function drawLabels(context, { win, toX, toY, isSignal, area }, textsAt) {
+  const room = toX(1) - toX(0);
+  if (room < ROOM_FOR_LABELS) return;
+  const size = clamp(Math.floor(room / 6), 10, 16);
+  Object.assign(context, { font: `${size}px sans-serif`, textAlign: "center", textBaseline: "middle" });
+  const { data, width, height } = context.getImageData(0, 0, context.canvas.width, context.canvas.height);
   for (let i = 0; i < win.height * win.width; i++) {
     const x = toX(win.left + (i % win.width) + 0.5);
-    const y = line ? 9 : toY(win.top + Math.floor(i / win.width) + 0.5);
-    const [row, column] = [y, x].map((at) => clamp(Math.floor((at * width) / side), 0, width - 1));
-    const [red, green, blue, alpha] = data.subarray(4 * (row * width + column));
-    context.fillStyle = !alpha ? ink : 0.3 * red + 0.6 * green + 0.1 * blue > 128 ? "#000" : "#fff";
-    textsAt(i).forEach((text, k, all) => context.fillText(text, x, y + 10 * (k - (all.length - 1) / 2), toX(1) - toX(0) - 3));
+    const y = isSignal ? size : toY(win.top + Math.floor(i / win.width) + 0.5);
+    const row = clamp(Math.floor((y * height) / area[0]), 0, height - 1);
+    const at = 4 * (row * width + clamp(Math.floor((x * width) / area[1]), 0, width - 1));
+    const [red, green, blue, alpha] = data.subarray(at, at + 4);
+    context.fillStyle = !alpha ? SIGNAL_COLOUR : 0.3 * red + 0.6 * green + 0.1 * blue > 128 ? "#000" : "#fff";
+    textsAt(i).forEach((text, k, all) => context.fillText(text, x, y + size * (k - (all.length - 1) / 2), room - 3));
   }
 }
 
-function outline(context, trace) {
-  for (const [lineWidth, strokeStyle] of [[3, "#fff"], [1.2, "#000"]]) {
+export function outline(context, trace, ink = "#000") {
+  for (const [lineWidth, strokeStyle] of [[3, "#fff"], [1.2, ink]]) {
     Object.assign(context, { lineWidth, strokeStyle }).beginPath();
     trace();
     context.stroke();
   }
 }
-

@@ -1,53 +1,48 @@
+// The panels as a widget, with the kernel as their source.
+import { connect } from "./kernel.js";
+import { fromHex, typedWindow } from "./numbers.js";
 import { Viewer } from "./viewer.js";
-import { typedWindow } from "./window.js";
-// The kernel. One question of each kind is in flight, and only the newest waits behind it.
+
+const copyOf = (view) => view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength);
+
 function render({ model, el }) {
-  const [lanes, client] = [{}, Math.random()];
-  let [serial, scene, changes] = [0, null, {}];
-  const pump = (kind) => {
-    const lane = lanes[kind];
-    if (!lane.next || (lane.sent && Date.now() - lane.sent.time < 5000)) return;
-    [lane.sent, lane.next] = [{ ...lane.next, time: Date.now(), id: `${client} ${serial++}` }, null];
-    model.send({ kind, id: lane.sent.id, ...lane.sent.question() });
-  };
-  const ask = (kind, question) =>
-    new Promise((resolve) => {
-      (lanes[kind] ??= {}).next = { question, resolve };
-      pump(kind);
-    });
-  const answered = ({ kind, id, answer }, buffers) => {
-    const lane = lanes[kind];
-    if (lane?.sent?.id !== id) return;
-    const numbers = (name, k) => [name, new Float64Array(copyOf(buffers[k]))];
-    lane.sent.resolve(kind === "values" && answer ? Object.fromEntries(answer.map(numbers)) : answer);
-    lane.sent = null;
-    pump(kind);
-  };
+  const kernel = connect(model);
+  let [scene, frame, changes, selected] = [null, null, {}, null];
   // A question about a pixel must not overtake the selection that it is about.
-  let selected = Promise.resolve();
-  const about = (kind) => (y, x) => (lanes.select?.next ? selected : Promise.resolve()).then(() => ask(kind, () => ({ y, x })));
+  const about = async (kind, y, x) => {
+    if (kernel.isWaiting("select")) await selected;
+    return kernel.ask(kind, () => ({ y, x }));
+  };
   const viewer = new Viewer(el, {
-    select(more, side) {
+    select(more, cells) {
       Object.assign(changes, more);
-      selected = ask("select", () => [{ changes, side }, (changes = {})][0]);
+      selected = kernel.ask("select", () => {
+        const question = { changes, cells };
+        changes = {};
+        return question;
+      });
     },
-    values: about("values"),
-    inspect: about("inspect"),
+    async values(y, x) {
+      const found = await about("values", y, x);
+      return found && new Map(Object.entries(found).map(([name, hex]) => [name, new Float64Array(fromHex(hex).buffer)]));
+    },
+    inspect: (y, x) => about("inspect", y, x),
+    steps: () => kernel.ask("steps"),
   });
   viewer.root.classList.add("rl-live");
   const update = () => {
-    const frame = model.get("frame");
+    const [newScene, newFrame, isFirst] = [model.get("scene"), model.get("frame"), !scene];
     viewer.root.classList.toggle("rl-stale", model.get("stale"));
-    if (!frame.selection || frame === viewer.frame) return;
-    if (model.get("scene").version !== scene?.version) scene = model.get("scene");
-    viewer.frame = frame;
-    viewer.show(scene, frame.selection, typedWindow(frame.window, scene.shape.length === 3, copyOf));
+    viewer.parts.message.textContent = model.get("message");
+    if (!newFrame.selection || newFrame === frame || newFrame.version !== newScene.version) return;
+    [scene, frame] = [newScene.version === scene?.version ? scene : newScene, newFrame];
+    const [win, input] = [frame.window, frame.input].map((part) => typedWindow(part, scene.shape.length === 3, copyOf));
+    viewer.show(scene, frame.selection, win, input);
+    if (isFirst && scene.reveal) setTimeout(() => el.closest(".rl-explorer")?.scrollIntoView({ block: "start" }), 100);
   };
-  model.on("change:frame", update);
-  model.on("change:stale", update);
-  model.on("msg:custom", answered);
+  for (const trait of ["frame", "scene", "stale", "message"]) model.on(`change:${trait}`, update);
   update();
-  return () => viewer.close();
+  return () => [viewer, kernel].forEach((part) => part.close());
 }
 
 export default { render };

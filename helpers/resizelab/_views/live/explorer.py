@@ -1,39 +1,67 @@
 """The explorer: controls above, panels below, and the runs in the background."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
 
 from ..._case.case import Case
+from ..._case.outputs import layout_of, recorded_values
+from ..._case.tensors import shape_text
 from ..._judge.comparison import Comparison
-from ..._runners.runner import Settings
-from ..still import markup
+from ..._runners.runner import Runner, Settings
+from ..._workers.settings import make_settings
+from . import copied
 from .controls import Controls
-from .session import Lane, Session
+from .lane import Lane
+from .pictures import Pictured
+from .session import LANES, Session
+from .upload import Upload, path_code
 from .viewer import Viewer
 from .why import Why
 
+THEIRS = "their output"
+_POLL = 0.05  # seconds between looks for an interrupt
 
-class Explorer(w.VBox):
+
+class Explorer(Pictured):
     """Made by `explore`. `result` is what the panels show now, and `wait()` gives it once every run has finished."""
 
-    def __init__(self, case: Case | None, settings: Settings, wrap: Callable[[Comparison], Any]) -> None:
-        self._wrap, self._comparison = wrap, None
-        self._viewer, self._controls = Viewer(self._finish), Controls(settings, self._changed, self._refused)
-        self._message = w.HTML(layout={"display": "none"}).add_class("rl-message")
-        self._why = Why(lambda: None if self._viewer.stale else self._comparison)
-        self._lanes = {name: Lane() for name in ("quick", "custom", "compile", "extras")}
-        self._serials, self._failure = itertools.count(), ""
-        self._session: Session | None = None
+    def __init__(
+        self,
+        cases: Case | Mapping[str, Case] | None,
+        settings: Settings,
+        wrap: Callable[[Comparison], Any],
+        against: str = "reference",
+        reveal: bool = False,
+    ) -> None:
+        """With `reveal`, it scrolls into view."""
         self.result: Any = None
-        super().__init__([self._controls, self._message, self._viewer, self._why])
+        self._wrap, self._reveal = wrap, reveal
+        self._comparison: Comparison | None = None
+        self._session: Session | None = None
+        self._lanes, self._serials, self._failure = {name: Lane() for name in LANES}, itertools.count(), ""
+        self._controls = Controls(cases, settings, self._changed, self._refused)
+        # A recorded output is of one image, so it shows only with that.
+        self._images = {name: self._controls.image.value for name, r in settings.runners.items() if r.recorded}
+        self._uploaded: dict[str, tuple[Runner, str]] = {}
+        self._viewer = Viewer(self._finish, self._open_workbench)
+        self._viewer.selection = self._viewer.selection._replace(against=against)
+        self._why = Why(lambda: None if self._viewer.stale else self._comparison)
+        self._theirs = Upload(
+            self._take_theirs,
+            self._refused,
+            110,
+            label="Their output…",
+            tip="Upload a result made elsewhere, to be judged as a library's",
+        )
+        self._bench = w.VBox()
+        self._theirs.layout.margin = "2px 0 -30px 2px"  # in the row of the other buttons
+        super().__init__([self._controls, self._viewer, self._theirs, self._why, self._bench], self._viewer.picture)
         self.add_class("rl-explorer")
-        if case is not None:
-            self._controls.adopt(case)
-        first, _, python = self._controls.read()
-        self._start(case or first, settings, python)
+        self._start(*self._read())
 
     def wait(self) -> Any:
         """Block until every panel has finished, and return the result. An interrupt stops the runs."""
@@ -50,62 +78,87 @@ class Explorer(w.VBox):
         try:
             while True:
                 self._session.hurry.set()
-                if (session := self._session).done.wait(0.05) and session is self._session:
+                if (session := self._session).done.wait(_POLL) and session is self._session:
                     return
         except KeyboardInterrupt:
             with self._viewer.lock:
                 self._session.replace(at_once=True)
-                self._say("Interrupted. Change a control, or call wait(), to run again.")
-                if self.result and not self._viewer.stale:
-                    stopped = [name for name in self._session.settings.runners if name not in self.result]
-                    self._viewer.present(self._comparison, dict.fromkeys(stopped, ""), **self._extra)
+                self._viewer.update(message="Interrupted. Change a control, or call wait(), to run again.", busy=False)
+                if self._comparison and not self._viewer.stale:
+                    self._viewer.present(self._comparison, dict.fromkeys(self._pending, ""), **self._extra)
             raise
+
+    def _read(self) -> tuple[Case, Settings, str]:
+        (case, code), settings, image = self._controls.read(), self._controls.settings(), self._controls.image.value
+        runners = [runner for name, runner in settings.runners.items() if self._images.get(name, image) == image]
+        theirs, path = self._uploaded.get(image, (None, ""))
+        settings = settings.with_runners([*runners, theirs] if theirs else runners)
+        return case, settings, code + copied.compare_code(settings, {THEIRS: path})
 
     def _changed(self) -> None:
         try:
-            self._start(*self._controls.read())
+            self._start(*self._read())
         except ValueError as error:
             self._refused(str(error))
 
-    def _refused(self, cause: str) -> None:
-        self._say(f"{cause} The panels still show the last good call.")
+    def _take_theirs(self, path: Path) -> None:
+        """The call takes the size of their output."""
+        values, x = recorded_values(path), self._controls.read()[0].input
+        shape = layout_of(values, (*x.shape[:2], *[0] * (x.ndim - 2))).arrange(values).shape
+        if len(shape) != x.ndim or shape[:2] != x.shape[:2]:
+            raise ValueError(
+                f"'{path.name}' is {shape_text(values.shape)}, but the input is {shape_text(x.shape)}. "
+                "Their output must have the same batch and channels."
+            )
+        (runner,) = make_settings([], libraries={THEIRS: values}).runners.values()
+        self._uploaded[self._controls.image.value] = runner, path_code(path)
+        self._controls.resize_to(tuple(shape[2:]))
 
-    def _say(self, words: str) -> None:
-        self._message.value = (
-            words and f'<div role="alert" style="line-height:1.5">{markup.chip(words, "differs")}</div>'
-        )
-        self._message.layout.display = None if words else "none"
+    def _open_workbench(self) -> None:
+        from .workbench import Workbench
+
+        assert self._session
+        try:
+            if self._bench.children:  # it may hold an edit
+                self._bench.children[0].follow(self._controls)
+            else:
+                own = self._session.settings.decomposition
+                self._bench.children = [Workbench(None, own, self._wrap, like=self._controls)]
+        except ValueError as error:
+            self._viewer.message = str(error)
+
+    def _refused(self, cause: str) -> None:
+        self._viewer.message = f"{cause} The panels still show the last good call."
 
     def _start(self, case: Case, settings: Settings, python: str) -> None:
         if self._session:
             self._session.replace()
         with self._viewer.lock:
-            self._viewer.stale, self._failure = True, ""
+            self._failure = ""
             self._viewer.picture.hold()
-            self._extra = {"serial": str(next(self._serials)), "python": python}
+            self._extra = {"serial": str(next(self._serials)), "python": python, "reveal": self._reveal}
             self._session = Session(case, settings, self._lanes, self._publish, self._fail)
             self._session.start()
-        self._say("")
+            with self._viewer.hold_sync():
+                self._viewer.stale, self._viewer.busy, self._viewer.message = True, True, ""
         self._why.clear()
 
-    def _publish(self, session: Session, result: Comparison, pending: dict[str, str]) -> None:
+    def _publish(self, session: Session, result: Comparison, pending: dict[str, str], is_final: bool) -> None:
         with self._viewer.lock:
             if not session.replaced:
-                self._comparison, self.result = result, self._wrap(result)
-                self._viewer.present(result, pending, **self._extra)
+                self._comparison, self._pending, self.result = result, pending, self._wrap(result)
+                self._viewer.present(result, pending, busy=not is_final, **self._extra)
 
     def _fail(self, session: Session, error: Exception) -> None:
         if not session.replaced:
             self._failure = f"This call could not be shown. {type(error).__name__}: {error}"
-            self._say(self._failure)
+            self._viewer.update(message=self._failure, busy=False)
 
     def close(self) -> None:
         if session := getattr(self, "_session", None):
             session.replace(at_once=True)
+            self._why.clear()
         super().close()
-
-    def _ipython_display_(self) -> None:
-        self._viewer.picture.display(self)
 
     def __repr__(self) -> str:
         return f"Explorer of {self._session and self._session.case!r}"

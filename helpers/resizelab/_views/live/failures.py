@@ -5,30 +5,37 @@ from collections.abc import Callable
 from typing import Any
 
 import anywidget
-import ipywidgets as w
 import numpy as np
 import pandas as pd
 import traitlets
 from matplotlib.colors import to_rgb
 
 from ..._judge.comparison import Comparison
+from ..._judge.wording import counted
+from ..._runners import catalogue
+from ..._runners.runner import Settings
 from ..._workers.settings import make_settings
 from ..assets import asset
-from ..still.figure import Sheet, png
 from ..still.scene import TONES, tone
+from ..still.sheet import Sheet, png
 from .explorer import Explorer
-from .pictures import Picture
+from .pictures import Picture, Pictured
 
 # From mildest to gravest, each with a mark, so that colour is never the only sign.
 _MARKS = {
-    "not-compared": "–", "unsupported": "–", "identical": "=", "rounding": "≈", "inconclusive": "~", "convention": "c",
-    "unexplained": "?", "timeout": "T", "error": "E", "crashed": "!", "defect": "✕",
+    "not-compared": "–", "unsupported": "–", "same-kernel": "k", "identical": "=", "rounding": "≈", "inconclusive": "~",
+    "convention": "c", "unexplained": "?", "other form": "F", "timeout": "T", "error": "E", "crashed": "!",
+    "defect": "✕",
 }  # fmt: skip
 _MOST_CELLS = 10_000
 
 
 def _label(value: Any) -> str:
     return "×".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def _baseline(row: dict[Any, Any]) -> str:
+    return row["against"] if isinstance(row.get("against"), str) else "reference"
 
 
 def _state(row: dict[Any, Any]) -> tuple[str, str]:
@@ -38,20 +45,27 @@ def _state(row: dict[Any, Any]) -> tuple[str, str]:
     states = [(row["verdict"], ", ".join(row["causes"]))]
     if isinstance(row.get("grad_verdict"), str):
         states.append((row["grad_verdict"], ", ".join(["in the gradient", *row["grad_causes"]])))
+    if isinstance(row.get("form"), tuple) and row["form"]:
+        states.append(("other form", ", ".join(row["form"])))
     return max(states, key=lambda state: list(_MARKS).index(state[0]))
 
 
+def _tone(state: str) -> str:
+    return tone(state, faulty=state == "other form")
+
+
 def _paint(state: str) -> dict[str, str]:
-    fill, ink = TONES[tone(state)]
+    fill, ink = TONES[_tone(state)]
     return {"mark": _MARKS[state], "words": state, "fill": fill, "ink": ink}
 
 
 class _Grid(anywidget.AnyWidget):
     _esm = asset("failures.js")
+    _css = asset("viewer.css")
     layout_data = traitlets.Any().tag(sync=True)
 
 
-class FailureMap(w.VBox):
+class FailureMap(Pictured):
     """Made by `failure_map`. `groups` counts the failures by cause, and `view` is the explorer that a click opened."""
 
     def __init__(self, table: pd.DataFrame, x: str, y: str, wrap: Callable[[Comparison], Any]) -> None:
@@ -73,37 +87,40 @@ class FailureMap(w.VBox):
             cell = _paint(states[k][0]) | {"row": k, "title": title}
             maps[row["runner"]][lines.index(_label(row[y]))][columns.index(_label(row[x]))] = cell
         failures = [
-            (row["runner"], state, causes or "no cause confirmed" * (row["status"] == "ok"), row["case_id"])
+            (row["runner"], state, causes or ("no cause confirmed" if row["status"] == "ok" else ""), row["case_id"])
             for row, (state, causes) in zip(rows, states, strict=True)
-            if tone(state) in ("bad", "unknown", "differs")
+            if _tone(state) in ("bad", "unknown", "differs")
         ]
         frame = pd.DataFrame(failures, columns=["runner", "verdict", "causes", "case_id"])
         self.groups = frame.groupby(["runner", "verdict", "causes"]).agg(
             runs=("case_id", "size"), first_case=("case_id", "min")
         )
         counts = self.groups.reset_index().to_dict("records")
+        bases = " or ".join(dict.fromkeys(map(_baseline, rows))).replace("reference", "the reference")
         self._data: dict[str, Any] = {
-            "title": f"Across: {x}. Up: {y}. Each cell shows its gravest verdict against the reference.",
+            "title": f"Across: {x}. Up: {y}. Each cell shows its gravest verdict against {bases}.",
             "maps": [{"runner": runner, "cells": cells} for runner, cells in maps.items()],
             "columns": columns,
             "rows": lines,
             "legend": [_paint(state) for state in _MARKS if any(state == seen for seen, _ in states)],
             "causes": [
-                f"{g['runner']}: {g['verdict']} in {g['runs']} run{'s' * (g['runs'] > 1)}"
-                + f" ({g['causes']})" * bool(g["causes"])
+                f"{g['runner']}: {g['verdict']} in {counted(g['runs'], 'run')} ({g['causes']})".removesuffix(" ()")
                 for g in counts
             ],
         }
         self._grid = grid = _Grid(layout_data=self._data)
         grid.on_msg(lambda _, message, __: self._open(message["row"]))
-        self._picture = Picture(self._png)
-        super().__init__([grid])
+        super().__init__([grid], Picture(self._png))
 
     def _open(self, row: int) -> None:
         if self.view:
             self.view.close()
-        self.view = Explorer(self._rows[row]["case"], self._rows[row].get("settings") or make_settings(), self._wrap)
-        self.children = [self._grid, self.view]
+        settings, against = self._rows[row].get("settings"), _baseline(self._rows[row])
+        settings = settings if isinstance(settings, Settings) else make_settings()
+        if against not in ("reference", *settings.runners):
+            settings = settings.with_runners([catalogue.EAGER, *settings.runners.values()])
+        self.view = Explorer(self._rows[row]["case"], settings, self._wrap, against, reveal=True)
+        self.children = [self._grid, self.view, self._picture]
 
     def _png(self) -> tuple[bytes, str]:
         data = self._data
@@ -121,15 +138,12 @@ class FailureMap(w.VBox):
                 if cell := entry["cells"][i][j]:
                     ax.text(j, i, cell["mark"], color=cell["ink"], size=8, ha="center", va="center")
             ax.set_xticks(
-                range(len(columns)), columns, size=8, rotation=90 * any(len(c) > 2 for c in columns), parse_math=False
+                range(len(columns)), columns, size=8, rotation=90 if max(map(len, columns)) > 2 else 0, parse_math=False
             )
             ax.set_yticks(range(len(rows)), rows, size=8, parse_math=False)
             ax.set_title(entry["runner"], size=11, parse_math=False)
         figure.supxlabel("\n".join(notes), size=9, x=0.01, ha="left", parse_math=False)
         return png(figure), "\n".join(notes)
-
-    def _ipython_display_(self) -> None:
-        self._picture.display(self)
 
     def __repr__(self) -> str:
         return f"FailureMap of {len(self._rows)} runs\n{self.groups}"

@@ -1,21 +1,31 @@
 """The moving parts of a lesson: live figures, exercises and listings."""
 
+import base64
 import inspect
+import itertools
+import math
 import textwrap
 from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as w
+from IPython.core.getipython import get_ipython
+from IPython.display import display
 from matplotlib.figure import Figure
 
 from ..._case.case import Case
+from ..._case.tensors import dtype_name
+from ..._judge.comparison import Comparison
 from ..._judge.wording import number
 from ..._probes.comparing import run_case
 from ..._runners.decomposition import installed_text
 from ..._workers.settings import make_settings
 from ..still import markup
-from ..still.figure import png
-from .pictures import Picture
+from ..still.figure import draw_check
+from ..still.sheet import png
+from .pictures import Picture, Pictured
+
+_MOST_FRAMES = 40  # of a live figure in a rendered page
 
 
 def live(draw: Callable[..., Figure], **controls: Any) -> "Live":
@@ -26,24 +36,27 @@ def live(draw: Callable[..., Figure], **controls: Any) -> "Live":
     return Live(draw, controls)
 
 
-class Live(w.VBox):
+class Live(Pictured):
     def __init__(self, draw: Callable[..., Figure], controls: dict[str, Any]) -> None:
         parameters = inspect.signature(draw).parameters
         self._draw = draw
         self._controls = {name: _control(name, kind, parameters[name].default) for name, kind in controls.items()}
         self._image = w.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
-        self._message, self._picture = w.HTML(), Picture(lambda: self._drawn)
+        self._message = w.HTML()
         self._redraw()
         row = w.HBox(list(self._controls.values()), layout={"flex_flow": "row wrap"})
-        super().__init__([row, self._message, w.Box([self._image]).add_class("rl-live")])
+        picture = Picture(lambda: self._drawn, page=self._page)
+        super().__init__([row, self._message, w.Box([self._image])], picture)
         for control in self._controls.values():
             control.observe(self._changed, "value")
 
-    def _redraw(self) -> None:
-        values = {name: control.value for name, control in self._controls.items()}
+    def _frame(self, values: dict[str, Any]) -> tuple[bytes, str]:
         label, figure = ", ".join(f"{name} = {value}" for name, value in values.items()), self._draw(**values)
         figure.supxlabel(label, size=9, color="#555555", parse_math=False)
-        self._drawn = png(figure), label
+        return png(figure), label
+
+    def _redraw(self) -> None:
+        self._drawn = self._frame({name: control.value for name, control in self._controls.items()})
         self._image.value, self._message.value = self._drawn[0], ""
 
     def _changed(self, _: Any) -> None:
@@ -53,8 +66,25 @@ class Live(w.VBox):
             self._message.value = markup.chip(f"{error} The figure is for the settings written under it.", "differs")
         self._picture.changed()
 
-    def _ipython_display_(self) -> None:
-        self._picture.display(self)
+    def _page(self) -> dict[str, Any]:
+        """A picture for every setting, or if there are too many, for every change of one control."""
+        options = {name: list(getattr(control, "options", (False, True))) for name, control in self._controls.items()}
+        start = tuple(options[name].index(control.value) for name, control in self._controls.items())
+        counts = list(map(len, options.values()))
+        settings = list(itertools.product(*map(range, counts))) if math.prod(counts) <= _MOST_FRAMES else []
+        settings += [(*start[:k], i, *start[k + 1 :]) for k, count in enumerate(counts) for i in range(count)]
+        frames = {}
+        for setting in dict.fromkeys([start, *settings[: 2 * _MOST_FRAMES]]):
+            try:
+                image, label = self._frame({name: options[name][i] for name, i in zip(options, setting, strict=True)})
+            except Exception as error:
+                image, label = b"", str(error)
+            frames[",".join(map(str, setting))] = {"png": base64.b64encode(image).decode(), "label": label}
+        controls = [
+            {"name": name, "options": list(map(str, options[name])), "slides": isinstance(control, w.SelectionSlider)}
+            for name, control in self._controls.items()
+        ]
+        return {"kind": "frames", "controls": controls, "start": start, "frames": frames}
 
 
 def _control(name: str, kind: Any, default: Any) -> Any:
@@ -68,15 +98,29 @@ def _control(name: str, kind: Any, default: Any) -> Any:
 
 
 def check(function: Callable[..., Any], case: Case) -> bool:
-    """Grade the answer to an exercise, a function that is called as `F.interpolate` is, and say what is wrong."""
+    """Grade the answer to an exercise, a function that is called as `F.interpolate` is, and show what is wrong."""
     result = run_case(case, make_settings(runners=[], custom={"yours": function}))
-    finding = result.finding("yours", "reference", "output")
-    right = finding.verdict in ("identical", "rounding") and result["yours"].ran == "custom"
-    words = "it only calls torch's kernel." if result["yours"].ran == "kernel" else finding.explanation
-    if right:
-        words = f"It is within rounding of the reference everywhere (largest error {number(finding.max_abs)})."
-    print(textwrap.fill(f"Right. {words}" if right else f"Not yet: {words}", 100))
-    return right
+    hint, run = _hint(result), result["yours"]
+    if run.printed:
+        print(run.printed.rstrip("\n"))
+    largest = number(result.finding("yours").max_abs)
+    words = f"Not yet: {hint}" if hint else f"Right. It is within rounding everywhere (largest error {largest})."
+    first, *frames = words.split("\n")
+    print(textwrap.fill(first, 100), *frames, sep="\n")
+    if hint and get_ipython() and result.finding("yours").unequal:
+        display(draw_check(result, "yours"))
+    return not hint
+
+
+def _hint(result: Comparison) -> str:
+    finding, run, wanted = result.finding("yours"), result["yours"], result.case.input.dtype
+    if run.ran == "kernel":
+        return "it only calls torch's kernel."
+    if finding.verdict not in ("identical", "rounding") or finding.causes or run.output is None:
+        return finding.explanation
+    if run.output.dtype != wanted:
+        return f"it returns {dtype_name(run.output.dtype)}, and should return the input's dtype, {dtype_name(wanted)}."
+    return ""
 
 
 def decomposition(case: Case) -> str:
@@ -91,7 +135,7 @@ def beside(**listings: Any) -> markup.Markup:
         return listing if isinstance(listing, str) else "\n".join(map(inspect.getsource, listing))
 
     columns = "".join(
-        f'<div style="flex:1;min-width:0"><b>{markup.text(name)}</b>{markup.code(source(listing))}</div>'
+        f'<div style="flex:1 1 340px;min-width:0"><b>{markup.text(name)}</b>{markup.code(source(listing), wrap=True)}</div>'
         for name, listing in listings.items()
     )
-    return markup.Markup(f'<div style="display:flex;gap:16px;width:100%">{columns}</div>')
+    return markup.Markup(f'<div style="display:flex;flex-wrap:wrap;gap:0 16px;width:100%">{columns}</div>')

@@ -8,15 +8,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from ..._case.case import Case
+from ..._case.case import Case, sides
 from ..._judge.comparison import Comparison
+from ..._math.problem import Check
 from ..._probes.comparing import make_judge
 from ..._probes.fixes import seek_quick_fixes
 from ..._runners.run import Run
 from ..._runners.runner import Runner, Settings
 from ..._workers import pool, schedule
+from .lane import Lane
 
+LANES = ("quick", "custom", "compile", "causes", "extras")
 _GRACE = {"quick": 3.0, "custom": 3.0, "compile": 60.0}  # seconds for a replaced run to end, before its worker does
+_PAINTING = 0.03  # seconds left to the server and the browser, before the search for causes takes a core
 _QUIET = 0.5  # seconds without a change before the extras, which would delay the next view
 
 
@@ -27,31 +31,6 @@ class _Deadline(threading.Event):
 
     def is_set(self) -> bool:
         return time.monotonic() >= self.at
-
-
-class Lane:
-    """Does one thing at a time. Of the things that wait, only the newest is done."""
-
-    def __init__(self) -> None:
-        self._lock, self._running = threading.Lock(), False
-        self._next: Callable[[], None] | None = None
-
-    def submit(self, task: Callable[[], None], outdated: Callable[[], bool] = lambda: False) -> None:
-        with self._lock:
-            if outdated():  # asked under the lock, so that it can never take a newer task's place
-                return
-            self._next, start, self._running = task, not self._running, True
-        if start:
-            threading.Thread(target=self._work, daemon=True).start()
-
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                task, self._next = self._next, None
-                if task is None:
-                    self._running = False
-                    return
-            task()
 
 
 def _lane_of(runner: Runner) -> str:
@@ -66,7 +45,7 @@ class Session:
         case: Case,
         settings: Settings,
         lanes: dict[str, Lane],
-        publish: Callable[["Session", Comparison, dict[str, str]], None],
+        publish: Callable[["Session", Comparison, dict[str, str], bool], None],
         fail: Callable[["Session", Exception], None],
     ) -> None:
         self.case, self.settings, self.done, self.replaced = case, settings, threading.Event(), False
@@ -74,6 +53,7 @@ class Session:
         self._lanes, self._publish, self._fail = lanes, publish, fail
         self._judge, self._lock = make_judge(case, settings), threading.Lock()
         self._runs: dict[str, Run] = {}
+        self._unexplained: set[str] = set()  # the runs whose cause is still to be sought
         self._groups: dict[str, list[Runner]] = {}
         for runner in settings.runners.values():
             self._groups.setdefault(_lane_of(runner), []).append(runner)
@@ -101,45 +81,62 @@ class Session:
 
         self._lanes[lane].submit(task, lambda: self.replaced)
 
-    def _run(self, kind: str) -> None:
-        # The libraries go first, since naming their conventions is the slowest part of judging.
-        names = self._groups.get(kind, [])[::-1]
+    def _run(self, kind: str) -> list[str]:
+        """Run and show one lane's runners, and give the names of those that need a cause."""
+        runs: list[Run] = []
         with ThreadPoolExecutor(1) as grader:
-            graded: list[Future[Any]] = [grader.submit(lambda: self._judge.problem().bound)]
-            for run in schedule.run_all(self.case, names, self.settings.conditions, self._cancel[kind]):
-                graded.append(grader.submit(lambda r: self.replaced or self._judge.grade(r, "output"), run))
-                self._runs[run.name] = run
-        for future in graded:
-            future.result()
+            bound = grader.submit(lambda: self._judge.problem().bound)
+            looks: list[Future[Any]] = []
+            for run in schedule.run_all(
+                self.case, self._groups.get(kind, []), self.settings.conditions, self._cancel[kind]
+            ):
+                looks.append(grader.submit(self._needs_a_cause, run))
+                runs.append(run)
+        bound.result()
+        unexplained = [run.name for run, look in zip(runs, looks, strict=True) if look.result()]
+        with self._lock:
+            self._runs |= {run.name: run for run in runs}
+            self._unexplained.update(unexplained)
+            self._show()
+        return unexplained
+
+    def _needs_a_cause(self, run: Run) -> bool:
+        if self.replaced:
+            return False
+        self._judge.gap(run, self._judge.reference(), "output")
+        return any(isinstance(self._judge.first_look(run, of), Check) for of in sides(self.case))
+
+    def _explain(self, names: list[str]) -> None:
+        for name in names:
+            self.hurry.wait(_PAINTING)
+            for of in () if self.replaced else sides(self.case):
+                self._judge.grade(self._runs[name], of)
+            with self._lock:
+                self._unexplained.remove(name)
+                self._show()
 
     def _first(self) -> None:
-        self._run("quick")
-        self._show()
+        self._submit("causes", partial(self._explain, self._run("quick")))
         for kind in ("custom", "compile"):
             if kind in self._groups:
                 self._submit(kind, partial(self._later, kind))
 
     def _later(self, kind: str) -> None:
-        self._run(kind)
-        self._show()
+        self._explain(self._run(kind))
 
     def _comparison(self) -> Comparison:
         environment = schedule.environment_of(self.case, self.settings.conditions)
         return Comparison(self._judge, self.settings, self._runs, environment)
 
     def _show(self) -> None:
-        with self._lock:
-            if self.replaced:
-                return
-            result = self._comparison()
-            compiling = f"Compiling with {self.settings.compiler.backend}…"
-            waiting = [name for name in self.settings.runners if name not in result]
-            self._publish(
-                self,
-                result,
-                {name: compiling if self.settings.runners[name].compiler else "Running…" for name in waiting},
-            )
-        if not waiting:
+        if self.replaced:
+            return
+        pending = dict.fromkeys(self._unexplained, "cause pending…")
+        for name, runner in self.settings.runners.items():
+            if name not in self._runs:
+                pending[name] = f"Compiling with {runner.compiler.backend}…" if runner.compiler else "Running…"
+        self._publish(self, self._comparison(), pending, False)
+        if not pending:
             self._submit("extras", self._extras)
 
     def _extras(self) -> None:
@@ -147,13 +144,12 @@ class Session:
         self.hurry.wait(_QUIET)
         for runner in self.settings.runners.values():
             if not self.replaced:
-                cancel = self._cancel[_lane_of(runner)]
-                self._runs |= {
-                    run.name: run
-                    for run in schedule.time_all(self.case, [runner], self._runs, self.settings.conditions, cancel)
-                }
+                timed = schedule.time_all(
+                    self.case, [runner], self._runs, self.settings.conditions, self._cancel[_lane_of(runner)]
+                )
+                self._runs |= {run.name: run for run in timed}
         result = self._comparison()
         if not self.replaced:
             seek_quick_fixes(result, self._cancel["quick"])
-        self._publish(self, result, {})
+        self._publish(self, result, {}, True)
         self.done.set()

@@ -1,78 +1,123 @@
 """The explorer's buttons for the questions that take further runs."""
 
-import base64
+import threading
+import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
-import ipywidgets as w
+import traitlets
 
 from ..._judge.comparison import Comparison
-from ..._probes import dispatch, shrink, stages
+from ..._probes import shrink
 from ..._probes.comparing import run_case
 from ..._probes.weights import measure
 from ..._sharing.report import report
+from ..._workers import pool
+from ..assets import asset
 from ..still import markup
-from ..still.figure import png
-from ..still.filters import weights
-from .session import Lane
+from .lane import Lane
+from .polled import Polled
+
+Progress = Callable[[str], None]
+_PROGRESS_INTERVAL = 0.2  # seconds
 
 
-def _measured(result: Comparison) -> str:
-    names = [name for name in result.graded if result[name].status == "ok"]
-    axes = range(2, result.case.input.ndim)
-    pictures = (
-        base64.b64encode(png(weights(result.case, names, axis, partial(measure, result)))).decode() for axis in axes
-    )
-    return "".join(
-        f'<img alt="measured weights" style="max-width:100%" src="data:image/png;base64,{p}">' for p in pictures
-    )
+class Answer(NamedTuple):
+    html: str
+    text: str = ""  # to be copied
 
 
-def _shrunk_report(result: Comparison) -> str:
-    findings = [result.finding(name, "reference", of) for of in ("output", "grad") for name in list(result)[1:]]
-    kinds = ("defect", "unexplained", "convention")
-    finding = next((f for kind in kinds for f in findings if f.verdict == kind), None)
+def _measured(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+    from ..still import filters, sheet
+
+    names = [
+        name for name in result.graded if result[name].status == "ok" and not result.settings.runners[name].refusal
+    ]
+    weights = partial(measure, result, cancel=cancel, progress=progress)
+    figures = (filters.weights(result.case, names, axis, weights) for axis in range(2, result.case.input.ndim))
+    return Answer("".join(markup.image(sheet.png(figure), "measured weights") for figure in figures))
+
+
+def _ladder(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+    from ..._probes import stages
+
+    progress("compiling each stage")
+    return Answer(markup.ladder_html(stages.climb(result, cancel)))
+
+
+def _dispatch(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+    from ..._probes import dispatch
+
+    progress("compiling in each grad mode")
+    return Answer(markup.dispatch_html(dispatch.trace(result, cancel)))
+
+
+def _shrunk_report(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+    findings = [result.finding(*pair) for pair in result.against_reference()]
+    kinds = ("defect", "error", "crashed", "timeout", "unexplained", "convention")
+    found = ((kind, f) for kind in kinds for f in findings if kind in (f.verdict, result[f.a].status))
+    kind, finding = next(found, (None, None))
     if finding is None:
-        return "No run leaves the reference by more than rounding, so there is nothing to report."
-    small = shrink.shrink(result, finding.a, "reference", finding.of)
-    settings = result.settings.with_runners([result.settings.runners[finding.a]])
-    text = report(run_case(small, settings), finding.a, "reference", finding.of)
-    return f"<p>{markup.text(f'The {finding.verdict} of {finding.a}, shrunk to {small!r}:')}</p>{markup.code(text)}"
+        return Answer("No run failed, or leaves the reference by more than rounding, so there is nothing to report.")
+    runner, lead = result.settings.runners[finding.a], f"The {kind.replace('crashed', 'crash')} of {finding.a}"
+    of = result.side_at_fault(finding.a, "reference", None if finding.verdict == "not-compared" else finding.of)
+    if runner.refusal or kind == "timeout":  # each try would take the whole time limit
+        lead += ", not shrunk:"
+    else:
+        small = shrink.shrink(result, finding.a, "reference", of, cancel, progress)
+        result, lead = run_case(small, result.settings.with_runners([runner])), f"{lead}, shrunk to {small!r}:"
+    text = report(result, finding.a, "reference", of)
+    return Answer(f"<p>{markup.text(lead)}</p>{markup.code(text, wrap=True)}", text)
 
 
-_QUESTIONS: dict[str, Callable[[Comparison], str]] = {
+_QUESTIONS: dict[str, Callable[[Comparison, threading.Event, Progress], Answer]] = {
     "Measured weights": _measured,
-    "Stage ladder": lambda result: markup.ladder_html(stages.climb(result)),
-    "Dispatch trace": lambda result: markup.dispatch_html(dispatch.trace(result)),
+    "Stage ladder": _ladder,
+    "Dispatch trace": _dispatch,
     "Shrink to a report": _shrunk_report,
 }
 
 
-class Why(w.VBox):
+class Why(Polled):
+    _esm = asset("why.js")
+    titles = traitlets.List(list(_QUESTIONS)).tag(sync=True)
+    progress = traitlets.Unicode().tag(sync=True)
+    html = traitlets.Unicode().tag(sync=True)
+    text = traitlets.Unicode().tag(sync=True)
+
     def __init__(self, current: Callable[[], Comparison | None]) -> None:
-        buttons = [w.Button(description=title) for title in _QUESTIONS]
-        self._current, self._lane, self._asked = current, Lane(), object()
-        self._answer = w.HTML(layout={"overflow": "auto"}).add_class("rl-answer")
-        for button in buttons:
-            button.on_click(self._ask)
-        super().__init__([w.HBox(buttons, layout={"flex_flow": "row wrap"}), self._answer])
+        super().__init__()
+        self._current, self._lane, self._cancel = current, Lane(), threading.Event()
+        self._lock, self._told = threading.Lock(), 0.0
 
     def clear(self) -> None:
-        self._asked, self._answer.value = object(), ""
+        """Any work in progress ends."""
+        with self._lock:
+            self._cancel.set()
+            if self.busy or self.html:
+                self.update(busy=False, progress="", html="", text="")
 
-    def _ask(self, button: w.Button) -> None:
-        result, title = self._current(), button.description
-        if result is None:
-            return
-        asked = self._asked = object()
-        self._answer.value = f"<progress></progress> {title}: running. Compiles can take a while."
+    def answer(self, message: dict[str, Any]) -> None:
+        self.clear()
+        if message["title"] and (result := self._current()):
+            cancel = self._cancel = threading.Event()
+            self.update(busy=True, progress=f"{message['title']}: starting")
+            self._lane.submit(partial(self._work, message["title"], result, cancel))
 
-        def work() -> None:
-            try:
-                answer = _QUESTIONS[title](result)
-            except Exception as error:
-                answer = markup.text(f"{title}: {error}")
-            if asked is self._asked:
-                self._answer.value = str(answer)
+    def _work(self, title: str, result: Comparison, cancel: threading.Event) -> None:
+        def progress(words: str) -> None:
+            with self._lock:
+                if cancel.is_set():
+                    raise pool.Cancelled
+                if time.monotonic() > self._told + _PROGRESS_INTERVAL:
+                    self._told = time.monotonic()
+                    self.update(progress=f"{title}: {words}")
 
-        self._lane.submit(work)
+        try:
+            answer = _QUESTIONS[title](result, cancel, progress)
+        except Exception as error:  # in a thread it would go unseen
+            answer = Answer(markup.text(f"{title}: {error}"))
+        with self._lock:
+            if not cancel.is_set():
+                self.update(busy=False, progress="", html=str(answer.html), text=answer.text)

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from ..._case.tensors import dtype_name, to_numpy
 from ..._judge.wording import number
-from .figure import Sheet
 from .scene import TONES
+from .sheet import Sheet
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 _WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720

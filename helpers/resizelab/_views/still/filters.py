@@ -1,7 +1,6 @@
 """The plot of measured weights."""
 
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,20 @@ from matplotlib.figure import Figure
 
 from ..._case.case import Case
 from ..._case.definition import axes_of
+from ..._case.limits import check_weights
 from ..._math.filters import POOL
 from ..._math.recipe import AXIS_NAMES, HALF_PIXEL, Axis
 from ..._math.reference import find_taps
 from .drawings import BLUE, ORANGE
-from .figure import Sheet
-
-_LARGEST = 2e7  # weights in one measured matrix
+from .sheet import Sheet
 
 
 def weights(case: Case, names: list[str], axis: int, measure: Callable[[str, int], np.ndarray]) -> Figure:
     """Each runner's measured weights, against distance from the source coordinate, over the definition's filter."""
     definition = axes_of(case)[axis % case.input.ndim - 2]
-    if not names or definition.n_in * definition.n_out > _LARGEST:
-        raise ValueError("There is no run to measure." if not names else "This axis is too long to plot. Try a crop.")
+    if not names:
+        raise ValueError("There is no run to measure.")
+    check_weights(definition.n_out, definition.n_in)
     start, step = map(float, definition.grid)
     distance = np.arange(definition.n_in) - (start + step * np.arange(definition.n_out))[:, None]
     inside = find_taps(definition).inside
@@ -39,8 +38,8 @@ def weights(case: Case, names: list[str], axis: int, measure: Callable[[str, int
         ax.set_xlabel("input pixel − source coordinate", size=8)
         ax.axhline(0, color="k", lw=0.4)
     figure.axes[0].set_ylabel("weight")
-    name = AXIS_NAMES[axis % case.input.ndim - case.input.ndim]
-    along = f"{case.mode}{' with antialias' * case.antialias}, {definition.n_in} to {definition.n_out} along the {name}"
+    name, mode = AXIS_NAMES[axis % case.input.ndim - case.input.ndim], case.mode
+    along = f"{f'{mode} with antialias' if case.antialias else mode}, {definition.n_in} to {definition.n_out} along the {name}"
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, title=along
     )
@@ -51,7 +50,9 @@ def _filter_curve(axis: Axis, weights: np.ndarray, distance: np.ndarray) -> tupl
     if axis.filter == POOL:  # its weights depend on the window, and lie on no curve
         return distance[weights != 0], weights[weights != 0], "o"
     moves, middle = np.linspace(-0.5, 0.5, 100, endpoint=False), 10**6
-    endless = axis._replace(n_in=4 * middle, step=axis.grid[1] or Fraction(1), alignment=HALF_PIXEL)
+    endless = axis._replace(
+        n_in=4 * middle, n_out=round(4 * middle / (axis.step or 1)), stepping="size", alignment=HALF_PIXEL
+    )
     taps = find_taps(endless, np.zeros(len(moves), int), middle + moves)
     x = (taps.pixel - (float(endless.grid[0]) + middle + moves)[:, None]).ravel()
     return np.sort(x), taps.weight.ravel()[np.argsort(x)]

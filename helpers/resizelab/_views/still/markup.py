@@ -1,10 +1,11 @@
 """Small HTML tables. Every value is escaped here, so names and messages stay text."""
 
+import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from ..._judge.wording import number
+from ..._judge.wording import joined, number
 from .scene import TONES, tone
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from ..._probes.stages import Ladder
 
 _TABLE = "border-collapse:collapse;margin:4px 0;font-size:13px;table-layout:auto"
-_CODE = "max-height:34em;overflow:auto;font-family:monospace;font-size:12px;line-height:1.3;white-space:pre-wrap"
+_CODE = "max-height:34em;overflow:auto;font-family:monospace;font-size:12px;line-height:1.3;word-break:normal"
 _CELL = "text-align:left;padding:2px 10px 2px 4px;line-height:1.4;border-bottom:1px solid #8884"
 
 
@@ -51,8 +52,13 @@ def table(head: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Markup:
     return Markup(f'<table style="{_TABLE}">{body}</table>')
 
 
-def code(source: str) -> Markup:
-    return Markup(f'<pre style="{_CODE}">{escape(source)}</pre>')
+def code(source: str, wrap: bool = False) -> Markup:
+    return Markup(f'<pre style="{_CODE};white-space:{"pre-wrap" if wrap else "pre"}">{escape(source)}</pre>')
+
+
+def image(png: bytes, alt: str) -> Markup:
+    data = base64.b64encode(png).decode()
+    return Markup(f'<img alt="{escape(alt)}" style="max-width:100%" src="data:image/png;base64,{data}">')
 
 
 def fold(title: str, source: str) -> Markup:
@@ -83,10 +89,22 @@ def ladder_html(ladder: "Ladder") -> Markup:
 
 
 def dispatch_html(trace: "pd.DataFrame") -> Markup:
-    head = ["call", "grad mode", "requires_grad", "who handles it", "on", "functions and kernels", "while tracing"]
-    rows = []
+    """Rows that differ only in grad mode or in requires_grad are one row."""
+    groups: dict[tuple[Any, ...], list[tuple[str, bool]]] = {}
     for row in trace.astype(object).where(trace.notna(), None).to_dict("records"):
         names = (*(row["functions"] or ()), *(f"aten::{kernel}" for kernel in row["kernels"] or ()))
-        first = [row[key] for key in ("call", "grad_mode", "requires_grad", "handler", "tensor_class")]
-        rows.append([*first, names, row["while_tracing"]])
-    return table(head, rows)
+        key = row["call"], row["handler"], row["tensor_class"], names, row["while_tracing"]
+        groups.setdefault(key, []).append((row["grad_mode"], row["requires_grad"]))
+    handlers = {call: list(dict.fromkeys(key[1] for key in groups if key[0] == call)) for call, *_ in groups}
+    lead = "; ".join(f"a {call} call by {joined(found, 'or')}" for call, found in handlers.items())
+    lead = lead.replace(" call by ", " call is handled by ", 1)
+    rows = [[call, _when(modes, len(trace) // len(handlers)), *rest] for (call, *rest), modes in groups.items()]
+    head = ["call", "grad mode", "who handles it", "on", "functions and kernels", "while tracing"]
+    return Markup(f"<p><b>{text(lead[0].upper() + lead[1:])}.</b></p>{table(head, rows)}")
+
+
+def _when(modes: list[tuple[str, bool]], every: int) -> str:
+    if len(modes) == every:
+        return "any"
+    flags = {mode: [flag for name, flag in modes if name == mode] for mode, _ in modes}
+    return ", ".join(mode if len(both) > 1 else f"{mode} (requires_grad={both[0]})" for mode, both in flags.items())

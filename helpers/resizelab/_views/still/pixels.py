@@ -1,152 +1,149 @@
 """The pixels of a view. Only the part in sight is sent, pooled, so that a large image costs no more than a small."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._judge.comparison import Comparison
-from ..._judge.wording import number
 from ..._math.arrays import difference
-from ..._math.reference import matrix
-from .scene import Selection, arrays
+from ..._math.problem import Problem
+from . import heat
+from .scene import value_ranges
+from .selection import Box, Selection, arrays
 
 NOT_FINITE = 255  # in a picture, whose levels end at 254
+INPUT = ""  # the input's name among the panels, which no runner can have
 _EXACT = 32  # a window of so many pixels a side carries their values
-_BAND = 1 << 19
-_SHOWN_TAPS = 8
+_BAND = 1 << 19  # pixels worked on at once
 
 
-def planes(x: np.ndarray, selection: Selection) -> np.ndarray:
-    """The selected channels as C×H×W. A signal is one row."""
-    x = x[selection.batch]
-    x = x if selection.channel < 0 else x[selection.channel : selection.channel + 1]
-    return x[:, None] if x.ndim == 2 else x[:, selection.depth] if x.ndim == 4 else x
+class Window(NamedTuple):
+    """A part of a plane, in cells of several pixels."""
 
+    top: int
+    left: int
+    height: int
+    width: int
+    cell: tuple[int, int]
 
-def _pool(reduce: np.ufunc, x: np.ndarray, cell: tuple[int, int]) -> np.ndarray:
-    """Reduce blocks of the last two axes. Those at the far edges may be smaller."""
-    for axis, size in zip((-2, -1), cell, strict=True):
-        x = x if size == 1 else reduce.reduceat(x, np.arange(0, x.shape[axis], size), axis)
-    return x
+    @classmethod
+    def over(cls, shape: tuple[int, ...], box: Box | None, most: int) -> "Window":
+        height, width = (1, *shape[2:])[-2:]
+        top, bottom, left, right = box or (0, height, 0, width)
+        top, left = max(0, min(top, height - 1)), max(0, min(left, width - 1))
+        height, width = max(1, min(bottom, height) - top), max(1, min(right, width) - left)
+        return cls(top, left, height, width, (math.ceil(height / most), math.ceil(width / most)))
 
+    def by_bands(self, work: Callable[[slice, slice], np.ndarray]) -> np.ndarray:
+        """What `work` makes of each band of rows, joined."""
+        rows, bottom = self.cell[0] * max(1, _BAND // (self.cell[0] * self.width)), self.top + self.height
+        columns = slice(self.left, self.left + self.width)
+        bands = [work(slice(y, min(y + rows, bottom)), columns) for y in range(self.top, bottom, rows)]
+        return np.concatenate(bands, axis=-2)
 
-def _errors(a: np.ndarray, b: np.ndarray, cell: tuple[int, int]) -> np.ndarray:
-    """In each cell, the largest error of any pixel and channel, with its sign. A mean would hide one bad pixel."""
-    delta = difference(a, b)
-    high, low = _pool(np.maximum, delta.max(axis=0), cell), _pool(np.minimum, delta.min(axis=0), cell)
-    return np.where(high >= -low, high, low)
+    def pool(self, reduce: np.ufunc, x: np.ndarray) -> np.ndarray:
+        """Reduce the cells of the last two axes. Those at the far edges may be smaller."""
+        for size in self.cell:
+            pooled = x[..., ::size, :].copy(order="K") if size > 1 else x
+            for k in range(1, min(size, x.shape[-2])):
+                part = x[..., k::size, :]
+                reduce(into := pooled[..., : part.shape[-2], :], part, out=into)
+            x = pooled.swapaxes(-1, -2)
+        return x
 
+    def largest(self, errors: np.ndarray) -> np.ndarray:
+        """In each cell, the largest error of any pixel and channel, with its sign. A mean would hide one bad pixel."""
+        high, low = self.pool(np.maximum, errors.max(axis=0)), self.pool(np.minimum, errors.min(axis=0))
+        return np.where(high >= -low, high, low)
 
-def _picture(x: np.ndarray, cell: tuple[int, int], black: float, white: float) -> np.ndarray:
-    x = x[:3] if x.dtype in (np.float32, np.float64) else x[:3].astype(np.float64 if x.itemsize > 2 else np.float32)
-    if cell != (1, 1):
-        x = _pool(np.add, x, cell) / _pool(np.add, np.ones(x.shape[1:], x.dtype), cell)
-    levels = ((x - black) * np.float64(254 / (white - black)) + 0.5).clip(0, 254).astype(np.uint8)
-    if not (finite := np.isfinite(x)).all():
-        levels[:, ~finite.all(axis=0)] = NOT_FINITE
-    return levels
+    def heat(self, errors: np.ndarray, allowed: Any, within: float, beyond: float) -> np.ndarray:
+        """Grey up to `within` for errors that are allowed, and colour up to `beyond` for the rest."""
+        sizes = np.abs(errors)
+        codes = heat.greys(self.pool(np.maximum, sizes.max(axis=0)), within)
+        if allowed is None:
+            return codes
+        worst = self.largest(errors * ~(sizes <= allowed))
+        return np.where(worst == 0, codes, heat.colours(worst, np.abs(worst) / (beyond or 1)))
+
+    def picture(self, x: np.ndarray, black: float, white: float) -> np.ndarray:
+        x = x.astype(np.float64 if x.itemsize > 2 and x.dtype != np.float32 else np.float32, copy=False)
+        if self.cell != (1, 1):
+            x = self.pool(np.add, x) / self.pool(np.add, np.ones(x.shape[1:], x.dtype))
+        levels = ((x - black) * x.dtype.type(254 / (white - black)) + 0.5).clip(0, 254).astype(np.uint8)
+        if not (finite := np.isfinite(x)).all():
+            levels[:, ~finite.all(axis=0)] = NOT_FINITE
+        return levels
+
+    def drawn(self, x: np.ndarray, selection: Selection, black: float, white: float) -> dict[str, np.ndarray]:
+        """The picture, as C×h×w levels. For a signal it is the least and the greatest share of the range in a cell."""
+        values = selection.planes(x, slice(self.top, self.top + self.height), slice(self.left, self.left + self.width))
+        if x.ndim == 3:
+            ends = np.concatenate([self.pool(end, values[0].astype(np.float64)) for end in (np.minimum, np.maximum)])
+            found = {"picture": ((ends - black) / (white - black)).astype(np.float32)}
+        else:
+            found = {"picture": self.by_bands(lambda *band: self.picture(selection.planes(x, *band), black, white))}
+        if max(self.height, self.width) <= _EXACT:
+            found["values"] = values.astype(np.float64)
+        return found
 
 
 def window(result: Comparison, selection: Selection, scene: dict[str, Any], most: int) -> dict[str, Any] | None:
-    """Each panel's picture (C×h×w levels) and errors (h×w, over the scale's maximum), at most `most` cells a side.
-
-    For a signal, the picture is the least and the greatest value in each cell, as a share of the range.
-    """
-    drawn = {name: planes(x, selection) for name, x in arrays(result, selection.of).items()}
+    """Each panel's picture and heatmap, at most `most` cells a side."""
+    drawn = arrays(result, selection.of)
     if not drawn:
         return None
-    height, width = drawn["reference"].shape[1:]
-    top, bottom, left, right = selection.box or (0, height, 0, width)
-    top, left = max(0, min(top, height - 1)), max(0, min(left, width - 1))
-    bottom, right = max(top + 1, min(bottom, height)), max(left + 1, min(right, width))
-    cell = (math.ceil((bottom - top) / most), math.ceil((right - left) / most))
-    drawn = {name: x[:, top:bottom, left:right] for name, x in drawn.items()}
-    keep = np.ones((bottom - top, right - left), bool) if scene["interior"] else None
-    if keep is not None:
-        *outer, (y0, y1), (x0, x1) = [[0, 1], [0, 1], *scene["interior"]][-3:]
-        ys, xs = np.ogrid[top:bottom, left:right]
-        keep = (ys >= y0) & (ys < y1) & (xs >= x0) & (xs < x1) & (outer[0][0] <= selection.depth < outer[0][1])
-    rows = cell[0] * max(1, _BAND // (cell[0] * (right - left)))
-    bands = [slice(y, y + rows) for y in range(0, bottom - top, rows)]
-    base, (black, white), panels = drawn[selection.against], scene["range"], {}
+    part, panels = Window.over(scene["shape"], selection.box, most), {}
     with np.errstate(all="ignore"):
-        for name, x in drawn.items():
-            panel: dict[str, np.ndarray] = {}
-            if len(scene["shape"]) == 3:
-                ends = np.concatenate([_pool(end, x[0].astype(np.float64), cell) for end in (np.minimum, np.maximum)])
-                panel["picture"] = ((ends - black) / (white - black)).astype(np.float32)
-            else:
-                panel["picture"] = np.concatenate([_picture(x[:, band], cell, black, white) for band in bands], axis=1)
-            if name != selection.against:
-                shown = (
-                    (x[:, b] if keep is None else np.where(keep[b], x[:, b], base[:, b]), base[:, b]) for b in bands
-                )
-                error = np.concatenate([_errors(a, b, cell) for a, b in shown]) / scene["scale"]["max"]
-                panel["error"] = (np.sign(error) * np.maximum(np.abs(error), 1e-37)).astype(np.float32)
-            if max(x.shape[1:]) <= _EXACT:
-                panel["values"] = x.astype(np.float64)
-            panels[name] = panel
-    return {
-        "top": top,
-        "left": left,
-        "height": bottom - top,
-        "width": right - left,
-        "cell": cell,
-        "channels": len(base),
-        "panels": panels,
-    }
+        for panel in scene["panels"]:
+            if (name := panel["name"]) in drawn and name in (selection.against, *(selection.only or drawn)):
+                panels[name] = part.drawn(drawn[name], selection, *scene["ranges"][selection.stretch])
+                if name != selection.against:
+                    panels[name]["heat"] = _heatmap(result, selection, scene, panel, part)
+    return part._asdict() | {"panels": panels}
 
 
-def values_at(result: Comparison, selection: Selection, y: int, x: int) -> dict[str, np.ndarray]:
-    return {
-        name: planes(array, selection)[:, y, x].astype(np.float64)
-        for name, array in arrays(result, selection.of).items()
-    }
+def input_window(problem: Problem, selection: Selection, most: int) -> dict[str, Any] | None:
+    x = problem.data
+    if not x.size or INPUT not in (selection.only or [INPUT]):
+        return None
+    if x.ndim == 5 and selection.of == "output":
+        depth = problem.recipe.axes[0].coordinates(np.array(selection.depth))
+        selection = selection._replace(depth=int(np.rint(depth).clip(0, x.shape[2] - 1)))
+    part = Window.over(x.shape, selection.input_box, most)
+    with np.errstate(all="ignore"):
+        drawn = part.drawn(x, selection, *value_ranges(problem)[selection.stretch])
+    return part._asdict() | {"panels": {INPUT: drawn}}
 
 
-def inspect(result: Comparison, selection: Selection, y: int, x: int) -> dict[str, Any]:
-    """One element, in the channel that differs most: where it samples, what feeds it, and each runner's value."""
-    problem, values = result.judge.problem(selection.of), values_at(result, selection, y, x)
-    errors = np.abs([difference(v, values["reference"]) for v in values.values()])
-    offset = int(errors.max(axis=0).argmax())
-    axes = problem.recipe.axes
-    index = (selection.batch, max(0, selection.channel) + offset, *(selection.depth, y, x)[-len(axes) :])
-    rows = [matrix(axis, problem.transpose)[[i]] for axis, i in zip(axes, index[2:], strict=True)]
-    names = ("z", "y", "x")[-len(axes) :]
-    lines = []
-    if not problem.transpose:
-        places = [float(axis.grid[0] + i * axis.grid[1]) for axis, i in zip(axes, index[2:], strict=True)]
-        if axes[0].filter.copies:
-            places, rule = [place + 0.5 for place in places], "input pixel j covers j to j + 1"
-        else:
-            rule = "input pixel j is centred on j"
-        where = ", ".join(f"{name} = {place:.8g}" for name, place in zip(names, places, strict=True))
-        lines.append(f"Source coordinate: {where} ({rule}).")
-    heaviest = [np.sort(np.argsort(-np.abs(row.data), kind="stable")[:_SHOWN_TAPS]) for row in rows]
-    if any(row.nnz > _SHOWN_TAPS for row in rows):
-        lines.append(
-            f"The {_SHOWN_TAPS} heaviest taps on each axis are shown, of {'×'.join(str(row.nnz) for row in rows)}."
-        )
-    taps = [
-        [
-            (int(j), f"{name} = {j} (× {weight:.5g})")
-            for j, weight in zip(row.indices[kept], row.data[kept], strict=True)
-        ]
-        for name, row, kept in zip(names, rows, heaviest, strict=True)
-    ]
-    feeds = "output gradient" if problem.transpose else "input"
-    table = [[f"{feeds} (× weight)", *(label for _, label in taps[-1])]]
-    for outer in np.ndindex(*map(len, taps[:-1])):
-        chosen = [taps[k][i] for k, i in enumerate(outer)]
-        cells = [f"{problem.data[(*index[:2], *(j for j, _ in chosen), j)]:.7g}" for j, _ in taps[-1]]
-        table.append([", ".join(label for _, label in chosen) or "value", *cells])
-    runs = [["runner", "value", "minus the reference", "error bound"]]
-    for name, value in values.items():
-        delta = float(difference(value, values["reference"])[offset])
-        run = result[name]
-        bound = float(result.judge.bound(run, selection.of)[index])
-        saturated = float(result.judge.saturation(run, result["reference"], selection.of, index))
-        limit = number(bound) + f" + {number(saturated)} of saturation" * bool(saturated)
-        runs.append([name, repr(float(value[offset])), *(["", ""] if name == "reference" else [number(delta), limit])])
-    return {"title": f"Element {list(index)}", "lines": lines, "tables": [table, runs]}
+def _heatmap(
+    result: Comparison, selection: Selection, scene: dict[str, Any], panel: dict[str, Any], part: Window
+) -> np.ndarray:
+    drawn, run, base = arrays(result, selection.of), result[panel["name"]], result[selection.against]
+
+    def codes(rows: slice, columns: slice) -> np.ndarray:
+        errors = difference(*(selection.planes(drawn[side.name], rows, columns) for side in (run, base)))
+        if scene["interior"]:
+            (z0, z1), (y0, y1), (x0, x1) = [[0, 1], [0, 1], *scene["interior"]][-3:]
+            ys, xs = np.ogrid[rows, columns]
+            errors = np.where((ys >= y0) & (ys < y1) & (xs >= x0) & (xs < x1) & (z0 <= selection.depth < z1), errors, 0)
+        if selection.scale != "bound":
+            return heat.on_shared_scale(part.largest(errors), selection.scale, scene["scale"])
+        index = selection.where(len(scene["shape"]), rows, columns)
+        allowed = result.judge.allowance(run, base, selection.of, index)[0] if panel["is_beyond"] else None
+        return part.heat(errors, allowed, panel["within"], panel["beyond"])
+
+    return part.by_bands(codes)
+
+
+def rgb(levels: np.ndarray) -> np.ndarray:
+    """A picture as H×W×3, with a checkerboard behind whatever is transparent."""
+    image = np.broadcast_to(levels[:3], (3, *levels.shape[1:])).transpose(1, 2, 0).copy()
+    if len(levels) == 4:
+        square = max(1, max(levels.shape) // 16)
+        ys, xs = np.ogrid[: len(image), : image.shape[1]]
+        behind, alpha = np.where((ys // square + xs // square) % 2, 204, 254)[..., None], levels[3, ..., None] / 254
+        image = np.rint(image * alpha + behind * (1 - alpha)).astype(np.uint8)
+    image[levels[0] == NOT_FINITE] = heat.NAN_COLOUR
+    return image

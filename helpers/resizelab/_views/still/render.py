@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import ziamath
 from jinja2 import DictLoader, pass_context
@@ -21,6 +21,8 @@ _TEMPLATE = """{% extends 'lab/index.html.j2' %}
 {% block html_head_js_mathjax %}{% endblock %}
 {% block html_head_js_mermaidjs %}{% endblock %}
 """
+_NOTEBOOK_LINK = re.compile(r"\[([^]]*)\]\(([^):]+)\.ipynb(#[^)]*)?\)")
+_NEXT = re.compile(r"Next: \[[^]]*\]\([^)]*\)\.?")
 _STYLE = """<style>main { max-width: 1100px; margin: auto; }
 .jp-InputPrompt, .jp-OutputPrompt { display: none !important; }
 .jp-RenderedHTMLCommon .rl table { margin: 4px 0; } .jp-RenderedHTMLCommon .rl pre { margin: 3px 0 3px 16px; }
@@ -57,6 +59,9 @@ class _Renderer(IPythonRenderer):
         # Embedding closes every open tag, which would empty a <details> that wraps Markdown.
         return super()._html_embed_images(html) if "<img" in html else html
 
+    def _src_to_base64(self, src: str) -> str | None:
+        return super()._src_to_base64(unquote(src))
+
     def image(self, text: str, url: str, title: str | None = None) -> str:
         remote = re.match(r"(https?:)?//", url)
         return self.link(text or html.escape(url), url, title) if remote else super().image(text, url, title)
@@ -71,8 +76,10 @@ class _Exporter(HTMLExporter):
 
 
 def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
-    """Links to the notebooks in `siblings` become links to their pages."""
+    """Links to the notebooks in `siblings` become links to their pages. Those to any other would lead nowhere."""
     viewers: list[str] = []
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "markdown"):
+        cell.source = _relinked(cell.source, {sibling.name for sibling in siblings})
     for output in (output for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output):
         if PAGE_TYPE in output.data:  # put in after the export, which would reformat it
             output.data = {"text/html": f"<p>resizelab-viewer-{len(viewers)}</p>", "data": output.data[PAGE_TYPE]}
@@ -89,12 +96,19 @@ def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
     exporter = _Exporter(extra_loaders=[DictLoader({"offline": _TEMPLATE})], template_file="offline")
     resources = {"metadata": {"name": title_of(notebook, source), "path": str(source.parent)}}
     page, _ = exporter.from_notebook_node(notebook, resources)
-    for sibling in siblings:
-        page = page.replace(f'href="{sibling.name}', f'href="{sibling.stem}.html')
     page = page.replace("<head>", f"<head>{NO_NETWORK}", 1).replace("</head>", f"{_STYLE}</head>", 1)
     before, _, after = page.rpartition("</body>")
     before = re.sub(r"<p>resizelab-viewer-(\d+)</p>", lambda match: viewers[int(match[1])], before)
     return f"{before}{viewer_assets() if viewers else ''}</body>{after}"
+
+
+def _relinked(markdown: str, rendered: set[str]) -> str:
+    def link(match: re.Match[str]) -> str:
+        words, name, anchor = match.groups("")
+        return f"[{words}]({name}.html{anchor})" if unquote(f"{name}.ipynb").removeprefix("./") in rendered else words
+
+    lines = ((line, _NOTEBOOK_LINK.sub(link, line)) for line in markdown.split("\n"))
+    return "\n".join(new for old, new in lines if not _NEXT.fullmatch(old) or _NEXT.fullmatch(new))
 
 
 def title_of(notebook: Any, source: Path) -> str:

@@ -1,0 +1,46 @@
+// The table and the folds below the panels. A fold stays open when the view changes.
+import { div, make, table } from "./dom.js";
+
+const SOURCES = { call: "The exact call", graphs: "The graphs", code: "The generated code" };
+const HEAD = ["runner", "verdict", "max |Δ|", "beyond rounding", "dtype", "shape", "strides", "warm time"];
+
+export class Details {
+  table = div("rl-table");
+  folds = div("rl-details");
+  opened = new Set();
+
+  show(scene) {
+    const rows = scene.panels.map((panel) => [panel.name, panel.verdict, panel.max, ...(panel.row ?? Array(5).fill(""))]);
+    this.table.replaceChildren(table([HEAD, ...rows]));
+    this.folds.replaceChildren(
+      ...scene.panels.filter((panel) => panel.explanation || panel.printed).map((panel) => this.why(panel)),
+      scene.python ? this.fold("python", "This view as Python", make("pre", {}, scene.python)) : "",
+      this.fold("versions", "Versions and hardware", make("p", {}, scene.environment)),
+    );
+  }
+
+  why({ name, explanation, sources, printed }) {
+    const listings = Object.entries(SOURCES).filter(([key]) => sources[key]);
+    return this.fold(
+      `why ${name}`,
+      `${name}: why, and what ran`,
+      make("p", { className: "rl-words" }, explanation),
+      printed && div("", "It printed:", make("pre", {}, printed)),
+      ...listings.map(([key, title]) => this.fold(`${key} ${name}`, title, make("pre", {}, sources[key]))),
+    );
+  }
+
+  fold(key, title, ...children) {
+    const details = make("details", { open: this.opened.has(key) }, make("summary", {}, title), ...children);
+    details.dataset.key = key;
+    details.ontoggle = () => this.opened[details.open ? "add" : "delete"](key);
+    return details;
+  }
+
+  reveal(key) {
+    const details = [...this.folds.children].find((child) => child.dataset.key === key);
+    if (!details) return;
+    details.open = true;
+    details.scrollIntoView({ block: "nearest" });
+  }
+}

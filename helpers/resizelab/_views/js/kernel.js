@@ -1,0 +1,35 @@
+// Questions to a widget's Python half (polled.py). One of each kind is in flight, and only the newest waits behind it.
+
+const PATIENCE = 5000; // milliseconds, after which a question counts as lost
+const POLL_INTERVAL = 500;
+
+export function connect(model) {
+  const [lanes, client] = [{}, Math.random()];
+  let serial = 0;
+  const pump = (kind) => {
+    const lane = lanes[kind];
+    if (!lane.next || (lane.sent && Date.now() - lane.sent.time < PATIENCE)) return;
+    [lane.sent, lane.next] = [{ ...lane.next, time: Date.now(), id: `${client} ${serial++}` }, null];
+    model.send({ kind, id: lane.sent.id, ...lane.sent.question() });
+  };
+  // `question` is a function, so that it is put as things stand when its turn comes.
+  const ask = (kind, question = () => ({})) =>
+    new Promise((resolve) => {
+      (lanes[kind] ??= {}).next = { question, resolve };
+      pump(kind);
+    });
+  model.on("msg:custom", ({ kind, id, answer }) => {
+    const lane = lanes[kind];
+    if (lane?.sent?.id !== id) return;
+    lane.sent.resolve(answer);
+    lane.sent = null;
+    pump(kind);
+  });
+  // Only a widget that has heard nothing for a whole interval asks what it has missed.
+  let heard = null;
+  const timer = setInterval(() => {
+    if (model.get("busy") && heard === model.get("version")) ask("poll", () => ({ version: model.get("version") }));
+    heard = model.get("busy") ? model.get("version") : null;
+  }, POLL_INTERVAL);
+  return { ask, isWaiting: (kind) => Boolean(lanes[kind]?.next), close: () => clearInterval(timer) };
+}

@@ -1,0 +1,92 @@
+// The columns of the view: the input, then each run with its verdict, result and heatmap.
+import { button, chip, div, make, span } from "./dom.js";
+import { GREYS, NAN_CODE, STRONGEST, cssColour } from "./drawing.js";
+import { listenToPointers } from "./gestures.js";
+import { INPUT } from "./layers.js";
+import { digits } from "./numbers.js";
+
+function tile(viewer, name, isHeat) {
+  const what = name === INPUT ? "the input" : `${name}: ${isHeat ? "error" : "result"}`;
+  const canvas = make("canvas", { role: "img", ariaLabel: what });
+  listenToPointers(canvas, viewer, () => viewer.frame(name), name !== INPUT);
+  const enlarge = button("⤢", "Enlarge, and flip or wipe against another", () => viewer.stage.open(name, isHeat));
+  Object.assign(enlarge, { className: "rl-enlarge", ariaLabel: `Enlarge ${what}` });
+  return { name, isHeat, canvas, enlarge, element: div("rl-tile", canvas) };
+}
+
+function colourBar(palette, ...ticks) {
+  const codes = Array.from({ length: 5 }, (_, k) => Math.round(GREYS + 1 + (k * (STRONGEST - GREYS - 1)) / 4));
+  const stops = (sign) => codes.map((code, k) => [50 + (sign * k * 50) / 4, cssColour(palette, sign * code)]);
+  const bar = div("rl-bar");
+  const colours = [...stops(-1).reverse(), ...stops(1)].map(([at, colour]) => `${colour} ${at}%`);
+  bar.style.background = `linear-gradient(to right, ${colours.join(",")})`;
+  return div("", bar, div("rl-ticks", ...ticks.map((text) => span("", text))));
+}
+
+// What a heatmap's colours stand for.
+export function rangeOf({ scene, selection, palette }, panel) {
+  const { top, bottom, max } = scene.scale;
+  const bar = (end, middle) => colourBar(palette, `−${end}`, middle, `+${end}`);
+  if (selection.scale === "log") return bar(digits(10 ** top, 1).replace(".0e", "e"), `±1e${bottom}`);
+  if (selection.scale === "linear") return bar(digits(max, 2), "0");
+  if (panel.beyond) return bar(digits(panel.beyond, 3), "");
+  return div("rl-note", panel.max && !panel.is_beyond && "all within the bound");
+}
+
+function legend(viewer) {
+  const { scene, selection, palette } = viewer;
+  const swatch = (code, text) => {
+    const square = span("rl-swatch");
+    square.style.background = cssColour(palette, code);
+    return div("", square, text);
+  };
+  const meanings = [swatch(GREYS, "within rounding"), swatch(STRONGEST - 40, "beyond: too high"), swatch(40 - STRONGEST, "beyond: too low")];
+  return div(
+    "rl-blank",
+    div("", `Δ = run − ${selection.against}`),
+    ...(selection.scale === "bound" ? meanings : [make("b", {}, `one ${scene.scales[selection.scale]}`), rangeOf(viewer)]),
+    swatch(NAN_CODE, "NaN or inf"),
+    div("", "○ the worst pixel"),
+    selection.channel < 0 && div("rl-note", "of the worst channel"),
+  );
+}
+
+export function inputColumn(viewer) {
+  const { shape, dtype } = viewer.scene.input;
+  const picture = tile(viewer, INPUT, false);
+  const [black, white] = viewer.scene.ranges[Number(viewer.selection.stretch)].map((value) => digits(value, 3));
+  const hints = [`Shown from ${black} to ${white}.`, "Click a pixel to inspect it. Ctrl+wheel zooms, and a drag pans."];
+  const below = div("rl-tile rl-key", div("rl-blank rl-note", ...hints.map((words) => div("", words))));
+  const head = [div("rl-titled", div("rl-name", "input"), picture.enlarge), div("rl-ran", shape.slice(2).join("×")), div("rl-ran", dtype), div("")];
+  return { tiles: [picture], element: div("rl-input", ...head, picture.element, below) };
+}
+
+export function runColumn(viewer, panel) {
+  const { scene, selection } = viewer;
+  const onclick = () => viewer.details.reveal(`why ${panel.name}`);
+  const verdict = Object.assign(chip(panel.verdict, scene.tones[panel.tone]), { title: panel.explanation, onclick });
+  const isBase = panel.state === "base";
+  const picture = !panel.blank && tile(viewer, panel.name, false);
+  const heat = !panel.blank && !isBase && tile(viewer, panel.name, true);
+  const progress = panel.state === "running" ? [make("progress"), div("rl-elapsed")] : [];
+  const upper = picture.element ?? div("rl-tile", div("rl-blank", panel.blank, ...progress));
+  const lower = heat.element ?? (isBase ? div("rl-tile rl-key", legend(viewer)) : div("rl-tile"));
+  const [zero, probe] = [div("rl-zero"), div("rl-probe")];
+  lower.append(zero);
+  const largest = panel.max && `${scene.interior ? "inner" : "max"} |Δ| ${panel.max}`;
+  const max = button(largest, panel.worst ? "Go to the worst pixel" : "", () => viewer.jump(panel.worst), !panel.worst);
+  max.className = "rl-max";
+  const link = (text, title, action) => Object.assign(button(text, title, action), { className: "rl-link" });
+  const causes = div(
+    "rl-causes",
+    panel.causes && div("", panel.causes),
+    panel.steps && scene.can_step && link("Open in workbench", "Step through it, and edit it", viewer.source.steps),
+    panel.printed && Object.assign(div("rl-printed", panel.printed), { title: "What it printed", onclick }),
+  );
+  const name = Object.assign(div("rl-name", panel.name), { title: panel.name, onclick });
+  const range = heat && selection.scale === "bound" ? rangeOf(viewer, panel) : null;
+  const [title, foot] = [div("rl-titled", name, picture.enlarge), div("rl-foot", div("rl-titled", max, heat.enlarge), range)];
+  const element = div("rl-panel", title, div("rl-ran", panel.ran), verdict, causes, upper, lower, foot, probe);
+  Object.assign(element.dataset, { name: panel.name, state: panel.state, tone: panel.tone });
+  return { panel, element, tiles: [picture, heat].filter(Boolean), zero, probe, max };
+}

@@ -1,0 +1,46 @@
+// The row of tools above the panels.
+import { button, copyButton, make, menu, span } from "./dom.js";
+import { clamp } from "./numbers.js";
+
+export function toolsFor(viewer) {
+  const { scene, selection, source } = viewer;
+  const labelled = (text, key, control) => {
+    control.disabled = key in (source.fixed ?? {});
+    return make("label", {}, ...(control.type === "checkbox" ? [control, text] : [text, control]));
+  };
+  const choice = (text, key, options) => {
+    return labelled(text, key, menu(text || key, options, selection[key], (value) => viewer.select({ [key]: value })));
+  };
+  const counter = (key, count) => {
+    const input = make("input", { type: "number", min: 0, max: count - 1, value: selection[key], ariaLabel: key });
+    input.onchange = () => viewer.select({ [key]: clamp(Math.round(Number(input.value)) || 0, 0, count - 1) });
+    return count > 1 && labelled(key, key, input);
+  };
+  const toggle = (text, key, title) => {
+    const box = make("input", { type: "checkbox", checked: selection[key], ariaLabel: text });
+    box.onchange = () => viewer.select({ [key]: box.checked });
+    return Object.assign(labelled(text, key, box), { title });
+  };
+  const [batch, channels, depth] = scene.shape;
+  const names = scene.panels.filter((panel) => !panel.blank).map((panel) => [panel.name, panel.name]);
+  const letters = [..."RGBA".slice(0, channels)].map((letter, c) => [c, `${c} (${letter})`]);
+  const isColour = scene.shape.length > 3 && (channels === 3 || channels === 4);
+  const [natural, own] = scene.ranges.map(([black, white]) => white - black);
+  const size = (panel) => (panel.max === "NaN/inf" ? Number.MAX_VALUE : panel.finite_max);
+  const graver = (a, b) => (b.tone === "bad") - (a.tone === "bad") || b.is_beyond - a.is_beyond || size(b) - size(a);
+  const [gravest] = scene.panels.filter((panel) => panel.worst).sort(graver);
+  const zooms = [["−", "Zoom out", 0.5], ["+", "Zoom in", 2], ["Fit", "Show everything", 0]];
+  return [
+    scene.has_grad && choice("", "of", [["output", "output"], ["grad", "gradient"]]),
+    choice("against", "against", names),
+    choice("", "scale", Object.entries(scene.scales)),
+    counter("batch", batch),
+    isColour ? choice("channel", "channel", [[-1, "all"], ...letters]) : counter("channel", channels),
+    scene.shape.length === 5 && counter("depth", depth),
+    toggle("no border", "interior", "Leave out the outputs whose filter touches the border"),
+    own < 0.75 * natural && toggle("stretch", "stretch", "Show the input's least value as black, and its greatest as white"),
+    span("rl-buttons", ...zooms.map(([text, title, factor]) => button(text, title, () => viewer.zoomBy(factor)))),
+    button("Worst pixel", gravest ? `That of ${gravest.name}` : "", () => viewer.jump(gravest.worst), !gravest),
+    scene.python && copyButton("Copy as Python", () => viewer.scene.python, () => viewer.details.reveal("python")),
+  ];
+}
