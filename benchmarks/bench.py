@@ -1,11 +1,14 @@
 """The speed and memory targets, each as a ratio within one run. `bench.py NAME...` runs only those named."""
 
+import io
 import itertools
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from statistics import median
+from typing import Any
 
 import in_browser
 import numpy as np
@@ -14,6 +17,7 @@ from measuring import gigabytes, peak_memory, row, seconds
 
 import resizelab as rl
 from resizelab._views.still import pixels, scene
+from resizelab._views.still.selection import Selection
 from resizelab._workers.settings import make_settings
 
 USUAL = dict(mode="bicubic", size=(225, 224))
@@ -53,6 +57,58 @@ def restart() -> None:
         row(work, figure, "4×", cold / median(warm) >= 4)
 
 
+def first_panels() -> None:
+    program = (
+        "import os, threading, resizelab as rl\n"
+        "view = rl.explore()\n"
+        "while not view._viewer.frame: threading.Event().wait(0.005)\n"
+        "os._exit(0)"
+    )
+
+    def process(source: str) -> float:
+        time.sleep(1)  # for the last one's workers to end
+        return seconds(lambda: subprocess.run([sys.executable, "-c", source], check=True))
+
+    pairs = [(process(program), process("import os, torch; os._exit(0)")) for _ in range(7)]
+    ratios, (ours, bare) = [a / b for a, b in pairs], map(median, zip(*pairs, strict=True))
+    figure = f"{min(ratios):.1f} to {max(ratios):.1f}× `import torch`: {ours:.1f} s against {bare:.1f} s"
+    row("a new process to the first panels", figure, "2×", median(ratios) <= 2)
+
+
+def identify() -> None:
+    """Each pipeline as a dump and as a function, against the redraw of `interact` with no browser."""
+    import matplotlib
+    import pipelines
+
+    def picture(height: int, width: int) -> np.ndarray:
+        x = torch.nn.functional.interpolate(rl.pattern("photo", (500, 400)), (height, width), mode="bilinear")
+        return x[0].permute(1, 2, 0).round().byte().contiguous().numpy()
+
+    def took(image: np.ndarray, resize: Any, as_function: bool) -> float:
+        output, matches = resize if as_function else resize(image), []
+        elapsed = seconds(lambda: matches.append(rl.identify(image, output)))
+        assert matches[0].found
+        return elapsed
+
+    matplotlib.use("agg")
+    exec(in_browser.REDRAW, scope := {"case": rl.Case(rl.pattern("photo", (500, 400)), **USUAL)})
+    redraw = median(seconds(lambda: scope["figure_for"]("225x224").savefig(io.BytesIO())) for _ in range(7))
+    small, every = picture(500, 400), pipelines.every((225, 224))
+    every["crop"] = pipelines.on_bgr_and_normalised(
+        pipelines.then_centre_crop(pipelines.pillow("BILINEAR", (320, 256)), 224)
+    )
+    took(small, every["Pillow BOX"], True)  # the workers' start is not counted
+    times = [took(small, resize, as_function) / redraw for resize in every.values() for as_function in (False, True)]
+    figure = f"median {median(times):.1f}, at most {max(times):.1f} redraws of {redraw:.2f} s"
+    row(f"`identify` on a 500×400 photo, {len(times)} ways", figure, "5 redraws", max(times) <= 5)
+    large, larger = picture(1581, 1265), pipelines.every((712, 708))
+    names = ["Pillow BICUBIC", "OpenCV AREA, BGR, normalised", "scikit-image", "SciPy", "ONNX cubic asymmetric"]
+    growth = [
+        took(large, larger[name], form) / took(small, every[name], form) for name in names for form in (False, True)
+    ]
+    row("the same with 10× the pixels", f"{min(growth):.1f} to {max(growth):.1f}× the time", "15×", max(growth) <= 15)
+
+
 def small_cases(first: int, count: int = 1200) -> list[rl.Case]:
     """Four modes by 15 input sizes by 20 output sizes. `first` moves the sizes, so that no run meets the last one's."""
     grid = itertools.product(range(first, first + 15), range(2, 2 + count // 60))
@@ -80,7 +136,7 @@ def sweeps() -> None:
         ours, theirs = (median(times) for times in zip(*pairs, strict=True))
         figure = f"{ours / theirs:.1f}× a bare loop: {ours:.2f} s against {theirs:.2f} s"
         label = "a graded sweep of 1,200 cases" if workers == 2 else "the same on one worker"
-        row(label, figure, "3×" * (workers == 2), ours / theirs <= 3 if workers == 2 else None)
+        row(label, figure, "3×" if workers == 2 else "", ours / theirs <= 3 if workers == 2 else None)
     long = small_cases(4, 2400) + small_cases(19, 2400)
     one, two = graded(long, 1), graded(long, 2)
     row(
@@ -99,13 +155,11 @@ def photo() -> None:
 
         def work() -> None:
             shown["result"] = result = rl.compare(case, dynamic=True)
-            shown["scene"] = scene.describe(result._comparison, scene.Selection())
-            pixels.window(result._comparison, scene.Selection(), shown["scene"], 280)
+            shown["scene"] = scene.describe(result._comparison, Selection())
+            pixels.window(result._comparison, Selection(), shown["scene"], 280)
 
         took = seconds(work)
-        zoomed = pixels.window(
-            shown["result"]._comparison, scene.Selection(box=(100, 104, 150, 154)), shown["scene"], 280
-        )
+        zoomed = pixels.window(shown["result"]._comparison, Selection(box=(100, 104, 150, 154)), shown["scene"], 280)
         exact = torch.nn.functional.interpolate(case.input, **case.keywords)[0, :, 100:104, 150:154]
         assert zoomed and np.array_equal(zoomed["panels"]["eager"]["values"], exact)
         assert all(shown["result"][name].status == "ok" for name in shown["result"])
@@ -131,7 +185,9 @@ def leak() -> None:
 
 
 BENCHMARKS = {"browser": in_browser.run, "binder": in_browser.binder}
-BENCHMARKS |= {function.__name__: function for function in (recompile, restart, sweeps, photo, leak)}
+BENCHMARKS |= {
+    function.__name__: function for function in (recompile, restart, first_panels, identify, sweeps, photo, leak)
+}
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:

@@ -22,22 +22,27 @@ field, echo = w.Text(continuous_update=False), w.HTML()
 field.observe(lambda change: setattr(echo, "value", change.new), "value")
 w.VBox([field, echo])"""
 # What people write today: the four quick results and their errors, with no verdicts and no worker processes.
-_INTERACT = """import matplotlib.pyplot as plt
+REDRAW = """import matplotlib.pyplot as plt
 from resizelab._case.definition import problem_of
 from resizelab._workers.settings import make_settings
 runners = make_settings().runners
 
-@w.interact(size=w.Text("225x224", continuous_update=False))
-def redraw(size):
+def figure_for(size):
     new = case.replace(size=tuple(map(int, size.split("x"))))
     exact = problem_of(new).expected[0]
     figure, axes = plt.subplots(2, 4, figsize=(12, 6))
     for (top, bottom), name in zip(axes.T, ["eager", "decomposed", "opencv", "pillow"]):
         exec(runners[name].source(new), scope := {})
-        y = scope["resize"](x)[0].numpy()
+        y = scope["resize"](case.input)[0].numpy()
         top.imshow(y.transpose(1, 2, 0).clip(0, 255) / 255)
         top.set_title(name)
         figure.colorbar(bottom.imshow(abs(y - exact).max(axis=0)), ax=bottom)
+    return figure
+"""
+_INTERACT = f"""{REDRAW}
+@w.interact(size=w.Text("225x224", continuous_update=False))
+def redraw(size):
+    figure_for(size)
     plt.show()"""
 _TIME = """async ([text, selector, attribute]) => {
   const area = document.querySelector(".jp-OutputArea");
@@ -53,7 +58,26 @@ _TIME = """async ([text, selector, attribute]) => {
   await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   return performance.now() - start;
 }"""
+_EDIT = """async (number) => {
+  const [root, area] = [".rl-bench", ".rl-bench textarea"].map((selector) => document.querySelector(selector));
+  const before = root.dataset.serial;
+  area.value = area.value.replace(/A = -0[.]\\d+/, `A = -0.${number}`);
+  area.dispatchEvent(new Event("input", { bubbles: true }));
+  await new Promise((resolve) => setTimeout(resolve, 300));
+  const start = performance.now();
+  area.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true }));
+  await new Promise((resolve) => {
+    const observer = new MutationObserver(() => root.dataset.serial !== before && resolve(observer.disconnect()));
+    observer.observe(root, { attributes: true });
+  });
+  if (!root.textContent.includes("First change from torch's")) throw new Error(root.textContent);
+  await Promise.all([...root.querySelectorAll(".rl-tiles img")].map((image) => image.decode()));
+  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  return performance.now() - start;
+}"""
 _VIEWER = (".rl-live:not(.rl-stale, .rl-empty)", "data-serial")
+_CAUSES = (".rl-live:not(.rl-stale, .rl-empty):has([data-state=convention])", "data-serial")
+_ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 
 def _latency(lab: Any, name: str, cell: str, watched: tuple[str, str | None], first: int) -> float:
@@ -71,20 +95,47 @@ def _latency(lab: Any, name: str, cell: str, watched: tuple[str, str | None], fi
     return median(times[3:])
 
 
+def _edit_latency(lab: Any) -> float:
+    """Each edit comes once the last has its budget."""
+    lab.write("edit.ipynb", _SET_UP + "rl.workbench(case)")
+    page = lab.open("edit.ipynb")
+    driver.run_cell(page, 0)
+    times = []
+    for k in range(11):
+        page.locator(".rl-bench:not(.rl-stale) .rl-budget b").first.wait_for()
+        times.append(page.evaluate(_EDIT, 51 + k))
+    driver.leave(page)
+    return median(times[2:])
+
+
+def _ratio(work: str, slow: list[float], fast: list[float], least: float | None = None) -> None:
+    ratios = [a / b for a, b in zip(slow, fast, strict=True)]
+    figure = f"{min(ratios):.1f} to {max(ratios):.1f}× faster: {median(fast):.0f} ms against {median(slow):.0f} ms"
+    row(work, figure, f"{least}×" if least else "", median(ratios) >= least if least else None)
+
+
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder, driver.chromium() as browser:
         os.environ["RESIZELAB_CACHE_DIR"] = folder  # cold, so that Inductor is busy throughout
         lab = driver.Lab(Path(folder), browser)
         try:
             quick = _SET_UP + "rl.explore(case, runners=['eager', 'decomposed', 'opencv', 'pillow'])"
-            empty = _latency(lab, "empty", _EMPTY, (".widget-html-content", None), 216)
-            interact = _latency(lab, "interact", _SET_UP + _INTERACT, ("img", "src"), 216)
-            idle = _latency(lab, "idle", quick, _VIEWER, 216)
-            busy = _latency(lab, "busy", _SET_UP + "rl.explore(case)", _VIEWER, 216)
-            figure = f"{interact / idle:.1f}× faster: {idle:.0f} ms against {interact:.0f} ms"
-            row("control change to repaint, against `interact`", figure, "5×", interact / idle >= 5)
-            row("the limit: an empty round trip", f"{interact / empty:.0f}× faster: {empty:.0f} ms", "", None)
-            row("the same while Inductor compiles", f"{busy / idle:.2f}× idle: {busy:.0f} ms", "2×", busy / idle <= 2)
+            views = {
+                "empty": (_EMPTY, (".widget-html-content", None)),
+                "interact": (_SET_UP + _INTERACT, ("img", "src")),
+            }
+            views |= {"idle": (quick, _VIEWER), "causes": (quick, _CAUSES)}
+            rounds = [[_latency(lab, name, *views[name], 216) for name in views] for _ in range(_ROUNDS)]
+            empty, interact, idle, causes = map(list, zip(*rounds, strict=True))
+            _ratio("control change to pixels and verdicts, against `interact`", interact, idle, 10)
+            _ratio("the same until Pillow's causes show too", interact, causes)
+            _ratio("the limit: an empty round trip", interact, empty)
+            slower = {"Ctrl+Enter in the workbench": _edit_latency(lab)}
+            slower["a control change while Inductor compiles"] = _latency(
+                lab, "busy", _SET_UP + "rl.explore(case)", _VIEWER, 216
+            )
+            for work, took in slower.items():
+                row(work, f"{took / median(idle):.2f}× a repaint: {took:.0f} ms", "2×", took <= 2 * median(idle))
         finally:
             lab.close()
 

@@ -1,4 +1,4 @@
-"""The command line: compare, render, lab and clear-cache."""
+"""The command line: compare, identify, render, lab and clear-cache."""
 
 import argparse
 import ast
@@ -51,6 +51,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--html", type=Path, metavar="F", help="also write a self-contained page")
     add("--save", type=Path, metavar="F", help="also write a data file, for resizelab.load")
     add("--json", action="store_true", help="print JSON in place of the table")
+
+    exits = "Exits 0 if a resize is found, 1 if none is, and 2 on bad input."
+    add = command("identify", _identify, "Say which resize made an output, and print torch code for it.", exits)
+    add("input", metavar="INPUT", help="an image, .npy or .pt file")
+    add("output", metavar="OUTPUT", help="the same, with its channels first or last")
+    add("--atol", type=float, help="how far off the output's values may be, as in a dump with few digits")
+    add("--max-megapixels", type=float, metavar="N", help="the limit on input and output (default: 50)")
+    add("--html", type=Path, metavar="F", help="also write a self-contained page")
+    add("--json", action="store_true", help="print JSON in place of the text")
 
     add = command("render", _render, "Run notebooks, and write each as a self-contained HTML page.")
     add("notebooks", nargs="+", type=Path, metavar="NOTEBOOK")
@@ -168,7 +177,7 @@ def _as_json(result: "Result", findings: list[Any]) -> str:
         run = result[finding.a]
         row = {"runner": run.name, "status": run.status, "ran": run.ran, "message": run.message, "seconds": run.seconds}
         row |= {key: value for key, value in asdict(finding).items() if key not in ("a", "b")}
-        rows.append({k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()})
+        rows.append(_finite(row))
     return json.dumps({"case": repr(result.case), "environment": result.environment, "findings": rows}, indent=1)
 
 
@@ -186,6 +195,28 @@ def _as_table(result: "Result", findings: list[Any]) -> str:
     notable = [f for f in findings if f.verdict not in ("identical", "rounding")]
     notes = [textwrap.fill(finding.explanation, 100) for finding in notable]
     return "\n\n".join([f"{result.case!r}, against the float64 reference", table, *notes])
+
+
+def _identify(arguments: argparse.Namespace) -> int:
+    from ._api import identify
+    from ._case.images import find_path
+
+    _check_targets([find_path(arguments.input), find_path(arguments.output)], arguments.html)
+    _raise_limits(arguments.max_megapixels)
+    match = identify(arguments.input, arguments.output, atol=arguments.atol)
+    if arguments.json:
+        fields = ("found", "description", "max_abs", "others", "keywords", "calls")
+        print(json.dumps(_finite({name: getattr(match, name) for name in fields}), indent=1))
+    else:
+        print(match, *([match.calls["torch"]] if match.found else []), sep="\n\n")
+    if arguments.html:
+        match.to_html(arguments.html)
+    return 0 if match.found else 1
+
+
+def _finite(row: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN or infinity."""
+    return {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in row.items()}
 
 
 def _render(arguments: argparse.Namespace) -> int:

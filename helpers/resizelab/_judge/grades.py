@@ -1,6 +1,5 @@
 """Grade one side against the reference."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +45,10 @@ def first_look(problem: Problem, output: np.ndarray, claims_torch: bool) -> Grad
         return _within_bound(problem, check)
 
 
-def investigate(own: Trial, check: Check, claims_torch: bool, experiments: Callable[[], Experiments]) -> Grade:
+def investigate(own: Trial, check: Check, claims_torch: bool, experiments: Experiments) -> Grade:
     problem, output = own
     with np.errstate(all="ignore"):
-        search = Search(experiments(), check)
+        search = Search(experiments, check)
         fits = [search.as_on_own_input(fit) for fit in (search.simplest() if check.count else search.bias())]
         ids = fits[0].causes(problem) if fits else ()
         if not check.count and not fits:  # its bias was only the input's doing

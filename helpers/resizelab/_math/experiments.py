@@ -32,6 +32,7 @@ class Experiments:
         forward: "Experiments | None" = None,
     ) -> None:
         self.own, self._ask, self._at_other_size = own, ask, at_other_size
+        self.checkpoint: Callable[[], None] = lambda: None  # a search calls it often, and is abandoned if it raises
         self.forward = forward or self  # for a gradient, the experiments on the output
 
     @cached_property

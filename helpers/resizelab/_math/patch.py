@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -32,10 +32,16 @@ class _Rows(NamedTuple):
 
 
 class Patch:
-    def __init__(self, trial: Trial, around: Sequence[tuple[int, ...]] = (), density: int = 1) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        around: Sequence[tuple[int, ...]] = (),
+        density: int = 1,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> None:
         """`around` are elements that have to be in it."""
         self.problem, output = trial
-        self.around = around
+        self.around, self.checkpoint = around, checkpoint
         places = np.transpose(around or [(0,) * output.ndim])
         self.rows = []
         for n, at in zip(output.shape[2:], places[2:], strict=True):
@@ -89,6 +95,7 @@ class Patch:
         return self._axes[k, axis]
 
     def _rows_of(self, recipe: Recipe) -> list[_Rows]:
+        self.checkpoint()
         return [self._on_axis(k, axis) for k, axis in enumerate(recipe.axes)]
 
     def _source(self, recipe: Recipe, channels: Any, rows: Sequence[_Rows]) -> np.ndarray:

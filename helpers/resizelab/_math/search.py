@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -81,12 +81,13 @@ class Search:
     def __init__(self, experiments: Experiments, check: Check | None = None) -> None:
         self.experiments, self.own = experiments, experiments.own
         self.definition = self.own.problem
+        self._patch = partial(Patch, checkpoint=experiments.checkpoint)
         self.trial = experiments.noise or self.own  # what is searched on
         self.trials = [self.own, experiments.noise] if experiments.noise else [self.own]
         check = check or self.definition.check(self.own.output)
         worst = self.definition.worst(self.own.output, check.outside if check.count else None)
-        self.own_patch = Patch(self.own, [worst], 1 if experiments.noise else _PICTURE_DENSITY)
-        self.patch = Patch(self.trial) if experiments.noise else self.own_patch
+        self.own_patch = self._patch(self.own, [worst], 1 if experiments.noise else _PICTURE_DENSITY)
+        self.patch = self._patch(self.trial) if experiments.noise else self.own_patch
         self.near = _NEAR * np.ptp(self.trial.problem.extremes[:2]) + 2 * self.definition.arithmetic.whole
         if self.definition.transpose:
             self.near *= max(1.0, self.trial.problem.data.size / self.trial.output.size) ** 0.5
@@ -171,7 +172,7 @@ class Search:
         yield from sorted(helpful, key=errors.__getitem__)[:2]
 
     def _fitted(self, base: Recipe) -> Iterator[Recipe]:
-        patch, tried = Patch(self.trial, density=2), {base}
+        patch, tried = self._patch(self.trial, density=2), {base}
 
         can_ask = self.experiments.noise and not self.definition.transpose
         copies = fitting.fitted_copies(self.experiments, base) if base.axes[0].filter.copies and can_ask else ()
@@ -252,7 +253,7 @@ class Search:
         gains = fitting.gains(self.own, recipe) if self.gain_helps(recipe) else []
         worst = self.definition.under(recipe._replace(gain=gains[-1] if gains else None)).worst(self.own.output)
         if worst not in self.patch.around:
-            self.patch = self.own_patch = Patch(self.own, [*self.patch.around, worst], _PICTURE_DENSITY)
+            self.patch = self.own_patch = self._patch(self.own, [*self.patch.around, worst], _PICTURE_DENSITY)
             self._known_errors.clear()
         return self.trimmed(recipe)
 
@@ -351,9 +352,10 @@ class Search:
             errors = patch.residual(fit.recipe)
             if max(np.abs(errors).max(), _PEAK_OVER_TYPICAL * rms(errors)) > patch.ceiling(fit.recipe, fit.allowed):
                 return False
-        return all(self._passes(trial, fit) for trial in self.trials)
+        return all(self._passes(trial, fit) for trial in reversed(self.trials))  # noise fails sooner
 
     def _passes(self, trial: Trial, fit: Fit) -> bool:
+        self.experiments.checkpoint()
         return trial.problem.under(fit.recipe, fit.allowed).passes(trial.output)
 
     def _pruned(self, fit: Fit) -> Fit | None:

@@ -4,6 +4,7 @@ import ast
 import pickle
 from dataclasses import dataclass
 from functools import cached_property
+from types import CodeType
 from typing import Any
 
 from .._case.case import Case
@@ -52,13 +53,18 @@ class Decomposition:
         printer.text(self.source)
 
 
+def _names_in(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
 def _entry(source: str) -> ast.FunctionDef | None:
     try:
         tree = ast.parse(source)
+        bodies = [code for code in compile(tree, FILE, "exec").co_consts if isinstance(code, CodeType)]
     except (SyntaxError, ValueError):  # it is raised again when the text is run, and shown at its line
         return None
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    used = {n.id for f in functions for n in ast.walk(f) if isinstance(n, ast.Name) and n.id != f.name}
+    used = {name for code in bodies for name in _names_in(code) if name != code.co_name}
     roots = [function for function in functions if function.name not in used]
     sized = [function for function in roots if {"output_size", "size"} & {a.arg for a in function.args.args}]
     return next(iter(sized or roots or functions), None)

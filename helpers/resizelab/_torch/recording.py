@@ -131,6 +131,10 @@ class _Recorder(TorchDispatchMode):
         self._latest: dict[int, int] = {}  # the store that each live storage holds now
         self._unnamed: dict[int, tuple[torch.Tensor, Op, int]] = {}
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # nothing is compiled here, and the guard against that takes a third of a second to load
+
     def _add(self, x: torch.Tensor) -> int:
         self._room -= x.untyped_storage().nbytes()
         if self._room < 0:

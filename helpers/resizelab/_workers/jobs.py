@@ -22,6 +22,9 @@ from .._torch import evidence
 from . import cache, errors, wire
 from .calls import Call
 
+# Torch's decompositions are a hundred small ops with no reduction, so their bits do not depend on the threads. With
+# so many elements, a second thread gains nothing, and stalls each op whenever the browser has the other core.
+_BETTER_ON_ONE_THREAD = range(1 << 15, 1 << 20)
 _MOST_TIMED_CALLS = 5
 _ENOUGH_TIMING = 0.02  # seconds
 _FOR_A_MASK = (
@@ -33,6 +36,9 @@ spoiled = threading.Event()  # set by a device fault, after which this process t
 
 def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
     """Run one runner on its own copy of the input. Whatever it raises becomes the run's status."""
+    is_torchs = runner.decomposes and not runner.function and case.mode != "area"
+    if is_torchs and math.prod(output_shape(case)) in _BETTER_ON_ONE_THREAD:
+        conditions = replace(conditions, threads=1)
     call, run = Call(case, runner, conditions), Run(runner.name, "ok")
     if runner.function:
         os.ftruncate(1, 0)

@@ -37,6 +37,11 @@ class Cancelled(Exception):
     """The caller no longer wants the job."""
 
 
+def check(cancel: threading.Event) -> None:
+    if cancel.is_set():
+        raise Cancelled
+
+
 class Died(Exception):
     """The worker ended in the middle of a job."""
 
@@ -205,8 +210,7 @@ def borrow(kind: Kind, most: int, cancel: threading.Event, fresh: bool = False) 
             worker = _add(kind)
         else:
             while len(_of_kind(kind)) >= most and all(worker.busy for worker in _of_kind(kind)):
-                if cancel.is_set():
-                    raise Cancelled
+                check(cancel)
                 _changed.wait(_POLL)
             worker = next((worker for worker in _of_kind(kind) if not worker.busy), None) or _add(kind)
         worker.busy = True

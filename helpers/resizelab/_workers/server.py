@@ -74,7 +74,7 @@ def main(descriptor: int) -> None:
             if not request:
                 break
             if request == WITH_DYNAMO:
-                _preload(DYNAMO)
+                _preload(DYNAMO, "resizelab._probes.steps.steps")
             channel, log, lifeline = descriptors[0], descriptors[1], socket.socket(fileno=descriptors[2])
             pid = os.fork()
             if pid == 0:

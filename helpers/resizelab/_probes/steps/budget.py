@@ -6,6 +6,7 @@ What is left once every op is exact is logic.
 """
 
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -19,11 +20,12 @@ class Parts(NamedTuple):
     obstacle: str  # why what is left over is not all logic, if it is not
 
 
-def split_error(trace: Trace) -> Parts:
+def split_error(trace: Trace, checkpoint: Callable[[], None]) -> Parts:
     replay, lines = _Replay(trace), dict[Place, torch.Tensor]()
     ops = [op for op in trace.ops if op.made]
     before, end = replay.read(trace.output), len(ops)
     for place, group in itertools.groupby(reversed(ops), key=lambda op: op.place):
+        checkpoint()
         start = end - len(list(group))
         changed: set[int] = set()
         for k in range(start, len(ops)):

@@ -3,7 +3,7 @@
 import math
 import operator
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,19 +38,23 @@ class Share(NamedTuple):
     place: Place | None = None
 
 
-def record_steps(comparison: Comparison, name: str, cancel: threading.Event = schedule.NEVER) -> "Steps":
-    runner, run, conditions = comparison.runnable(name), comparison[name], comparison.settings.conditions
+def record_steps(comparison: Comparison, name: str) -> "Steps":
+    runner, run = comparison.runnable(name), comparison[name]
     if runner is None or runner.compiler or not (runner.claims_torch or runner.function):
         raise ValueError(f"{name} is not a Python function made of torch ops, so it has no steps. Try 'decomposed'.")
     if run.output is None:
         raise ValueError(f"{name} has no steps, as it has no output ({run.status}). {run.message}")
-    arguments = (comparison.case, limits.steps_megabytes)
-    (trace,) = schedule.each(runner.worker, _record, [runner], arguments, conditions, cancel)
+    trace = record_trace(comparison.case, runner, comparison.settings.conditions)
+    return Steps(trace, run.output, comparison.judge.problem())
+
+
+def record_trace(case: Case, runner: Runner, conditions: Conditions, cancel: threading.Event = schedule.NEVER) -> Trace:
+    arguments = (case, limits.steps_megabytes)
+    (trace,) = schedule.each(runner.worker, _record, [runner], arguments, conditions, cancel, fresh=True)
     if not isinstance(trace, Trace):
         why = schedule.failed(runner, trace, conditions).message if isinstance(trace, pool.Died) else trace
-        raise ValueError(f"The steps of {name} cannot be recorded. {why}")
-    trace = trace._replace(stores=[store.unpack() for store in trace.stores])
-    return Steps(trace, run.output, comparison.judge.problem())
+        raise ValueError(f"The steps of {runner.name} cannot be recorded. {why}")
+    return trace._replace(stores=[store.unpack() for store in trace.stores])
 
 
 def _record(runners: Sequence[Runner], case: Case, megabytes: float, conditions: Conditions) -> Iterator[Trace | str]:
@@ -75,6 +79,7 @@ class Steps:
 
     def __init__(self, trace: Trace, output: torch.Tensor, problem: Problem) -> None:
         self.trace, self._output, self._problem = trace, output, problem
+        self._parts: Parts | None = None
         outputs = ((op, value, name) for op in trace.ops for value, name in zip(op.outputs, op.variables, strict=True))
         self.rows = [Row(number, *output) for number, output in enumerate(outputs)]
 
@@ -92,10 +97,11 @@ class Steps:
         rows = [_described(row) | {"shape": row.value.shape, "dtype": dtype_name(row.value.dtype)} for row in self.rows]
         return pd.DataFrame(rows, columns=[*_COLUMNS, "shape", "dtype"])
 
-    @cached_property
-    def _parts(self) -> Parts:
+    def split(self, checkpoint: Callable[[], None] = lambda: None) -> Parts:
+        """Every line's part of the error, worked out once. It is abandoned if `checkpoint` raises."""
         with torch.no_grad():
-            return split_error(self.trace)
+            self._parts = self._parts or split_error(self.trace, checkpoint)
+        return self._parts
 
     def element(self, at: Sequence[int] | None = None) -> tuple[int, ...]:
         """An index of the output, checked. The default is where the finite error is largest."""
@@ -110,7 +116,7 @@ class Steps:
         return tuple(int(i) % n for i, n in zip(index, shape, strict=True))
 
     def shares(self, at: tuple[int, ...]) -> list[Share]:
-        parts, reference = self._parts, float(self._problem.expected[at])
+        parts, reference = self.split(), float(self._problem.expected[at])
         total = float(self._output[at]) - reference
         errors = {(place.source, place): float(part[at]) for place, part in parts.lines.items()}
         rest, obstacle = total - math.fsum(errors.values()), parts.obstacle
@@ -155,7 +161,7 @@ class Steps:
             if ours.shape != theirs.shape:
                 yield row, ours.numel(), math.nan
             elif ours.numel() and not (ours.dtype == theirs.dtype and ours.equal(theirs)):
-                apart = gap(*(to_numpy(x.reshape(-1)) for x in (ours, theirs)))
+                apart = gap(to_numpy(ours.reshape(-1)), to_numpy(theirs.reshape(-1)))
                 if apart.unequal:
                     yield row, apart.unequal, apart.max_abs
 

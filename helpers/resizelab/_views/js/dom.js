@@ -44,6 +44,15 @@ export function copyButton(label, text, instead) {
   return element;
 }
 
+// The class that hides old results comes a moment late: hiding them would only delay quick new ones.
+export function markStale(root, isStale) {
+  if (isStale === root.classList.contains("rl-stale")) return;
+  root.classList.toggle("rl-stale", isStale);
+  root.classList.remove("rl-faded");
+  clearTimeout(root.fading);
+  if (isStale) root.fading = setTimeout(() => root.classList.add("rl-faded"), 300);
+}
+
 // The control that had the focus gets it back, known by its label.
 export function replaceKeepingFocus(parent, children) {
   const nameOf = (control) => control.ariaLabel ?? control.textContent;

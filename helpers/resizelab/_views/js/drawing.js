@@ -12,9 +12,11 @@ export const cssColour = (palette, code) => `rgb(${colourOf(palette, code).join(
 export const cellsOf = (win) => [Math.ceil(win.height / win.cell[0]), Math.ceil(win.width / win.cell[1])];
 
 export function blankCanvas(canvas, [height, width]) {
-  [canvas.height, canvas.width] = [height, width].map((n) => Math.round(n * devicePixelRatio));
+  const wanted = [height, width].map((n) => Math.round(n * devicePixelRatio));
+  if (canvas.height !== wanted[0] || canvas.width !== wanted[1]) [canvas.height, canvas.width] = wanted;
   const context = canvas.getContext("2d", { willReadFrequently: true });
-  context.scale(canvas.width / width, canvas.height / height);
+  context.setTransform(canvas.width / width, 0, 0, canvas.height / height, 0, 0);
+  context.clearRect(0, 0, width, height);
   return context;
 }
 

@@ -1,9 +1,9 @@
 // Questions to a widget's Python half (polled.py). One of each kind is in flight, and only the newest waits behind it.
 
 const PATIENCE = 5000; // milliseconds, after which a question counts as lost
-const POLL_INTERVAL = 500;
+const POLL_INTERVAL = 700;
 
-export function connect(model) {
+export function connect(model, pollInterval = POLL_INTERVAL) {
   const [lanes, client] = [{}, Math.random()];
   let serial = 0;
   const pump = (kind) => {
@@ -30,6 +30,7 @@ export function connect(model) {
   const timer = setInterval(() => {
     if (model.get("busy") && heard === model.get("version")) ask("poll", () => ({ version: model.get("version") }));
     heard = model.get("busy") ? model.get("version") : null;
-  }, POLL_INTERVAL);
+  }, pollInterval);
+  model.on("change:busy", () => (heard = null));
   return { ask, isWaiting: (kind) => Boolean(lanes[kind]?.next), close: () => clearInterval(timer) };
 }

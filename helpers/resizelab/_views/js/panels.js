@@ -7,8 +7,11 @@ import { digits } from "./numbers.js";
 
 function tile(viewer, name, isHeat) {
   const what = name === INPUT ? "the input" : `${name}: ${isHeat ? "error" : "result"}`;
-  const canvas = make("canvas", { role: "img", ariaLabel: what });
-  listenToPointers(canvas, viewer, () => viewer.frame(name), name !== INPUT);
+  if (!viewer.canvases.has(what)) {
+    viewer.canvases.set(what, make("canvas", { role: "img", ariaLabel: what }));
+    listenToPointers(viewer.canvases.get(what), viewer, () => viewer.frame(name), name !== INPUT);
+  }
+  const canvas = viewer.canvases.get(what);
   const enlarge = button("⤢", "Enlarge, and flip or wipe against another", () => viewer.stage.open(name, isHeat));
   Object.assign(enlarge, { className: "rl-enlarge", ariaLabel: `Enlarge ${what}` });
   return { name, isHeat, canvas, enlarge, element: div("rl-tile", canvas) };

@@ -3,6 +3,7 @@ import { make } from "./dom.js";
 import { connect } from "./kernel.js";
 
 const WIDGET = "application/vnd.jupyter.widget-view+json";
+const PICTURE_POLL_INTERVAL = 3000; // milliseconds
 
 // After a reload, JupyterLab no longer knows the output that the kernel updates. So write the picture there directly.
 function writeToNotebook(model) {
@@ -26,7 +27,7 @@ function keepKey(event, root) {
 }
 
 function render({ model, el }) {
-  const [kernel, abort] = [connect(model), new AbortController()];
+  const [kernel, abort] = [connect(model, PICTURE_POLL_INTERVAL), new AbortController()];
   el.append(make("style", {}, `img[src*="${model.get("mark")}"] { display: none !important; }`));
   const onKey = (event) => el.closest(".rl-root")?.contains(event.target) && keepKey(event, el.closest(".rl-root"));
   window.addEventListener("keydown", onKey, { capture: true, signal: abort.signal });

@@ -45,7 +45,7 @@ export class Stage {
   show(layers) {
     this.layers = layers;
     this.build();
-    this.viewer.select({});
+    this.viewer.resize();
   }
 
   flip() {

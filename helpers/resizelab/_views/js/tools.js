@@ -2,6 +2,12 @@
 import { button, copyButton, make, menu, span } from "./dom.js";
 import { clamp } from "./numbers.js";
 
+function gravestOf({ panels }) {
+  const size = (panel) => (panel.max === "NaN/inf" ? Number.MAX_VALUE : panel.finite_max);
+  const graver = (a, b) => (b.tone === "bad") - (a.tone === "bad") || b.is_beyond - a.is_beyond || size(b) - size(a);
+  return panels.filter((panel) => panel.worst).sort(graver)[0];
+}
+
 export function toolsFor(viewer) {
   const { scene, selection, source } = viewer;
   const labelled = (text, key, control) => {
@@ -26,9 +32,7 @@ export function toolsFor(viewer) {
   const letters = [..."RGBA".slice(0, channels)].map((letter, c) => [c, `${c} (${letter})`]);
   const isColour = scene.shape.length > 3 && (channels === 3 || channels === 4);
   const [natural, own] = scene.ranges.map(([black, white]) => white - black);
-  const size = (panel) => (panel.max === "NaN/inf" ? Number.MAX_VALUE : panel.finite_max);
-  const graver = (a, b) => (b.tone === "bad") - (a.tone === "bad") || b.is_beyond - a.is_beyond || size(b) - size(a);
-  const [gravest] = scene.panels.filter((panel) => panel.worst).sort(graver);
+  const gravest = gravestOf(scene);
   const zooms = [["−", "Zoom out", 0.5], ["+", "Zoom in", 2], ["Fit", "Show everything", 0]];
   return [
     scene.has_grad && choice("", "of", [["output", "output"], ["grad", "gradient"]]),
@@ -40,7 +44,7 @@ export function toolsFor(viewer) {
     toggle("no border", "interior", "Leave out the outputs whose filter touches the border"),
     own < 0.75 * natural && toggle("stretch", "stretch", "Show the input's least value as black, and its greatest as white"),
     span("rl-buttons", ...zooms.map(([text, title, factor]) => button(text, title, () => viewer.zoomBy(factor)))),
-    button("Worst pixel", gravest ? `That of ${gravest.name}` : "", () => viewer.jump(gravest.worst), !gravest),
+    button("Worst pixel", gravest ? `That of ${gravest.name}` : "", () => viewer.jump(gravestOf(viewer.scene).worst), !gravest),
     scene.python && copyButton("Copy as Python", () => viewer.scene.python, () => viewer.details.reveal("python")),
   ];
 }

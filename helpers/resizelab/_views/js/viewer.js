@@ -17,6 +17,8 @@ export class Viewer {
   camera = new Camera();
   details = new Details();
   columns = [];
+  canvases = new Map(); // they outlast the columns, as a new one is slow to make
+  side = USUAL_SIDE;
   hover = null;
   pinned = null;
 
@@ -73,7 +75,10 @@ export class Viewer {
     parts.summary.textContent = scene.summary;
     parts.call.textContent = scene.call;
     parts.limits.textContent = this.source.note ?? "";
-    replaceKeepingFocus(parts.tools, toolsFor(this));
+    const tools = toolsFor(this).filter(Boolean);
+    const looks = this.picked + tools.map((tool) => tool.outerHTML).join();
+    if (looks !== this.toolsLooks) replaceKeepingFocus(parts.tools, tools); // else an open menu would close
+    this.toolsLooks = looks;
     const count = this.columns.length;
     this.columns = [inputColumn(this), ...scene.panels.map((panel) => runColumn(this, panel))];
     replaceKeepingFocus(parts.grid, this.columns.map((column) => column.element));
@@ -93,6 +98,7 @@ export class Viewer {
   // The size of a tile decides how many pixels to ask for.
   resize() {
     this.width = this.parts.panels.clientWidth;
+    this.side = this.parts.grid.querySelector(".rl-tile").clientWidth || this.side;
     queueMicrotask(() => this.select({}));
   }
 
@@ -106,7 +112,6 @@ export class Viewer {
   draw() {
     this.root.classList.toggle("rl-zoomed", this.camera.zoom > 1);
     if (this.stage.isOpen) return this.stage.draw();
-    this.side = this.parts.grid.querySelector(".rl-tile").clientWidth || USUAL_SIDE;
     for (const { tiles, panel, zero } of this.columns) {
       for (const { canvas, name, isHeat } of tiles) {
         const frame = this.frame(name);

@@ -1,4 +1,5 @@
 // The panels as a widget, with the kernel as their source.
+import { markStale } from "./dom.js";
 import { connect } from "./kernel.js";
 import { fromHex, typedWindow } from "./numbers.js";
 import { Viewer } from "./viewer.js";
@@ -32,8 +33,8 @@ function render({ model, el }) {
   viewer.root.classList.add("rl-live");
   const update = () => {
     const [newScene, newFrame, isFirst] = [model.get("scene"), model.get("frame"), !scene];
-    viewer.root.classList.toggle("rl-stale", model.get("stale"));
-    viewer.parts.message.textContent = model.get("message");
+    markStale(viewer.root, model.get("stale"));
+    if (viewer.parts.message.textContent !== model.get("message")) viewer.parts.message.textContent = model.get("message");
     if (!newFrame.selection || newFrame === frame || newFrame.version !== newScene.version) return;
     [scene, frame] = [newScene.version === scene?.version ? scene : newScene, newFrame];
     const [win, input] = [frame.window, frame.input].map((part) => typedWindow(part, scene.shape.length === 3, copyOf));

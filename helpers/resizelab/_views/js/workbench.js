@@ -1,5 +1,6 @@
 // The workbench as a widget, with the kernel as its source.
 import { Bench } from "./bench.js";
+import { markStale } from "./dom.js";
 import { connect } from "./kernel.js";
 
 function render({ model, el }) {
@@ -23,7 +24,7 @@ function render({ model, el }) {
   });
   const updates = {
     loaded: list,
-    stale: () => bench.root.classList.toggle("rl-stale", model.get("stale")),
+    stale: () => markStale(bench.root, model.get("stale")),
     message: () => (bench.parts.message.textContent = model.get("message")),
     report: () => model.get("report").serial && bench.showReport(model.get("report")),
     compiled: () => bench.showCompiled(model.get("compiled")),

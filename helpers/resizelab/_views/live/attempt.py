@@ -1,34 +1,40 @@
-"""One run of one text in the workbench, in the background: the verdict first, then the steps, the cause and the budget."""
+"""One run of one text in the workbench: the verdict and the steps first, then the budget and the cause."""
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import torch
 
 from ..._case.case import Case, sides
 from ..._judge.comparison import Comparison
 from ..._judge.wording import duration
 from ..._math.problem import Check
 from ..._probes.comparing import make_judge
-from ..._probes.steps.steps import Steps, record_steps
+from ..._probes.steps.steps import Steps, record_trace
 from ..._runners import catalogue
 from ..._runners.decomposition import Decomposition, installed_text
 from ..._runners.run import Run
 from ..._runners.runner import DEFAULT_TIMEOUT, Settings
-from ..._workers import schedule
-from ..._workers.settings import make_settings
+from ..._torch.recording import Trace
+from ..._workers import pool, schedule
+from ..._workers.settings import callers_conditions, make_settings
 from ..still import walk
 from ..still.scene import describe
 from ..still.selection import Selection
 from ..still.walk import NAME
 
 _LEAST_TIMEOUT, _ELEMENTS_A_SECOND = 10, 1_000_000  # an endless loop should not keep a class waiting
-_PAINTING = 0.03  # seconds left to the server and the browser, before slower work takes a core
+_PAINTING = 0.1  # seconds left to the server and the browser, before slower work takes a core
 
 
 def _settings(case: Case, source: str) -> Settings:
     timeout = _LEAST_TIMEOUT + case.input.numel() // _ELEMENTS_A_SECOND
-    return make_settings([NAME, "eager", "compiled"], decomposition=Decomposition(source), timeout=timeout)
+    settings = make_settings([NAME, "eager", "compiled"], decomposition=Decomposition(source), timeout=timeout)
+    return replace(settings, conditions=replace(settings.conditions, threads=1))  # it runs twice, side by side
 
 
 class Attempt:
@@ -57,45 +63,48 @@ class Attempt:
         return Comparison(self._judge, self.settings.with_runners(runners), self._runs, environment)
 
     def run(self) -> None:
-        result = self._keep(NAME, self.settings)
-        if any(isinstance(self._judge.first_look(result[NAME], of), Check) for of in sides(self.case)):
-            self.pending = {NAME: "cause pending…"}
-        if result[NAME].output is not None:
-            self._record(result)
-        self.result = result
-        self._changed(self)
-        if self.cancel.wait(_PAINTING):
-            return
-        for of in sides(self.case):
-            self._judge.grade(result[NAME], of)
-        self.result, self.pending = self._keep(catalogue.EAGER.name, self.settings), {}
-        self._changed(self)
-        if self.steps and self._judge.gap(result[NAME], result["reference"], "output") and not self.cancel.is_set():
-            self.steps.shares(self.steps.element())
+        with ThreadPoolExecutor(2) as helpers:
+            recording = helpers.submit(self._trace, self.source)
+            helpers.submit(lambda: self._judge.problem().bound)
+            result = self._keep(NAME, self.settings)
+            if any(isinstance(self._judge.first_look(result[NAME], of), Check) for of in sides(self.case)):
+                self.pending = {NAME: "cause pending…"}
+            if (output := result[NAME].output) is not None:
+                self._take_steps(recording, output)
+            self.result = result
+            self._changed(self)
+        self.cancel.wait(_PAINTING)
+        pool.check(self.cancel)
+        if self.steps and self._judge.gap(result[NAME], result["reference"], "output"):
+            self.steps.split(partial(pool.check, self.cancel))
             self.has_budget = True
+            self._changed(self)
+        for of in sides(self.case):
+            self._judge.grade(result[NAME], of, partial(pool.check, self.cancel))
+        self.result, self.pending = self._keep(catalogue.EAGER.name, self.settings), {}
 
-    def _record(self, result: Comparison) -> None:
-        installed = installed_text(self.case)
+    def _trace(self, source: str) -> Trace:
+        settings = self.settings if source == self.source else _settings(self.case, source)
+        return record_trace(self.case, settings.runners[NAME], settings.conditions, self.cancel)
+
+    def _take_steps(self, recording: Future[Trace], output: torch.Tensor) -> None:
+        installed, problem = installed_text(self.case), self._judge.problem()
         try:
-            self.steps = record_steps(result, NAME, self.cancel)
+            self.steps = Steps(recording.result(), output, problem)
             if self.source == installed:
                 self._torchs[installed] = self.steps
                 self.change = {"words": "This is the installed torch's source, unedited.", "row": None}
             elif installed:
                 if installed not in self._torchs:
-                    self._torchs[installed] = self._installed_steps(installed)
+                    trace = self._trace(installed)
+                    self._torchs[installed] = Steps(trace, trace.tensor(trace.output), problem)
                 self.change = walk.first_change(self.steps, self._torchs[installed])
         except ValueError as error:
             self.change = {"words": str(error), "row": None}
 
-    def _installed_steps(self, installed: str) -> Steps:
-        other = Attempt(self.case, installed, {}, self._changed)
-        other.cancel = self.cancel
-        return record_steps(other._keep(NAME, other.settings), NAME, self.cancel)
-
     def compile(self) -> dict[str, Any]:
         """The text under Inductor: its verdict, code and time, beside eager's."""
-        settings = replace(self.settings, conditions=replace(self.settings.conditions, timeout=DEFAULT_TIMEOUT))
+        settings = replace(self.settings, conditions=callers_conditions(DEFAULT_TIMEOUT))
         for name in ("eager", "compiled"):
             self._keep(name, settings)
         runners = settings.runners.values()

@@ -20,7 +20,7 @@ from .lane import Lane
 
 LANES = ("quick", "custom", "compile", "causes", "extras")
 _GRACE = {"quick": 3.0, "custom": 3.0, "compile": 60.0}  # seconds for a replaced run to end, before its worker does
-_PAINTING = 0.03  # seconds left to the server and the browser, before the search for causes takes a core
+_PAINTING = 0.1  # seconds left to the server and the browser, before the search for causes takes a core
 _QUIET = 0.5  # seconds without a change before the extras, which would delay the next view
 
 
@@ -106,11 +106,16 @@ class Session:
         self._judge.gap(run, self._judge.reference(), "output")
         return any(isinstance(self._judge.first_look(run, of), Check) for of in sides(self.case))
 
+    def _stop_if_replaced(self) -> None:
+        if self.replaced:
+            raise pool.Cancelled
+
     def _explain(self, names: list[str]) -> None:
         for name in names:
             self.hurry.wait(_PAINTING)
-            for of in () if self.replaced else sides(self.case):
-                self._judge.grade(self._runs[name], of)
+            self._stop_if_replaced()
+            for of in sides(self.case):
+                self._judge.grade(self._runs[name], of, self._stop_if_replaced)
             with self._lock:
                 self._unexplained.remove(name)
                 self._show()

@@ -108,8 +108,7 @@ class Why(Polled):
     def _work(self, title: str, result: Comparison, cancel: threading.Event) -> None:
         def progress(words: str) -> None:
             with self._lock:
-                if cancel.is_set():
-                    raise pool.Cancelled
+                pool.check(cancel)
                 if time.monotonic() > self._told + _PROGRESS_INTERVAL:
                     self._told = time.monotonic()
                     self.update(progress=f"{title}: {words}")

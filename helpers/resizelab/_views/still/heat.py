@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 SCALES = {"bound": "beyond rounding", "log": "log scale", "linear": "linear scale"}
 GREYS, STRONGEST, NAN = 32, 127, -128
@@ -62,6 +61,6 @@ def image(codes: np.ndarray, enlarge: bool) -> Any:
     rank = 2 * np.abs(codes.astype(np.int16)) + (codes < 0)
     coloured = rank > 2 * GREYS + 1
     if enlarge and coloured.mean() < _SPARSE:
-        grown = maximum_filter(rank * coloured, 3)
+        grown = np.lib.stride_tricks.sliding_window_view(np.pad(rank * coloured, 1), (3, 3)).max(axis=(2, 3))
         codes = np.where(grown > 0, np.where(grown % 2, -1, 1) * (grown // 2), codes)
     return PALETTE[codes]

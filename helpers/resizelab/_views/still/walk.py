@@ -19,7 +19,7 @@ from .scene import describe
 from .selection import Selection, is_colour, shape_of
 
 NAME = "decomposed"
-_CELLS = 240  # a side of the result and its heatmap
+_CELLS = 128  # a side of the result and its heatmap
 _SMALL_CELLS = 50
 _LEAST_SHARE = 0.0005
 
