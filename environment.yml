@@ -24,6 +24,7 @@ dependencies:
   - platformdirs
   - tqdm
   - distributed
+  - pygments
   - pytest
   - hypothesis
   - pip

@@ -78,6 +78,7 @@ def first_panels() -> None:
 def identify() -> None:
     """Each pipeline as a dump and as a function, against the redraw of `interact` with no browser."""
     import matplotlib
+
     import pipelines
 
     def picture(height: int, width: int) -> np.ndarray:

@@ -15,9 +15,9 @@ PYTHON = str(VENV / "bin" / "python")
 OLDEST_TORCH = (2, 11)
 
 
-def torch_of(python: str) -> str:
-    """The version of the torch that an interpreter imports, or nothing."""
-    command = [python, "-c", "import torch; print(torch.__version__)"]
+def version_of(module: str, python: str) -> str:
+    """As an interpreter imports it, or nothing."""
+    command = [python, "-c", f"import {module}; print({module}.__version__)"]
     return subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stdout.strip()
 
 
@@ -34,6 +34,12 @@ def borrow_packages() -> None:
     folders = [*site.getsitepackages(), str(Path(spec.origin).parents[1])]
     lines = (f"import site; site.addsitedir({folder!r})\n" for folder in dict.fromkeys(folders))
     (own / "your_torch.pth").write_text("".join(lines))
+
+
+def requirements(project: dict, has_torch: bool, has_cv2: bool) -> list[str]:
+    """Pip would refuse a torch such as 2.11.0a0, and would write one OpenCV package over another."""
+    present = tuple(name for name, has in {"torch": has_torch, "opencv": has_cv2}.items() if has)
+    return [r for r in project["dependencies"] + project["optional-dependencies"]["dev"] if not r.startswith(present)]
 
 
 def pip(*arguments: str) -> None:
@@ -53,26 +59,23 @@ def main() -> None:
         return
     if not (VENV / "bin" / "pip").exists():
         subprocess.run([sys.executable, "-m", "venv", str(VENV)], check=True)
-        if (version := torch_of(sys.executable)) and is_supported(version):
+        if (version := version_of("torch", sys.executable)) and is_supported(version):
             borrow_packages()
         elif version:
             print(f"Your torch {version} is too old, so .venv gets one of its own. Yours is left as it is.")
-    version = torch_of(PYTHON)
+    version = version_of("torch", PYTHON)
     pinned = re.search(r"^torch==(\S+)", (ROOT / "constraints.txt").read_text(), re.M)
     assert pinned
     borrowed = any(VENV.glob("lib/*/site-packages/your_torch.pth"))
     ours = not borrowed and version.partition("+")[0] in ("", pinned[1], stamp.get("pinned"))
-    if ours:
-        pip("--constraint", "constraints.txt", "--editable", ".[dev]")
-    elif not is_supported(version):
+    if not (ours or is_supported(version)):
         sys.exit(f"The torch in .venv ({version or 'it does not import'}) must be 2.11 or newer. Delete .venv.")
-    else:  # pip is never shown the torch requirement, which a build such as 2.11.0a0 would not satisfy
+    if not ours:
         print(f"Using your own torch {version}.")
-        project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-        pip(
-            *(r for r in project["dependencies"] + project["optional-dependencies"]["dev"] if not r.startswith("torch"))
-        )
-        pip("--no-deps", "--editable", ".")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = requirements(project, has_torch=not ours, has_cv2=bool(version_of("cv2", PYTHON)))
+    pip(*(["--constraint", "constraints.txt"] if ours else []), *needed)
+    pip("--no-deps", "--editable", ".")
     STAMP.write_text(json.dumps({"python": sys.prefix} | stamp | {"files": wanted, "pinned": ours and pinned[1]}))
 
 

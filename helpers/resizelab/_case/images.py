@@ -19,7 +19,7 @@ from .tensors import exact_copy
 
 Stored = Decoded | np.ndarray | torch.Tensor  # an image is H×W(×C); an array or tensor is as it was saved
 _MOST_CHANNELS = 4  # an axis this short is taken for the channels
-_EXACT_IN = {np.dtype(np.float32): 2**24, np.dtype(np.float64): 2**53}
+_EXACT_IN: dict[np.dtype, int] = {np.dtype(np.float32): 2**24, np.dtype(np.float64): 2**53}
 _PALETTE_MARK = "resizelab_had_palette"
 
 

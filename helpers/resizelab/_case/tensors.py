@@ -121,5 +121,5 @@ def with_dtype(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     flat = storage_of(x)
     if not dtype.is_floating_point and dtype != torch.bool:
         info = torch.iinfo(dtype)
-        flat = flat.double().nan_to_num().round().clamp(info.min, info.max)
-    return flat.to(dtype).as_strided(x.shape, x.stride())
+        flat = flat.cpu().double().nan_to_num().round().clamp(info.min, info.max)  # MPS has no float64
+    return flat.to(dtype).to(x.device).as_strided(x.shape, x.stride())

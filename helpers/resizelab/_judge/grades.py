@@ -40,7 +40,7 @@ def first_look(problem: Problem, output: np.ndarray, claims_torch: bool) -> Grad
         return Grade("defect" if claims_torch else "convention", ("shape",), (words,))
     with np.errstate(all="ignore"):
         check = problem.check(output)
-        if check.count or rounding.looks_biased(Trial(problem, output)):
+        if check.beyond or rounding.looks_biased(Trial(problem, output)):
             return check
         return _within_bound(problem, check)
 
@@ -49,20 +49,20 @@ def investigate(own: Trial, check: Check, claims_torch: bool, experiments: Exper
     problem, output = own
     with np.errstate(all="ignore"):
         search = Search(experiments, check)
-        fits = [search.as_on_own_input(fit) for fit in (search.simplest() if check.count else search.bias())]
+        fits = [search.as_on_own_input(fit) for fit in (search.simplest() if check.beyond else search.bias())]
         ids = fits[0].causes(problem) if fits else ()
-        if not check.count and not fits:  # its bias was only the input's doing
+        if not check.beyond and not fits:  # its bias was only the input's doing
             return _within_bound(problem, check)
-        breach = problem.worst(output, check.outside) if check.count else None
+        breach = problem.worst(output, check.outside) if check.beyond else None
         if not fits:
             symptom, how = symptoms.how_words(problem, output, check.outside)
             where = symptoms.where_words(check.outside)
             kind = "defect" if claims_torch else "unexplained"
-            return Grade(kind, outside=check.count, breach=breach, where=where, how=how, symptom=symptom)
+            return Grade(kind, outside=check.beyond, breach=breach, where=where, how=how, symptom=symptom)
         if not ids:
             return _within_bound(problem, check)._replace(row_wide=fits[0].normalised)
         graded = _explained(own, fits, claims_torch, asked_again=search.experiments.noise is not None)
-        return graded._replace(outside=check.count, breach=breach)
+        return graded._replace(outside=check.beyond, breach=breach)
 
 
 def _explained(own: Trial, fits: list[Fit], claims_torch: bool, asked_again: bool) -> Grade:

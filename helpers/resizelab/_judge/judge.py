@@ -78,7 +78,7 @@ class Judge:
 
     def _is_wrong(self, output: torch.Tensor, graded: Grade) -> bool:
         problem = self._allowed("output", graded)
-        return output.shape != problem.expected.shape or bool(problem.check(to_numpy(output)).count)
+        return output.shape != problem.expected.shape or bool(problem.check(to_numpy(output)).beyond)
 
     def remember(self, name: str, of: str, graded: Grade) -> None:
         self._grades[name, of] = graded

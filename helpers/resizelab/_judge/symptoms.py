@@ -14,7 +14,7 @@ _MOST_VALUES = 100_000  # that are looked at
 def where_words(outside: np.ndarray) -> str:
     """Follows "is wrong"."""
     pixels = outside.any(axis=1)
-    parts = [_spatial_words(pixels.any(axis=0), int(pixels.sum()))]
+    parts = [_spatial_words(np.asarray(pixels.any(axis=0)), int(pixels.sum()))]
     for axis, noun in ((1, "channel"), (0, "batch item")):
         touched = _touched(outside, axis)
         if len(touched) < outside.shape[axis] and len(touched) <= 3 and outside.sum() > len(touched):

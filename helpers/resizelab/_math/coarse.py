@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class FloatCoordinates(Coarse):
         return f"rounds its {'step' if self.rounded == ('step',) else 'coordinates'} to {self.dtype}"
 
     def coordinate(self, whole: np.ndarray, fraction: np.ndarray, rows: np.ndarray, grid: Grid, n: int) -> np.ndarray:
-        def held(part: str, values: np.ndarray) -> np.ndarray:
+        def held(part: str, values: Any) -> np.ndarray:
             values = to_bits(values, _FLOAT32_BITS)  # half types compute in float32, and round after
             return to_bits(values, SIGNIFICANDS[self.dtype]) if part in self.rounded else values
 

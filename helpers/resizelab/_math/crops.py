@@ -83,7 +83,7 @@ def _anywhere(trial: Trial, y: Axis, x: Axis) -> Iterator[Pair]:
         if reach < 0.05:
             break
     for before in (False, True):
-        yield from itertools.product(_around(y, *edges[:2], before), _around(x, *edges[2:], before))
+        yield from itertools.product(_around(y, edges[0], edges[1], before), _around(x, edges[2], edges[3], before))
 
 
 def _around(axis: Axis, start: float, stop: float, before: bool) -> list[Crop]:

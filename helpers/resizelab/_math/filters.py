@@ -141,7 +141,8 @@ class Spline(Filter):
 
     words = "an interpolating cubic B-spline"
     code = (
-        "sum((3**0.5 - 2) ** k.abs() * ((2 - (d - k).abs()).clamp(min=0) ** 3 - 4 * (1 - (d - k).abs()).clamp(min=0) ** 3)"
+        "sum((3**0.5 - 2) ** k.abs()"
+        " * ((2 - (d - k).abs()).clamp(min=0) ** 3 - 4 * (1 - (d - k).abs()).clamp(min=0) ** 3)"
         " for k in (d.floor() + j for j in (-1, 0, 1, 2)))"
     )
     radius = 28  # by when the lobes are below float64's rounding

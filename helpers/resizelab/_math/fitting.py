@@ -67,7 +67,7 @@ class _Numbers:
 
     def cost(self, basis: np.ndarray, realigned: bool) -> tuple[int, float]:
         """The causes that a form would name, then its numbers. A known alignment is simpler than a fitted shift."""
-        used = basis.any(axis=0)
+        used = np.asarray(basis.any(axis=0))
         causes = (realigned or used[: self.count].any(), used[self.count : -1].any(), used[-1])
         return sum(map(int, causes)), len(basis) + 0.5 * realigned
 

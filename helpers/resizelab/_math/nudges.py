@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,8 @@ def _tie_limits(axis: Axis, arithmetic: Arithmetic) -> np.ndarray:
     if axis.alignment.floors and axis.filter.copies and is_exact:
         rows, rounds = np.arange(axis.n_out), np.zeros(axis.n_out, bool)
         for kind in (np.float32, np.float64):  # it may still round on its way through 1/step
-            index, scale = rows.astype(kind), kind(1 / step)
+            index: Any = rows.astype(kind)
+            scale = kind(1 / step)
             for product in (index * kind(step), index / scale, index * (kind(1) / scale)):
                 rounds |= product != rows * float(step)
         return limits * rounds

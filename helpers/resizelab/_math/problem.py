@@ -31,7 +31,7 @@ class Extremes(NamedTuple):
 
 class Check(NamedTuple):
     outside: np.ndarray  # where the output leaves the recipe
-    count: int
+    beyond: int  # how many those are
     non_finite: int  # further elements, in which NaN or infinity depends on the order of the arithmetic
 
 
@@ -175,7 +175,7 @@ class Problem:
         """Like `check`, but an output within the cheapest terms of the bound needs no more work."""
         plain = not (self.transpose or self.recipe.gain or self.recipe.premultiplied) and self.extremes.all_finite
         least = least_bound(self.recipe.axes, self.arithmetic, self.expected) if plain else None
-        return least is not None and not self._beyond(output, least).any() or not self.check(output).count
+        return least is not None and not self._beyond(output, least).any() or not self.check(output).beyond
 
     def worst(self, output: np.ndarray, among: np.ndarray | None = None) -> tuple[int, ...]:
         """The index of the largest error. NaN counts as the largest."""

@@ -37,6 +37,20 @@ NO_OFFSET_ROUNDED = Alignment("i × step, rounded to the nearest pixel")
 CORNERS_FLOORED = Alignment("aligned corners, i × (in - 1)/(out - 1), rounded down", corner_step=True, floors=True)
 
 
+@lru_cache(maxsize=1024)
+def simplest_fraction(value: float) -> Fraction:
+    """The simplest fraction that rounds to this float: 2.3 is 23/10."""
+    below, above = (Fraction(math.nextafter(value, toward)) for toward in (0, math.inf))
+    return simplest_between((below + Fraction(value)) / 2, (above + Fraction(value)) / 2)
+
+
+def simplest_between(low: Fraction, high: Fraction) -> Fraction:
+    if math.ceil(low) <= high:
+        return Fraction(math.ceil(low))
+    whole = math.floor(low)
+    return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))
+
+
 class Stepping(NamedTuple):
     """A rule for the step, from the input's size, the output's size and the scale."""
 
@@ -167,20 +181,6 @@ def _grid(
     if alignment.floors and copies:
         return Fraction(-1, 2), step
     return Fraction(0), step
-
-
-@lru_cache(maxsize=1024)
-def simplest_fraction(value: float) -> Fraction:
-    """The simplest fraction that rounds to this float: 2.3 is 23/10."""
-    below, above = (Fraction(math.nextafter(value, toward)) for toward in (0, math.inf))
-    return simplest_between((below + Fraction(value)) / 2, (above + Fraction(value)) / 2)
-
-
-def simplest_between(low: Fraction, high: Fraction) -> Fraction:
-    if math.ceil(low) <= high:
-        return Fraction(math.ceil(low))
-    whole = math.floor(low)
-    return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))
 
 
 @lru_cache(maxsize=4096)

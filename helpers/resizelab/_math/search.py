@@ -85,7 +85,7 @@ class Search:
         self.trial = experiments.noise or self.own  # what is searched on
         self.trials = [self.own, experiments.noise] if experiments.noise else [self.own]
         check = check or self.definition.check(self.own.output)
-        worst = self.definition.worst(self.own.output, check.outside if check.count else None)
+        worst = self.definition.worst(self.own.output, check.outside if check.beyond else None)
         self.own_patch = self._patch(self.own, [worst], 1 if experiments.noise else _PICTURE_DENSITY)
         self.patch = self._patch(self.trial) if experiments.noise else self.own_patch
         self.near = _NEAR * np.ptp(self.trial.problem.extremes[:2]) + 2 * self.definition.arithmetic.whole

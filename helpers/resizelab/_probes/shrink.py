@@ -156,9 +156,9 @@ class _Search:
         look, values = judge.first_look(run, self.of), run.values(self.of)
         if isinstance(look, Check) and values is not None:
             own = Trial(judge.problem(self.of), to_numpy(values))
-            if mark.kind in ("rounding", "inconclusive") and look.count > 0.5 * values.numel():
+            if mark.kind in ("rounding", "inconclusive") and look.beyond > 0.5 * values.numel():
                 return False
-            if mark.symptom and (not look.count or how_words(*own, look.outside)[0] != mark.symptom):
+            if mark.symptom and (not look.beyond or how_words(*own, look.outside)[0] != mark.symptom):
                 return False
             if mark.fit and not _still_fits(own, mark.fit):
                 return False

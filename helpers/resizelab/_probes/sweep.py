@@ -55,7 +55,9 @@ def sweep(
     swept = [runner for runner in settings.runners.values() if runner.name != against]
     for runner in swept:
         runner.check_runnable()
-    every = [cases] if isinstance(cases, Case) else list(cases.values() if isinstance(cases, Mapping) else cases)
+    every: list[Case] = (
+        [cases] if isinstance(cases, Case) else list(cases.values() if isinstance(cases, Mapping) else cases)
+    )
     for case in every:
         check_runnable(case)
     if workers is not None and (not isinstance(workers, int) or workers < 1):

@@ -3,11 +3,14 @@
 import hashlib
 import itertools
 import os
+import re
+import shlex
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -43,14 +46,24 @@ def warm_up() -> None:
     """Import the compiler outside any time limit, and keep its precompiled headers with the rest of its cache."""
     import torch._dynamo
     import torch._inductor.compile_fx
-    from torch._inductor import codecache
+    from torch._inductor import codecache, cpp_builder
 
     headers = os.path.join(os.environ["TORCHINDUCTOR_CACHE_DIR"], "precompiled_headers")
     vars(codecache).update(_HEADER_DIR=headers, _HEADER_LOCK_DIR=os.path.join(headers, "locks"))
+    vars(cpp_builder).update(shlex=SimpleNamespace(**vars(shlex) | {"split": _split_command}))
     # The key of the AOT autograd cache leaves the decompositions out, so it would answer for an edited one.
     source = Path(torch._decomp.decompositions.__file__).read_bytes()
     torch.compiler.config.cache_key_tag += hashlib.sha256(source).hexdigest()
     torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
+
+
+def _split_command(command: str) -> list[str]:
+    """Inductor writes paths into its compiler command unquoted, so a folder with a space would fall apart."""
+    folders = {os.environ["TORCHINDUCTOR_CACHE_DIR"], os.path.dirname(torch.__file__), sys.prefix, sys.base_prefix}
+    stand_ins = {f"@{k}@": folder for k, folder in enumerate(sorted(folders, key=len, reverse=True))}
+    for stand_in, folder in stand_ins.items():
+        command = command.replace(folder, stand_in) if re.search(r"""[\s'"\\]""", folder) else command
+    return [re.sub("@[0-3]@", lambda match: stand_ins[match[0]], word) for word in shlex.split(command)]
 
 
 def retracing() -> Any:

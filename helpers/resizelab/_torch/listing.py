@@ -20,7 +20,7 @@ _ONE_ROW = """def adaptive_avg_pool1d(input, output_size):
 
 @functools.cache
 def installed_source(op: str, as_one_row: bool = False) -> str:
-    """Imports, the op's entry, then each helper that it can reach, in the order of first use. Empty if there is none."""
+    """Imports, the op's entry, then each helper that it can reach, in order of first use. Empty if there is none."""
     found = find_decomposition(op)
     if found is None:
         return ""

@@ -16,6 +16,9 @@ from typing import Any
 
 from . import cache, server, wire
 
+if not hasattr(os, "fork"):
+    raise OSError("resizelab runs every resize in a forked process, which Windows lacks. Install it inside WSL.")
+
 Kind = tuple[bool, str]  # a runner's WorkerKind: whether it compiles, and whose code it runs
 QUICK: Kind = (False, "")
 

@@ -105,7 +105,7 @@ def _sharpened(search: Search, fit: Fit) -> Fit:
         values = np.unique(sample(output[:, channel])[0]).astype(np.float64)
         levels = np.rint((values - offset) / factor)
         lines.append(np.polyfit(levels, values, 1) if len(values) > 2 else (factor, offset))
-    factors, offsets = np.transpose(lines)
+    factors, offsets = np.array(lines).T
     offsets = np.where(np.abs(offsets) < 0.01 * np.abs(factors), 0, offsets)
     sharp = Gain(
         *(tuple(v.tolist()) if np.ptp(v) > 1e-5 * np.abs(v).max() else (float(v.mean()),) for v in (factors, offsets))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._judge import causes
 from ..._math import reference
-from ..._math.filters import LINEAR, NEAREST, Cubic
+from ..._math.filters import LINEAR, NEAREST, Cubic, Filter
 from ..._math.recipe import Gain
 from ..._math.search import Fit
 
@@ -60,7 +60,8 @@ def resize_words(fit: Fit) -> str:
     """The grid, the filter and the border."""
     axes = fit.recipe.axes
     axis = axes[0]
-    name = {LINEAR: ("linear", "bilinear", "trilinear")[len(axes) - 1], NEAREST: "nearest"}.get(axis.filter, "")
+    names: dict[Filter, str] = {LINEAR: ("linear", "bilinear", "trilinear")[len(axes) - 1], NEAREST: "nearest"}
+    name = names.get(axis.filter, "")
     if isinstance(axis.filter, Cubic):
         name = f"{'bi' if len(axes) == 2 else ''}cubic ({axis.filter.words})"
     words = name or f"a resize by {axis.filter.words}"

@@ -101,9 +101,9 @@ def _not_found(problem: Problem, output: np.ndarray, words: str) -> Identified:
         check, error = problem.check(output), np.nan_to_num(sample(problem.error(output))[0])
         max_abs = abs(float(problem.error(output, problem.worst(output))))
     left = f"That leaves errors of up to {number(max_abs)} (typically {number(rms(error))})"
-    if check.count:
+    if check.beyond:
         left += (
-            f", with {check.count:,} of {counted(output.size, 'value')} beyond rounding, {where_words(check.outside)}"
+            f", with {check.beyond:,} of {counted(output.size, 'value')} beyond rounding, {where_words(check.outside)}"
         )
     description = f"No resize that the kit knows gives this output. The closest is {words} {left}."
     return Identified(False, description, max_abs if np.isfinite(max_abs) else np.inf, problem, output)

@@ -1,4 +1,4 @@
-"""An input and somebody's output of it, as experiments. With a function in place of the output, it can be asked again."""
+"""An input and somebody's output of it, as experiments. A function in place of the output can be asked again."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

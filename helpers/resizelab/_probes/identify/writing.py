@@ -17,14 +17,14 @@ from ..._math.recipe import CORNERS, HALF_PIXEL, NO_OFFSET, Axis
 from .choosing import Choice
 from .describing import Scaling
 
-_OPENCV = {
+_OPENCV: dict[filters.Filter, tuple[str, ...]] = {
     filters.NEAREST: ("NEAREST", "NEAREST_EXACT"),
     filters.LINEAR: ("LINEAR", "LINEAR_EXACT"),
     filters.Cubic(-0.75): ("CUBIC",),
     filters.Lanczos(4): ("LANCZOS4",),
     **dict.fromkeys((filters.POOL, filters.Overlap(), filters.TwoTap()), ("AREA",)),
 }
-_PILLOW = {
+_PILLOW: dict[filters.Filter, str] = {
     filters.NEAREST: "NEAREST",
     filters.LINEAR: "BILINEAR",
     filters.Cubic(-0.5): "BICUBIC",
@@ -134,7 +134,7 @@ class Writer:
     ) -> str:
         """The lines of the resize, with whatever comes before and after them and they do not do themselves."""
         recipe, crops = self.recipe, [axis.crop for axis in self.recipe.axes if axis.crop and not is_cropped]
-        before, after = ["y = x"], []
+        before, after = ["y = x"], list[str]()
         if recipe.reversed_channels:
             before = [f"y = x[:, {[2, 1, 0, 3][: self.x.shape[1]]}]  # RGB to BGR, or back"]
         if recipe.transposed:

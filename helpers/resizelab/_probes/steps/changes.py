@@ -24,8 +24,10 @@ def _statements(rows: Sequence[Row]) -> list[list[Row]]:
 def pairs(ours: Sequence[Row], theirs: Sequence[Row]) -> Iterator[tuple[Row, Row | Value]]:
     """Each of our rows that has a counterpart, in order. For an added line, that is the value that went into it."""
     mine, others = _statements(ours), _statements(theirs)
-    keys = ([(rows[0].op.place.source, *(row.op.name for row in rows)) for rows in side] for side in (mine, others))
-    for _, i, i_end, j, j_end in difflib.SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+    keys, other_keys = (
+        [(rows[0].op.place.source, *(row.op.name for row in rows)) for rows in side] for side in (mine, others)
+    )
+    for _, i, i_end, j, j_end in difflib.SequenceMatcher(None, keys, other_keys, autojunk=False).get_opcodes():
         added = max(0, (i_end - i) - (j_end - j))  # the rest are paired from the end, where their results are
         for rows in mine[i : i + added]:
             operands = (value for value in rows[0].op.inputs if value.shape == rows[-1].value.shape)

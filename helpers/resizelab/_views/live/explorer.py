@@ -42,6 +42,8 @@ class Explorer(Pictured):
         self._wrap, self._reveal = wrap, reveal
         self._comparison: Comparison | None = None
         self._session: Session | None = None
+        self._extra: dict[str, Any] = {}
+        self._pending: dict[str, str] = {}
         self._lanes, self._serials, self._failure = {name: Lane() for name in LANES}, itertools.count(), ""
         self._controls = Controls(cases, settings, self._changed, self._refused)
         # A recorded output is of one image, so it shows only with that.

@@ -135,7 +135,8 @@ def beside(**listings: Any) -> markup.Markup:
         return listing if isinstance(listing, str) else "\n".join(map(inspect.getsource, listing))
 
     columns = "".join(
-        f'<div style="flex:1 1 340px;min-width:0"><b>{markup.text(name)}</b>{markup.code(source(listing), wrap=True)}</div>'
+        f'<div style="flex:1 1 340px;min-width:0"><b>{markup.text(name)}</b>'
+        f"{markup.code(source(listing), wrap=True)}</div>"
         for name, listing in listings.items()
     )
     return markup.Markup(f'<div style="display:flex;flex-wrap:wrap;gap:0 16px;width:100%">{columns}</div>')

@@ -57,7 +57,7 @@ def _shrunk_report(result: Comparison, cancel: threading.Event, progress: Progre
     findings = [result.finding(*pair) for pair in result.against_reference()]
     kinds = ("defect", "error", "crashed", "timeout", "unexplained", "convention")
     found = ((kind, f) for kind in kinds for f in findings if kind in (f.verdict, result[f.a].status))
-    kind, finding = next(found, (None, None))
+    kind, finding = next(found, ("", None))
     if finding is None:
         return Answer("No run failed, or leaves the reference by more than rounding, so there is nothing to report.")
     runner, lead = result.settings.runners[finding.a], f"The {kind.replace('crashed', 'crash')} of {finding.a}"

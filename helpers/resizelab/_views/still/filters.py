@@ -38,8 +38,9 @@ def weights(case: Case, names: list[str], axis: int, measure: Callable[[str, int
         ax.set_xlabel("input pixel − source coordinate", size=8)
         ax.axhline(0, color="k", lw=0.4)
     figure.axes[0].set_ylabel("weight")
-    name, mode = AXIS_NAMES[axis % case.input.ndim - case.input.ndim], case.mode
-    along = f"{f'{mode} with antialias' if case.antialias else mode}, {definition.n_in} to {definition.n_out} along the {name}"
+    name = AXIS_NAMES[axis % case.input.ndim - case.input.ndim]
+    mode = f"{case.mode} with antialias" if case.antialias else case.mode
+    along = f"{mode}, {definition.n_in} to {definition.n_out} along the {name}"
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, title=along
     )

@@ -74,7 +74,7 @@ def _part_to_hold(result: Comparison, selection: Selection) -> tuple[Selection, 
     (z, y, x), (height, width) = (0, 0, *worst[2:])[-3:], (1, *shape[2:])[-2:]
     selection = selection._replace(batch=worst[0], depth=z, channel=-1 if selection.channel < 0 else worst[1], box=None)
     channels = (0, shape[1]) if selection.channel < 0 else (worst[1], worst[1] + 1)
-    budget, overviews = _ELEMENTS // (channels[1] - channels[0]), {}
+    budget, overviews = _ELEMENTS // (channels[1] - channels[0]), dict[str, Any]()
     if height * width > budget:
         budget //= 4  # the overviews take the rest
         for scale in heat.SCALES:
@@ -118,7 +118,7 @@ def _side(result: Comparison, selection: Selection) -> dict[str, Any]:
             del panel["sources"]
             pair = sorted((panel["name"], against))
             if panel["is_beyond"] and (key := json.dumps(pair)) not in beyond:
-                allowed = result.judge.allowance(*map(result.__getitem__, pair), of, region)
+                allowed = result.judge.allowance(result[pair[0]], result[pair[1]], of, region)
                 outside = ~(np.abs(difference(*(drawn[name][region] for name in pair))) <= allowed)
                 beyond[key] = _deflated(np.packbits(outside, bitorder="little").tobytes())
             panel["mask"] = json.dumps(pair)

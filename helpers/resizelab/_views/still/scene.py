@@ -159,7 +159,7 @@ def _panel(
 
 def _pending(result: Comparison, run: Run, selection: Selection, words: str) -> dict[str, Any]:
     look = result.judge.first_look(run, selection.of)
-    if selection.against == "reference" and isinstance(look, Check) and look.count:
+    if selection.against == "reference" and isinstance(look, Check) and look.beyond:
         return {"state": "differs", "verdict": "beyond rounding", "causes": words}
     return {"state": "checking", "verdict": "checking…"}
 
@@ -197,7 +197,13 @@ def _errors(result: Comparison, run: Run, selection: Selection, region: tuple[sl
     words = number(apart.max_abs) if math.isfinite(apart.max_abs) else "NaN/inf"
     if judge.saturation(run, base, of, apart.worst) > 0.5 * apart.max_abs:
         words += " (saturation)"
-    found = {"max": words, "finite_max": finite, "zero": not apart.unequal, "within": finite, "count": 0}
+    found: dict[str, Any] = {
+        "max": words,
+        "finite_max": finite,
+        "zero": not apart.unequal,
+        "within": finite,
+        "count": 0,
+    }
     found["worst"] = apart.worst if apart.unequal else None
     if not apart.unequal or all(judge.is_within_bound(side, of) for side in (run, base)):
         return found
