@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 import resizelab as rl
+from resizelab._case.presets import PRESETS
 
 QUICK = ["eager", "decomposed", "opencv", "pillow"]
 
@@ -62,8 +64,12 @@ def one_pixel(index, amount):
     return after(change)
 
 
+def run_mine(function, case):
+    return rl.compare(case, runners=[], custom={"mine": function})
+
+
 def judge(function, case, of="output"):
-    return rl.compare(case, runners=[], custom={"mine": function}).finding("mine", of=of)
+    return run_mine(function, case).finding("mine", of=of)
 
 
 def python(source, folder, **environment):
@@ -72,3 +78,19 @@ def python(source, folder, **environment):
     return subprocess.run(
         command, cwd=folder, capture_output=True, text=True, env=os.environ | environment, timeout=600
     )
+
+
+def assert_defect(finding, *causes):
+    assert (finding.verdict, finding.blamed, set(finding.causes)) == ("defect", ("mine",), set(causes)), finding
+
+
+def preset(letter, **changes):
+    found = next(preset for name, preset in PRESETS.items() if name.startswith(letter))
+    return rl.Case(found.tensor(), **found.call | changes)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

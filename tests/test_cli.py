@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,7 @@ def test_lab_copies_notebooks_and_never_over_edits(tmp_path):
     first, second, *rest = sorted(tmp_path.iterdir())
     first.write_text("my edits"), second.unlink()
     assert main(["lab", str(tmp_path), "--copy-only"]) == 0
-    assert first.read_text() == "my edits" and second.exists() and len(rest) == 7
+    assert first.read_text() == "my edits" and second.exists() and len(rest) == 9
 
 
 def test_the_wheel_holds_the_notebooks_and_the_viewer(tmp_path):
@@ -93,5 +94,20 @@ def test_the_wheel_holds_the_notebooks_and_the_viewer(tmp_path):
     assert (
         len(list((tmp_path / "mine").glob("*.ipynb")))
         == len(list(tmp_path.glob("site/resizelab/_notebooks/*.ipynb")))
-        == 9
+        == 11
     )
+
+
+def test_nothing_is_blanked_or_overwritten(image, tmp_path, capsys):
+    Image.fromarray(noise(4, 4).numpy().astype("u2") * 10 + 1000).save(deep := str(tmp_path / "deep.png"))
+    assert main(["compare", deep, "--size", "3", "--dtype", "uint8"]) == 2 and "wider dtype" in capsys.readouterr().err
+    before = Path(image).read_bytes()
+    assert main(["compare", image, "--size", "3", "--html", image]) == 2 and Path(image).read_bytes() == before
+
+
+def test_a_pipe_is_written_to_and_stays_a_pipe(image, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor() as threads:
+        page = threads.submit(pipe.read_text)
+        assert main(["compare", image, "--size", "3", "--runners", "eager", "--html", str(pipe)]) == 0
+        assert "</html>" in page.result(timeout=60) and pipe.is_fifo()

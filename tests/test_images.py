@@ -3,8 +3,10 @@ import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image, ImageOps
 
@@ -150,3 +152,39 @@ def npy(array):
 def test_what_cannot_be_read_names_its_cause(source, cause):
     with pytest.raises(ValueError, match=cause):
         rl.load_image(source)
+
+
+DEEP = np.random.RandomState(0).randint(0, 1024, (16, 16, 3)).astype(np.uint16)
+
+
+def tiff(values, **options):
+    tifffile.imwrite(file := io.BytesIO(), values, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "file, values",
+    [
+        (b"P6 16 16 65535\n" + DEEP.astype(">u2").tobytes(), DEEP),
+        (b"P5\n# twelve bits\n16 16\n4095\n" + DEEP[..., 0].astype(">u2").tobytes(), DEEP[..., :1]),
+        (b"P2 2 1 100 3 97", [[[3], [97]]]),
+        (imagecodecs.jpeg2k_encode(DEEP * 60, level=0), DEEP * 60),
+        (imagecodecs.avif_encode(DEEP, level=100, bitspersample=10), DEEP),
+        (tiff(np.int8([[-5, 5]])), [[[-5], [5]]]),
+        (tiff(np.uint32([[7, 2**32 - 1]])), [[[7], [2**32 - 1]]]),
+        (tiff(DEEP, bigtiff=True), DEEP),
+        (tiff(DEEP.astype(np.float16) / 8, photometric="rgb"), DEEP / 8),
+        (tiff(DEEP.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"), DEEP),
+        (saved(RGB, lambda value, file: np.savez(file, value)), RGB),
+    ],
+    ids="PPM PGM plain JPEG-2000 AVIF int8 uint32 BigTIFF float16 planar npz".split(),
+)
+def test_a_file_gives_its_stored_values(file, values):
+    assert np.array_equal(pixels(file), values)
+
+
+def test_pillow_resizes_uint16_and_a_palette_is_noted():
+    case = rl.Case(torch.from_numpy(DEEP).permute(2, 0, 1)[None], mode="bilinear", size=25)
+    assert rl.compare(case, runners=["pillow"]).finding("pillow").verdict == "rounding"
+    case = rl.Case(encoded(Image.fromarray(RGB).convert("P"), "PNG"), mode="bilinear", size=25)
+    assert "always use nearest" in rl.compare(case, runners=["pillow"]).finding("pillow").explanation

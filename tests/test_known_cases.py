@@ -15,10 +15,10 @@ from random_cases import random_case
 import resizelab as rl
 from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
-from resizelab._case.presets import PRESETS
-
-grade = None
-from support import QUICK, noise, one_pixel, python, ramp
+from resizelab._judge.grades import Grade, first_look, investigate
+from resizelab._math.experiments import Experiments
+from resizelab._math.problem import Trial
+from support import QUICK, noise, one_pixel, preset, python, ramp
 
 
 def row(*values, dtype=torch.float32):
@@ -280,11 +280,6 @@ def test_the_rounded_truth_passes_and_one_spoiled_value_does_not(seed):
     spoiled = best.astype(np.float64)
     spoiled.flat[seed % best.size] += 3 * problem.peak + 9
     assert [grade(problem, spoiled, library).kind for library in (False, True)] == ["defect", "unexplained"]
-
-
-def preset(letter, **changes):
-    found = next(preset for name, preset in PRESETS.items() if name.startswith(letter))
-    return rl.Case(found.tensor(), **found.call | changes)
 
 
 @pytest.mark.parametrize("mode", ["bicubic", "nearest"])

@@ -7,17 +7,13 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
-from support import after, judge, noise, one_pixel, planted, ramp
+from support import after, assert_defect, judge, noise, one_pixel, planted, ramp
 
 FLOATS = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
 
 
 def case(mode="bicubic", dtype=torch.float32, size=(31, 19), **more):
     return rl.Case(noise(1, 3, 20, 28, dtype=dtype), mode=mode, size=size, **more)
-
-
-def assert_defect(finding, *causes):
-    assert (finding.verdict, finding.blamed, set(finding.causes)) == ("defect", ("mine",), set(causes)), finding
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.uint8])

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 
 import resizelab as rl
 from resizelab._workers import cache, pool
-from support import noise, python
+from support import noise, python, wait_until
 
 CASE = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))
 COMPILE = (
@@ -93,13 +93,6 @@ def test_an_edited_module_is_not_answered_by_the_workers_old_copy(tmp_path, monk
         (tmp_path / "edited_by_user.py").write_text(f"def resize(x, **_):\n    return x * 0 + {value}")
         module = importlib.reload(importlib.import_module("edited_by_user"))
         assert rl.compare(CASE, runners=[], custom={"mine": module.resize})["mine"].output.max() == value
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def is_gone(pid):

@@ -1,0 +1,116 @@
+"""Naming an unknown resize, against the real libraries."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import pipelines
+import resizelab as rl
+from resizelab._case.outputs import layout_of, recorded_values
+from resizelab._cli import main
+
+PHOTO = rl.pattern("photo")[0, :, 120:280, 180:310].permute(1, 2, 0).byte().contiguous().numpy()
+AREA = pipelines.opencv("AREA")
+OTHERS = {
+    "centre crop": pipelines.on_bgr_and_normalised(pipelines.then_centre_crop(pipelines.pillow("BILINEAR", (96, 78)), 64)),
+    "crop first": lambda image: AREA(image[15:145]),
+    "a step of its own": pipelines.onnx_runtime("linear", "half_pixel", scales=(0.437, 0.613)),
+    "one row": pipelines.onnx_runtime("linear", "pytorch_half_pixel", (1, 77)),
+    "a cubic spline, blurred": pipelines.scikit_image(order=3),
+    "from -1 to 1": lambda image: pipelines.opencv("CUBIC")(image) / 127.5 - 1,
+    "enlarged by Pillow": pipelines.pillow("BILINEAR", (213, 171)),
+    "enlarged in fixed point": pipelines.opencv("LINEAR_EXACT", (213, 171)),
+    "enlarged by SciPy": pipelines.scipy_zoom((213, 171)),
+}
+EVERY = pipelines.every() | OTHERS
+QUICK = {"Pillow BICUBIC": False, "OpenCV LINEAR, BGR, normalised": True, "scikit-image": False, "TensorFlow 1": False}
+
+
+def distance(source, image, output):
+    exec(source, scope := {})
+    ours, theirs = scope["resize"](rl.load_image(image)), recorded_values(output)
+    return (ours.double() - layout_of(theirs, ours.shape).arrange(theirs).double()).abs().max().item()
+
+
+def ways():
+    for name in EVERY:
+        for as_function in (False, True):
+            marks = [] if QUICK.get(name) == as_function else [pytest.mark.slow]
+            yield pytest.param(name, as_function, marks=marks, id=f"{name}, {'function' if as_function else 'dump'}")
+
+
+@pytest.mark.parametrize("name, as_function", list(ways()))
+def test_the_code_holds_for_another_image(name, as_function):
+    resize, other = EVERY[name], np.random.RandomState(1).randint(0, 256, PHOTO.shape, np.uint8)
+    match = rl.identify(PHOTO, resize if as_function else resize(PHOTO))
+    assert match.found, match
+    level = float(np.ptp(resize(other).astype(float))) / 200
+    for source in match.calls.values():
+        assert distance(source, other, resize(other)) <= 2.1 * level, source
+    assert distance(match.calls["torch"], PHOTO, resize(PHOTO)) == pytest.approx(match.max_abs, abs=1e-6)
+    assert ("no second run" in match.description) != as_function
+    if name.startswith(("Pillow", "OpenCV")):
+        assert name.split()[0].lower() in match.calls
+
+
+def test_the_words_and_keywords():
+    match = rl.identify(PHOTO, pipelines.on_bgr_and_normalised(pipelines.pillow("BICUBIC"))(PHOTO))
+    assert match.keywords == {"size": pipelines.SIZE, "mode": "bicubic", "antialias": True}
+    assert match.calls["torch"].count("F.interpolate") == 1 and "BGR" in match.description
+    assert "divided by 255, then mean (0.485, 0.456, 0.406) and std (0.229, 0.224, 0.225)" in match.description
+    assert rl.identify(PHOTO, AREA(PHOTO)).keywords is None
+
+
+def test_premultiplied_alpha():
+    image = np.dstack([PHOTO, np.add.outer(np.arange(160), np.arange(130)).clip(40, 255).astype(np.uint8)])
+    image[50:90, 30:70, 3] = 60
+    match = rl.identify(Image.fromarray(image), lambda given: given.resize((68, 75)))
+    assert match.found and "alpha" in match.description and "pillow" in match.calls
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda y: (255 * (y / 255) ** 0.9).round().astype(np.uint8),
+        pytest.param(lambda y: cv2.medianBlur(y, 3), marks=pytest.mark.slow),
+        pytest.param(lambda y: cv2.imdecode(cv2.imencode(".jpg", y)[1], 1), marks=pytest.mark.slow),
+    ],
+    ids=["gamma", "median", "JPEG"],
+)
+def test_no_match_is_forced(damage):
+    match = rl.identify(PHOTO, damage(AREA(PHOTO)))
+    assert not match.found and not match.calls and "The closest is" in match.description
+    assert match.residual.abs().max().item() == pytest.approx(match.max_abs) and match.max_abs > 2
+    heatmap = match.figure().axes[3].images[0].get_array().astype(int)
+    assert (np.ptp(heatmap, axis=2) > 20).any()
+
+
+def test_a_flat_input_lists_what_it_cannot_tell_apart():
+    match = rl.identify(flat := np.full_like(PHOTO, 90), AREA(flat))
+    assert match.found and len(match.others) > 3 and "Noise" in match.description
+
+
+def test_bad_input_and_the_limits(monkeypatch):
+    for output, cause in [(np.zeros((5, 6, 2)), "same batch and channels"), (lambda image: 1 / 0, "ZeroDivisionError")]:
+        with pytest.raises(ValueError, match=cause):
+            rl.identify(PHOTO, output)
+    with pytest.raises(ValueError, match="atol"):
+        rl.identify(PHOTO, PHOTO, atol=-1)
+    monkeypatch.setattr(rl.limits, "megapixels", 0.03)
+    with pytest.raises(ValueError, match="megapixels"):
+        rl.identify(PHOTO, np.zeros((300, 300, 3), np.uint8))
+
+
+def test_the_command(tmp_path, capsys):
+    Image.fromarray(PHOTO).save(photo := str(tmp_path / "photo.png"))
+    exact = torch.nn.functional.interpolate(rl.load_image(PHOTO).float(), (40, 50), mode="bilinear")[0].numpy()
+    np.save(dump := str(tmp_path / "dump.npy"), exact + np.random.RandomState(0).uniform(-0.2, 0.2, exact.shape))
+    assert main(["identify", photo, dump]) == 1 and "No resize" in capsys.readouterr().out
+    assert main(["identify", photo, dump, "--atol", "0.2", "--json", "--html", str(tmp_path / "page.html")]) == 0
+    assert json.loads(capsys.readouterr().out)["keywords"] == {"size": [40, 50], "mode": "bilinear"}
+    assert "def resize" in (tmp_path / "page.html").read_text()
+    assert main(["identify", photo, "missing.npy"]) == 2 == main(["identify", photo, dump, "--html", dump])

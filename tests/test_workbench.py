@@ -1,0 +1,98 @@
+"""The workbench, without a browser."""
+
+import pytest
+import torch
+
+import resizelab as rl
+from resizelab._views.live import attempt
+from resizelab._views.still.listing import breakages, highlighted
+from support import noise
+
+CASE = rl.Case(noise(1, 1, 9, 11), mode="bilinear", size=(13, 17))
+
+
+def typed(bench, text):
+    bench._answer({"kind": "run", "loaded": bench._editor.loaded, "source": text})
+    bench.wait()
+    return bench._editor.report
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        CASE,
+        *(
+            pytest.param(CASE.replace(**changes), marks=pytest.mark.slow)
+            for changes in (
+                dict(align_corners=True),
+                dict(input=noise(1, 3, 20, 30).byte()),
+                dict(mode="bicubic"),
+                dict(mode="nearest"),
+                dict(mode="nearest-exact"),
+                dict(mode="area"),
+            )
+        ),
+    ],
+    ids=repr,
+)
+def test_every_breakage_on_offer_breaks_it(case):
+    source = rl.decomposition(case).source
+    assert breakages(case, source) and not breakages(case, "def other(x, size): ...")
+    for breakage in breakages(case, source):
+        edited = rl.decomposition(case)
+        for old, new in breakage["edits"]:
+            edited = edited.edit(old, new)
+        result = rl.compare(case, runners=["decomposed"], decomposition=edited)
+        is_too_fine = "float16" in breakage["label"] and case.input.dtype == torch.uint8
+        assert result.finding("decomposed").verdict == "defect" or is_too_fine, breakage
+
+
+def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
+    monkeypatch.setattr(attempt, "_LEAST_TIMEOUT", 2)
+    bench = rl.workbench(CASE)
+    source = bench.decomposition.source
+    line = source[: source.index("result = vs[0]")].count("\n") + 1
+    for new, verdict, at in [("result = = vs", "error", line), ("result = vs[9]", "error", line), ("while True: pass", "timeout", None)]:
+        report = typed(bench, text := source.replace("result = vs[0]", new))
+        assert (report["verdict"], report["error_line"], bench.decomposition.source) == (verdict, at, text)
+        assert bench._png()[1].endswith(bench._listing()["diff"].strip())
+    assert typed(bench, source)["verdict"] == "rounding"
+
+
+def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it():
+    bench = rl.workbench()
+    bench._controls.amount.value = "40x30"
+    report = typed(bench, text := bench.decomposition.edit("result = vs[0]", "result = vs[0] * 0.5  # \\ '''").source)
+    assert report["causes"] == "gain" and report["budget"][0]["source"] == "logic" and "mul" in report["change"]
+    exec(bench._listing()["python"], scope := {})
+    assert scope["mine"].source == text and scope["result"]["decomposed"].output.equal(bench.wait()["decomposed"].output)
+    bench._controls.mode.value = "nearest"
+    assert "nearest" in bench.decomposition.source and not bench.wait().finding("decomposed").blamed
+    bench._controls.mode.value = "bilinear"
+    assert bench.decomposition.source == text
+    bench._controls.antialias.value = True
+    assert not bench._editor.message or "no decomposition" in bench._editor.message
+
+
+def test_a_function_opens_as_its_source():
+    def halved(input, output_size, align_corners, scales_h=None, scales_w=None):
+        return torch.ops.aten.upsample_bilinear2d(input, output_size, align_corners) / 2
+
+    bench = rl.workbench(CASE, halved)
+    assert "def halved" in bench.decomposition.source and bench.wait().finding("decomposed").causes == ("gain",)
+
+
+def test_highlighting_keeps_the_text():
+    text = '\n\ndef f(x):  # <b>\n\treturn """a\nb""" $ 1.5\n\n'
+    lines = highlighted(text)
+    assert "\n".join("".join(part for _, part in line) for line in lines) == text and ("number", "1.5") in lines[4]
+
+
+@pytest.mark.slow
+def test_one_click_compiles_the_edit():
+    bench = rl.workbench(CASE, rl.decomposition(CASE).edit("result = vs[0]", "result = vs[0] + 123"))
+    bench._answer({"kind": "compile"})
+    assert bench._editor.compiled == {"running": True}
+    assert bench.wait()["compiled"].ran == "generated" and "123" in bench._editor.compiled["code"]
+    rows = {row[0]: row[1:] for row in bench._editor.compiled["rows"]}
+    assert (rows["compiled"][1], rows["eager"][1]) == ("defect: gain", "rounding") and rows["compiled"][3].endswith("s")
