@@ -32,7 +32,9 @@ def linear_at(coordinates, finish=torch.Tensor.float):
 def through_pillow(name, levels=1):
     def resize(x, size, **_):
         image = Image.fromarray((x[0] * levels).round().byte().permute(1, 2, 0).numpy())
-        return torch.from_numpy(np.array(image.resize(size[::-1], Image.Resampling[name]))).permute(2, 0, 1)[None] / levels
+        return (
+            torch.from_numpy(np.array(image.resize(size[::-1], Image.Resampling[name]))).permute(2, 0, 1)[None] / levels
+        )
 
     return resize
 
@@ -117,7 +119,10 @@ def test_pillows_box_when_one_axis_grows():
 
 def test_eight_bits_are_not_taken_for_a_half_type():
     unit = rl.Case(noise(1, 3, 24, 30) / 255, mode="bilinear", size=(10, 11), antialias=True)
-    scaled, whole = judge(through_pillow("BICUBIC", 255), unit), judge(through_pillow("BILINEAR"), rl.Case(noise(1, 3, 8, 10), mode="bilinear", size=(12, 15)))
+    scaled, whole = (
+        judge(through_pillow("BICUBIC", 255), unit),
+        judge(through_pillow("BILINEAR"), rl.Case(noise(1, 3, 8, 10), mode="bilinear", size=(12, 15))),
+    )
     assert {"filter", "precision"} <= set(scaled.causes) and whole.causes == ("precision",)
     assert "float16" not in scaled.explanation + whole.explanation
 
@@ -178,7 +183,9 @@ def test_the_words_lead_with_the_cause_and_count_what_is_beyond_the_bound():
 def test_notes_on_a_floored_size_and_on_alpha():
     floored = rl.Case(noise(1, 1, 88, 2), mode="bilinear", scale_factor=(120 / 88, 1))
     assert "119.99" in rl.compare(floored, runners=["eager"]).finding("eager").explanation
-    result = rl.compare(rl.Case(noise(1, 4, 12, 12).byte(), mode="bilinear", size=6, antialias=True), runners=["pillow"])
+    result = rl.compare(
+        rl.Case(noise(1, 4, 12, 12).byte(), mode="bilinear", size=6, antialias=True), runners=["pillow"]
+    )
     assert "premultiply" in result.finding("pillow").explanation
 
 
@@ -203,11 +210,18 @@ def test_a_result_within_its_bound_is_not_asked_again(tmp_path):
             file.write(".")
         return F.interpolate(x, **keywords)
 
-    rl.sweep(rl.cases(shape=(1, 1, 9, 9), mode="bicubic", size=[4, 5, 13]), runners=[], custom={"mine": counted}, progress=False)
+    rl.sweep(
+        rl.cases(shape=(1, 1, 9, 9), mode="bicubic", size=[4, 5, 13]),
+        runners=[],
+        custom={"mine": counted},
+        progress=False,
+    )
     assert (tmp_path / "calls").read_text() == "..."
 
 
-@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 150), marks=pytest.mark.slow)], ids=["few", "more"])
+@pytest.mark.parametrize(
+    "seeds", [range(12), pytest.param(range(12, 150), marks=pytest.mark.slow)], ids=["few", "more"]
+)
 def test_a_sample_of_the_fuzz_on_users_code(seeds):
     planted_runs = list(map(planted_run, seeds))
     assert report(planted_runs, list(map(correct_run, seeds)))

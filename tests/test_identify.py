@@ -16,7 +16,9 @@ from resizelab._cli import main
 PHOTO = rl.pattern("photo")[0, :, 120:280, 180:310].permute(1, 2, 0).byte().contiguous().numpy()
 AREA = pipelines.opencv("AREA")
 OTHERS = {
-    "centre crop": pipelines.on_bgr_and_normalised(pipelines.then_centre_crop(pipelines.pillow("BILINEAR", (96, 78)), 64)),
+    "centre crop": pipelines.on_bgr_and_normalised(
+        pipelines.then_centre_crop(pipelines.pillow("BILINEAR", (96, 78)), 64)
+    ),
     "crop first": lambda image: AREA(image[15:145]),
     "a step of its own": pipelines.onnx_runtime("linear", "half_pixel", scales=(0.437, 0.613)),
     "one row": pipelines.onnx_runtime("linear", "pytorch_half_pixel", (1, 77)),

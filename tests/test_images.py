@@ -177,7 +177,7 @@ def tiff(values, **options):
         (tiff(DEEP.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"), DEEP),
         (saved(RGB, lambda value, file: np.savez(file, value)), RGB),
     ],
-    ids="PPM PGM plain JPEG-2000 AVIF int8 uint32 BigTIFF float16 planar npz".split(),
+    ids=["PPM", "PGM", "plain", "JPEG-2000", "AVIF", "int8", "uint32", "BigTIFF", "float16", "planar", "npz"],
 )
 def test_a_file_gives_its_stored_values(file, values):
     assert np.array_equal(pixels(file), values)

@@ -15,9 +15,6 @@ from random_cases import random_case
 import resizelab as rl
 from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
-from resizelab._judge.grades import Grade, first_look, investigate
-from resizelab._math.experiments import Experiments
-from resizelab._math.problem import Trial
 from support import QUICK, noise, one_pixel, preset, python, ramp
 
 

@@ -37,9 +37,13 @@ def cuda_antialias(case):
 
 def test_cudas_half_precision_antialias_has_its_own_bound():
     photo, beyond_the_cpus = rl.pattern("photo"), 0
-    for case in rl.cases(photo, dtype=["bfloat16", "float16"], mode=["bilinear", "bicubic"], size=[(438, 230), (97, 301)], antialias=True):
+    for case in rl.cases(
+        photo, dtype=["bfloat16", "float16"], mode=["bilinear", "bicubic"], size=[(438, 230), (97, 301)], antialias=True
+    ):
         output, on_cuda = to_numpy(cuda_antialias(case)), problem_of(case, device="cuda:0")
-        assert on_cuda.passes(output) and not on_cuda.passes(np.roll(output, 1, -1)) and not on_cuda.passes(output * 1.06)
+        assert (
+            on_cuda.passes(output) and not on_cuda.passes(np.roll(output, 1, -1)) and not on_cuda.passes(output * 1.06)
+        )
         beyond_the_cpus += not problem_of(case).passes(output)
     assert beyond_the_cpus
 
@@ -66,7 +70,9 @@ def test_a_device_fault_is_that_runs_status_and_its_process_is_not_reused():
             raise RuntimeError("CUDA error: device-side assert triggered")
         return F.interpolate(x, size=size, mode=mode)
 
-    table = rl.sweep(rl.cases(CASE.input, size=[2, 3, 4]), runners=[], custom={"mine": asserts}, workers=1, progress=False)
+    table = rl.sweep(
+        rl.cases(CASE.input, size=[2, 3, 4]), runners=[], custom={"mine": asserts}, workers=1, progress=False
+    )
     assert table["status"].tolist() == ["ok", "error", "ok"] and "device-side assert" in table["message"][1]
 
 

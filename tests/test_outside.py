@@ -20,7 +20,9 @@ def test_a_library_has_conventions_and_may_return_an_array():
     def lanczos(x, size, mode):
         return cv2.resize(x[0].permute(1, 2, 0).numpy(), size[::-1], interpolation=cv2.INTER_LANCZOS4)
 
-    result = rl.compare(CASE, runners=[], libraries={"theirs": lanczos, "odd": after(torch.sqrt)}, custom={"mine": lanczos})
+    result = rl.compare(
+        CASE, runners=[], libraries={"theirs": lanczos, "odd": after(torch.sqrt)}, custom={"mine": lanczos}
+    )
     assert result.table()["verdict"].to_dict() == {"mine": "defect", "theirs": "convention", "odd": "unexplained"}
     assert result.finding("theirs").causes == ("filter",) and result["theirs"].ran == "library"
     assert rl.sweep([CASE], runners=[], libraries={"theirs": lanczos}, progress=False)["verdict"][0] == "convention"
@@ -43,7 +45,9 @@ def test_a_recorded_output_in_any_form_is_judged_saved_and_never_run(tmp_path):
 class Decoder(nn.Module):
     def __init__(self):
         super().__init__()
-        self.blocks = nn.Sequential(nn.Conv2d(3, 4, 1), nn.Upsample(scale_factor=2), nn.Upsample(size=9, mode="bilinear"))
+        self.blocks = nn.Sequential(
+            nn.Conv2d(3, 4, 1), nn.Upsample(scale_factor=2), nn.Upsample(size=9, mode="bilinear")
+        )
 
     def forward(self, x):
         y = self.blocks(x)
@@ -87,7 +91,10 @@ def test_against_eager_a_lost_format_or_dtype_is_a_failure():
     custom = {"same": F.interpolate, "flat": after(torch.Tensor.contiguous), "wide": after(torch.Tensor.double)}
     table = rl.sweep(cases, against="eager", runners=[], custom=custom, progress=False)
     failures = rl.failure_map(table, x="input_format")
-    assert failures.groups["runs"].to_dict() == {("flat", "other form", "memory format"): 1, ("wide", "other form", "dtype"): 2}
+    assert failures.groups["runs"].to_dict() == {
+        ("flat", "other form", "memory format"): 1,
+        ("wide", "other form", "dtype"): 2,
+    }
     failures._open(4)
     assert "eager" in failures.view.wait() and failures.view._viewer.scene["summary"].startswith("Against eager")
 

@@ -37,22 +37,36 @@ def test_an_unedited_copy_is_bit_identical(axes, mode):
     cases = [
         case
         for amount in amounts
-        for case in rl.cases(shape=(1, 3, *(9, 8, 5)[:axes]), dtype=["float32", "bfloat16", "uint8"], mode=mode, align_corners=[None, True], **amount)
+        for case in rl.cases(
+            shape=(1, 3, *(9, 8, 5)[:axes]),
+            dtype=["float32", "bfloat16", "uint8"],
+            mode=mode,
+            align_corners=[None, True],
+            **amount,
+        )
     ]
     copy = rl.decomposition(cases[0])
     for case in cases:
         torchs = rl.compare(case, runners=["decomposed"])["decomposed"]
-        ours = rl.compare(case, runners=["decomposed"], decomposition=copy)["decomposed"] if case in cases[:: len(cases) - 1] else None
+        ours = (
+            rl.compare(case, runners=["decomposed"], decomposition=copy)["decomposed"]
+            if case in cases[:: len(cases) - 1]
+            else None
+        )
         assert ours is None or ours.output.equal(torchs.output) and ours.output.stride() == torchs.output.stride()
     tables = [rl.sweep(cases, runners=["decomposed"], decomposition=d, progress=False) for d in (None, copy)]
-    assert tables[0][["status", "max_abs", "unequal", "output_strides"]].equals(tables[1][["status", "max_abs", "unequal", "output_strides"]])
+    assert tables[0][["status", "max_abs", "unequal", "output_strides"]].equals(
+        tables[1][["status", "max_abs", "unequal", "output_strides"]]
+    )
 
 
 def test_a_copy_runs_alone_and_an_edit_leaves_torch_as_it_is(tmp_path):
     copy = rl.decomposition(BILINEAR)
     assert "cubic" not in copy.source and python(copy.source, tmp_path).returncode == 0
     edited = copy.edit(COORDINATE, "scale * dst_index + 0")
-    assert rl.compare(BILINEAR, runners=["decomposed"], decomposition=edited).finding("decomposed").causes == ("alignment",)
+    assert rl.compare(BILINEAR, runners=["decomposed"], decomposition=edited).finding("decomposed").causes == (
+        "alignment",
+    )
     assert rl.decomposition(BILINEAR).source == copy.source
     assert rl.compare(BILINEAR, runners=["decomposed"]).finding("decomposed").verdict == "rounding"
     for old, count in (("no such text", "0 times"), ("align_corners", r"\d+ times")):
@@ -81,7 +95,9 @@ def by_hand_vec(input, output_size, align_corners, scale_factors):
 
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 def test_investigation_c_with_the_aten_signature(backend):
-    result = rl.compare(preset("C"), runners=["eager", "decomposed", "compiled", "opencv"], backend=backend, decomposition=by_hand)
+    result = rl.compare(
+        preset("C"), runners=["eager", "decomposed", "compiled", "opencv"], backend=backend, decomposition=by_hand
+    )
     assert set(result.table()["verdict"]) == {"rounding"} and "index_select" in result["compiled"].graph
     assert "centres = " in checked_budget(result).iloc[0]["source"]
     raised = rl.compare(BILINEAR, runners=["decomposed", "compiled"], backend=backend, decomposition=by_hand_vec)

@@ -25,7 +25,9 @@ def library(tmp_path, monkeypatch):
     """A module of the user's, which their function reaches only through another."""
     (folder := tmp_path / "project").mkdir()
     (folder / "their_library.py").write_text(LIBRARY)
-    (folder / "their_front.py").write_text("import their_library\ndef f(x, **k):\n    return their_library.resize(x, **k)")
+    (folder / "their_front.py").write_text(
+        "import their_library\ndef f(x, **k):\n    return their_library.resize(x, **k)"
+    )
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield importlib.import_module("their_library"), importlib.import_module("their_front").f

@@ -52,7 +52,11 @@ def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
     bench = rl.workbench(CASE)
     source = bench.decomposition.source
     line = source[: source.index("result = vs[0]")].count("\n") + 1
-    for new, verdict, at in [("result = = vs", "error", line), ("result = vs[9]", "error", line), ("while True: pass", "timeout", None)]:
+    for new, verdict, at in [
+        ("result = = vs", "error", line),
+        ("result = vs[9]", "error", line),
+        ("while True: pass", "timeout", None),
+    ]:
         report = typed(bench, text := source.replace("result = vs[0]", new))
         assert (report["verdict"], report["error_line"], bench.decomposition.source) == (verdict, at, text)
         assert bench._png()[1].endswith(bench._listing()["diff"].strip())
@@ -65,7 +69,9 @@ def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it():
     report = typed(bench, text := bench.decomposition.edit("result = vs[0]", "result = vs[0] * 0.5  # \\ '''").source)
     assert report["causes"] == "gain" and report["budget"][0]["source"] == "logic" and "mul" in report["change"]
     exec(bench._listing()["python"], scope := {})
-    assert scope["mine"].source == text and scope["result"]["decomposed"].output.equal(bench.wait()["decomposed"].output)
+    assert scope["mine"].source == text and scope["result"]["decomposed"].output.equal(
+        bench.wait()["decomposed"].output
+    )
     bench._controls.mode.value = "nearest"
     assert "nearest" in bench.decomposition.source and not bench.wait().finding("decomposed").blamed
     bench._controls.mode.value = "bilinear"
