@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 from resizelab._sharing import notebooks
 
 ROOT = Path(__file__).resolve().parents[1]
-SHOWN = {"01": 0, "02": 2, "03": 2, "04": 0, "05": 0, "06": 1, "07": 1, "08": 1}  # which picture of each lesson
+# Which picture of each lesson.
+SHOWN = {"01": 0, "02": 2, "03": 2, "04": 0, "05": 0, "06": 1, "07": 1, "08": 1, "09": 1, "10": 4}
 
 for path in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.ipynb")):
     print(path.name, flush=True)

@@ -30,6 +30,13 @@ def chromium():
             browser.close()
 
 
+def expect(locator):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    return expect(locator)
+
+
 class Lab:
     def __init__(self, folder, browser):
         with socket.socket() as probe:

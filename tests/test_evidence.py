@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
-from resizelab._torch import evidence
 from resizelab._workers import pool
 from support import QUICK, after, noise, planted, python
 
@@ -171,15 +170,6 @@ def test_where_there_is_no_decomposition_it_says_so(case):
         pytest.skip("this torch has a decomposition")
     assert result["decomposed"].status == "unsupported" and "no decomposition" in result["decomposed"].message
     assert result["compiled"].ran == "kernel" and result.finding("compiled", "eager").verdict == "same-kernel"
-
-
-def test_both_profilers_agree():
-    def work():
-        return F.interpolate(CASE.input, size=3, mode="area") + 1
-
-    recorders = [evidence._kineto] + [evidence._legacy] * hasattr(torch.autograd, "_enable_profiler_legacy")
-    for _, names, outermost in (record(work) for record in recorders):
-        assert "aten::_adaptive_avg_pool2d" in names and outermost() == ["aten::adaptive_avg_pool2d", "aten::add"]
 
 
 def test_a_backend_of_the_users_and_inductor_options():

@@ -116,3 +116,10 @@ def test_the_command(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["keywords"] == {"size": [40, 50], "mode": "bilinear"}
     assert "def resize" in (tmp_path / "page.html").read_text()
     assert main(["identify", photo, "missing.npy"]) == 2 == main(["identify", photo, dump, "--html", dump])
+
+
+def test_the_closest_resize_is_the_true_one_under_the_damage():
+    brightened = (255 * (pipelines.pillow("BICUBIC")(PHOTO) / 255) ** 0.8).round().astype(np.uint8)
+    assert (
+        "closest is bicubic (a cubic coefficient of -0.5) with antialias" in rl.identify(PHOTO, brightened).description
+    )

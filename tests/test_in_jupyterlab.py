@@ -1,7 +1,8 @@
-"""The explorer in real JupyterLab, in Chromium."""
+"""The explorer and the workbench in real JupyterLab, in Chromium."""
 
 import base64
 import io
+import re
 
 import nbformat
 import numpy as np
@@ -11,8 +12,7 @@ import torch.nn.functional as F
 from PIL import Image
 
 import jupyterlab_driver as driver
-from jupyterlab_driver import colours, control, panel, settled
-from resizelab._views.still.scene import palette
+from jupyterlab_driver import colours, control, expect, panel, settled
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +27,7 @@ def numbers_shown(page, name):
     return [float(line.split()[1]) for line in panel(page, name).locator(".rl-probe").inner_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_from_upload_to_the_value_of_one_pixel(lab, tmp_path):
     pixels = np.random.RandomState(0).randint(0, 256, (2400, 2900, 3), dtype=np.uint8)
     Image.fromarray(pixels).save(photo := tmp_path / "<b>my photo.png", compress_level=0)
@@ -37,7 +38,7 @@ def test_from_upload_to_the_value_of_one_pixel(lab, tmp_path):
     driver.run_cell(page, 0)
     settled(page, "600×512")
     control(page, "mode").select_option("bilinear")
-    page.locator(".rl-explorer input[type=file]").set_input_files(photo)
+    page.locator(".rl-explorer input[type=file]").first.set_input_files(photo)
     settled(page, "2400×2900")
     assert panel(page, "compiled").locator(".rl-ran").inner_text() == "native kernel"
 
@@ -80,6 +81,7 @@ def test_from_upload_to_the_value_of_one_pixel(lab, tmp_path):
     driver.leave(page)
 
 
+@pytest.mark.slow
 def test_a_drop_the_why_buttons_and_the_saved_picture(lab):
     source = "import resizelab as rl\ndef mine(x, **k):\n    raise ValueError('<img src=x class=injected>')\n"
     lab.write("saved.ipynb", source + "rl.explore(runners=['eager', 'pillow'], custom={'<i>mine</i>': mine})")
@@ -100,11 +102,13 @@ def test_a_drop_the_why_buttons_and_the_saved_picture(lab):
     Image.effect_mandelbrot((40, 30), (-2, -1, 1, 1), 50).save(file := io.BytesIO(), "PNG")
     page.locator(".rl-summary").evaluate(drop, base64.b64encode(file.getvalue()).decode())
     driver.type_size(page, "17 × 23")
-    settled(page, "30×40, both: mode='bicubic', size=(17, 23)")
+    settled(page, "30×40, contiguous: mode='bicubic', size=(17, 23)")
     page.get_by_role("button", name="Measured weights").click()
     page.locator(".rl-answer img").first.wait_for()
     page.get_by_role("button", name="Shrink to a report").click()
-    page.get_by_text("The convention of pillow, shrunk to").wait_for()
+    page.get_by_text("The error of <i>mine</i>, shrunk to").wait_for()
+    page.get_by_role("button", name="Copy the report").click()
+    assert page.evaluate("navigator.clipboard.readText()").startswith("## `interpolate`")
 
     page.wait_for_function("JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON()).includes('size=(17, 23)')")
     driver.save(page)
@@ -122,6 +126,7 @@ def test_a_drop_the_why_buttons_and_the_saved_picture(lab):
         driver.leave(page)
 
 
+@pytest.mark.slow
 def test_the_live_panels_show_small_faults_when_zoomed_out(lab):
     source = """import torch, resizelab as rl
 def spoiled(where, value):
@@ -136,19 +141,145 @@ rl.explore(rl.Case(torch.full((1, 1, 9, 9), 200.0), size=260), runners=["eager"]
     page = lab.open("faults.ipynb")
     driver.run_cell(page, 0)
     settled(page)
-    zero, white = tuple(palette()[128]), (254, 254, 254)
-    assert colours(page, "eager") == {zero} and colours(page, "eager", 0) == {white}
-    assert {(0, 0, 0), white} <= colours(page, "band", 0)
+    white, grey = (255, 255, 255), (199, 199, 199)
+    assert colours(page, "eager") == {white} and colours(page, "eager", 0) == {grey}
+    assert {(0, 0, 0), grey} <= colours(page, "band", 0)
     assert any(blue > 2 * red for red, _, blue in colours(page, "dot")) and (255, 212, 0) in colours(page, "nan")
     driver.leave(page)
 
 
-def test_a_click_on_the_failure_map_opens_that_case(lab):
-    cases = "rl.cases(shape=[(1, 1, 5), (1, 1, 7)], mode='linear', size=[2, 9])"
-    lab.write("map.ipynb", f"import resizelab as rl\nrl.failure_map(rl.sweep({cases}, runners=['pillow']))")
+@pytest.mark.slow
+def test_a_click_on_a_tall_failure_map_brings_that_case_into_view(lab):
+    cases = "rl.cases(shape=[(1, 1, n) for n in range(2, 34)], mode='linear', size=range(2, 34))"
+    lab.write("map.ipynb", f"import resizelab as rl\nrl.failure_map(rl.sweep({cases}, runners=['eager']))")
     page = lab.open("map.ipynb")
     driver.run_cell(page, 0)
-    page.locator(".rl-map button[title*='1×1×7'][title*='size=2']").click()
-    settled(page, "1×1×7, contiguous: mode='linear', size=2")
-    assert panel(page, "pillow").locator(".rl-chip").inner_text() == "convention"
+    cell = page.locator(".rl-map button[title*='1×1×7,'][title*='size=32)']")
+    cell.click()
+    settled(page, "1×1×7, contiguous: mode='linear', size=32")
+    expect(panel(page, "eager").locator("canvas").first).to_be_in_viewport()
+    assert page.locator(".rl-map [aria-pressed]").get_attribute("title") == cell.get_attribute("title")
+    driver.leave(page)
+
+
+@pytest.mark.slow
+def test_the_saved_picture_follows_the_controls_after_a_reload(lab):
+    lab.write("reload.ipynb", "import resizelab as rl\nrl.explore(runners=['eager'])")
+    page = lab.open("reload.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    driver.save(page)
+    page.reload()
+    settled(page)
+    control(page, "mode").select_option("area")
+    page.wait_for_function("JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON()).includes(`mode='area'`)")
+    driver.save(page)
+    assert not page.locator(".jp-RenderedImage img").is_visible()
+    driver.leave(page)
+    assert "mode='area'" in nbformat.read(lab.folder / "reload.ipynb", 4).cells[0].outputs[-1].data["text/plain"]
+
+
+@pytest.mark.slow
+def test_keys_stay_in_the_widget_and_a_panel_can_be_enlarged_and_wiped(lab):
+    lab.write("keys.ipynb", "import resizelab as rl\nrl.explore(runners=['eager', 'decomposed', 'pillow'])", "1")
+    page = lab.open("keys.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    for menu in (page.get_by_label("channel"), control(page, "backend")):
+        menu.focus()
+        for key in ("r", "d", "d", "ArrowUp"):
+            page.keyboard.press(key)
+    cells = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells.map((cell) => cell.cell_type)")
+    assert cells == ["code", "code"]
+    settled(page)
+
+    page.locator(".rl-panels").focus()
+    for key in ("ArrowRight", "ArrowRight", "ArrowDown"):  # the first pins the centre
+        page.keyboard.press(key)
+    page.get_by_text("at y 113, x 113").wait_for()
+    page.get_by_text("Source coordinate").wait_for()
+
+    def stage():
+        return page.locator(".rl-stage canvas").evaluate("canvas => canvas.toDataURL()")
+
+    page.get_by_label("Enlarge eager: result").click()
+    assert page.locator(".rl-stage canvas").bounding_box()["width"] > 800
+    page.get_by_label("beside").select_option("pillow: error")
+    page.wait_for_timeout(1000)
+    views = [stage()]
+    for key in ("f", "f", "+", "Shift+ArrowLeft"):
+        page.locator(".rl-panels").press(key)
+        views.append(stage())
+    assert len(set(views)) == len(views)
+    page.keyboard.press("Escape")
+
+    control(page, "image").select_option("ramp")
+    settled(page, "1×1×500×400")
+    page.get_by_role("button", name="Worst pixel").click()
+    control(page, "image").select_option("photo")
+    settled(page, "1×3×600×512")
+    assert page.get_by_label("channel").input_value() == "all"
+    page.get_by_role("button", name="Open in workbench").click()
+    expect(page.locator(".rl-bench textarea")).to_have_value(re.compile("upsample_bicubic2d"))
+    expect(page.locator(".rl-bench .rl-editor")).to_be_in_viewport()
+    driver.leave(page)
+
+
+@pytest.mark.slow
+def test_the_widgets_finish_where_a_thread_cannot_send(lab):
+    """As in Colab."""
+    muted = """import threading, ipywidgets, resizelab as rl
+send = ipywidgets.Widget._send
+def from_the_main_thread_only(*args, **keywords):
+    if threading.current_thread() is threading.main_thread() or "subshell" in threading.current_thread().name.lower():
+        send(*args, **keywords)
+ipywidgets.Widget._send = from_the_main_thread_only
+rl.explore(runners=['eager', 'pillow'])"""
+    lab.write("colab.ipynb", muted, "rl.workbench()")
+    page = lab.open("colab.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    control(page, "mode").select_option("bilinear")
+    settled(page, "mode='bilinear'")
+    assert panel(page, "pillow").locator(".rl-causes").inner_text() == "antialias, border"
+    driver.run_cell(page, 1)
+    page.locator(".rl-budget b").first.wait_for()
+    driver.leave(page)
+
+
+def test_an_edit_in_the_workbench_changes_the_verdict_and_shows_its_values(lab):
+    case = "rl.Case(rl.pattern('noise', (40, 456)), mode='bilinear', size=(30, 270))"
+    lab.write("bench.ipynb", f"import resizelab as rl\nbench = rl.workbench({case})\nbench")
+    page, errors = lab.open("bench.ipynb"), []
+    page.on("pageerror", lambda error: errors.append(error))
+    driver.run_cell(page, 0)
+    verdict, area = page.locator(".rl-verdict"), page.locator(".rl-bench textarea")
+    expect(page.locator(".rl-budget")).to_contain_text("scale * (dst_index + 0.5) - 0.5")
+    expect(verdict.locator(".rl-chip")).to_have_text("rounding")
+    assert page.locator(".rl-workbench").bounding_box()["height"] < 599  # one 720p screen
+
+    def replace(old, new):
+        start = area.input_value().index(old)
+        area.evaluate("(area, span) => { area.focus(); area.setSelectionRange(...span); }", [start, start + len(old)])
+        page.keyboard.type(new)
+        page.keyboard.press("Control+Enter")
+        return area.input_value()[:start].count("\n") + 1
+
+    line = replace("scale * (dst_index + 0.5) - 0.5", "dst_index * scale")
+    expect(verdict).to_contain_text("defectalignment")
+    expect(page.locator(".rl-change")).to_contain_text(f"First change from torch's: line {line}")
+    page.get_by_label("Which time").select_option("time 2 of 2")  # the columns
+    column = int(re.search(r"(\d+)\]", page.locator(".rl-pixel").inner_text())[1])
+    fed = page.locator(".rl-card .rl-feeds").first
+    expect(fed).to_contain_text(f"[{column}]")
+    assert float(fed.locator("b").inner_text()) == pytest.approx(column * 456 / 270, rel=1e-6)
+    page.locator(".rl-gutter").press("ArrowDown")
+    expect(page.locator(".rl-card").first).to_contain_text("clamp")
+
+    replace("dst_index * scale", "dst_index * * scale")
+    expect(page.locator(".rl-gutter .rl-error")).to_have_attribute("data-line", str(line))
+    assert "dst_index * * scale" in area.input_value() and "SyntaxError" in page.locator(".rl-failure").inner_text()
+    page.get_by_role("button", name="Reset").click()
+    expect(verdict.locator(".rl-chip")).to_have_text("rounding")
+    assert not errors
     driver.leave(page)

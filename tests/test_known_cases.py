@@ -15,6 +15,9 @@ from random_cases import random_case
 import resizelab as rl
 from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
+from resizelab._judge.grades import Grade, first_look, investigate
+from resizelab._math.experiments import Experiments
+from resizelab._math.problem import Trial
 from support import QUICK, noise, one_pixel, preset, python, ramp
 
 
@@ -78,7 +81,7 @@ DEFECTS = {
     "uint8 area": (
         "decomposed",
         "output",
-        (),
+        ("overflow", "truncation"),
         rl.Case(BYTES, mode="area", size=3),
         rl.Case(PHOTOS.byte(), mode="area", size=(180, 240)),
     ),
@@ -88,7 +91,7 @@ DEFECTS = {
 @pytest.mark.parametrize("title", DEFECTS)
 def test_a_real_defect_is_blamed_while_it_is_there(title):
     name, of, causes, case, _ = DEFECTS[title]
-    result = rl.compare(case, runners=["eager", "decomposed", "compiled"])
+    result = rl.compare(case, runners=["eager", "decomposed", "compiled"], backend="aot_eager")
     if result[name].status != "ok":
         pytest.skip("this torch declines the case")
     finding, present = result.finding(name, of=of), is_wrong(case, result[name], of)
@@ -260,6 +263,12 @@ def test_a_sample_of_the_random_run():
     assert set(report.table["status"]) <= {"ok", "unsupported", "error"}
 
 
+def grade(problem, output, library):
+    """Of a recorded output, which cannot be asked again."""
+    look, own = first_look(problem, output, not library), Trial(problem, output)
+    return look if isinstance(look, Grade) else investigate(own, look, not library, Experiments(own))
+
+
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
 def test_the_rounded_truth_passes_and_one_spoiled_value_does_not(seed):
@@ -275,7 +284,7 @@ def test_the_rounded_truth_passes_and_one_spoiled_value_does_not(seed):
     best = best if case.input.is_floating_point() else best.astype(np.uint8)
     assert grade(problem, best, library=False).kind in ("rounding", "inconclusive")
     spoiled = best.astype(np.float64)
-    spoiled.flat[seed % best.size] += 3 * problem.peak + 9
+    spoiled.flat[seed % best.size] += 3 * problem.extremes.peak + 9
     assert [grade(problem, spoiled, library).kind for library in (False, True)] == ["defect", "unexplained"]
 
 

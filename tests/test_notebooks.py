@@ -10,7 +10,7 @@ from resizelab._sharing import notebooks
 from resizelab._views.still.render import to_page
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
-SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(|(view|result|edited|yours)\Z)", re.M)
+SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(|(view|result|edited|yours|broken|bench)\Z)", re.M)
 
 
 def problems(notebook):
@@ -44,7 +44,7 @@ def test_the_committed_notebook(path):
         assert (
             "**Predict.**" in prose
             and "## The answer" in prose
-            and any("teach.live(" in c.source for c in notebook.cells)
+            and any(re.search(r"teach\.live\(|rl\.workbench\(", cell.source) for cell in notebook.cells)
         )
 
 
@@ -78,7 +78,9 @@ for widget in [thing for thing in gc.get_objects() if type(thing) is Live]:
 """
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [pytest.param(p, id=p.stem, marks=[] if p.name.startswith("01") else pytest.mark.slow) for p in NOTEBOOKS]
+)
 def test_the_notebook_runs_and_its_solutions_solve(path, tmp_path):
     notebook, cells = notebooks.read(path), []
     for cell in notebook.cells:

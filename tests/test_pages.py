@@ -6,17 +6,20 @@ import math
 import nbformat
 import pytest
 import torch
+from PIL import Image
 
 import resizelab as rl
-from jupyterlab_driver import colours, panel
+from jupyterlab_driver import colours, expect, panel
 from resizelab._case.presets import PRESETS
 from resizelab._cli import main
 from support import QUICK, noise, one_pixel
 
+pytestmark = pytest.mark.slow
+
 
 @contextlib.contextmanager
-def offline(browser, path):
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
+def offline(browser, path, **device):
+    context = browser.new_context(offline=True, **{"viewport": {"width": 1280, "height": 900}} | device)
     page, problems = context.new_page(), []
     page.on(
         "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or problems.append(request.url)
@@ -61,6 +64,8 @@ def test_one_bad_pixel_a_nan_and_an_all_zero_map_show(browser, tmp_path, size):
     result.to_html(path := tmp_path / "page.html")
     with offline(browser, path) as page:
         assert panel(page, "eager").locator(".rl-zero").inner_text() == "all zero"
+        if size == 1500:
+            expect(page.get_by_text("has exact values only")).to_be_in_viewport()
         assert (103, 0, 31) in colours(page, "</script><b>bad") and (255, 212, 0) in colours(page, "nan")
         panel(page, "</script><b>bad").locator(".rl-max").click()
         assert inspected(page, "</script><b>bad") == result["</script><b>bad"].output[0, :, 201, 133].tolist()
@@ -102,3 +107,65 @@ def test_render_makes_a_page_of_any_notebook(browser, tmp_path):
         assert page.locator("img.rl-math").count() == 2
         page.get_by_role("button", name="Worst pixel").click()
         assert len(inspected(page, "compiled")) == 3
+
+
+def test_a_page_on_a_phone_pinches_and_scrolls(browser, tmp_path):
+    rl.compare(rl.Case(noise(1, 3, 50, 50), mode="bilinear", size=90), runners=QUICK).to_html(
+        path := tmp_path / "a.html"
+    )
+    with offline(browser, path, viewport={"width": 380, "height": 700}, has_touch=True, is_mobile=True) as page:
+        screen = page.context.new_cdp_session(page)
+
+        def touch(*moves):
+            """Each move gives every finger's offset from the middle of a panel."""
+            box = panel(page, "reference").locator("canvas").first.bounding_box()
+            x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+            for k, fingers in enumerate([*moves, []]):
+                points = [{"x": x + dx, "y": y + dy, "id": n} for n, (dx, dy) in enumerate(fingers)]
+                kind = "touchStart" if k == 0 else "touchMove" if points else "touchEnd"
+                screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        touch(*[[(-gap, 0), (gap, 0)] for gap in range(10, 50, 5)])
+        expect(page.locator(".rl-zoomed")).to_have_count(1)
+        page.get_by_role("button", name="Fit").click()
+        touch(*[[(0, -up)] for up in range(0, 150, 15)])
+        page.wait_for_function("scrollY > 50")
+
+
+def test_a_signal_shows_in_the_dark_theme(browser, tmp_path):
+    rl.compare(rl.Case(noise(1, 1, 9), mode="linear", size=20), runners=["eager"]).to_html(path := tmp_path / "a.html")
+    with offline(browser, path, color_scheme="dark") as page:
+        assert min(map(sum, colours(page, "eager", 0))) > 300
+
+
+def test_a_lesson_rendered_alone_reads_right(browser, tmp_path):
+    new = nbformat.v4
+    cells = [
+        new.new_markdown_cell(
+            "# Alone\n![a picture](pic%20one.png) See [another](03_other.ipynb).\n\nNext: [More](02_more.ipynb)"
+        ),
+        new.new_code_cell(
+            "import torch, resizelab as rl\nfrom resizelab import teach\n"
+            "teach.live(lambda n=1: teach.tensors({'x': torch.ones(n)}), n=range(1, 4))"
+        ),
+        new.new_code_cell("teach.beside(one='a = 1', two='b = 2')"),
+        new.new_code_cell("rl.workbench(rl.Case(rl.pattern('noise', (3, 4)), mode='bilinear', size=(4, 5)))"),
+    ]
+    Image.new("RGB", (7, 5)).save(tmp_path / "pic one.png")
+    (source := tmp_path / "alone.ipynb").write_text(nbformat.writes(new.new_notebook(cells=cells)), "utf-8-sig")
+    assert main(["render", str(source)]) == 0
+    with offline(browser, tmp_path / "alone.html", viewport={"width": 380, "height": 700}) as page:
+        assert page.get_by_alt_text("a picture").evaluate("image => image.naturalWidth") == 7
+        assert not page.locator("a[href*='.ipynb'], a[href*='.html']").count() and "Next" not in page.inner_text("body")
+        page.get_by_role("slider", name="n").fill("2")
+        expect(page.get_by_alt_text("n = 3")).to_be_visible()
+        one, two = (
+            page.locator(".jp-RenderedHTML pre").get_by_text(text).bounding_box() for text in ("a = 1", "b = 2")
+        )
+        assert two["y"] > one["y"] and one["width"] > 250  # one below the other
+        assert not page.locator(".rl-bench textarea").is_editable()
+        before = page.locator(".rl-cards").inner_text()
+        page.get_by_role("button", name="Step ▶").click()
+        expect(page.locator(".rl-cards")).not_to_have_text(before)
+        expect(page.locator(".rl-cards .rl-fed").first).to_be_visible()

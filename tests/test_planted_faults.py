@@ -111,17 +111,21 @@ def test_one_wrong_pixel_on_a_long_row(column, amount):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda y: y * 1.0004,
-        lambda y: y + 0.02,
         lambda y: y + 0.02 * torch.randn_like(y),
         lambda y: y.flip(-1),
         lambda y: y.clamp(50, 200),
         torch.zeros_like,
     ],
-    ids=["gain", "offset", "noise", "flip", "tight clamp", "zeros"],
+    ids=["noise", "flip", "tight clamp", "zeros"],
 )
 def test_no_cause_is_invented(change):
     assert_defect(judge(after(change), case()))
+
+
+@pytest.mark.parametrize("change, words", [(lambda y: y * 1.0004, "by 1.0004"), (lambda y: y + 0.02, "adds 0.02")])
+def test_a_small_gain_is_named_with_its_number(change, words):
+    assert_defect(finding := judge(after(change), case()), "gain")
+    assert words in finding.explanation
 
 
 @pytest.mark.parametrize("size", [(31, 19), (10, 14), (20, 9)])
@@ -157,7 +161,7 @@ def test_wrong_backward(dtype):
     assert result.finding("mine").verdict == "rounding"
     assert_defect(result.finding("mine", "eager", of="grad"), "filter")
     assert result.finding("eager", of="grad").verdict == "rounding"
-    assert_defect(judge(with_backward_of(after(lambda y: 1.01 * y)), graded, of="grad"))
+    assert_defect(judge(with_backward_of(after(lambda y: 1.01 * y)), graded, of="grad"), "gain")
 
 
 def test_normalised_coordinates_are_rounding():

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zipfile
 from dataclasses import asdict
 from itertools import permutations
@@ -76,6 +77,9 @@ def test_a_loaded_result_asks_for_code_and_lies_beside_its_rerun(tmp_path):
     upgraded = loaded.rerun(custom={"mine": planted()})
     assert [r.finding("eager", "eager (saved)").verdict for r in (both, upgraded)] == ["same-kernel", "identical"]
     assert upgraded.environment["torch (saved)"] == "2.11.0"
+    assert "Changed since it was saved: mine moved" in repr(both) and "from defect to rounding" in repr(both)
+    twice = both.rerun(custom={"mine": planted(a=-0.5)})
+    assert "Nothing has changed" in repr(twice) and twice["mine (saved)"].output.equal(loaded["mine"].output)
     both.save(tmp_path / "both.rlz")
     assert list(rl.load(tmp_path / "both.rlz")) == list(both)
 
@@ -107,7 +111,7 @@ def test_damaged_and_newer_files_name_their_cause(tmp_path):
         (b"", "damaged"),
         (data[: len(data) // 2], "damaged"),
         (data[:60] + bytes([data[60] ^ 255]) + data[61:], "damaged"),
-        (edited(lambda m: m.update(version=2)), "newer"),
+        (edited(lambda m: m.update(version=store.FORMAT + 1)), "newer"),
         (edited(lambda m: m.pop("runs")), "damaged"),
         (edited(lambda m: m["case"]["input"].update(strides=[10**6] * 4)), "does not match"),
         (edited(lambda m: m["case"]["input"].update(dtype="load")), "impossible"),
@@ -165,6 +169,9 @@ def test_a_script_exits_1_only_while_they_differ(case, function, pair, code, tmp
     done = run_script(rl.compare(case, runners=runners, backend="aot_eager", custom=custom).script(*pair), tmp_path)
     assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
     assert done.stdout.count("tensor(") == 2
+    last = (done.stdout + done.stderr).splitlines()[-1]
+    assert re.fullmatch(r"[1-9]\d* of \d+ values differ.*|The shapes differ.|0 of \d+ values differ.*", last)
+    assert last.startswith("0 of") == (code == 0) or "The mean signed error is -0.4" in done.stdout
 
 
 @pytest.mark.parametrize("case", [CASE, BYTES])

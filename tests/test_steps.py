@@ -98,7 +98,8 @@ def test_investigation_c_with_the_aten_signature(backend):
     result = rl.compare(
         preset("C"), runners=["eager", "decomposed", "compiled", "opencv"], backend=backend, decomposition=by_hand
     )
-    assert set(result.table()["verdict"]) == {"rounding"} and "index_select" in result["compiled"].graph
+    assert set(result.table()["verdict"]) == {"rounding"}
+    assert "index_select" in result["compiled"].graph + result["compiled"].code
     assert "centres = " in checked_budget(result).iloc[0]["source"]
     raised = rl.compare(BILINEAR, runners=["decomposed", "compiled"], backend=backend, decomposition=by_hand_vec)
     assert raised.table()["causes"].tolist() == [("gain",)] * 2

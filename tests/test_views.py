@@ -1,8 +1,7 @@
 """What the views say and send, without a browser."""
 
-import itertools
 import math
-import time
+import re
 
 import numpy as np
 import pytest
@@ -11,10 +10,11 @@ import torch.nn.functional as F
 
 import resizelab as rl
 from resizelab import teach
-from resizelab._case.presets import PRESETS
-from resizelab._views.still import pixels
-from resizelab._views.still.scene import Selection, describe
-from support import QUICK, noise, one_pixel, planted
+from resizelab._judge.wording import duration
+from resizelab._views.still import heat, inspector, markup, pixels
+from resizelab._views.still.scene import describe
+from resizelab._views.still.selection import Selection
+from support import QUICK, after, noise, one_pixel, planted
 
 CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 
@@ -45,8 +45,9 @@ def test_one_bad_pixel_and_one_nan_survive_pooling_and_zoom_is_exact():
     selection = Selection()
     scene = describe(result._comparison, selection)
     window = pixels.window(result._comparison, selection, scene, 100)["panels"]
-    assert np.argwhere(window["bad"]["error"]).tolist() == [[70, 33]] and window["bad"]["error"][70, 33] == -1
-    assert np.argwhere(np.isnan(window["nan"]["error"])).tolist() == [[0, 99]]
+    assert np.argwhere(window["bad"]["heat"]).tolist() == [[70, 33]]
+    assert window["bad"]["heat"][70, 33] == -heat.STRONGEST
+    assert np.argwhere(window["nan"]["heat"] == heat.NAN).tolist() == [[0, 99]]
     assert np.argwhere(window["nan"]["picture"][0] == pixels.NOT_FINITE).tolist() == [[0, 99]]
     zoomed = pixels.window(result._comparison, selection._replace(box=(700, 703, 332, 335)), scene, 100)["panels"]
     assert np.array_equal(zoomed["bad"]["values"], result["bad"].output[0, :, 700:703, 332:335])
@@ -60,88 +61,15 @@ def test_the_border_can_be_left_out():
 
 def test_the_inspector_shows_the_taps():
     case = rl.Case(torch.tensor([[[0.0, 8, 4]]]), mode="linear", size=6)
-    found = pixels.inspect(rl.compare(case, runners=["eager"])._comparison, Selection(channel=0), 0, 1)
+    found = inspector.inspect(rl.compare(case, runners=["eager"])._comparison, Selection(channel=0), 0, 1)
     assert "x = 0.25" in found["lines"][0] and found["tables"][1][2][:2] == ["eager", "2.0"]
     assert found["tables"][0] == [["input (× weight)", "x = 0 (× 0.75)", "x = 1 (× 0.25)"], ["value", "0", "8"]]
-
-
-def test_no_combination_of_controls_makes_a_forbidden_call():
-    controls = rl.explore(runners=[])._controls
-    controls._changed = lambda: None
-    controls.image.value = "noise"
-    for shape in ("9", "6x7", "4x5x6", "6x7"):
-        controls.shape.value = shape
-        for mode, by, dtype in itertools.product(controls.mode.options, ("scale", "size"), ("float32", "uint8")):
-            for box in (controls.align_corners, controls.antialias, controls.requires_grad):
-                box.value = box.value if box.disabled else True
-            controls.recompute.value = "None" if controls.recompute.disabled else "True"
-            controls.mode.value, controls.by.value, controls.dtype.value = mode, by, dtype
-            case = controls.read()[0]
-            assert F.interpolate(case.input.float(), **case.keywords).shape[2:] == case.output_size
-
-
-def test_bad_input_keeps_the_last_good_view(tmp_path):
-    view = rl.explore(CASE, runners=["eager"])
-    good = view.wait()
-    assert good.case is CASE
-    (tmp_path / "<b>empty.png").touch()
-    for control, text, cause in [
-        ("path", str(tmp_path / "<b>empty.png"), "&lt;b&gt;empty.png"),
-        ("amount", "1x2x3", "3 values"),
-        ("amount", "1x6000000", "limits.axis"),
-    ]:
-        getattr(view._controls, control).value = text
-        assert cause in view._message.value and view.wait() is good and not view._viewer.stale
-    view._controls.amount.value = "5x6"
-    assert view.wait().case.size == (5, 6) and not view._message.value
-
-
-def test_quick_panels_do_not_wait_and_a_late_result_never_lands_under_newer_settings(tmp_path):
-    def slow_at_first(x, size, mode):
-        while size == (31, 19) and not (tmp_path / "go").exists():
-            time.sleep(0.01)
-        return F.interpolate(x, size=size, mode=mode)
-
-    view, shown = rl.explore(CASE, runners=["eager"], custom={"slow": slow_at_first}), []
-    while not view._viewer.scene:
-        time.sleep(0.01)
-    assert [panel["state"] for panel in view._viewer.scene["panels"]] == ["base", "rounding", "running"]
-    view._viewer.observe(lambda change: shown.append(change.new["call"]), "scene")
-    view._controls.amount.value = "8x9"
-    (tmp_path / "go").touch()
-    assert view.wait()["slow"].output.shape[2:] == (8, 9)
-    assert shown and all("size=(8, 9)" in call for call in shown)
-
-
-@pytest.mark.parametrize("image", ["zone plate", *PRESETS])
-def test_the_copied_python_repeats_the_view(image):
-    view = rl.explore(runners=["eager"])
-    view._controls.image.value = image
-    if image not in PRESETS:
-        view._controls.dtype.value, view._controls.memory.value = "uint8", "channels_last, then x[0][None]"
-    shown = view.wait()
-    exec(view._viewer.scene["python"], scope := {})
-    assert repr(scope["case"]) == repr(shown.case) and scope["case"].input.stride() == shown.case.input.stride()
-    assert torch.equal(scope["result"]["eager"].output, shown["eager"].output)
-
-
-def test_the_failure_map_groups_by_cause_and_opens_a_case():
-    def wrong_when_odd(x, **keywords):
-        return planted(legacy=x.shape[-1] % 2)(x, **keywords)
-
-    cases = rl.cases(shape=[(1, 1, n, n) for n in (8, 9, 11)], mode="bilinear", size=[(5, 5), (14, 14)])
-    table = rl.sweep(cases, runners=[], custom={"mine": wrong_when_odd}, progress=False)
-    failures = rl.failure_map(table[table["runner"] == "mine"])
-    assert failures.groups["runs"].to_dict() == {("mine", "defect", "alignment"): 4}
-    assert [cell["mark"] for cell in failures._data["maps"][0]["cells"][0]] == ["≈", "✕", "✕"]
-    failures._open(3)
-    assert failures.view.wait().case is cases[3] and failures.view.result.finding("mine").verdict == "defect"
 
 
 def test_the_figure_has_every_panel_and_keeps_names_as_text():
     figure = rl.compare(CASE, runners=QUICK, custom={r"$\bad{$ 名": planted()}).figure()
     texts = [text.get_text() for text in figure.texts]
-    assert {"reference", *QUICK, r"$\bad{$ 名"} <= set(texts) and figure._repr_png_()
+    assert {"input", "reference", *QUICK, r"$\bad{$ 名"} <= set(texts) and figure._repr_png_().startswith(b"\x89PNG")
 
 
 def test_a_live_figure_follows_its_controls():
@@ -157,3 +85,105 @@ def test_a_live_figure_follows_its_controls():
     assert seen == [(2, "b", False), (3, "b", False)] and widget._image.value != before
     widget._controls["n"].value = 0
     assert "by zero" in widget._message.value and widget._drawn[1].startswith("n = 3")
+
+
+def last_column(y):
+    y[..., -1] += 40
+    return y
+
+
+def images_of(figure):
+    """The input, the reference, then each run's result and heatmap, without the colour bars."""
+    arrays = [np.asarray(ax.images[0].get_array()).astype(int) for ax in figure.axes if ax.images]
+    return [array for array in arrays if len(array) > 1]
+
+
+def is_coloured(image):
+    return np.ptp(image, axis=2) > 0
+
+
+def test_only_what_is_beyond_the_bound_has_colour_on_a_range_of_its_own():
+    result = rl.compare(CASE, runners=["eager"], custom={"edge": after(last_column), "dim": after(lambda y: y - 3)})
+    figure = result.figure()
+    source, _, eager, rounding, _, edge, _, dim = images_of(figure)
+    assert np.abs(source - CASE.input[0].permute(1, 2, 0).numpy()).max() <= 1.5
+    assert np.abs(eager - result["eager"].output[0].permute(1, 2, 0).numpy()).max() <= 1.5
+    assert not is_coloured(rounding).any() and len(np.unique(rounding)) > 5  # grey, and still a pattern
+    assert is_coloured(edge).all(axis=0).tolist() == is_coloured(edge).any(axis=0).tolist() == [False] * 18 + [True]
+    assert (edge[:, -1, 0] > edge[:, -1, 2]).all() and (dim[..., 2] > dim[..., 0]).all()  # red is high, blue low
+    assert {"+40", "+3", "all within the bound"} <= {text.get_text() for text in figure.texts}
+    assert is_coloured(images_of(result.figure(scale="log"))[3]).mean() > 0.5
+
+
+def test_pictures_use_the_natural_range_and_show_transparency():
+    def drawn(x):
+        return images_of(rl.compare(rl.Case(x.repeat(1, 1, 40, 40), size=20), runners=[]).figure())[1]
+
+    dark = torch.tensor([10, 20, 30]).view(1, 3, 1, 1)
+    for x in (dark.byte(), dark.float(), dark / 255):
+        assert np.abs(drawn(x) - [10, 20, 30]).max() <= 1
+    assert set(np.unique(drawn(torch.tensor([255, 0, 0, 0]).byte().view(1, 4, 1, 1)))) == {204, 254}
+
+
+def test_signed_images_show_every_channel_and_one_pixel():
+    errors = torch.zeros(1, 3, 900, 700)
+    errors[0, 2, 451, 333] = -7
+    ax = teach.images({"mine": errors}, signed=True).axes[0]
+    assert ax.get_title() == "mine, up to 7" and ax.images[0].get_array().min() == -7
+
+
+def test_the_inspector_gives_the_remainder_and_the_total_of_many_taps():
+    result = rl.compare(rl.Case(noise(1, 1, 200, 200), mode="bilinear", size=9, antialias=True), runners=["eager"])
+    words = inspector.inspect(result._comparison, Selection(channel=0), 4, 4)["lines"][-1]
+    shown, rest, total = map(float, re.findall(r"\d+\.\d+", words))
+    assert total == pytest.approx(result["reference"].output[0, 0, 4, 4].item()) == pytest.approx(shown + rest)
+    assert 0 < shown < total / 2
+
+
+def test_the_words_around_the_panels():
+    grey = rl.compare(
+        CASE.replace(input=noise(1, 1, 20, 28)), runners=["decomposed"], custom={"mine": planted(legacy=True)}
+    )
+    scene = describe(grey._comparison, Selection())
+    assert "1×1×20×28, contiguous:" in scene["call"] and "mine shows a defect (alignment)" in scene["summary"]
+    copies = rl.compare(CASE.replace(mode="nearest"), runners=["eager", "decomposed"])
+    assert "are identical to the reference" in describe(copies._comparison, Selection())["summary"]
+    assert (duration(1.7), duration(0.0123)) == ("1.7 s", "12.3 ms")
+    saturating = after(lambda y: y.round().clamp(0, 255).byte())
+    case = rl.Case(rl.pattern("edge", (20, 28)).byte(), mode="bicubic", size=50)
+    panel = panels(rl.compare(case, runners=[], custom={"mine": lambda x, **k: saturating(x.float(), **k)}))["mine"]
+    assert panel["tone"] == "good" and panel["finite_max"] > 10 and panel["max"].endswith("(saturation)")
+
+
+def test_the_dispatch_trace_has_a_lead_and_no_like_rows():
+    page = markup.dispatch_html(rl.compare(CASE, runners=[], backend="eager").dispatch())
+    assert "is handled by" in page.partition("</p>")[0] and page.count("<tr>") <= 6
+
+
+def by_lerp(x, size, **_):
+    for axis, n_out in zip((2, 3), size, strict=True):
+        c = ((torch.arange(n_out) + 0.5) * (x.shape[axis] / n_out) - 0.5).clamp(0, x.shape[axis] - 1)
+        first, second = (x.float().index_select(axis, i.long()) for i in (c, c.ceil()))
+        x = torch.lerp(first, second, c.frac().view(-1, *[1] * (3 - axis)))
+    return x
+
+
+@pytest.mark.parametrize(
+    "finish, words",
+    [
+        (lambda y: y.round().byte(), "Right"),
+        (lambda y: y.to(torch.uint8) + 1, "Not yet"),
+        (lambda y: y.ceil().byte(), "rounds up"),
+        (lambda y: y.round(), "should return the input's dtype"),
+    ],
+    ids=["rounded", "plus one", "ceiling", "float"],
+)
+def test_an_exercise_is_right_only_if_it_is(finish, words, capsys, monkeypatch):
+    from resizelab._views.live import lesson
+
+    shown = []
+    monkeypatch.setattr(lesson, "get_ipython", lambda: True)
+    monkeypatch.setattr(lesson, "display", shown.append)
+    solved = teach.check(lambda x, **k: finish(by_lerp(x, **k)), CASE.replace(input=CASE.input.byte()))
+    assert solved == (words == "Right") and words in " ".join(capsys.readouterr().out.split())
+    assert [is_coloured(images_of(figure)[1]).any() for figure in shown] == ([] if solved else [True])

@@ -86,6 +86,8 @@ def test_a_function_opens_as_its_source():
 
     bench = rl.workbench(CASE, halved)
     assert "def halved" in bench.decomposition.source and bench.wait().finding("decomposed").causes == ("gain",)
+    bench = rl.workbench(CASE, lambda x, size, mode: torch.nn.functional.interpolate(x, size, mode=mode) + 3)
+    assert "def resize(x, size, mode)" in bench.decomposition.source and bench.wait().finding("decomposed").blamed
 
 
 def test_highlighting_keeps_the_text():

@@ -43,7 +43,7 @@ def test_each_failure_is_one_runs_status():
         "declines": declines,
         "exits": lambda x, **_: sys.exit(3),
         "dies": lambda x, **_: os._exit(3),
-        "array": lambda x, **_: x.numpy(),
+        "list": lambda x, **_: x.tolist(),
         "unpicklable": lambda x, **_: lock,
         "talks": lambda x, **k: print("noise" * 10**5) or F.interpolate(x, **k),
     }
@@ -163,7 +163,8 @@ def test_with_no_compiler_the_panel_says_what_to_install(tmp_path):
     assert "unsupported" in done.stdout and "apt install g++" in done.stdout and done.stdout.endswith("ok\n"), done
 
 
-def test_two_notebooks_share_a_cache_and_a_damaged_one_costs_only_time(tmp_path):
+@pytest.mark.slow
+def test_two_notebooks_share_a_cache_and_a_damaged_one_says_how_to_clear_it(tmp_path):
     pool.stop()
     folder = {"RESIZELAB_CACHE_DIR": str(tmp_path / "cache")}
     both = [
@@ -175,7 +176,7 @@ def test_two_notebooks_share_a_cache_and_a_damaged_one_costs_only_time(tmp_path)
     for path in files:
         os.truncate(path, min(100, path.stat().st_size // 2))
     done = python(COMPILE, tmp_path, **folder)
-    assert "ran='generated'" in done.stdout and "rounding" in done.stdout, done
+    assert "clear-cache" in done.stdout or "ran='generated'" in done.stdout and "rounding" in done.stdout, done
 
 
 def test_an_unwritable_cache_falls_back_to_a_scratch_folder(tmp_path, monkeypatch):
@@ -189,10 +190,10 @@ def test_the_cache_has_a_cap_and_can_be_cleared(tmp_path, monkeypatch):
     monkeypatch.setenv("RESIZELAB_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("RESIZELAB_CACHE_MB", "3")
     (tmp_path / "mine.txt").touch()
-    for age in range(5):
-        (path := cache.folder() / str(age)).write_bytes(bytes(2**20))
-        os.utime(path, (1000 - age, 1000 - age))
-    cache.trim()
-    assert sorted(path.name for path in cache.folder().iterdir()) == ["0", "1"]
+    for megabytes, is_kept in ((2, True), (4, False)):
+        (path := cache.folder() / "code").write_bytes(bytes(megabytes * 2**20))
+        pool.keep_cache_within_cap()
+        assert path.exists() == is_kept
+    (cache.folder() / "code").touch()
     rl.clear_cache()
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]

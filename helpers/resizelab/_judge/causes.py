@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from .._math.filters import Cubic
+from .._math.fit import Fit
 from .._math.recipe import AXIS_NAMES, STEPPINGS, Axis, Gain
-from .._math.search import Fit
 from .wording import joined
 
 _THEIRS = "where torch's definition has"

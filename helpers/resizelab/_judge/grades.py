@@ -7,8 +7,9 @@ import numpy as np
 from .._math import rounding
 from .._math.arrays import chunks, rms, sample
 from .._math.experiments import Experiments
+from .._math.fit import Fit
 from .._math.problem import Check, Problem, Trial
-from .._math.search import Fit, Search
+from .._math.search import Search
 from . import causes, symptoms
 
 TORCH_CONVENTIONS = {"tie", "clamp", "non-finite"}  # what torch's definition leaves open

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from . import reference
 from .borders import BORDERS
@@ -17,6 +18,7 @@ from .recipe import Axis, Recipe
 _ROWS = {1: 48, 2: 8, 3: 3}  # spread over each axis, by the number of axes; the ends and the worst come on top
 _ENOUGH_ELEMENTS = 256  # in one channel, for which further batch items are taken
 _CHANNELS = 4
+_MOST_DENSE = 20_000  # inputs. Past that a dense product uses threads, which crawl on a busy machine.
 _LEAST_TIE = 1e-7  # pixels: the least move of a coordinate that is clear of float64's own rounding
 _ENOUGH_INSIDE = 24  # outputs clear of the border, with which the border rule need not be known
 _ROUGH = 0.03  # of its range: the usual difference between neighbours in a channel that is like noise
@@ -65,7 +67,7 @@ class Patch:
         """The one to score, which a reversal of RGB leaves alone, and whether a weighting by alpha would change it."""
         count, last = self.problem.data.shape[1], self.seen[:, -1]
         has_alpha = count in (2, 4) and np.ptp(last) > 0
-        if has_alpha and np.median(np.abs(np.diff(last[..., :3]))) > _ROUGH * np.ptp(last):
+        if has_alpha and last.shape[-1] > 1 and np.median(np.abs(np.diff(last[..., :3]))) > _ROUGH * np.ptp(last):
             return count - 1, False  # a smooth alpha would not tell filters apart
         return 1 if count in (3, 4) else 0, has_alpha
 
@@ -113,7 +115,8 @@ class Patch:
         x = self._source(recipe, self.channels, rows)
         if not x.size:  # a gradient's pixels that nothing reads
             return np.zeros(self.seen.shape)
-        return self.problem.resample(recipe, [r.weights for r in rows], before(x) if before else x, between, order)
+        matrices = [csr_array(r.weights) if x.size > _MOST_DENSE else r.weights for r in rows]
+        return self.problem.resample(recipe, matrices, before(x) if before else x, between, order)
 
     def predict(self, recipe: Recipe) -> np.ndarray:
         recipe = recipe._replace(gain=None)

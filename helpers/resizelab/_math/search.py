@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from .borders import BORDERS
 from .bound import U32, Arithmetic
 from .coarse import COARSE_COORDINATES, COARSE_WEIGHTS
 from .experiments import Experiments
+from .fit import Fit
 from .patch import Patch
 from .problem import Check, Problem, Trial
 from .recipe import Axis, Clamp, Gain, Recipe
@@ -29,52 +29,9 @@ _FLOAT64_NOISE = 1e-13  # of the data's peak
 _PEAK_OVER_TYPICAL = 4  # at least, of a generous limit on rounding errors
 _PICTURE_DENSITY = 3  # of a patch, where there is no noise: a picture tells less
 _MOST_FOCI = 6  # elements that such a patch is made to hold
+_STRAYS = 0.1  # of a row or column of noise: a wrong pixel would spoil at least half
 _ALIKE = 1.1  # times the best score
 _DECIDED = 0.5  # an alternative must at least halve the squared errors that it changes
-
-
-class Fit(NamedTuple):
-    recipe: Recipe
-    arithmetic: Arithmetic  # the case's own, or a coarser one that an experiment has shown
-    bias: str = ""  # the direction in which it rounds, if not to the nearest
-    normalised: bool = False  # its coordinates are rounded at the size of the row
-
-    @property
-    def allowed(self) -> Arithmetic:
-        return rounding.truncating(self.arithmetic) if self.bias else self.arithmetic
-
-    @property
-    def breaks_ties(self) -> bool:
-        return not self.normalised and any(axis.nudges for axis in self.recipe.axes)
-
-    def causes(self, definition: Problem) -> tuple[str, ...]:
-        """The ids of everything that sets it apart from the definition."""
-        recipe, pairs = self.recipe, list(zip(self.recipe.axes, definition.recipe.axes, strict=True))
-        axis, own = pairs[0]
-        swapped = suspects.swaps_steps(recipe)
-
-        def is_other_rule(a: Axis, b: Axis) -> bool:
-            usual = "size" if recipe.transposed or a.crop else b.stepping
-            return a.stepping not in (usual, b.stepping) and not a.alignment.corner_step
-
-        found = {
-            "scale": not swapped and any(a.stretch != 1 or is_other_rule(a, b) for a, b in pairs),
-            "crop": any(a.crop for a, _ in pairs),
-            "alignment": any(a.alignment != b.alignment or a.shift for a, b in pairs),
-            "antialias": axis.antialias != own.antialias or axis.blurred,
-            "filter": axis.filter != own.filter,
-            "border": axis.border != own.border,
-            "axes": recipe.transposed or swapped,
-            "channels": recipe.reversed_channels,
-            "alpha": recipe.premultiplied,
-            "clamp": recipe.clamp,
-            "overflow": recipe.overflow,
-            "gain": recipe.gain,
-            "precision": axis.coarse or self.arithmetic != definition.arithmetic,
-            "truncation": self.bias,
-            "tie": self.breaks_ties,
-        }
-        return tuple(cause for cause, present in found.items() if present)
 
 
 class Search:
@@ -99,7 +56,11 @@ class Search:
     def simplest(self) -> list[Fit]:
         """The recipes with the fewest causes that fit, the likeliest first. Empty if there is none."""
         by_causes: dict[tuple[str, ...], Fit] = {}
-        for fit in sorted(self._fixed() or self.beyond_fixed(), key=self._cost):
+        if self._copies_but_for_strays():
+            found = list(filter(None, [self.confirm(self.definition.recipe)]))
+        else:
+            found = self._fixed() or self.beyond_fixed()
+        for fit in sorted(found, key=self._cost):
             by_causes.setdefault(fit.causes(self.definition), fit)
         fits = list(by_causes.values())
         if not fits or self._cost(fits[0])[0] == 0 and not fits[0].breaks_ties:
@@ -111,6 +72,15 @@ class Search:
         """For an output within its bound: the definition with a bias, or an offset in its levels, if that fits."""
         fit = self.confirm(self.definition.recipe)
         return [fit] if fit and (fit.bias or fit.recipe.gain and self.definition.arithmetic.whole) else []
+
+    def _copies_but_for_strays(self) -> bool:
+        """Whether nearest is right in most of every row and column. Another grid or filter would spoil whole ones."""
+        noise = self.experiments.noise
+        if not noise or self.definition.transpose or not self.definition.recipe.axes[0].filter.copies:
+            return False
+        outside = noise.problem.check(noise.output).outside
+        across = (tuple(j for j in range(outside.ndim) if j != k) for k in range(2, outside.ndim))
+        return all(outside.mean(axis=others).max() < _STRAYS for others in across)
 
     def _could_be_chance(self, fit: Fit) -> bool:
         """Whether so few rows show its grid or filter that another could be alike at this size."""
@@ -350,7 +320,8 @@ class Search:
     def passes(self, fit: Fit) -> bool:
         for patch in dict.fromkeys([self.patch, self.own_patch]) if self.definition.extremes.all_finite else ():
             errors = patch.residual(fit.recipe)
-            if max(np.abs(errors).max(), _PEAK_OVER_TYPICAL * rms(errors)) > patch.ceiling(fit.recipe, fit.allowed):
+            typical = rms(errors) - fit.allowed.slack  # every value may use up the slack that the user gave
+            if max(np.abs(errors).max(), _PEAK_OVER_TYPICAL * typical) > patch.ceiling(fit.recipe, fit.allowed):
                 return False
         return all(self._passes(trial, fit) for trial in reversed(self.trials))  # noise fails sooner
 

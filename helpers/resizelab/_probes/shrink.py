@@ -17,8 +17,9 @@ from .._judge.judge import Judge
 from .._judge.symptoms import how_words
 from .._math import nudges
 from .._math.experiments import noise_like
+from .._math.fit import Fit
 from .._math.problem import Check, Trial
-from .._math.search import Fit, carried
+from .._math.search import carried
 from .._runners import catalogue
 from .._runners.run import Run
 from .._workers import schedule

@@ -40,8 +40,11 @@ class Cancelled(Exception):
     """The caller no longer wants the job."""
 
 
+EXITING = threading.Event()  # it cancels every job
+
+
 def check(cancel: threading.Event) -> None:
-    if cancel.is_set():
+    if cancel.is_set() or EXITING.is_set():
         raise Cancelled
 
 
@@ -117,7 +120,7 @@ class Worker:
         deadline, poll = time.monotonic() + patience, select.poll()
         poll.register(self.channel, select.POLLIN)
         poll.register(self.lifeline, select.POLLIN)
-        while not cancel.is_set():
+        while not (cancel.is_set() or EXITING.is_set()):
             if ready := dict(poll.poll(1000 * _POLL)):
                 if self.channel.fileno() in ready:
                     return

@@ -9,13 +9,16 @@ from ..._math import fitting, nudges, reference, suspects
 from ..._math.arrays import rms, sample
 from ..._math.borders import BORDERS
 from ..._math.experiments import Experiments
+from ..._math.fit import Fit
+from ..._math.patch import Patch
 from ..._math.problem import Trial
 from ..._math.recipe import Clamp, Gain, Recipe
 from ..._math.rounding import Roundings
-from ..._math.search import Fit, Search
+from ..._math.search import Search
 
 _MOST_CONFIRMED = 4  # suspects for which everything around the grid and filter is searched
 _MOST_TRIED = 14  # suspects that are tried in the place of one that fits
+_MOST_MEASURED, _CLOSEST_DENSITY = 40, 8  # suspects, and the density of their patch, when none fits
 _RIVAL = 3  # times the best score
 _DECISIVE = 25  # variances by which one sum of squares must pass another: five standard errors
 
@@ -130,10 +133,10 @@ def _saturating(search: Search, fit: Fit, first_pass: str) -> Fit:
 
 
 def _closest(search: Search) -> Fit:
-    def with_gain(recipe: Recipe) -> Recipe:
-        gains = fitting.gains(search.own, recipe) if search.gain_helps(recipe) else []
-        return recipe._replace(gain=gains[0] if gains else None)
-
-    recipes = [search.trimmed(recipe) for recipe in sorted(search.scores, key=search.scores.__getitem__)[:4]]
-    recipes = [with_gain(recipe._replace(clamp=None, overflow="")) for recipe in recipes]
-    return Fit(min(recipes, key=lambda recipe: rms(search.own_patch.residual(recipe))), search.definition.arithmetic)
+    """Whatever kept every recipe from fitting also blurs their scores, so many are measured again, on more pixels."""
+    patch = Patch(search.own, density=_CLOSEST_DENSITY)
+    likely = sorted(search.scores, key=search.scores.__getitem__)[:_MOST_MEASURED]
+    recipe = min(likely, key=lambda recipe: rms(patch.residual(recipe, free_gain=True, within=patch.usable)))
+    recipe = search.trimmed(recipe)._replace(clamp=None, overflow="")
+    gains = fitting.gains(search.own, recipe) if search.gain_helps(recipe) else []
+    return Fit(recipe._replace(gain=gains[0] if gains else None), search.definition.arithmetic)

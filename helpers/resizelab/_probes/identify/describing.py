@@ -7,8 +7,8 @@ import numpy as np
 from ..._judge import causes
 from ..._math import reference
 from ..._math.filters import LINEAR, NEAREST, Cubic, Filter
+from ..._math.fit import Fit
 from ..._math.recipe import Gain
-from ..._math.search import Fit
 
 _DIGITS = range(1, 9)
 _SAME = 3e-6  # relative: numbers this close are one number that went through float32

@@ -1,7 +1,13 @@
 """Background work of which only the newest matters."""
 
+import atexit
 import threading
 from collections.abc import Callable
+
+from ..._workers import pool
+
+_NAME = "resizelab lane"
+_LAST_SECONDS = 5
 
 
 class Lane:
@@ -17,13 +23,22 @@ class Lane:
                 return
             self._next, start, self._running = task, not self._running, True
         if start:
-            threading.Thread(target=self._work, daemon=True).start()
+            threading.Thread(target=self._work, name=_NAME, daemon=True).start()
 
     def _work(self) -> None:
         while True:
             with self._lock:
                 task, self._next = self._next, None
-                if task is None:
+                if task is None or pool.EXITING.is_set():
                     self._running = False
                     return
             task()
+
+
+@atexit.register
+def _end_all() -> None:
+    """A thread that is inside torch when the interpreter ends can abort the process."""
+    pool.EXITING.set()
+    for thread in threading.enumerate():
+        if thread.name == _NAME:
+            thread.join(_LAST_SECONDS)

@@ -107,7 +107,7 @@ class Session:
         return any(isinstance(self._judge.first_look(run, of), Check) for of in sides(self.case))
 
     def _stop_if_replaced(self) -> None:
-        if self.replaced:
+        if self.replaced or pool.EXITING.is_set():
             raise pool.Cancelled
 
     def _explain(self, names: list[str]) -> None:

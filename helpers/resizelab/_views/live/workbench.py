@@ -1,6 +1,7 @@
 """The workbench: a decomposition to edit and step through, with each line's share of the error."""
 
 import itertools
+import re
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -46,7 +47,13 @@ def _text_of(given: Any) -> str:
     shipped = given if isinstance(given, Shipped) else ship(Decomposition(given) if isinstance(given, str) else given)
     if not (shipped.source or shipped.text):
         raise ValueError(f"{shipped.name} has no plain source to edit. Pass its text: rl.decomposition(case, source).")
-    return shipped.source or shipped.text.rpartition("\nfunction = ")[0].rstrip() + "\n"
+    if shipped.source:
+        return shipped.source
+    name = shipped.name if shipped.name.isidentifier() else "resize"
+    text = re.sub(r"^function = lambda (.*?): (.*)$", r"def function(\1):\n    return \2", shipped.text, flags=re.M)
+    if "def function(" not in text:
+        raise ValueError(f"{shipped.name} is a library's function. Pass its text: rl.decomposition(case, source).")
+    return (text if name in text else text.replace("def function(", f"def {name}(")).strip() + "\n"
 
 
 class Workbench(Pictured):

@@ -10,11 +10,13 @@ from matplotlib.figure import Figure
 
 from ..._case.tensors import dtype_name, to_numpy
 from ..._judge.wording import number
+from .pixels import Window
 from .scene import TONES
 from .sheet import Sheet
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 _WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720
+_CELLS = 500  # across all maps of a figure, so that each cell has a screen pixel
 
 
 def axes(columns: int = 1, height: float = 3.0, rows: int = 1, **keywords: Any) -> Any:
@@ -48,19 +50,25 @@ def tensors(named: Mapping[str, Any], columns: int = 4) -> Figure:
 
 
 def images(named: Mapping[str, Any], signed: bool = False) -> Figure:
-    """The first image of each tensor, from 0 to 255. With `signed`, their first channels on one scale about zero."""
+    """The first image of each tensor, from 0 to 255.
+
+    With `signed` they are differences, on one scale about zero. Each cell then shows the largest of the pixels and
+    channels under it.
+    """
     grid = axes(len(named), min(3.4, _WIDTH / len(named) + 0.6), squeeze=False)[0]
     arrays = {name: _array(x)[0].astype(float) for name, x in named.items()}
-    limit = max(np.abs(a[0]).max() for a in arrays.values()) or 1
+    limit = max(np.abs(a).max() for a in arrays.values()) or 1
     for ax, (name, a) in zip(grid, arrays.items(), strict=True):
         if signed:
-            shown = ax.imshow(a[0], cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
+            cells = Window.over((1, *a.shape), None, _CELLS // max(2, len(named))).largest(a)
+            shown = ax.imshow(cells, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
+            ax.set_aspect(a.shape[1] / a.shape[2] * cells.shape[1] / cells.shape[0])
+            name += f", up to {number(np.abs(a).max())}"
         else:
-            ax.imshow(
-                np.broadcast_to(a[:3], (3, *a.shape[1:])).transpose(1, 2, 0).clip(0, 255) / 255, interpolation="nearest"
-            )
+            colours = np.broadcast_to(a[:3], (3, *a.shape[1:])).transpose(1, 2, 0)
+            ax.imshow(colours.clip(0, 255) / 255, interpolation="nearest")
         ax.set(xticks=[], yticks=[])
-        ax.set_title(name + f", up to {number(np.abs(a[0]).max())}" * signed, size=11, parse_math=False)
+        ax.set_title(name, size=11, parse_math=False)
     if signed:
         grid[0].figure.colorbar(shown, ax=list(grid), shrink=0.9)
     return grid[0].figure
@@ -149,7 +157,7 @@ def handlers(trace: pd.DataFrame) -> Figure:
         for row in trace.to_dict("records")
     )
     ax = axes(1, 0.95 * len(paths) + 0.8)
-    for x, title in enumerate(("F.interpolate on a", "once, while tracing", "on every call")):
+    for x, title in enumerate(("F.interpolate on a", "while tracing", "on every call")):
         ax.text(x, -0.65, title, ha="center", size=11, color="#555555")
     for y, path in enumerate(paths):
         before = None

@@ -21,15 +21,17 @@ from .sheet import Sheet
 GAP = 0.1
 SOFT = "#555555"
 _COLUMNS = 7
+_LEAST_TALL = 1.2  # a tile, so that the key fits in one
 _LABELLED, _RINGED = 4, 18  # pixels a side: up to one they show their values, and past the other the worst is ringed
 _SMALL_CELLS = 50  # cells a side, past which one is hard to see
 
 
 class Board:
-    """A figure on which text and square tiles are placed from the top left."""
+    """A figure on which text and tiles are placed from the top left."""
 
-    def __init__(self, width: float, height: float, tile: float) -> None:
-        self.width, self.height, self.tile = width, height, tile
+    def __init__(self, width: float, height: float, tile: float, tall: float | None = None) -> None:
+        """A tile is `tile` wide, and as tall unless `tall` is given."""
+        self.width, self.height, self.tile, self.tall = width, height, tile, tall or tile
         self.figure = Sheet(figsize=(width, height), dpi=100, facecolor="white")
 
     def text(self, x: float, y: float, words: str, size: float = 9, **style: Any) -> None:
@@ -41,7 +43,7 @@ class Board:
         self.text(x + 0.04, y, words, color=ink, bbox=dict(boxstyle="round,pad=0.22", fc=fill, ec="none"))
 
     def axes(self, x: float, y: float, tall: float | None = None) -> Axes:
-        tall = tall or self.tile
+        tall = tall or self.tall
         place = (x / self.width, 1 - (y + tall) / self.height, self.tile / self.width, tall / self.height)
         ax = self.figure.add_axes(place, xticks=[], yticks=[])
         ax.spines[:].set(color="#bbbbbb", position=("outward", 1))  # clear of a wrong last column
@@ -100,8 +102,10 @@ def draw(result: Comparison, selection: Selection, pending: Mapping[str, str] | 
     notes = [
         line for words in (scene["call"], _where(scene, selection)) for line in textwrap.wrap(words, int(width * 14.5))
     ]
-    top, block = 0.16 + 0.2 * len(heading) + 0.16 * len(notes), 2 * tile + 1.48
-    board = Board(width, top + block * math.ceil(count / columns), tile)
+    tallness = 1 if selection.box else max(map(_tallness, (scene["shape"], scene["input"]["shape"])))
+    tall = max(_LEAST_TALL, tile * min(1, tallness))
+    top, block = 0.16 + 0.2 * len(heading) + 0.16 * len(notes), 2 * tall + 1.48
+    board = Board(width, top + block * math.ceil(count / columns), tile, tall)
     board.text(GAP, 0.08, "\n".join(heading), 10.5, weight="bold")
     board.text(GAP, 0.1 + 0.2 * len(heading), "\n".join(notes), 8.5, color=SOFT)
     board.text(GAP, top, "input", 10, weight="bold")
@@ -121,10 +125,14 @@ def draw(result: Comparison, selection: Selection, pending: Mapping[str, str] | 
             continue
         board.picture(x, y + 0.88, window, window["panels"][panel["name"]])
         if panel["state"] == "base":
-            _draw_key(board, x, y + 0.96 + tile, scene["scale"], selection)
+            _draw_key(board, x, y + 0.96 + tall, scene["scale"], selection)
         else:
-            _draw_errors(board, x, y + 0.96 + tile, window, selection, panel)
+            _draw_errors(board, x, y + 0.96 + tall, window, selection, panel)
     return board.figure
+
+
+def _tallness(shape: tuple[int, ...]) -> float:
+    return shape[-2] / shape[-1] if len(shape) > 3 else 0.6
 
 
 def draw_check(result: Comparison, name: str) -> Figure:
@@ -198,9 +206,9 @@ def _draw_errors(
         words = "all zero" if panel["zero"] else "all zero in this view"
         ax.annotate(words, (0.5, 0), (0, 3), "axes fraction", "offset points", size=8, ha="center", color="#333333")
     largest = f"{'inner' if selection.interior else 'max'} |Δ| {panel['max']}"
-    board.text(x, y + board.tile + 0.06, largest, 8.5 if len(largest) < 20 else 7)
+    board.text(x, y + board.tall + 0.06, largest, 8.5 if len(largest) < 20 else 7)
     if selection.scale == "bound":
-        board.own_range(x, y + board.tile + 0.24, panel)
+        board.own_range(x, y + board.tall + 0.24, panel)
 
 
 def _draw_key(board: Board, x: float, y: float, scale: Mapping[str, float], selection: Selection) -> None:

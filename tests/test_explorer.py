@@ -1,0 +1,196 @@
+"""The explorer and the failure map, without a browser."""
+
+import itertools
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import torch.nn.functional as F
+from PIL import Image
+
+import resizelab as rl
+from resizelab._case.presets import PRESETS
+from support import noise, planted, wait_until
+
+CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
+
+
+def test_no_combination_of_controls_makes_a_forbidden_call():
+    controls = rl.explore(runners=[])._controls
+    controls._changed = lambda: None
+    controls.image.value = "noise"
+    for shape in ("9", "6x7", "4x5x6", "6x7"):
+        controls.shape.value = shape
+        for mode, by, dtype in itertools.product(controls.mode.options, ("scale", "size"), ("float32", "uint8")):
+            for box in (controls.align_corners, controls.antialias, controls.requires_grad):
+                box.value = box.value if box.disabled else True
+            controls.recompute.value = "None" if controls.recompute.disabled else "True"
+            controls.mode.value, controls.by.value, controls.dtype.value = mode, by, dtype
+            case = controls.read()[0]
+            assert F.interpolate(case.input.float(), **case.keywords).shape[2:] == case.output_size
+
+
+def test_bad_input_keeps_the_last_good_view(tmp_path):
+    view = rl.explore(CASE, runners=["eager"])
+    good = view.wait()
+    assert good.case is CASE
+    (tmp_path / "<b>empty.png").touch()
+    for control, text, cause in [
+        ("path", str(tmp_path / "<b>empty.png"), "<b>empty.png"),
+        ("amount", "1x2x3", "3 values"),
+        ("amount", "1x6000000", "limits.axis"),
+    ]:
+        getattr(view._controls, control).value = text
+        assert cause in view._viewer.message and view.wait() is good and not view._viewer.stale
+    view._controls.amount.value = "5x6"
+    assert view.wait().case.size == (5, 6) and not view._viewer.message
+
+
+def test_quick_panels_do_not_wait_and_a_late_result_never_lands_under_newer_settings(tmp_path):
+    def slow_at_first(x, size, mode):
+        wait_until(lambda: size != (31, 19) or (tmp_path / "go").exists())
+        return F.interpolate(x, size=size, mode=mode)
+
+    view, shown = rl.explore(CASE, runners=["eager"], custom={"slow": slow_at_first}), []
+    wait_until(lambda: view._viewer.scene)
+    assert [panel["state"] for panel in view._viewer.scene["panels"]] == ["base", "rounding", "running"]
+    view._viewer.observe(lambda change: shown.append(change.new["call"]), "scene")
+    view._controls.amount.value = "8x9"
+    (tmp_path / "go").touch()
+    assert view.wait()["slow"].output.shape[2:] == (8, 9)
+    assert shown and all("size=(8, 9)" in call for call in shown)
+
+
+@pytest.mark.parametrize("image", ["zone plate", *PRESETS])
+def test_the_copied_python_repeats_the_view(image):
+    view = rl.explore(runners=["eager"])
+    view._controls.image.value = image
+    if image not in PRESETS:
+        view._controls.dtype.value, view._controls.memory.value = "uint8", "channels_last, then x[0][None]"
+    shown = view.wait()
+    exec(view._viewer.scene["python"], scope := {})
+    assert repr(scope["case"]) == repr(shown.case) and scope["case"].input.stride() == shown.case.input.stride()
+    assert torch.equal(scope["result"]["eager"].output, shown["eager"].output)
+
+
+def test_the_failure_map_groups_by_cause_and_opens_a_case():
+    def wrong_when_odd(x, **keywords):
+        return planted(legacy=x.shape[-1] % 2)(x, **keywords)
+
+    cases = rl.cases(shape=[(1, 1, n, n) for n in (8, 9, 11)], mode="bilinear", size=[(5, 5), (14, 14)])
+    table = rl.sweep(cases, runners=[], custom={"mine": wrong_when_odd}, progress=False)
+    failures = rl.failure_map(table[table["runner"] == "mine"])
+    assert failures.groups["runs"].to_dict() == {("mine", "defect", "alignment"): 4}
+    assert [cell["mark"] for cell in failures._data["maps"][0]["cells"][0]] == ["≈", "✕", "✕"]
+    failures._open(3)
+    assert failures.view.wait().case is cases[3] and failures.view.result.finding("mine").verdict == "defect"
+
+
+def test_a_map_of_two_sweeps_opens_each_row_with_its_own_runners():
+    first = rl.sweep([CASE], runners=["eager"], progress=False)
+    second = rl.sweep(
+        [CASE.replace(size=(9, 9))], runners=[], custom={"mine": planted(legacy=True)}, timeout=77, progress=False
+    )
+    failures = rl.failure_map(pd.concat([first, second]))
+    failures._open(1)
+    assert list(failures.view.wait()) == ["reference", "mine"] and failures.view.result.finding("mine").blamed
+    assert failures.view._session.settings.conditions.timeout == 77
+
+
+def uploaded(button, name, data):
+    button._piece(None, {"id": name, "name": name, "size": len(data), "offset": 0}, [memoryview(data)])
+
+
+def png_of(x, folder):
+    Image.fromarray(x[0].permute(1, 2, 0).byte().numpy()).save(folder / "draft", "PNG")
+    return (folder / "draft").read_bytes()
+
+
+def test_an_upload_is_kept_beside_the_notebook_and_stays_in_the_menu(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cat.png").write_text("another file")
+    view = rl.explore(runners=["eager"])
+    controls = view._controls
+    uploaded(controls.upload, "cat.png", png_of(CASE.input, tmp_path))
+    view.wait()
+    view._viewer.answer({"kind": "select", "cells": 128, "changes": {"against": "eager"}})
+    code = view._viewer.scene["python"]
+    assert (
+        "'cat (2).png'" in code and "against='eager'" in code and (tmp_path / "cat.png").read_text() == "another file"
+    )
+    exec(code, scope := {})
+    assert torch.equal(scope["case"].input, CASE.input)
+
+    controls.image.value = next(name for name in PRESETS if name.startswith("E"))
+    controls.image.value = "photo"
+    assert "file: cat (2).png" in controls.image.options and controls.requires_grad.value
+    more = (controls.requires_grad, controls.dtype, controls.antialias)
+    assert [control.layout.display != "none" for control in more] == [True, False, False]  # the photo is float32
+
+
+def test_their_output_is_judged_as_a_library(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    view = rl.explore(CASE, runners=["eager"])
+    theirs = F.interpolate(CASE.input, size=(9, 12), mode="bilinear", antialias=True)
+    np.save("dump.npy", theirs[0].permute(1, 2, 0).numpy())
+    uploaded(view._theirs, "dump.npy", (tmp_path / "dump.npy").read_bytes())
+    finding = view.wait().finding("their output")
+    assert (view.result.case.size, finding.verdict) == ((9, 12), "convention") and "antialias" in finding.causes
+    view._controls.image.value = "ramp"
+    assert "their output" not in view.wait()
+
+
+def test_a_bad_pattern_size_can_be_corrected_and_is_named():
+    view = rl.explore(runners=[])
+    controls = view._controls
+    controls.image.value, controls.shape.value = "ramp", "64x"
+    controls.image.value = "photo"
+    controls.image.value = "noise"
+    assert not controls.shape.disabled and "The pattern size '64x'" in view._viewer.message
+    controls.shape.value = "64x32"
+    assert view.wait().case.input.shape == (1, 1, 64, 32) and not view._viewer.message
+
+
+@pytest.mark.parametrize("title", ["Measured weights", "Shrink to a report"])
+@pytest.mark.parametrize("end", ["cancel", "another control"])
+def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_path):
+    log = tmp_path / "calls"
+
+    def mine(x, **keywords):
+        if log.exists() and keywords.get("size") != 5:
+            log.write_text(log.read_text() + ".")
+            time.sleep(0.3)
+        return F.interpolate(x, **keywords) * 2
+
+    view = rl.explore(CASE, runners=[], custom={"mine": mine})
+    view.wait()
+    log.touch()
+    view._why.answer({"title": title})
+    wait_until(lambda: log.read_text() and any(map(str.isdigit, view._why.progress)))
+    if end == "cancel":
+        view._why.answer({"title": ""})
+    else:
+        view._controls.amount.value = "5"
+    calls = len(log.read_text())
+    wait_until(lambda: not view._why._lane._running)
+    assert not view._why.busy and not view._why.html and len(log.read_text()) <= calls + 2
+
+
+def test_weights_respect_the_size_limits(monkeypatch):
+    result = rl.compare(rl.Case(noise(1, 1, 2000), mode="linear", size=1500), runners=["eager"])
+    monkeypatch.setattr(rl.limits, "megapixels", 1)
+    with pytest.raises(ValueError, match="matrix of weights is 1500×2000"):
+        result.weights("eager")
+
+
+def test_shrink_reports_a_run_that_failed():
+    def mine(x, **keywords):
+        raise IndexError("off the edge")
+
+    view = rl.explore(CASE, runners=["eager"], custom={"mine": mine})
+    view.wait()
+    view._why.answer({"title": "Shrink to a report"})
+    wait_until(lambda: view._why.html)
+    assert "The error of mine" in view._why.html and "IndexError: off the edge" in view._why.text
