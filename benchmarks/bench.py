@@ -7,15 +7,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 import in_browser
+import nbformat
 import numpy as np
 import torch
 from measuring import gigabytes, peak_memory, row, seconds
 
 import resizelab as rl
+from resizelab._sharing import notebooks
 from resizelab._views.still import pixels, scene
 from resizelab._views.still.selection import Selection
 from resizelab._workers.settings import make_settings
@@ -102,6 +105,9 @@ def identify() -> None:
     times = [took(small, resize, as_function) / redraw for resize in every.values() for as_function in (False, True)]
     figure = f"median {median(times):.1f}, at most {max(times):.1f} redraws of {redraw:.2f} s"
     row(f"`identify` on a 500×400 photo, {len(times)} ways", figure, "5 redraws", max(times) <= 5)
+    brightened = (255 * (every["Pillow BICUBIC"](small) / 255) ** 0.8).astype(np.uint8)
+    in_vain = seconds(lambda: rl.identify(small, brightened)) / redraw
+    row("the same when nothing fits", f"{in_vain:.1f} redraws", "5 redraws", in_vain <= 5)
     large, larger = picture(1581, 1265), pipelines.every((712, 708))
     names = ["Pillow BICUBIC", "OpenCV AREA, BGR, normalised", "scikit-image", "SciPy", "ONNX cubic asymmetric"]
     growth = [
@@ -175,6 +181,20 @@ def photo() -> None:
     row("12 megapixels, all processes", f"peak {max(samples):.2f} GB", "4 GB", max(samples) < 4)
 
 
+def lesson() -> None:
+    """Lesson 8 in a kernel that is told of 16 cores, as in a container."""
+    notebook = notebooks.read(Path(__file__).parents[1] / "notebooks/08_find_a_bug.ipynb")
+    pretend = "import os\nos.cpu_count = lambda: 16\nos.sched_getaffinity = lambda _: set(range(16))"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(pretend))
+    with tempfile.TemporaryDirectory() as folder:
+        nbformat.write(notebook, path := Path(folder, "lesson.ipynb"))
+        program = f"from resizelab._sharing.notebooks import Path, execute; execute(Path({str(path)!r}))"
+        with subprocess.Popen([sys.executable, "-c", program]) as runner, peak_memory(runner.pid) as samples:
+            os.waitid(os.P_PID, runner.pid, os.WEXITED | os.WNOWAIT)  # it has to exist while it is measured
+    assert runner.returncode == 0
+    row("lesson 8 with 16 cores reported", f"peak {max(samples):.2f} GB", "Binder's 2 GB", max(samples) < 2)
+
+
 def leak() -> None:
     view, marks = rl.explore(rl.Case(rl.pattern("photo", (500, 400)), **USUAL), dynamic=True), []
     for k in range(1, 501):
@@ -187,7 +207,8 @@ def leak() -> None:
 
 BENCHMARKS = {"browser": in_browser.run, "binder": in_browser.binder}
 BENCHMARKS |= {
-    function.__name__: function for function in (recompile, restart, first_panels, identify, sweeps, photo, leak)
+    function.__name__: function
+    for function in (recompile, restart, first_panels, identify, sweeps, photo, lesson, leak)
 }
 
 if __name__ == "__main__":

@@ -1,29 +1,53 @@
-"""Retake the README's screenshot, in real JupyterLab at 1280×720."""
+"""Retake the README's screenshots, in real JupyterLab at 1280×720."""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))
 import jupyterlab_driver as driver  # noqa: E402
 
+IDENTIFY = """import cv2
+photo = rl.pattern("photo")[0].permute(1, 2, 0).byte().numpy()
+rl.identify(photo, cv2.resize(photo[..., ::-1], (224, 224)) / 255)"""
+
+
+def started(lab: driver.Lab, cell: str) -> Any:
+    lab.write("picture.ipynb", f"import resizelab as rl\n{cell}", "\n" * 20)  # room to scroll
+    page = lab.open("picture.ipynb")
+    driver.run_cell(page, 0)
+    return page
+
+
+def take(page: Any, name: str, first: Any, last: Any) -> None:
+    """From the top of one element to the bottom of another."""
+    top, bottom = first.bounding_box(), last.bounding_box()
+    clip = dict(x=top["x"] - 4, y=top["y"], width=top["width"] + 8, height=bottom["y"] + bottom["height"] - top["y"])
+    page.screenshot(path=ROOT / f"docs/images/{name}.png", clip=clip)
+    driver.leave(page)
+
+
 with tempfile.TemporaryDirectory() as folder, driver.chromium() as browser:
-    shutil.copy(ROOT / "notebooks/00_explorer.ipynb", folder)
     lab = driver.Lab(Path(folder), browser)
     try:
-        page = lab.open("00_explorer.ipynb")
-        driver.run_cell(page, 1)
+        page = started(lab, "rl.explore()")
         driver.settled(page)
-        explorer = page.locator(".rl-explorer")
-        explorer.evaluate("element => element.scrollIntoView()")
+        (view := page.locator(".rl-explorer")).evaluate("element => element.scrollIntoView()")
         driver.panel(page, "eager").locator("canvas").first.hover()
-        page.get_by_text("at y ").wait_for()
-        top, last = explorer.bounding_box(), driver.panel(page, "eager").bounding_box()
-        clip = {"x": top["x"] - 4, "y": top["y"], "width": top["width"] + 8}
-        page.screenshot(
-            path=ROOT / "docs/images/explorer.png", clip=clip | {"height": last["y"] + last["height"] - top["y"]}
-        )
+        page.get_by_text("at y ").first.wait_for()
+        take(page, "explorer", view, driver.panel(page, "eager"))
+
+        page = started(lab, "rl.workbench()")
+        page.locator(".rl-budget b").first.wait_for()
+        page.locator(".rl-card").first.wait_for()
+        (view := page.locator(".rl-workbench")).evaluate("element => element.scrollIntoView()")
+        take(page, "workbench", view, page.locator(".rl-actions"))
+
+        page = started(lab, IDENTIFY)
+        page.locator(".jp-OutputArea pre").first.wait_for()
+        (view := page.locator(".jp-OutputArea-output").first).evaluate("element => element.scrollIntoView()")
+        take(page, "identify", view, page.locator(".jp-OutputArea-output").last)
     finally:
         lab.close()

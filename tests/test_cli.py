@@ -84,6 +84,7 @@ def test_lab_copies_notebooks_and_never_over_edits(tmp_path):
     assert first.read_text() == "my edits" and second.exists() and len(rest) == 9
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_the_notebooks_and_the_viewer(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

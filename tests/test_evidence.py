@@ -23,7 +23,7 @@ def compiled(case=CASE, **keywords):
         ("eager", "kernel"),
         ("aot_eager", "decomposition"),
         ("aot_eager_decomp_partition", "decomposition"),
-        ("inductor", "generated"),
+        pytest.param("inductor", "generated", marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -36,6 +36,7 @@ def test_what_ran_comes_from_a_warm_call_even_on_a_cache_hit(backend, ran, dynam
         assert (result.finding("compiled", "eager").verdict == "same-kernel") == (ran == "kernel")
 
 
+@pytest.mark.slow
 def test_the_fiftieth_configuration_compiles_as_truly_as_the_first():
     cases = rl.cases(CASE.input, mode="nearest", size=range(2, 72))
     table = rl.sweep(cases, runners=["compiled"], backend="aot_eager", workers=1, progress=False)
@@ -79,7 +80,7 @@ def test_the_witness_catches_the_force_eager_stance():
         function(torch.ones(1))
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 def test_an_edited_decomposition_is_never_answered_from_a_cache(backend):
     def offset_by(amount):
         return lambda x, size, mode: F.interpolate(x, size=size, mode="nearest-exact") + amount
@@ -100,6 +101,7 @@ def test_static_code_does_not_depend_on_the_shapes_seen_before():
     assert "SymInt" in compiled(backend="aot_eager", dynamic=True)["compiled"].graph
 
 
+@pytest.mark.slow
 def test_the_decomposed_backward_is_not_the_kernels():
     result = rl.compare(CASE.replace(requires_grad=True), runners=["eager", "decomposed", "compiled"])
     assert result["eager"].grad_kernels == ("upsample_bilinear2d_backward",) and result["decomposed"].grad_kernels == ()
@@ -164,6 +166,7 @@ def test_a_function_that_only_calls_the_kernel_proves_nothing():
 
 
 @pytest.mark.parametrize("case", [CASE.replace(antialias=True), rl.Case(noise(1, 1, 5, 5, 5), mode="area", size=3)])
+@pytest.mark.slow
 def test_where_there_is_no_decomposition_it_says_so(case):
     result = rl.compare(case, runners=["eager", "decomposed", "compiled"])
     if result["decomposed"].status == "ok":
@@ -172,17 +175,21 @@ def test_where_there_is_no_decomposition_it_says_so(case):
     assert result["compiled"].ran == "kernel" and result.finding("compiled", "eager").verdict == "same-kernel"
 
 
-def test_a_backend_of_the_users_and_inductor_options():
+def test_a_backend_of_the_users():
     def doubling(graph, _):
         return lambda *inputs: tuple(2 * y for y in graph(*inputs))
 
     torch._dynamo.register_backend(doubling, name="doubling_for_tests")
     for backend in ("doubling_for_tests", doubling):
         assert compiled(backend=backend).finding("compiled", "eager").blamed == ("compiled",)
-    assert "Vectorized" not in compiled(options={"cpp.simdlen": 1})["compiled"].code
     assert "no_such_option" in compiled(options={"no_such_option": 1})["compiled"].message
     with pytest.raises(ValueError, match="No backend named"):
         compiled(backend="inducter")
+
+
+@pytest.mark.slow
+def test_inductor_options_reach_the_code():
+    assert "Vectorized" not in compiled(options={"cpp.simdlen": 1})["compiled"].code
 
 
 @pytest.mark.parametrize("grad_mode", ["grad", "no_grad", "inference"])

@@ -59,7 +59,7 @@ def test_from_upload_to_the_value_of_one_pixel(lab, tmp_path):
     link = panel(page, "eager").locator(".rl-max")
     assert float(link.inner_text().split()[-1]) == pytest.approx(float(error.max()), rel=0.01)
     link.click()
-    page.get_by_text(f"at y {y}, x {column}").wait_for()
+    page.get_by_text(f"at y {y}, x {column}").first.wait_for()
     assert numbers_shown(page, "eager") == pytest.approx(eager[0, :, y, column].tolist(), rel=1e-6)
     assert numbers_shown(page, "compiled") == pytest.approx(eager[0, :, y, column].tolist(), abs=0.01)
     page.get_by_text("Source coordinate").wait_for()
@@ -196,7 +196,7 @@ def test_keys_stay_in_the_widget_and_a_panel_can_be_enlarged_and_wiped(lab):
     page.locator(".rl-panels").focus()
     for key in ("ArrowRight", "ArrowRight", "ArrowDown"):  # the first pins the centre
         page.keyboard.press(key)
-    page.get_by_text("at y 113, x 113").wait_for()
+    page.get_by_text("at y 113, x 113").first.wait_for()
     page.get_by_text("Source coordinate").wait_for()
 
     def stage():

@@ -107,6 +107,7 @@ def test_a_real_defect_is_blamed_while_it_is_there(title):
 
 
 @pytest.mark.parametrize("title", DEFECTS)
+@pytest.mark.slow
 def test_a_batch_of_photos_shrinks_to_a_reproducer(title, tmp_path):
     name, of, _, _, case = DEFECTS[title]
     result = rl.compare(case, runners=[name])
@@ -181,7 +182,7 @@ def test_what_the_definition_leaves_open():
         ("tie", other_side, rl.Case(row(0, 1)[0], mode="nearest-exact", size=41)),
         ("non-finite", lerp, rl.Case(row(math.inf, 1)[0], mode="linear", size=4)),
     ]:
-        result = rl.compare(case, runners=["eager", "compiled"], custom={"mine": function})
+        result = rl.compare(case, runners=["eager", "compiled"], backend="aot_eager", custom={"mine": function})
         finding = result.finding("mine")
         assert (finding.verdict, finding.causes, finding.blamed) == ("convention", (cause,), ())
         assert result.finding("compiled", "eager").causes in ((), (cause,))
@@ -257,6 +258,7 @@ def test_an_empty_batch_is_not_compared(tmp_path):
     assert rl.load(tmp_path / "empty.rlz")["eager"].output.shape == (0, 3, 7, 7)
 
 
+@pytest.mark.slow
 def test_a_sample_of_the_random_run():
     report = fuzz(range(250), QUICK)
     assert not report.false and report.outside > 150 and report.unexplained < 0.01 * report.outside
@@ -271,6 +273,7 @@ def grade(problem, output, library):
 
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
+@pytest.mark.slow
 def test_the_rounded_truth_passes_and_one_spoiled_value_does_not(seed):
     problem = problem_of(case := random_case(seed))
     exact = torch.from_numpy(problem.expected)
@@ -290,6 +293,7 @@ def test_the_rounded_truth_passes_and_one_spoiled_value_does_not(seed):
 
 @pytest.mark.parametrize("mode", ["bicubic", "nearest"])
 @pytest.mark.parametrize("grad_mode", ["no_grad", "inference"])
+@pytest.mark.slow
 def test_investigation_a(mode, grad_mode):
     result = rl.compare(preset("A", mode=mode, grad_mode=grad_mode, requires_grad=True), runners=["eager", "compiled"])
     finding, eager, compiled = result.finding("compiled", "eager"), result["eager"], result["compiled"]
@@ -303,6 +307,7 @@ def test_investigation_a(mode, grad_mode):
 @pytest.mark.parametrize(
     "dtype, layout", [("float32", "contiguous"), ("float32", "channels_last"), ("uint8", "channels_last")]
 )
+@pytest.mark.slow
 def test_investigation_b(corners, dtype, layout):
     (case,) = rl.cases(preset("B").input, dtype=dtype, layout=layout, **preset("B", align_corners=corners).keywords)
     result = rl.compare(case, runners=["eager", "compiled"], dynamic=True)

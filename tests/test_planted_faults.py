@@ -12,6 +12,10 @@ from support import after, assert_defect, judge, noise, one_pixel, planted, ramp
 FLOATS = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
 
 
+def quick_for(chosen, among):
+    return [pytest.param(value, marks=[] if value == chosen else pytest.mark.slow) for value in among]
+
+
 def case(mode="bicubic", dtype=torch.float32, size=(31, 19), **more):
     return rl.Case(noise(1, 3, 20, 28, dtype=dtype), mode=mode, size=size, **more)
 
@@ -33,7 +37,7 @@ def test_wrong_coefficient(a, dtype):
     assert f"coefficient of {a:g} " in finding.explanation and "-0.75" in finding.explanation
 
 
-@pytest.mark.parametrize("dtype", [*FLOATS, torch.uint8])
+@pytest.mark.parametrize("dtype", quick_for(torch.float32, among=[*FLOATS, torch.uint8]))
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
 @pytest.mark.parametrize("shift", [(0.02, 0.02), (0, 0.02), (-0.37, 0.11), (0, 1.0)])
 def test_shift(shift, mode, dtype):
@@ -93,7 +97,7 @@ def test_swapped_axes():
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("index", [(0, 1, 7, 9), (0, 0, 0, 0), (0, 2, 30, 18)])
+@pytest.mark.parametrize("index", quick_for((0, 0, 0, 0), among=[(0, 1, 7, 9), (0, 0, 0, 0), (0, 2, 30, 18)]))
 @pytest.mark.parametrize("amount", [0.01, 40.0, float("nan")])
 def test_one_wrong_pixel_has_no_cause(amount, index, dtype):
     finding = judge(one_pixel(index, amount), case(dtype=dtype))
@@ -102,6 +106,7 @@ def test_one_wrong_pixel_has_no_cause(amount, index, dtype):
 
 
 @pytest.mark.parametrize("column, amount", [(3, 0.02), (1500, 0.3), (2990, 0.3)])
+@pytest.mark.slow
 def test_one_wrong_pixel_on_a_long_row(column, amount):
     long = rl.Case(noise(1, 1, 1, 4000), mode="bilinear", size=(1, 3001))
     assert rl.compare(long, runners=["eager"]).finding("eager").verdict == "rounding"
@@ -184,6 +189,7 @@ def test_two_that_agree_and_are_wrong_are_both_blamed():
 
 
 @pytest.mark.parametrize("of", ["output", "grad"])
+@pytest.mark.slow
 def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of):
     def corners(x, size, mode):
         c = torch.arange(size, dtype=x.dtype) * (x.shape[-1] - 1) / (size - 1)

@@ -32,6 +32,7 @@ def test_weights_far_from_where_they_belong():
         result.weights("pillow", axis=1)
 
 
+@pytest.mark.slow
 def test_the_ladder_marks_the_first_change_and_opens_what_ran():
     case = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))
     ladder = rl.compare(case, runners=[]).stages()
@@ -45,6 +46,16 @@ def test_the_ladder_marks_the_first_change_and_opens_what_ran():
     assert planted_ladder.table.loc["Dynamo", "changed"] == ()
 
 
+def test_the_ladder_finds_a_planted_change_below_inductor(monkeypatch):
+    from resizelab._probes import stages
+
+    monkeypatch.delitem(stages._BACKENDS, "Inductor")
+    case = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))
+    ladder = rl.compare(case, runners=[], decomposition=lambda x, size, mode: x.new_ones(1, 2, *size)).stages()
+    assert ladder.first == "AOT autograd" and list(ladder.table["verdict"]) == ["rounding"] * 2 + ["defect"] * 2
+
+
+@pytest.mark.slow
 def test_investigation_e():
     case = rl.Case(ramp(4, 3, 10, 10), mode="bicubic", size=(5, 5))
     trace = rl.compare(case, runners=[], backend="aot_eager").dispatch()
@@ -66,6 +77,7 @@ def test_investigation_e():
         (one_pixel((0, 0, 7, 9), 5), ()),
     ],
 )
+@pytest.mark.slow
 def test_shrinking_a_users_function(function, causes):
     who = dict(runners=["eager"], custom={"mine": function})
     small = rl.compare(rl.Case(noise(2, 3, 120, 160), mode="bicubic", size=(200, 90)), **who).shrink("mine", "eager")

@@ -58,6 +58,18 @@ def test_format_1_still_opens(tmp_path):
     assert rl.load(tmp_path / "again.rlz").finding("mine") == loaded.finding("mine")
 
 
+def test_format_2_still_opens():
+    loaded = rl.load(Path(__file__).parent / "data/format-2.rlz")
+    verdicts = {name: (loaded[name].ran, loaded.finding(name).verdict) for name in ("mine", "dump", "theirs")}
+    assert verdicts == {
+        "mine": ("custom", "defect"),
+        "dump": ("recorded", "convention"),
+        "theirs": ("library", "convention"),
+    }
+    assert loaded["mine"].printed == "hello\n" and loaded.finding("mine").causes == ("gain",)
+    assert loaded.case.input[0, 0, 0, :3].tolist() == [172, 47, 117] and loaded.finding("mine").beyond == 2 * 7 * 4
+
+
 def test_a_loaded_result_asks_for_code_and_lies_beside_its_rerun(tmp_path):
     rl.compare(CASE, runners=["eager", "pillow"], custom={"mine": planted(a=-0.5)}).save(tmp_path / "old.rlz")
     loaded = rl.load(tmp_path / "old.rlz")

@@ -158,6 +158,7 @@ rl.compare(rl.Case(rl.pattern("noise", (5, 5)), size=3), custom={{"hangs": hangs
     wait_until(lambda: all(map(is_gone, children)))
 
 
+@pytest.mark.slow
 def test_with_no_compiler_the_panel_says_what_to_install(tmp_path):
     done = python(COMPILE, tmp_path, CXX="/no/such/compiler", RESIZELAB_CACHE_DIR=str(tmp_path))
     assert "unsupported" in done.stdout and "apt install g++" in done.stdout and done.stdout.endswith("ok\n"), done
