@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any
 
 from .._case.case import Case
-from .._torch.listing import installed_source
+from .._torch.listing import PARSING, installed_source
 from .pytorch import decomposed_op
 from .runner import Shipped
 
@@ -59,8 +59,9 @@ def _names_in(code: CodeType) -> set[str]:
 
 def _entry(source: str) -> ast.FunctionDef | None:
     try:
-        tree = ast.parse(source)
-        bodies = [code for code in compile(tree, FILE, "exec").co_consts if isinstance(code, CodeType)]
+        with PARSING:
+            tree = ast.parse(source)
+            bodies = [code for code in compile(tree, FILE, "exec").co_consts if isinstance(code, CodeType)]
     except (SyntaxError, ValueError):  # it is raised again when the text is run, and shown at its line
         return None
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
@@ -89,7 +90,8 @@ def shipped(copy: Decomposition) -> Shipped:
 
 
 def installed_text(case: Case) -> str:
-    return installed_source(decomposed_op(case), as_one_row=case.mode == "area" and case.input.ndim == 3)
+    with PARSING:
+        return installed_source(decomposed_op(case), as_one_row=case.mode == "area" and case.input.ndim == 3)
 
 
 def decomposition(case: Case, source: str | None = None) -> Decomposition:

@@ -7,9 +7,12 @@ import re
 import symtable
 import sys
 import textwrap
+import threading
 from typing import Any
 
 from .ops import find_decomposition
+
+PARSING = threading.RLock()  # in Python 3.11, two threads in `ast.parse` at once can raise SystemError
 
 _ONLY_CALLS_THE_KERNEL = re.compile(r"aten\._upsample_\w+_aa\b")
 _ONE_ROW = """def adaptive_avg_pool1d(input, output_size):

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from .._torch import ops
+from .._torch.listing import PARSING
 
 _NEVER_THE_USERS = ("__main__", "__mp_main__", "torch", "torchgen", "functorch", "resizelab")
 
@@ -48,7 +49,8 @@ def plain_source(function: Callable[..., Any]) -> str:
     """Source that binds the function to the name `function`. Empty where text could do otherwise than the function."""
     try:
         scope = _Scope(())
-        scope.bind("function", function)
+        with PARSING:
+            scope.bind("function", function)
         return scope.text()
     except (_NoSource, OSError, SyntaxError, ValueError, RecursionError):
         return ""
