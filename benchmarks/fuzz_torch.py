@@ -26,7 +26,9 @@ def is_real(case: rl.Case, runner: str, of: str) -> bool:
     source, got = (cotangent(case), run.grad) if of == "grad" else (case.input, run.output)
     want = by_hand.resize(case, source.double().numpy(), of == "grad")
     if case.input.dtype == torch.uint8:
-        return np.abs(got.double().numpy() - want.clip(0, 255)).max() > 2
+        error = got.double().numpy() - want.clip(0, 255)
+        truncates = (error <= 1e-9).all() and (error < -0.5 - 1e-9).any()  # never up, even where up is nearer
+        return bool(np.abs(error).max() > 2 or truncates and case.mode == "area")  # which rounds only once
     allowed = max(8 * torch.finfo(got.dtype).eps, 4 * torch.finfo(torch.float32).eps * sum(case.input.shape[2:]))
     return not np.abs(got.double().numpy() - want).max() <= allowed * float(source.abs().max())
 
@@ -39,7 +41,11 @@ def kind(case: rl.Case, causes: tuple[str, ...]) -> str:
     if case.output_size[-1] == 1 and (case.antialias or case.input.dtype == torch.uint8) and case.mode != "area":
         return "an output of width 1 repeats its first row"
     if case.mode == "area":
-        return "uint8 area overflows" if case.input.dtype == torch.uint8 else "3-D area sums in half precision"
+        return (
+            "uint8 area overflows or truncates"
+            if case.input.dtype == torch.uint8
+            else "3-D area sums in half precision"
+        )
     return f"OTHER: {case!r}"
 
 

@@ -226,3 +226,14 @@ def test_a_sample_of_the_fuzz_on_users_code(seeds):
     planted_runs = list(map(planted_run, seeds))
     assert report(planted_runs, list(map(correct_run, seeds)))
     assert not report([planted_run(0, lambda *_: ("defect", ("crop",))), *planted_runs], [])  # it can fail
+
+
+def test_grid_sample_at_a_whole_step_where_every_coordinate_is_on_a_pixel():
+    outcome = correct_run(722)
+    assert "by_grid_sample" in outcome.label and outcome.verdict == "rounding"
+
+
+@pytest.mark.parametrize("seed", [1109, 1162])
+def test_an_offset_in_a_half_type_brings_no_other_cause(seed):
+    outcome = planted_run(seed)
+    assert "float16" in outcome.label and set(outcome.causes) == outcome.planted >= {"gain"}

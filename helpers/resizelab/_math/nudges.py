@@ -13,7 +13,7 @@ from .problem import Problem, Trial, arranged
 from .recipe import Axis, Nudges, Recipe
 
 _MOST_ELEMENTS = 1 << 21  # of input and output; further planes would only repeat the measurement
-_ROUNDS = 3
+_ROUNDS, _FINE_ROUNDS = 3, 6  # for ties, and for moves of any size
 _NO_EFFECT = 1e-4  # of the usual effect of a move. Beyond the border, a coordinate can move and change nothing.
 _LEAST_TIE = 1e-9  # pixels: clear of float64's own rounding
 # Normalised coordinates err as much near 0 as anywhere. There, their spread is about a tenth of the largest error.
@@ -117,9 +117,11 @@ def _residual(part: Trial, recipe: Recipe) -> np.ndarray:
 def _measure(part: Trial, recipe: Recipe, limits: Sequence[np.ndarray], all_or_nothing: bool) -> Recipe:
     """Move each coordinate, within its limit, to where the output fits best, by least squares over its row."""
     moves, transpose = _moves(recipe), part.problem.transpose
-    for _, k in itertools.product(range(_ROUNDS), range(len(moves))):
+    for _, k in itertools.product(range(_ROUNDS if all_or_nothing else _FINE_ROUNDS), range(len(moves))):
         if not limits[k].any():
             continue
+        if not all_or_nothing:  # from an earlier guess, a move could cross a pixel's centre, where the slope changes
+            moves[k] = np.zeros(len(moves[k]))
         now = _nudged(recipe, moves)
         others = part.problem.data
         for j, axis in enumerate(now.axes):

@@ -249,8 +249,14 @@ class Search:
         if self.experiments.noise and fit.recipe.gain and not fit.arithmetic.any_step:
             dim = self.experiments.scaled_noise(1 / 4)  # over a narrow range, a curve passes for a gain
             if dim and not self._passes(dim, fit):
-                return None
+                return self._with_gain_from(dim, fit)
         return fit if self.experiments.noise or self._is_borne_out(fit) else None
+
+    def _with_gain_from(self, dim: Trial, fit: Fit) -> Fit | None:
+        """In a half type small values are held more finely, so they can settle an offset that large ones could not."""
+        gains = fitting.gains(dim, fit.recipe._replace(gain=None)) if fit.arithmetic.storage else []
+        fits = (fit._replace(recipe=fit.recipe._replace(gain=gain)) for gain in gains)
+        return next((other for other in fits if self._passes(dim, other) and self.passes(other)), None)
 
     @cached_property
     def _output_scale(self) -> float:
@@ -332,7 +338,8 @@ class Search:
     def _pruned(self, fit: Fit) -> Fit | None:
         """Without whatever it can do without. None if all that some cause brings is a wider bound."""
         recipe, own = fit.recipe, self.definition.recipe.axes[0]
-        for field in ("border", "antialias", "blurred", "filter", "alignment", "shift", "stretch"):
+        # The filter is tried again last: without its shift or stretch, it may have the definition's own weights.
+        for field in ("border", "antialias", "blurred", "filter", "alignment", "shift", "stretch", "filter"):
             simpler = recipe.on_axes(**{field: getattr(own, field)})
             if simpler != recipe and self.passes(fit._replace(recipe=simpler)):
                 recipe = simpler
