@@ -10,7 +10,7 @@ from resizelab._sharing import notebooks
 from resizelab._views.still.render import to_page
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
-SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(|(view|result|edited|yours|broken|bench)\Z)", re.M)
+SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(.*\)$|(view|result|edited|yours|broken|bench)\Z)", re.M)
 
 
 def problems(notebook):

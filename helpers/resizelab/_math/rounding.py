@@ -163,7 +163,7 @@ def on_levels(trials: Sequence[Trial], recipe: Recipe, patch: Patch) -> Arithmet
             slack = _OFF_LEVEL + 2 * (own.storage * np.abs(values).max() + own.slack) / measured
             is_sharp = slack < 0.3  # else these may be the levels of a half type itself
             if is_sharp and abs(measured / factor / step - 1) < 0.01 and np.abs(places - np.rint(places)).max() < slack:
-                if np.mean(np.abs(patch.residual(recipe)) > slack * measured) < 10 * _WIDESPREAD:
+                if np.mean(np.abs(patch.residual(recipe, within=patch.usable)) > slack * measured) < 10 * _WIDESPREAD:
                     return None  # the exact result sits on the levels too, as a copy of them does
                 name = "whole numbers" if step == 1 else f"8 bits, in levels of {_level_words(step)}"
                 return own._replace(name=name, compute=U32, whole=step / 2, any_step=True)

@@ -191,8 +191,9 @@ class Search:
         """On both patches, with a free gain if that helps the recipe, or the one that it is to be `like`."""
         key = recipe, self.gain_helps(like or recipe)
         if key not in self._known_errors:
-            # The user's own values may be too few, or too flat, to settle a gain.
-            patches = [self.patch] if key[1] else dict.fromkeys([self.patch, self.own_patch])
+            # The user's own values may be too few, or too flat, to settle a gain. They wait until the noise fails.
+            is_refocused = len(self.own_patch.around) > 1
+            patches = [self.patch] if key[1] and not is_refocused else dict.fromkeys([self.patch, self.own_patch])
             peak = self.trial.problem.extremes.peak  # the noise keeps clear of any huge values of the user's
             parts = [
                 patch.residual(*key) * (peak / max(peak, patch.problem.extremes.peak, 1e-300)) for patch in patches
@@ -218,12 +219,13 @@ class Search:
 
     def _refocused(self, recipe: Recipe) -> Recipe:
         """Trimmed again, on a patch that holds its worst element. In a picture, a clamp may act on only a few."""
-        if len(self.patch.around) >= _MOST_FOCI or not recipe.axes[0].filter.overshoots:
+        if len(self.own_patch.around) >= _MOST_FOCI or not recipe.axes[0].filter.overshoots:
             return recipe
-        gains = fitting.gains(self.own, recipe) if self.gain_helps(recipe) else []
+        gains = fitting.gains(self.trial, recipe) if self.gain_helps(recipe) else []
         worst = self.definition.under(recipe._replace(gain=gains[-1] if gains else None)).worst(self.own.output)
-        if worst not in self.patch.around:
-            self.patch = self.own_patch = self._patch(self.own, [*self.patch.around, worst], _PICTURE_DENSITY)
+        if worst not in self.own_patch.around:
+            self.own_patch = self._patch(self.own, [*self.own_patch.around, worst], _PICTURE_DENSITY)
+            self.patch = self.patch if self.experiments.noise else self.own_patch
             self._known_errors.clear()
         return self.trimmed(recipe)
 
@@ -234,12 +236,10 @@ class Search:
             return None
         if not self.experiments.noise:
             trimmed = self._refocused(self._refocused(trimmed))
-        tied = nudges.with_ties(self.trial, trimmed)
-        variants = [tied, tied._replace(clamp=None)]
-        if not self.experiments.noise and tied.axes[0].filter.widens:  # a patch of a picture may not show its border
-            variants += [tied.on_axes(border=b) for b in BORDERS if self._is_as_good(tied.on_axes(border=b), tied)]
-        fit = next(itertools.chain(*map(self._roundings, dict.fromkeys(variants))), None)
-        fit = fit and self._pruned(fit)
+        fit = self._completed(trimmed)
+        if fit is None and self.experiments.noise:  # noise that is shrunk is too even to reach a clamp
+            refocused = self._refocused(self._refocused(trimmed))
+            fit = self._completed(refocused) if refocused.clamp != trimmed.clamp else None
         if fit is None:
             return None
         if self.experiments.noise and self._only_own_values_show(fit):
@@ -251,6 +251,15 @@ class Search:
             if dim and not self._passes(dim, fit):
                 return self._with_gain_from(dim, fit)
         return fit if self.experiments.noise or self._is_borne_out(fit) else None
+
+    def _completed(self, recipe: Recipe) -> Fit | None:
+        """With the ties, rounding and gain under which it passes."""
+        tied = nudges.with_ties(self.trial, recipe)
+        variants = [tied, tied._replace(clamp=None)]
+        if not self.experiments.noise and tied.axes[0].filter.widens:  # a patch of a picture may not show its border
+            variants += [tied.on_axes(border=b) for b in BORDERS if self._is_as_good(tied.on_axes(border=b), tied)]
+        fit = next(itertools.chain(*map(self._roundings, dict.fromkeys(variants))), None)
+        return fit and self._pruned(fit)
 
     def _with_gain_from(self, dim: Trial, fit: Fit) -> Fit | None:
         """In a half type small values are held more finely, so they can settle an offset that large ones could not."""
@@ -297,7 +306,8 @@ class Search:
 
     def gain_helps(self, recipe: Recipe) -> bool:
         if recipe not in self._helped_by_gain:
-            plain, free = (np.abs(self.patch.residual(recipe, free_gain)).sum() for free_gain in (False, True))
+            within = None if self.patch.counted(recipe).any() else self.patch.usable  # every row may be a tie
+            plain, free = (np.abs(self.patch.residual(recipe, free_gain, within)).sum() for free_gain in (False, True))
             self._helped_by_gain[recipe] = free < _HELPFUL * plain
         return self._helped_by_gain[recipe]
 
