@@ -59,6 +59,31 @@ def test_the_code_holds_for_another_image(name, as_function):
         assert name.split()[0].lower() in match.calls
 
 
+WHOLE_PHOTO = rl.pattern("photo")[0].permute(1, 2, 0).byte().numpy()
+HARSH = np.negative(WHOLE_PHOTO)  # black stays black beside near white, so an overshoot saturates often
+RARE = {
+    "a clamp between passes that noise misses": (WHOLE_PHOTO, pipelines.pillow("BICUBIC", (225, 192)), True),
+    "that only rearranged values reach": (HARSH[322:552, 11:391], pipelines.pillow("BICUBIC", (60, 77)), True),
+    "that the last clamp outweighs": (HARSH[24:477, 62:161], pipelines.matlab((172, 44)), False),
+    "much saturation": (HARSH[54:160, 165:431], pipelines.opencv("LANCZOS4", (295, 274)), False),
+    "a tie in every row": (WHOLE_PHOTO[49:274, 232:379], pipelines.pillow("BOX", (150, 292)), True),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RARE)
+@pytest.mark.parametrize(
+    "after", [lambda y: y / 127.5 - 1, lambda y: y[..., ::-1] - np.float32([104, 117, 123])], ids=["scaled", "BGR"]
+)
+def test_a_gain_hides_neither_a_clamp_nor_ties(name, after):
+    image, resize, as_function = RARE[name]
+    image = image.copy()
+    output = after(resize(image))
+    match = rl.identify(image, (lambda given: after(resize(given))) if as_function else output)
+    assert match.found, match
+    assert distance(match.calls["torch"], image, output) <= 2.1 * np.ptp(output) / 255
+
+
 def test_the_words_and_keywords():
     match = rl.identify(PHOTO, pipelines.on_bgr_and_normalised(pipelines.pillow("BICUBIC"))(PHOTO))
     assert match.keywords == {"size": pipelines.SIZE, "mode": "bicubic", "antialias": True}

@@ -182,6 +182,9 @@ class Patch:
         if not seen.size:
             return math.inf
         plain = _trimmed(seen - predicted)
+        inner = (seen > seen.min()) & (seen < seen.max())
+        if _ENOUGH_INSIDE <= inner.sum() < seen.size - 2:  # saturated values would bend the factor
+            predicted, seen = predicted[inner], seen[inner]
         centred = predicted - predicted.mean()
         factor = centred @ seen / (centred @ centred) if seen.size > 4 and centred.any() else 0
         if not factor or not np.isfinite(factor):
