@@ -61,11 +61,15 @@ def test_the_code_holds_for_another_image(name, as_function):
 
 WHOLE_PHOTO = rl.pattern("photo")[0].permute(1, 2, 0).byte().numpy()
 HARSH = np.negative(WHOLE_PHOTO)  # black stays black beside near white, so an overshoot saturates often
+FLAT = np.where(WHOLE_PHOTO > 150, 255, WHOLE_PHOTO * (WHOLE_PHOTO >= 60))  # mostly pure black or white
 RARE = {
     "a clamp between passes that noise misses": (WHOLE_PHOTO, pipelines.pillow("BICUBIC", (225, 192)), True),
     "that only rearranged values reach": (HARSH[322:552, 11:391], pipelines.pillow("BICUBIC", (60, 77)), True),
     "that the last clamp outweighs": (HARSH[24:477, 62:161], pipelines.matlab((172, 44)), False),
     "much saturation": (HARSH[54:160, 165:431], pipelines.opencv("LANCZOS4", (295, 274)), False),
+    "mostly flat": (FLAT[27:593, 80:337], pipelines.opencv("LANCZOS4", (300, 232)), False),
+    "mostly saturated": (FLAT[81:156, 133:413], pipelines.opencv("CUBIC", (247, 248)), False),
+    "a spline scores best by luck": (FLAT[313:517, 147:241], pipelines.pillow("BOX", (99, 32)), False),
     "a tie in every row": (WHOLE_PHOTO[49:274, 232:379], pipelines.pillow("BOX", (150, 292)), True),
 }
 
@@ -75,7 +79,7 @@ RARE = {
 @pytest.mark.parametrize(
     "after", [lambda y: y / 127.5 - 1, lambda y: y[..., ::-1] - np.float32([104, 117, 123])], ids=["scaled", "BGR"]
 )
-def test_a_gain_hides_neither_a_clamp_nor_ties(name, after):
+def test_awkward_pictures_and_sizes_under_a_gain(name, after):
     image, resize, as_function = RARE[name]
     image = image.copy()
     output = after(resize(image))

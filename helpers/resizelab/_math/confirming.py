@@ -29,7 +29,7 @@ class Confirmer:
     def __init__(self, experiments: Experiments, check: Check | None = None) -> None:
         self.experiments, self.own = experiments, experiments.own
         self.definition = self.own.problem
-        self._patch = partial(Patch, checkpoint=experiments.checkpoint)
+        self._patch = partial(Patch, checkpoint=experiments.checkpoint, is_picture=not experiments.noise)
         self.trial = experiments.noise or self.own  # what is searched on
         self.trials = [self.own, experiments.noise] if experiments.noise else [self.own]
         check = check or self.definition.check(self.own.output)
@@ -103,7 +103,11 @@ class Confirmer:
 
     def confirm(self, recipe: Recipe) -> Fit | None:
         """What this grid and filter need around them to reproduce every value of every trial, if they can."""
-        trimmed = self.trimmed(self.patch.bordered.get(recipe, recipe))
+        recipe = self.patch.bordered.get(recipe, recipe)
+        if self.patch.counted(recipe).any():
+            trimmed = self.trimmed(recipe)
+        else:  # every row is a tie, so nothing can be compared until they are roughly settled
+            trimmed = self.trimmed(nudges.with_ties(self.trial, recipe)).on_axes(nudges=None)
         if not self._is_hopeful(trimmed):
             return None
         if not self.experiments.noise:

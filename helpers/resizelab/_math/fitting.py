@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import suspects
-from .arrays import rms
+from .arrays import rms, unsaturated
 from .bound import U64
 from .experiments import Experiments
 from .filters import LINEAR, Cubic
@@ -278,8 +278,8 @@ def gains(trial: Trial, recipe: Recipe) -> list[Gain]:
     x, y = (np.moveaxis(a, 1, 0).reshape(output.shape[1], -1)[:, ::stride] for a in (problem.resized, output))
     y = y.astype(np.float64)
     free = np.isfinite(x) & np.isfinite(y)
-    inner = free & (y > np.nanmin(y, axis=1, keepdims=True)) & (y < np.nanmax(y, axis=1, keepdims=True))
-    if (2 * inner.sum(axis=1) > free.sum(axis=1)).all():  # the least and greatest values may be saturated
+    inner = unsaturated(y, free, axis=1)
+    if (inner != free).any(axis=1).all():
         free = inner
     elif output.dtype.kind in "iu":
         free &= (y > np.iinfo(output.dtype).min) & (y < np.iinfo(output.dtype).max)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from . import reference
+from .arrays import unsaturated
 from .borders import BORDERS
 from .bound import Arithmetic, coordinate_error
 from .problem import Rounding, Trial, arranged
@@ -22,6 +23,7 @@ _MOST_DENSE = 20_000  # inputs. Past that a dense product uses threads, which cr
 _LEAST_TIE = 1e-7  # pixels: the least move of a coordinate that is clear of float64's own rounding
 _ENOUGH_INSIDE = 24  # outputs clear of the border, with which the border rule need not be known
 _ROUGH = 0.03  # of its range: the usual difference between neighbours in a channel that is like noise
+_BUSY = 0.8  # the share of outputs that differ from a neighbour, above which flat parts cannot sway a score
 _TRIMMED = 0.7  # the share of the errors that a score counts, so that a clamp or a stray pixel does not spoil it
 
 
@@ -40,16 +42,22 @@ class Patch:
         around: Sequence[tuple[int, ...]] = (),
         density: int = 1,
         checkpoint: Callable[[], None] = lambda: None,
+        is_picture: bool = False,
     ) -> None:
-        """`around` are elements that have to be in it."""
+        """`around` are elements that have to be in it. `is_picture` says that no noise could be run in its place."""
         self.problem, output = trial
         self.around, self.checkpoint = around, checkpoint
         places = np.transpose(around or [(0,) * output.ndim])
+        # In a drawing or a document, most outputs are like their neighbours, and every recipe gets those right.
+        edges = _edges(output[0, 1 if output.shape[1] in (3, 4) else 0]) if is_picture else None
+        edges = edges if edges is not None and 0 < edges.mean() < _BUSY else None
         self.rows = []
-        for n, at in zip(output.shape[2:], places[2:], strict=True):
+        for k, (n, at) in enumerate(zip(output.shape[2:], places[2:], strict=True)):
             count = _ROWS[output.ndim - 2] * density
             # Rows near the start lead a fit to the step, before any error in it has grown.
             spread = np.r_[np.linspace(0, n - 1, count), np.geomspace(1, n, count // 2 + 2)].astype(int)
+            if edges is not None:
+                spread = np.r_[spread, _rows_on(edges, k, count)]
             self.rows.append(np.unique(np.r_[:3, n - 2 : n, at - 1, at, at + 1, spread].clip(0, n - 1)))
         items = math.ceil(_ENOUGH_ELEMENTS / math.prod(map(len, self.rows)))
         self.items = np.unique([*range(min(items, len(output))), *places[0]])
@@ -57,6 +65,7 @@ class Patch:
         self.output = output[np.ix_(self.items, self.channels, *self.rows)]
         self.seen = self.output.astype(np.float64)
         self.usable = np.isfinite(self.seen)
+        self._telling = edges[np.ix_(*self.rows)] if edges is not None else np.True_
         self._axes: dict[tuple[int, Axis], _Rows] = {}
         self._predictions: dict[Recipe, np.ndarray] = {}
         self._counted: dict[tuple[Axis, ...], np.ndarray] = {}
@@ -178,6 +187,8 @@ class Patch:
         for r in rows:  # each pass takes the first spatial axis, and leaves it last
             values = np.moveaxis(values, 1, -1) @ r.weights.T
         mask = self.usable[:, self._key] & _outer(kept)
+        if (telling := mask & self._telling).sum() >= _ENOUGH_INSIDE:
+            mask = telling
         predicted, seen = values[mask], seen[mask]
         if not seen.size:
             return math.inf
@@ -204,6 +215,23 @@ class Patch:
         return math.inf if recipe.premultiplied else limit + arithmetic.slack
 
 
+def _edges(plane: np.ndarray) -> np.ndarray:
+    """The elements that differ from a neighbour."""
+    edges = np.zeros(plane.shape, bool)
+    for k in range(plane.ndim):
+        along, marks = np.moveaxis(plane, k, 0), np.moveaxis(edges, k, 0)
+        differs = along[1:] != along[:-1]
+        marks[1:] |= differs
+        marks[:-1] |= differs
+    return edges
+
+
+def _rows_on(edges: np.ndarray, axis: int, count: int) -> np.ndarray:
+    """Places along an axis, with an equal share of the edges between each two."""
+    so_far = edges.sum(axis=tuple(k for k in range(edges.ndim) if k != axis)).cumsum()
+    return so_far.searchsorted(np.linspace(1, so_far[-1], count))
+
+
 def _trimmed(errors: np.ndarray) -> float:
     count = math.ceil(_TRIMMED * errors.size)
     return float(np.partition(np.abs(errors), count - 1)[:count].mean())
@@ -218,8 +246,7 @@ def _matched(predicted: np.ndarray, seen: np.ndarray, mask: np.ndarray) -> np.nd
     others = (0, *range(2, seen.ndim))
     low = seen.min(others, keepdims=True, where=mask, initial=np.inf)
     high = seen.max(others, keepdims=True, where=mask, initial=-np.inf)
-    free = mask & (seen > low) & (seen < high)
-    free = np.where(2 * free.sum(others, keepdims=True) > mask.sum(others, keepdims=True), free, mask)  # as for a mask
+    free = unsaturated(seen, mask, others)
     count = np.maximum(free.sum(others, keepdims=True), 1)
     x_mean, y_mean = (values.sum(others, keepdims=True, where=free) / count for values in (predicted, seen))
     x = predicted - x_mean

@@ -40,7 +40,10 @@ def choose(experiments: Experiments) -> Choice:
         first = next(filter(None, map(search.confirm, _distinct(close)[:_MOST_CONFIRMED])), None)
         first = first or next(iter(search.beyond_fixed()), None)
         if not first:
-            return Choice(False, _closest(search), [], "")
+            closest = _closest(search)
+            first = search.confirm(closest.recipe._replace(gain=None))  # the quick scores can pass over the true one
+            if not first:
+                return Choice(False, closest, [], "")
         fits = [first, *filter(search.passes, _rivals(search, first, _distinct(close)))]
         best, *_ = _undecided(search.trial, fits)
         bordered = [best._replace(recipe=best.recipe.on_axes(border=border)) for border in BORDERS]
