@@ -96,6 +96,12 @@ def test_the_words_and_keywords():
     assert rl.identify(PHOTO, AREA(PHOTO)).keywords is None
 
 
+def test_an_opaque_alpha_shares_the_gain_of_the_colours():
+    image = np.dstack([PHOTO, np.full(PHOTO.shape[:2], 255, np.uint8)])
+    match = rl.identify(image, pipelines.opencv("LINEAR")(image) / 255)
+    assert match.found and "The result is divided by 255." in match.description
+
+
 def test_premultiplied_alpha():
     image = np.dstack([PHOTO, np.add.outer(np.arange(160), np.arange(130)).clip(40, 255).astype(np.uint8)])
     image[50:90, 30:70, 3] = 60

@@ -288,7 +288,8 @@ def gains(trial: Trial, recipe: Recipe) -> list[Gain]:
     models.sort(key=lambda model: (model.count("each"), model.count("one")))
     fits = [_regress(x, y, free, *model) for model in models]
     # Further numbers always gain a little, and rounding is not quite random. So the bound decides among the close ones.
-    allowed = _AS_CLOSE**2 * fits[-1][0] + (64 * U64) ** 2 * np.sum(y**2)
+    least = min((error for error, _, _ in fits if not math.isnan(error)), default=0)  # a flat channel has no own factor
+    allowed = _AS_CLOSE**2 * least + (64 * U64) ** 2 * np.sum(y**2)
     close = [(factors, offsets) for error, factors, offsets in fits if error <= allowed][:3]
     found = []
     for factors, offsets in close:

@@ -110,7 +110,12 @@ def _sharpened(search: Search, fit: Fit) -> Fit:
     for channel, (factor, offset) in enumerate(_each(gain, output)):
         values = np.unique(sample(output[:, channel])[0]).astype(np.float64)
         levels = np.rint((values - offset) / factor)
-        lines.append(np.polyfit(levels, values, 1) if len(values) > 2 else (factor, offset))
+        if len(values) > 2:
+            lines.append(np.polyfit(levels, values, 1))
+        elif len(gain.factors) + len(gain.offsets) > 2:  # a flat channel settles nothing, so it shares what it can
+            lines.append(np.array([factor, offset]))
+    if not lines:
+        return fit
     factors, offsets = np.array(lines).T
     offsets = np.where(np.abs(offsets) < 0.01 * np.abs(factors), 0, offsets)
     sharp = Gain(
