@@ -237,3 +237,8 @@ def test_grid_sample_at_a_whole_step_where_every_coordinate_is_on_a_pixel():
 def test_an_offset_in_a_half_type_brings_no_other_cause(seed):
     outcome = planted_run(seed)
     assert "float16" in outcome.label and set(outcome.causes) == outcome.planted >= {"gain"}
+
+
+def test_a_curve_that_follows_the_inputs_peak_is_no_gain():
+    outcome = planted_run(1011)
+    assert "gamma" in outcome.label and (outcome.verdict, outcome.causes) == ("defect", ())

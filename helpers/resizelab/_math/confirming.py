@@ -125,7 +125,9 @@ class Confirmer:
         if self.experiments.noise and fit.recipe.gain and not fit.arithmetic.any_step:
             dim = self.experiments.scaled_noise(1 / 4)  # over a narrow range, a curve passes for a gain
             if dim and not self._passes(dim, fit):
-                return self._with_gain_from(dim, fit)
+                fit = self._with_gain_from(dim, fit)
+            shaded = self.experiments.shaded_noise  # a curve may also follow the input's own peak
+            return None if fit and shaded and not self._passes(shaded, fit) else fit
         return fit if self.experiments.noise or self._is_borne_out(fit) else None
 
     def _completed(self, recipe: Recipe) -> Fit | None:

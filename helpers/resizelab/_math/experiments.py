@@ -14,6 +14,7 @@ _MOST_INPUTS = 32
 _ENOUGH_LEVELS = 32  # distinct values, or whole numbers in the range, to draw noise from
 _SAFE_RANGE = 1e30  # noise must not overflow where the user's values do
 _BASE = 16  # levels that even bfloat16 and uint8 keep apart
+_DIMMEST = 1 / 4  # of the noise's own values, at the dim end of shaded noise
 _SAMPLED_VALUES = 50_000
 
 
@@ -69,7 +70,13 @@ class Experiments:
         zero, top, *spelled = lines.reshape(*lines.shape[:2], -1)[:, :, 0]
         return np.nan_to_num(places @ np.rint((spelled - zero) / (top - zero) * (_BASE - 1)), posinf=0, neginf=0)
 
-    def scaled_noise(self, factor: float) -> Trial | None:
+    @cached_property
+    def shaded_noise(self) -> Trial | None:
+        """Dim at one end and bright at the other, so that even a strong reduction of it has a wide range."""
+        data = self.own.problem.data
+        return self.scaled_noise(np.linspace(_DIMMEST, 1, data.shape[-1]))
+
+    def scaled_noise(self, factor: float | np.ndarray) -> Trial | None:
         assert self.noise
         return self._ask(np.split(self.noise.problem.data * factor, len(self.noise.output) // len(self.own.output)))
 
