@@ -228,8 +228,9 @@ def test_a_sample_of_the_fuzz_on_users_code(seeds):
     assert not report([planted_run(0, lambda *_: ("defect", ("crop",))), *planted_runs], [])  # it can fail
 
 
-def test_grid_sample_at_a_whole_step_where_every_coordinate_is_on_a_pixel():
-    outcome = correct_run(722)
+@pytest.mark.parametrize("seed", [722, 5093], ids=["every coordinate is on a pixel", "the first rows err alike"])
+def test_grid_sample_at_awkward_sizes(seed):
+    outcome = correct_run(seed)
     assert "by_grid_sample" in outcome.label and outcome.verdict == "rounding"
 
 

@@ -44,7 +44,7 @@ def with_normalised_grid(trial: Trial, recipe: Recipe) -> Recipe | None:
     measured = _measure(_part(trial, recipe), recipe, limits, False)
     for axis, moves in zip(recipe.axes, _moves(measured), strict=True):
         first = moves[: max(_FIRST_PART, len(moves) // _FIRST_PART)]
-        spread = np.median(np.abs(first - np.median(first)))
+        spread = np.ptp(np.quantile(first, [0.25, 0.75])) / 2
         is_ordinary = (np.abs(moves) <= coordinate_error(axis, arithmetic)).all()
         if not is_ordinary and spread + _NOISE * arithmetic.compute < _LEAST_SPREAD * np.abs(moves).max():
             return None
