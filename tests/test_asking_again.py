@@ -1,5 +1,6 @@
 """Faults that one output could hide or disguise. Asked again, the function gives them away."""
 
+import gc
 import math
 
 import numpy as np
@@ -10,6 +11,7 @@ from fuzz_users import correct_run, planted_run, report
 from PIL import Image
 
 import resizelab as rl
+from resizelab._math.experiments import Experiments
 from support import after, assert_defect, judge, noise, one_pixel, planted, run_mine
 
 GREY_BYTES = rl.Case(noise(1, 1, 60, 70, dtype=torch.uint8), mode="bilinear", size=(43, 47))
@@ -243,3 +245,13 @@ def test_an_offset_in_a_half_type_brings_no_other_cause(seed):
 def test_a_curve_that_follows_the_inputs_peak_is_no_gain():
     outcome = planted_run(1011)
     assert "gamma" in outcome.label and (outcome.verdict, outcome.causes) == ("defect", ())
+
+
+def test_the_further_runs_are_freed_at_once():
+    gc.collect()
+    gc.disable()
+    try:
+        assert rl.compare(GREY_BYTES, runners=["pillow"]).table().loc["pillow", "causes"]
+        assert not any(type(held) is Experiments for held in gc.get_objects())
+    finally:
+        gc.enable()

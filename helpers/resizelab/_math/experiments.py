@@ -34,7 +34,12 @@ class Experiments:
     ) -> None:
         self.own, self._ask, self._at_other_size = own, ask, at_other_size
         self.checkpoint: Callable[[], None] = lambda: None  # a search calls it often, and is abandoned if it raises
-        self.forward = forward or self  # for a gradient, the experiments on the output
+        self._forward = forward
+
+    @property
+    def forward(self) -> "Experiments":
+        """For a gradient, the experiments on the output. Storing `self` would keep every array until a collection."""
+        return self._forward or self
 
     @cached_property
     def noise(self) -> Trial | None:
