@@ -242,9 +242,10 @@ def test_an_offset_in_a_half_type_brings_no_other_cause(seed):
     assert "float16" in outcome.label and set(outcome.causes) == outcome.planted >= {"gain"}
 
 
-def test_a_curve_that_follows_the_inputs_peak_is_no_gain():
-    outcome = planted_run(1011)
-    assert "gamma" in outcome.label and (outcome.verdict, outcome.causes) == ("defect", ())
+@pytest.mark.parametrize("seed, damage", [(1011, "gamma"), (11354, "flip")])
+def test_a_curve_is_no_gain_and_a_flip_is_no_step(seed, damage):
+    outcome = planted_run(seed)
+    assert damage in outcome.label and (outcome.verdict, outcome.causes) == ("defect", ())
 
 
 def test_the_further_runs_are_freed_at_once():

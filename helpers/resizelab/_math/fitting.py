@@ -210,6 +210,8 @@ def fitted_copies(experiments: Experiments, base: Recipe) -> Iterator[Recipe]:
     alignments = dict.fromkeys([base.axes[0].alignment, HALF_PIXEL, NO_OFFSET, CORNERS])
     forms = [("shift", base), *(("stretch", base.on_axes(alignment=alignment)) for alignment in alignments)]
     slopes = np.array([_slope(axis, taken) for axis, taken in zip(base.axes, pixels, strict=True)])
+    if (slopes < 0).any():  # a flip is no wrong step
+        return
     forms += [("shift", base.on_each_axis("stretch", slopes.round(digits).tolist())) for digits in range(2, 6)]
     ranges = [
         (
