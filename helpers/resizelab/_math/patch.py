@@ -97,7 +97,7 @@ class Patch:
                 )
                 inside = np.zeros(len(weights), bool)
             else:
-                reads, inside = _distinct(np.array([t.pixel for t in taps])), taps[0].inside
+                reads, inside = np.unique([t.pixel for t in taps]), taps[0].inside
                 weights, *moved = (reference.dense(reads.searchsorted(t.pixel), t.weight, len(reads)) for t in taps)
             steady = np.ones(len(weights), bool)
             if moved:
@@ -213,12 +213,6 @@ class Patch:
             factor, offset = (float(np.abs(numbers).max()) for numbers in recipe.gain)
             limit = limit * factor + relative * offset + (self.output.dtype.kind in "iu")
         return math.inf if recipe.premultiplied else limit + arithmetic.slack
-
-
-def _distinct(values: np.ndarray) -> np.ndarray:
-    """As `np.unique`, whose hashing is several times slower on so few values."""
-    ordered = np.sort(values, axis=None)
-    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def _edges(plane: np.ndarray) -> np.ndarray:

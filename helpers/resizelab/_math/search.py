@@ -17,7 +17,7 @@ _MOST_NEAR = 10  # suspects of one level that are looked at closely
 _BASES = 2  # the best suspects, on which coarse weights are tried
 _TELLING_ROWS, _TELLING_JUMPS = 5, 40  # pixels on an axis that pin down a smooth filter's grid, and a jumping one's
 _TELLING = 4096  # elements of output, beyond which only recipes that are truly alike fit the same noise
-_FINER = 0.95  # the same for a coarse weight, whose effect rounding to levels can all but drown
+_FINER = 0.95  # of the plain error: below this a coarse weight is checked, as rounding can all but drown its effect
 _STRAYS = 0.1  # of a row or column of noise: a wrong pixel would spoil at least half
 _ALIKE = 1.1  # times the best score
 

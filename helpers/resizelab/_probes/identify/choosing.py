@@ -112,7 +112,7 @@ def _sharpened(search: Search, fit: Fit) -> Fit:
         levels = np.rint((values - offset) / factor)
         if len(values) > 2:
             lines.append(np.polyfit(levels, values, 1))
-        elif len(gain.factors) + len(gain.offsets) > 2:  # a flat channel settles nothing, so it shares what it can
+        elif len(gain.factors) + len(gain.offsets) > 2:  # a flat channel keeps its own gain, or else takes the rest's
             lines.append(np.array([factor, offset]))
     if not lines:
         return fit
