@@ -53,8 +53,7 @@ class Judge:
             self._grades[run.name, of] = first_look(self.problem(of), to_numpy(values), claims_torch)
         return self._grades[run.name, of]
 
-    def grade(self, run: Run, of: str, checkpoint: Callable[[], None] = lambda: None) -> Grade | None:
-        """A search for the cause calls `checkpoint` often, and is abandoned if that raises."""
+    def grade(self, run: Run, of: str) -> Grade | None:
         graded, values = self.first_look(run, of), run.values(of)
         if graded is None or values is None:
             return None
@@ -63,7 +62,6 @@ class Judge:
             own = Trial(self.problem(of), to_numpy(values))
             again = None if runner.refusal else partial(self.run_again, runner)
             experiments = experiments_on(self.case, run, of, own, again)
-            experiments.checkpoint = checkpoint
             graded = self._grades[run.name, of] = investigate(own, graded, runner.claims_torch, experiments)
         is_right = graded.kind in ("rounding", "inconclusive")
         if is_right and of == "output" and run.repeated is not None and self._is_wrong(run.repeated, graded):

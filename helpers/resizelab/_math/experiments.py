@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._cancelling import checkpoint
 from .problem import Trial
 
 _ENOUGH_ELEMENTS = 512  # of output, over all the noise inputs together
@@ -33,7 +34,7 @@ class Experiments:
         forward: "Experiments | None" = None,
     ) -> None:
         self.own, self._ask, self._at_other_size = own, ask, at_other_size
-        self.checkpoint: Callable[[], None] = lambda: None  # a search calls it often, and is abandoned if it raises
+        self.checkpoint: Callable[[], None] = checkpoint
         self._forward = forward
 
     @property

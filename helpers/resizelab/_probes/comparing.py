@@ -1,6 +1,5 @@
 """Running a case, and giving the judge its way to ask again."""
 
-import threading
 from collections.abc import Mapping
 from functools import partial
 
@@ -12,9 +11,9 @@ from .._runners.runner import Settings
 from .._workers import schedule
 
 
-def make_judge(case: Case, settings: Settings, cancel: threading.Event | None = None) -> Judge:
+def make_judge(case: Case, settings: Settings) -> Judge:
     run_again = partial(schedule.run_again, conditions=settings.conditions)
-    return Judge(case, settings.runners, partial(run_again, cancel=cancel) if cancel else run_again)
+    return Judge(case, settings.runners, run_again)
 
 
 def run_case(case: Case, settings: Settings, earlier: Mapping[str, Run] | None = None) -> Comparison:

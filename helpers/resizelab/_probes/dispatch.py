@@ -1,7 +1,6 @@
 """The dispatch trace: who handles a call, for each kind of tensor and each grad mode."""
 
 import itertools
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from .._workers.calls import Call
 _COLUMNS = ["call", "grad_mode", "requires_grad", "handler", "functions", "tensor_class", "kernels", "while_tracing"]
 
 
-def trace(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> pd.DataFrame:
+def trace(comparison: Comparison) -> pd.DataFrame:
     case, settings = comparison.case, comparison.settings
     compiled = catalogue.compiled(settings.compiler, settings.decomposition)
     compiled.check_runnable()
@@ -28,7 +27,7 @@ def trace(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> p
     flags = (False, True) if case.input.is_floating_point() else (False,)
     tasks = list(itertools.product(calls, GRAD_MODES, flags))
     rows = []
-    items = schedule.each(compiled.worker, _trace, tasks, (case, calls), settings.conditions, cancel)
+    items = schedule.each(compiled.worker, _trace, tasks, (case, calls), settings.conditions)
     for task, row in zip(tasks, items, strict=True):
         facts = {"handler": f"{row.status}: {row}"} if isinstance(row, pool.Died) else row
         rows.append(dict(zip(_COLUMNS, task, strict=False)) | facts)

@@ -1,7 +1,6 @@
 """A change of arguments that makes two runners agree. It is offered only after both have been run with it."""
 
 import itertools
-import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -24,21 +23,21 @@ _GEOMETRY = {"scale", "alignment", "antialias", "filter", "border"}  # what the 
 _OF_INTEGERS = {"clamp", "truncation", "overflow"}  # what a floating-point input does away with
 
 
-def with_fix(comparison: Comparison, a: str, b: str, of: str, cancel: threading.Event = schedule.NEVER) -> Finding:
+def with_fix(comparison: Comparison, a: str, b: str, of: str) -> Finding:
     finding = comparison.finding(a, b, of)
     if (a, b, of) not in comparison.fix_sought:
-        if change := _find(comparison, finding, cancel):
+        if change := _find(comparison, finding):
             finding = replace(finding, fix=change, explanation=f"{finding.explanation} {_words(change)}")
         comparison.findings[a, b, of] = finding
         comparison.fix_sought.add((a, b, of))
     return finding
 
 
-def seek_quick_fixes(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> None:
+def seek_quick_fixes(comparison: Comparison) -> None:
     """Give each explanation against the reference its fix, except where that would take another compile."""
     for name in comparison.graded:
         if not comparison.settings.runners[name].compiler:
-            with_fix(comparison, name, "reference", "output", cancel)
+            with_fix(comparison, name, "reference", "output")
 
 
 def _words(fix: dict[str, Any]) -> str:
@@ -49,7 +48,7 @@ def _words(fix: dict[str, Any]) -> str:
     return f"With {' and '.join(changes)}, the two agree, on this input and on noise."
 
 
-def _find(comparison: Comparison, finding: Finding, cancel: threading.Event) -> dict[str, Any] | None:
+def _find(comparison: Comparison, finding: Finding) -> dict[str, Any] | None:
     runners = [runner for name, runner in comparison.settings.runners.items() if name in (finding.a, finding.b)]
     if finding.verdict not in ("defect", "convention") or any(runner.refusal for runner in runners):
         return None
@@ -57,12 +56,12 @@ def _find(comparison: Comparison, finding: Finding, cancel: threading.Event) -> 
     if comparison.is_loaded:  # opening a file never starts a compiler, nor judges another machine's runs by this one's
         if any(runner.compiler for runner in runners) or not _is_same_machine(comparison):
             return None
-        judge = make_judge(comparison.case, comparison.settings, cancel)
+        judge = make_judge(comparison.case, comparison.settings)
     grades = [graded for runner in runners if (graded := judge.grade(comparison[runner.name], finding.of))]
     runners.sort(key=lambda runner: runner.worker.compiles)  # the other side may rule a change out sooner
     for change in _changes(comparison.case, grades):
         case = _changed(comparison.case, change)
-        if all(_agree(comparison, tried, runners, finding.of, cancel) for tried in (case, on_noise(case))):
+        if all(_agree(comparison, tried, runners, finding.of) for tried in (case, on_noise(case))):
             return change
     return None
 
@@ -119,9 +118,9 @@ def _changed(case: Case, change: dict[str, Any]) -> Case:
     return unchecked(case, **arguments)
 
 
-def _agree(comparison: Comparison, case: Case, runners: list[Runner], of: str, cancel: threading.Event) -> bool:
+def _agree(comparison: Comparison, case: Case, runners: list[Runner], of: str) -> bool:
     """Whether both follow the definition, or both take the same liberty with it."""
-    judge, runs = make_judge(case, comparison.settings, cancel), []
+    judge, runs = make_judge(case, comparison.settings), []
     habits: set[tuple[str, ...]] = {()} if len(runners) == 1 else set()
     for runner in runners:
         runs += judge.run_again(runner, [case])

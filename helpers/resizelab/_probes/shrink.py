@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -22,7 +21,6 @@ from .._math.problem import Check, Trial
 from .._math.search import carried
 from .._runners import catalogue
 from .._runners.run import Run
-from .._workers import schedule
 from .comparing import make_judge
 
 _MOST_TRIES, _MOST_COMPILES = 3000, 60
@@ -45,11 +43,10 @@ def shrink(
     a: str,
     b: str,
     of: str | None,
-    cancel: threading.Event = schedule.NEVER,
     progress: Callable[[str], None] = lambda words: None,
 ) -> Case:
     of = comparison.side_at_fault(a, b, of)
-    search = _Search(comparison, a, b, of, cancel)
+    search = _Search(comparison, a, b, of)
     case, worst, tried = comparison.case, search.goal.worst, set[_Shape]()
     while len(tried) < _MOST_TRIES and search.compiles < _MOST_COMPILES:
         now = _Shape(tuple(case.input.shape), per_axis(case.size or case.scale_factor, case))
@@ -136,8 +133,8 @@ def _mark(judge: Judge, run: Run, of: str) -> _Mark:
 
 
 class _Search:
-    def __init__(self, comparison: Comparison, a: str, b: str, of: str, cancel: threading.Event) -> None:
-        self.names, self.of, self.cancel, self.compiles = (a, b), of, cancel, 0
+    def __init__(self, comparison: Comparison, a: str, b: str, of: str) -> None:
+        self.names, self.of, self.compiles = (a, b), of, 0
         runners = sorted(filter(None, map(comparison.runnable, self.names)), key=lambda runner: runner.worker.compiles)
         self.goal = comparison.finding(a, b, of)
         self.marks = {runner.name: _mark(comparison.judge, comparison[runner.name], of) for runner in runners}
@@ -145,7 +142,7 @@ class _Search:
         # behaves as the compiled side does.
         if runners[-1].compiler:
             twin = catalogue.decomposed(comparison.settings.decomposition)
-            judge = make_judge(comparison.case, comparison.settings.with_runners([twin]), cancel)
+            judge = make_judge(comparison.case, comparison.settings.with_runners([twin]))
             mark = _mark(judge, judge.run_again(twin, [comparison.case])[0], of)
             if mark[:-1] == self.marks[runners[-1].name][:-1]:
                 runners.insert(0, twin)
@@ -166,7 +163,7 @@ class _Search:
         return _mark(judge, run, self.of)[:-1] == mark[:-1]
 
     def same(self, case: Case) -> tuple[Case, tuple[int, ...] | None] | None:
-        judge = make_judge(case, self.settings, self.cancel)
+        judge = make_judge(case, self.settings)
         runs = {"reference": judge.reference()}
         for name, runner in self.settings.runners.items():
             self.compiles += runner.worker.compiles

@@ -1,6 +1,5 @@
 """The stage ladder: one call through each stage of the compiler."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -51,18 +50,18 @@ class Ladder:
         return self._html and self._html(self)
 
 
-def climb(comparison: Comparison, cancel: threading.Event = schedule.NEVER) -> Ladder:
+def climb(comparison: Comparison) -> Ladder:
     case, settings = comparison.case, comparison.settings
     comparison.check_device()
     rungs = [catalogue.EAGER]
     for stage, backend in _BACKENDS.items():
         compiled = catalogue.compiled(with_backend(settings.compiler, backend), settings.decomposition)
         rungs.append(replace(compiled, name=stage))
-    judge, runs, rows = make_judge(case, settings.with_runners(rungs), cancel), {}, []
+    judge, runs, rows = make_judge(case, settings.with_runners(rungs)), {}, []
     reference = judge.reference()
     below: Run | None = None
     for rung in rungs:
-        (run,) = schedule.run_all(case, [rung], settings.conditions, cancel)
+        (run,) = schedule.run_all(case, [rung], settings.conditions)
         apart = judge.gap(run, below, "output") if below else None
         row: dict[str, Any] = {"stage": rung.name, "backend": _BACKENDS.get(rung.name, "")}
         row |= {"changed": _changes(judge, below, run) if below else (), "step": apart.max_abs if apart else None}

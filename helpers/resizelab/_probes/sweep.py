@@ -8,8 +8,10 @@ import pickle
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from .._cancelling import cancelled_by
 from .._case.case import Case, check_runnable, options_of, wants_grad
 from .._case.tensors import dtype_name, memory_format
 from .._judge.comparison import table_row
@@ -70,9 +72,9 @@ def sweep(
         stack.enter_context(bar)
         try:
             threads = executor or stack.enter_context(futures.ThreadPoolExecutor(workers))
-            local = () if executor else (rows.append, cancel)
+            run_batch = _run_batch if executor else partial(_run_here, cancel, rows.append)
             for kind, tasks in _batches(every, swept, workers):
-                pending.append(threads.submit(_run_batch, kind, tasks, baseline, settings.conditions, *local))
+                pending.append(threads.submit(run_batch, kind, tasks, baseline, settings.conditions))
             while pending:
                 futures.wait(pending, 0.2, futures.FIRST_EXCEPTION)
                 for future in [future for future in pending if future.done()]:
@@ -111,17 +113,22 @@ def _batches(every: Sequence[Case], swept: list[Runner], workers: int) -> Iterat
                     tasks, elements = [], 0
 
 
+def _run_here(cancel: threading.Event, keep: Callable[[Row], None], *batch: Any) -> list[Row]:
+    """A local batch, which an interrupt can end, and which hands over each row as it finishes."""
+    with cancelled_by(cancel):
+        return _run_batch(*batch, keep=keep)  # type: ignore[misc]
+
+
 def _run_batch(
     kind: WorkerKind,
     tasks: list[Task],
     baseline: Runner | None,
     conditions: Conditions,
     keep: Callable[[Row], None] | None = None,
-    cancel: threading.Event = schedule.NEVER,
 ) -> list[Row]:
     """On the executor: pass the tasks to a worker of this process, so that a crash never reaches the executor."""
     rows: list[Row] = []
-    items = schedule.each(kind, _rows, tasks, (baseline,), conditions, cancel, schedule.UNLIMITED, fresh=True)
+    items = schedule.each(kind, _rows, tasks, (baseline,), conditions, schedule.UNLIMITED, fresh=True)
     for (k, _, runner), row in zip(tasks, items, strict=True):
         if isinstance(row, pool.Died):
             nothing = Finding(runner.name, "reference", "output", "not-compared")

@@ -1,7 +1,6 @@
 """Measure the weights that a runner applies along one axis."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -25,7 +24,6 @@ def measure(
     comparison: Comparison,
     name: str,
     axis: int,
-    cancel: threading.Event = schedule.NEVER,
     progress: Callable[[str], None] = lambda words: None,
 ) -> np.ndarray:
     case, runner = comparison.case, comparison.runnable(name)
@@ -38,7 +36,7 @@ def measure(
         return reference.matrix(definition).toarray()
     if not len(case.input):
         raise ValueError("The batch is empty, so there is nothing to measure with.")
-    return _Sounding(comparison, runner, axis % ndim, cancel, progress).weights()
+    return _Sounding(comparison, runner, axis % ndim, progress).weights()
 
 
 class _Sounding:
@@ -47,11 +45,10 @@ class _Sounding:
         comparison: Comparison,
         runner: Runner,
         axis: int,
-        cancel: threading.Event,
         progress: Callable[[str], None],
     ) -> None:
         self.case, self.conditions = comparison.case, comparison.settings.conditions
-        self.runner, self.axis, self.cancel, self.progress = runner, axis, cancel, progress
+        self.runner, self.axis, self.progress = runner, axis, progress
         self.definition, problem = axes_of(self.case)[axis - 2], comparison.judge.problem()
         self.arithmetic, dtype = problem.arithmetic, self.case.input.dtype
         self.full: float = 1  # the height of an impulse
@@ -103,7 +100,7 @@ class _Sounding:
     def _respond(self, profiles: list[np.ndarray]) -> np.ndarray:
         runner, lines = self.runner, []
         arguments = (self.case, runner, self.axis)
-        for line in schedule.each(runner.worker, _lines, profiles, arguments, self.conditions, self.cancel):
+        for line in schedule.each(runner.worker, _lines, profiles, arguments, self.conditions):
             answer = schedule.failed(runner, line, self.conditions).message if isinstance(line, pool.Died) else line
             if isinstance(answer, str):
                 raise ValueError(f"The weights of {runner.name} cannot be measured. {answer}")

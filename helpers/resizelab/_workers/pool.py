@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
+from .._cancelling import checkpoint
 from . import cache, server, wire
 
 if not hasattr(os, "fork"):
@@ -34,18 +35,6 @@ _DEFAULT_ENVIRONMENT = {
 _POLL = 0.1  # seconds between looks at a cancel
 _LINGER = 30.0  # seconds that a spare worker is kept, for the next question about the same function or sweep
 _MOST_SPARES = 4
-
-
-class Cancelled(Exception):
-    """The caller no longer wants the job."""
-
-
-EXITING = threading.Event()  # it cancels every job
-
-
-def check(cancel: threading.Event) -> None:
-    if cancel.is_set() or EXITING.is_set():
-        raise Cancelled
 
 
 class Died(Exception):
@@ -95,7 +84,7 @@ class Worker:
             wire.send(self.channel, (compiles, _environment()))
 
     def stream(
-        self, job: Callable[..., Iterator[Any]], arguments: tuple[Any, ...], patience: float, cancel: threading.Event
+        self, job: Callable[..., Iterator[Any]], arguments: tuple[Any, ...], patience: float
     ) -> Generator[Any, None, None]:
         """What the job yields. Leaving early, for whatever reason, ends the worker and so the work."""
         tag = wire.Tag.ITEM
@@ -104,7 +93,7 @@ class Worker:
             wire.send(self.channel, (sys.path, _working_folder()))
             wire.send(self.channel, (job, arguments))
             while tag is wire.Tag.ITEM:
-                self._wait(patience, cancel)
+                self._wait(patience)
                 tag, item = wire.receive(self.channel)
                 if tag is wire.Tag.FAILED:
                     raise RuntimeError(f"A worker failed:\n{item}")
@@ -116,18 +105,18 @@ class Worker:
             if tag is not wire.Tag.DONE:
                 self.kill()
 
-    def _wait(self, patience: float, cancel: threading.Event) -> None:
+    def _wait(self, patience: float) -> None:
         deadline, poll = time.monotonic() + patience, select.poll()
         poll.register(self.channel, select.POLLIN)
         poll.register(self.lifeline, select.POLLIN)
-        while not (cancel.is_set() or EXITING.is_set()):
+        while True:
+            checkpoint()
             if ready := dict(poll.poll(1000 * _POLL)):
                 if self.channel.fileno() in ready:
                     return
                 raise EOFError
             if time.monotonic() > deadline:
                 raise Died("timeout", printed=wire.read_log(self.log.fileno()))
-        raise Cancelled
 
     def has_ended(self) -> bool:
         poll = select.poll()
@@ -208,7 +197,7 @@ def start(kind: Kind) -> None:
 
 
 @contextlib.contextmanager
-def borrow(kind: Kind, most: int, cancel: threading.Event, fresh: bool = False) -> Iterator[Worker]:
+def borrow(kind: Kind, most: int, fresh: bool = False) -> Iterator[Worker]:
     """An idle worker, or a new one while there are fewer than `most`. A `fresh` one has never run anything."""
     with _changed:
         if fresh:
@@ -216,7 +205,7 @@ def borrow(kind: Kind, most: int, cancel: threading.Event, fresh: bool = False) 
             worker = _add(kind)
         else:
             while len(_of_kind(kind)) >= most and all(worker.busy for worker in _of_kind(kind)):
-                check(cancel)
+                checkpoint()
                 _changed.wait(_POLL)
             worker = next((worker for worker in _of_kind(kind) if not worker.busy), None) or _add(kind)
         worker.busy = True

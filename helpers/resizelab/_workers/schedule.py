@@ -1,6 +1,5 @@
 """Send work to the right kind of worker, and turn a worker's death into one task's status."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -14,7 +13,6 @@ from .._runners.runner import Conditions, Runner, WorkerKind
 from . import cache, environment, errors, jobs, pool
 
 T = TypeVar("T")
-NEVER = threading.Event()
 UNLIMITED = 1024
 _GRACE = 120  # seconds. The worker times itself; this is for one that has stopped its own clock.
 
@@ -41,7 +39,6 @@ def each(
     tasks: Sequence[Any],
     arguments: tuple[Any, ...],
     conditions: Conditions,
-    cancel: threading.Event = NEVER,
     most: int = 1,
     fresh: bool = False,
 ) -> Iterator[T | pool.Died]:
@@ -54,8 +51,8 @@ def each(
     while done < len(tasks):
         try:
             with (
-                pool.borrow(kind, UNLIMITED if kind.owner else most, cancel, fresh) as worker,
-                closing(worker.stream(job, (tasks[done:], *arguments, conditions), patience, cancel)) as items,
+                pool.borrow(kind, UNLIMITED if kind.owner else most, fresh) as worker,
+                closing(worker.stream(job, (tasks[done:], *arguments, conditions), patience)) as items,
             ):
                 for item in items:
                     done += 1
@@ -78,17 +75,13 @@ def failed(runner: Runner, death: pool.Died, conditions: Conditions) -> Run:
     return Run(runner.name, death.status, message=errors.without_paths(message), printed=errors.without_paths(printed))
 
 
-def _run(
-    kind: WorkerKind, tasks: Sequence[tuple[Case, Runner]], conditions: Conditions, cancel: threading.Event, fresh: bool
-) -> Iterator[Run]:
-    items = each(kind, jobs.runs, tasks, (), conditions, cancel, fresh=fresh)
+def _run(kind: WorkerKind, tasks: Sequence[tuple[Case, Runner]], conditions: Conditions, fresh: bool) -> Iterator[Run]:
+    items = each(kind, jobs.runs, tasks, (), conditions, fresh=fresh)
     for (_, runner), item in zip(tasks, items, strict=True):
         yield failed(runner, item, conditions) if isinstance(item, pool.Died) else item
 
 
-def run_all(
-    case: Case, runners: Iterable[Runner], conditions: Conditions, cancel: threading.Event = NEVER
-) -> Iterator[Run]:
+def run_all(case: Case, runners: Iterable[Runner], conditions: Conditions) -> Iterator[Run]:
     """The runs of one case, as they finish: the quick ones first."""
     runners = list(runners)
     start_workers(runners)
@@ -98,17 +91,15 @@ def run_all(
             yield Run(runner.name, "ok", "recorded", output=layout_of(values, output_shape(case)).arrange(values))
     for kind, group in by_worker(runners).items():
         for batch in [[runner] for runner in group] if kind.owner else [group]:
-            yield from _run(kind, [(case, runner) for runner in batch], conditions, cancel, fresh=True)
+            yield from _run(kind, [(case, runner) for runner in batch], conditions, fresh=True)
         if kind.compiles:
             pool.keep_cache_within_cap()
 
 
-def run_again(
-    runner: Runner, cases: Sequence[Case], conditions: Conditions, cancel: threading.Event = NEVER
-) -> list[Run]:
+def run_again(runner: Runner, cases: Sequence[Case], conditions: Conditions) -> list[Run]:
     """One runner on further cases."""
     runner.check_runnable()
-    return list(_run(runner.worker, [(case, runner) for case in cases], conditions, cancel, fresh=False))
+    return list(_run(runner.worker, [(case, runner) for case in cases], conditions, fresh=False))
 
 
 def time_all(
@@ -116,7 +107,6 @@ def time_all(
     runners: Iterable[Runner],
     runs: Mapping[str, Run],
     conditions: Conditions,
-    cancel: threading.Event = NEVER,
 ) -> Iterator[Run]:
     """The successful runs again, each with its warm time."""
     for kind, group in by_worker(runner for runner in runners if runs[runner.name].status == "ok").items():
@@ -124,7 +114,7 @@ def time_all(
         for runner in group:
             output = runs[runner.name].output
             tasks.append((runner, jobs.checksum(output) if kind.owner and output is not None else None))
-        for runner, item in zip(group, each(kind, jobs.timings, tasks, (case,), conditions, cancel), strict=True):
+        for runner, item in zip(group, each(kind, jobs.timings, tasks, (case,), conditions), strict=True):
             run = runs[runner.name]
             if not isinstance(item, pool.Died):
                 run = replace(run, seconds=item.seconds, repeated=item.other_output and item.other_output.unpack())

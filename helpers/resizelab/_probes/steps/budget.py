@@ -6,11 +6,11 @@ What is left once every op is exact is logic.
 """
 
 import itertools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 
+from ..._cancelling import checkpoint
 from ..._torch.recording import Op, Place, Trace, Value
 from .exact import Exact, widened
 
@@ -20,7 +20,7 @@ class Parts(NamedTuple):
     obstacle: str  # why what is left over is not all logic, if it is not
 
 
-def split_error(trace: Trace, checkpoint: Callable[[], None]) -> Parts:
+def split_error(trace: Trace) -> Parts:
     replay, lines = _Replay(trace), dict[Place, torch.Tensor]()
     ops = [op for op in trace.ops if op.made]
     before, end = replay.read(trace.output), len(ops)

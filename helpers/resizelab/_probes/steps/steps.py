@@ -2,8 +2,7 @@
 
 import math
 import operator
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -48,9 +47,9 @@ def record_steps(comparison: Comparison, name: str) -> "Steps":
     return Steps(trace, run.output, comparison.judge.problem())
 
 
-def record_trace(case: Case, runner: Runner, conditions: Conditions, cancel: threading.Event = schedule.NEVER) -> Trace:
+def record_trace(case: Case, runner: Runner, conditions: Conditions) -> Trace:
     arguments = (case, limits.steps_megabytes)
-    (trace,) = schedule.each(runner.worker, _record, [runner], arguments, conditions, cancel, fresh=True)
+    (trace,) = schedule.each(runner.worker, _record, [runner], arguments, conditions, fresh=True)
     if not isinstance(trace, Trace):
         why = schedule.failed(runner, trace, conditions).message if isinstance(trace, pool.Died) else trace
         raise ValueError(f"The steps of {runner.name} cannot be recorded. {why}")
@@ -97,10 +96,10 @@ class Steps:
         rows = [_described(row) | {"shape": row.value.shape, "dtype": dtype_name(row.value.dtype)} for row in self.rows]
         return pd.DataFrame(rows, columns=[*_COLUMNS, "shape", "dtype"])
 
-    def split(self, checkpoint: Callable[[], None] = lambda: None) -> Parts:
-        """Every line's part of the error, worked out once. It is abandoned if `checkpoint` raises."""
+    def split(self) -> Parts:
+        """Every line's part of the error, worked out once."""
         with torch.no_grad():
-            self._parts = self._parts or split_error(self.trace, checkpoint)
+            self._parts = self._parts or split_error(self.trace)
         return self._parts
 
     def element(self, at: Sequence[int] | None = None) -> tuple[int, ...]:

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
 
+from ..._cancelling import checkpoint
 from ..._case.case import Case, sides
 from ..._judge.comparison import Comparison
 from ..._judge.wording import duration
@@ -20,7 +20,7 @@ from ..._runners.decomposition import Decomposition, installed_text
 from ..._runners.run import Run
 from ..._runners.runner import DEFAULT_TIMEOUT, Settings
 from ..._torch.recording import Trace
-from ..._workers import pool, schedule
+from ..._workers import schedule
 from ..._workers.settings import callers_conditions, make_settings
 from ..still import walk
 from ..still.scene import describe
@@ -54,7 +54,7 @@ class Attempt:
 
     def _keep(self, name: str, settings: Settings) -> Comparison:
         runner, conditions = settings.runners[name], settings.conditions
-        (self._runs[name],) = schedule.run_all(self.case, [runner], conditions, self.cancel)
+        (self._runs[name],) = schedule.run_all(self.case, [runner], conditions)
         return self._comparison()
 
     def _comparison(self) -> Comparison:
@@ -74,18 +74,18 @@ class Attempt:
             self.result = result
             self._changed(self)
         self.cancel.wait(_PAINTING)
-        pool.check(self.cancel)
+        checkpoint()
         if self.steps and self._judge.gap(result[NAME], result["reference"], "output"):
-            self.steps.split(partial(pool.check, self.cancel))
+            self.steps.split()
             self.has_budget = True
             self._changed(self)
         for of in sides(self.case):
-            self._judge.grade(result[NAME], of, partial(pool.check, self.cancel))
+            self._judge.grade(result[NAME], of)
         self.result, self.pending = self._keep(catalogue.EAGER.name, self.settings), {}
 
     def _trace(self, source: str) -> Trace:
         settings = self.settings if source == self.source else _settings(self.case, source)
-        return record_trace(self.case, settings.runners[NAME], settings.conditions, self.cancel)
+        return record_trace(self.case, settings.runners[NAME], settings.conditions)
 
     def _take_steps(self, recording: Future[Trace], output: torch.Tensor) -> None:
         installed, problem = installed_text(self.case), self._judge.problem()
@@ -108,9 +108,7 @@ class Attempt:
         for name in ("eager", "compiled"):
             self._keep(name, settings)
         runners = settings.runners.values()
-        self._runs |= {
-            r.name: r for r in schedule.time_all(self.case, runners, self._runs, settings.conditions, self.cancel)
-        }
+        self._runs |= {r.name: r for r in schedule.time_all(self.case, runners, self._runs, settings.conditions)}
         self.result = self._comparison()
         rows = [["", "what ran", "verdict", "max |Δ|", "warm time"]]
         for panel in describe(self.result, Selection())["panels"][1:]:

@@ -4,7 +4,7 @@ import atexit
 import threading
 from collections.abc import Callable
 
-from ..._workers import pool
+from ..._cancelling import EXITING
 
 _NAME = "resizelab lane"
 _LAST_SECONDS = 5
@@ -29,7 +29,7 @@ class Lane:
         while True:
             with self._lock:
                 task, self._next = self._next, None
-                if task is None or pool.EXITING.is_set():
+                if task is None or EXITING.is_set():
                     self._running = False
                     return
             task()
@@ -38,7 +38,7 @@ class Lane:
 @atexit.register
 def _end_all() -> None:
     """A thread that is inside torch when the interpreter ends can abort the process."""
-    pool.EXITING.set()
+    EXITING.set()
     for thread in threading.enumerate():
         if thread.name == _NAME:
             thread.join(_LAST_SECONDS)

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from ..._cancelling import EXITING, Cancelled, cancelled_by
 from ..._case.case import Case, sides
 from ..._judge.comparison import Comparison
 from ..._math.problem import Check
@@ -15,7 +16,7 @@ from ..._probes.comparing import make_judge
 from ..._probes.fixes import seek_quick_fixes
 from ..._runners.run import Run
 from ..._runners.runner import Runner, Settings
-from ..._workers import pool, schedule
+from ..._workers import schedule
 from .lane import Lane
 
 LANES = ("quick", "custom", "compile", "causes", "extras")
@@ -49,7 +50,7 @@ class Session:
         fail: Callable[["Session", Exception], None],
     ) -> None:
         self.case, self.settings, self.done, self.replaced = case, settings, threading.Event(), False
-        self.hurry = threading.Event()
+        self.hurry, self._replaced = threading.Event(), threading.Event()
         self._lanes, self._publish, self._fail = lanes, publish, fail
         self._judge, self._lock = make_judge(case, settings), threading.Lock()
         self._runs: dict[str, Run] = {}
@@ -64,6 +65,7 @@ class Session:
 
     def replace(self, at_once: bool = False) -> None:
         self.replaced = True
+        self._replaced.set()
         self.hurry.set()
         for kind, deadline in self._cancel.items():
             deadline.at = time.monotonic() + (0 if at_once else _GRACE[kind])
@@ -72,8 +74,9 @@ class Session:
         def task() -> None:
             try:
                 if not self.replaced:
-                    step()
-            except pool.Cancelled:
+                    with cancelled_by(self._cancel.get(lane, self._cancel["quick"])):
+                        step()
+            except Cancelled:
                 pass
             except Exception as error:  # in a thread it would go unseen
                 self._fail(self, error)
@@ -87,9 +90,7 @@ class Session:
         with ThreadPoolExecutor(1) as grader:
             bound = grader.submit(lambda: self._judge.problem().bound)
             looks: list[Future[Any]] = []
-            for run in schedule.run_all(
-                self.case, self._groups.get(kind, []), self.settings.conditions, self._cancel[kind]
-            ):
+            for run in schedule.run_all(self.case, self._groups.get(kind, []), self.settings.conditions):
                 looks.append(grader.submit(self._needs_a_cause, run))
                 runs.append(run)
         bound.result()
@@ -107,15 +108,16 @@ class Session:
         return any(isinstance(self._judge.first_look(run, of), Check) for of in sides(self.case))
 
     def _stop_if_replaced(self) -> None:
-        if self.replaced or pool.EXITING.is_set():
-            raise pool.Cancelled
+        if self.replaced or EXITING.is_set():
+            raise Cancelled
 
     def _explain(self, names: list[str]) -> None:
         for name in names:
             self.hurry.wait(_PAINTING)
             self._stop_if_replaced()
             for of in sides(self.case):
-                self._judge.grade(self._runs[name], of, self._stop_if_replaced)
+                with cancelled_by(self._replaced):
+                    self._judge.grade(self._runs[name], of)
             with self._lock:
                 self._unexplained.remove(name)
                 self._show()
@@ -149,12 +151,10 @@ class Session:
         self.hurry.wait(_QUIET)
         for runner in self.settings.runners.values():
             if not self.replaced:
-                timed = schedule.time_all(
-                    self.case, [runner], self._runs, self.settings.conditions, self._cancel[_lane_of(runner)]
-                )
+                timed = schedule.time_all(self.case, [runner], self._runs, self.settings.conditions)
                 self._runs |= {run.name: run for run in timed}
         result = self._comparison()
         if not self.replaced:
-            seek_quick_fixes(result, self._cancel["quick"])
+            seek_quick_fixes(result)
         self._publish(self, result, {}, True)
         self.done.set()

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import traitlets
 
+from ..._cancelling import cancelled_by, checkpoint
 from ..._judge.comparison import Comparison
 from ..._probes import shrink
 from ..._probes.comparing import run_case
 from ..._probes.weights import measure
 from ..._sharing.report import report
-from ..._workers import pool
 from ..assets import asset
 from ..still import markup
 from .lane import Lane
@@ -28,32 +28,32 @@ class Answer(NamedTuple):
     text: str = ""  # to be copied
 
 
-def _measured(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+def _measured(result: Comparison, progress: Progress) -> Answer:
     from ..still import filters, sheet
 
     names = [
         name for name in result.graded if result[name].status == "ok" and not result.settings.runners[name].refusal
     ]
-    weights = partial(measure, result, cancel=cancel, progress=progress)
+    weights = partial(measure, result, progress=progress)
     figures = (filters.weights(result.case, names, axis, weights) for axis in range(2, result.case.input.ndim))
     return Answer("".join(markup.image(sheet.png(figure), "measured weights") for figure in figures))
 
 
-def _ladder(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+def _ladder(result: Comparison, progress: Progress) -> Answer:
     from ..._probes import stages
 
     progress("compiling each stage")
-    return Answer(markup.ladder_html(stages.climb(result, cancel)))
+    return Answer(markup.ladder_html(stages.climb(result)))
 
 
-def _dispatch(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+def _dispatch(result: Comparison, progress: Progress) -> Answer:
     from ..._probes import dispatch
 
     progress("compiling in each grad mode")
-    return Answer(markup.dispatch_html(dispatch.trace(result, cancel)))
+    return Answer(markup.dispatch_html(dispatch.trace(result)))
 
 
-def _shrunk_report(result: Comparison, cancel: threading.Event, progress: Progress) -> Answer:
+def _shrunk_report(result: Comparison, progress: Progress) -> Answer:
     findings = [result.finding(*pair) for pair in result.against_reference()]
     kinds = ("defect", "error", "crashed", "timeout", "unexplained", "convention")
     found = ((kind, f) for kind in kinds for f in findings if kind in (f.verdict, result[f.a].status))
@@ -65,13 +65,13 @@ def _shrunk_report(result: Comparison, cancel: threading.Event, progress: Progre
     if runner.refusal or kind == "timeout":  # each try would take the whole time limit
         lead += ", not shrunk:"
     else:
-        small = shrink.shrink(result, finding.a, "reference", of, cancel, progress)
+        small = shrink.shrink(result, finding.a, "reference", of, progress)
         result, lead = run_case(small, result.settings.with_runners([runner])), f"{lead}, shrunk to {small!r}:"
     text = report(result, finding.a, "reference", of)
     return Answer(f"<p>{markup.text(lead)}</p>{markup.code(text, wrap=True)}", text)
 
 
-_QUESTIONS: dict[str, Callable[[Comparison, threading.Event, Progress], Answer]] = {
+_QUESTIONS: dict[str, Callable[[Comparison, Progress], Answer]] = {
     "Measured weights": _measured,
     "Stage ladder": _ladder,
     "Dispatch trace": _dispatch,
@@ -108,13 +108,14 @@ class Why(Polled):
     def _work(self, title: str, result: Comparison, cancel: threading.Event) -> None:
         def progress(words: str) -> None:
             with self._lock:
-                pool.check(cancel)
+                checkpoint()
                 if time.monotonic() > self._told + _PROGRESS_INTERVAL:
                     self._told = time.monotonic()
                     self.update(progress=f"{title}: {words}")
 
         try:
-            answer = _QUESTIONS[title](result, cancel, progress)
+            with cancelled_by(cancel):
+                answer = _QUESTIONS[title](result, progress)
         except Exception as error:  # in a thread it would go unseen
             answer = Answer(markup.text(f"{title}: {error}"))
         with self._lock:

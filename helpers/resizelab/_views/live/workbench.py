@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import traitlets
 
+from ..._cancelling import Cancelled, cancelled_by
 from ..._case.case import Case, arguments_text, describe_input, output_shape
 from ..._case.tensors import to_numpy
 from ..._judge.comparison import Comparison
 from ..._probes.steps.steps import Steps
 from ..._runners.decomposition import Decomposition, decomposition, installed_text
 from ..._runners.runner import Shipped
-from ..._workers import pool
 from ..._workers.sending import ship
 from ..._workers.settings import make_settings
 from ..assets import asset
@@ -147,10 +147,11 @@ class Workbench(Pictured):
 
     def _work(self, attempt: Attempt, step: Callable[[], None], done: threading.Event) -> None:
         try:
-            step()
+            with cancelled_by(attempt.cancel):
+                step()
             with self._lock:
                 self._show(attempt, finished=done)
-        except pool.Cancelled:
+        except Cancelled:
             pass
         except Exception as error:  # in a thread it would go unseen
             attempt.failure = f"This run could not be shown. {type(error).__name__}: {error}"
