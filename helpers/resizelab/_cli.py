@@ -131,7 +131,7 @@ def _compare(arguments: argparse.Namespace) -> int:
 
     from ._api import compare
     from ._case.case import Case, sides
-    from ._case.images import find_path, had_palette, load_image, mark_palette
+    from ._case.images import find_path, load_image
     from ._case.tensors import converted, exact_copy, with_layout
     from ._case.typed import parse_scale, parse_size
 
@@ -139,7 +139,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     _raise_limits(arguments.max_megapixels)
     size = None if arguments.size is None else parse_size(arguments.size)
     scale = None if arguments.scale_factor is None else parse_scale(arguments.scale_factor)
-    x = loaded = load_image(arguments.image)
+    x = load_image(arguments.image)
     x = converted(x, getattr(torch, arguments.dtype)) if arguments.dtype else x
     x = with_layout(x, arguments.memory_format) if arguments.memory_format else x
     try:
@@ -148,7 +148,7 @@ def _compare(arguments: argparse.Namespace) -> int:
         raise ValueError(f"The device {arguments.device!r} cannot be used: {error}") from None
     shared = ("mode", "align_corners", "recompute_scale_factor", "antialias", "grad_mode", "requires_grad")
     case = Case(
-        mark_palette(x, had_palette(loaded)),
+        x,
         size=size,
         scale_factor=scale,
         **{name: getattr(arguments, name) for name in shared},

@@ -21,7 +21,7 @@ from ..._case.case import (
     modes_for,
     options_of,
 )
-from ..._case.images import find_path, had_palette, load_image, mark_palette
+from ..._case.images import find_path, load_image
 from ..._case.patterns import PATTERNS, PHOTO_CREDIT, pattern
 from ..._case.presets import PRESETS
 from ..._case.tensors import LAYOUTS, converted, dtype_name, exact_copy, with_layout
@@ -258,7 +258,7 @@ class Controls(w.VBox):
     def input(self) -> tuple[torch.Tensor, list[str]]:
         """The tensor, and lines of Python that make it."""
         x, code = self._source()
-        lines, palette = [f"x = {code}"], had_palette(x)
+        lines = [f"x = {code}"]
         if self.dtype.value not in (AS_GIVEN, dtype_name(x.dtype)):
             rounds = ".double().nan_to_num().round().clamp(0, 255)" if self.dtype.value == "uint8" else ""
             x = converted(x, getattr(torch, self.dtype.value))
@@ -276,7 +276,7 @@ class Controls(w.VBox):
             except (TypeError, RuntimeError) as error:  # as for float64 on MPS
                 raise ValueError(f"The device {self.device.value} cannot take this input: {error}") from None
             lines.append(f"x = x.to({self.device.value!r})")
-        return mark_palette(x, palette), lines
+        return x, lines
 
     def read(self) -> tuple[Case, str]:
         """The call that the controls hold, and Python that repeats it. ValueError says what is wrong."""

@@ -13,6 +13,7 @@ from ..._case.tensors import shape_text
 from ..._judge.comparison import Comparison
 from ..._runners.runner import Runner, Settings
 from ..._workers.settings import make_settings
+from ..still.selection import Selection
 from . import copied
 from .controls import Controls
 from .lane import Lane
@@ -36,6 +37,7 @@ class Explorer(Pictured):
         wrap: Callable[[Comparison], Any],
         against: str = "reference",
         reveal: bool = False,
+        selection: Selection | None = None,
     ) -> None:
         """With `reveal`, it scrolls into view."""
         self.result: Any = None
@@ -50,7 +52,7 @@ class Explorer(Pictured):
         self._images = {name: self._controls.image.value for name, r in settings.runners.items() if r.recorded}
         self._uploaded: dict[str, tuple[Runner, str]] = {}
         self._viewer = Viewer(self._finish, self._open_workbench)
-        self._viewer.selection = self._viewer.selection._replace(against=against)
+        self._viewer.selection = selection or Selection(against=against)
         self._why = Why(lambda: None if self._viewer.stale else self._comparison)
         self._theirs = Upload(
             self._take_theirs,
