@@ -9,7 +9,6 @@ dependencies:
   - numpy
   - scipy
   - pillow
-  - imagecodecs
   - tifffile
   - py-opencv
   - matplotlib-base
@@ -29,4 +28,4 @@ dependencies:
   - hypothesis
   - pip
   - pip:
-      - -e .  # the helper package, and ziamath, which conda-forge lacks
+      - -e .  # also ziamath, which conda-forge lacks, and imagecodecs, whose builds there conflict with the rest
