@@ -182,9 +182,16 @@ def test_a_backend_of_the_users():
     torch._dynamo.register_backend(doubling, name="doubling_for_tests")
     for backend in ("doubling_for_tests", doubling):
         assert compiled(backend=backend).finding("compiled", "eager").blamed == ("compiled",)
-    assert "no_such_option" in compiled(options={"no_such_option": 1})["compiled"].message
     with pytest.raises(ValueError, match="No backend named"):
         compiled(backend="inducter")
+
+
+@pytest.mark.parametrize(
+    "options, words", [({"cpp.simdlength": 1}, "Did you mean 'cpp.simdlen'"), ({"max_autotune": "yes"}, "max_autotune")]
+)
+def test_a_mistyped_inductor_option_is_named(options, words):
+    run = compiled(options=options)["compiled"]
+    assert run.status == "error" and words in run.message and len(run.message) < 200 and "cache" not in run.message
 
 
 @pytest.mark.slow

@@ -1,9 +1,11 @@
 """Stand-ins for CUDA, MPS, ARM, containers and Windows, each written from that system's sources or manual."""
 
 import os
+import sys
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 import torch
 import torch.nn.functional as F
@@ -84,10 +86,7 @@ def test_a_loaded_cuda_result_is_never_passed_off_as_the_cpus(tmp_path):
     for question in (lambda: loaded.shrink("eager"), lambda: loaded.weights("eager"), loaded.stages, loaded.steps):
         with pytest.raises(ValueError, match="made on cuda:0"):
             question()
-    try:
-        assert "cuda:0" in loaded.script("eager")
-    except ValueError as refusal:
-        assert "made on cuda:0" in str(refusal)
+    assert "storage.to('cuda:0', torch.float32)" in loaded.script("eager")
     loaded.environment["device"] = "cpu"  # so that only the model differs
     assert loaded.rerun().finding("eager", "eager (saved)").verdict == "identical"
 
@@ -174,6 +173,23 @@ def test_a_home_folder_with_a_space_compiles_and_keeps_its_cache(tmp_path):
     home = tmp_path / "Ann O'Nymous"
     done = python(program, tmp_path, HOME=str(home), XDG_CACHE_HOME="", RESIZELAB_CACHE_DIR="")
     assert "ran='generated'" in done.stdout and list(home.rglob("*.so")), done
+
+
+@pytest.mark.slow
+def test_on_macos_no_process_forks_after_importing_torch(monkeypatch):
+    def has_torch(pid):
+        return any("libtorch" in region.path for region in psutil.Process(pid).memory_maps())
+
+    if sys.platform != "linux":
+        pytest.skip("it reads the memory maps of Linux")
+    pool.stop()
+    monkeypatch.setattr(pool, "_PRELOADS", False)
+    try:
+        result = rl.compare(CASE, runners=["eager", "opencv"], custom={"mine": lambda x, **_: os._exit(3)})
+        assert result.finding("eager", "opencv").verdict == "rounding" and result["mine"].status == "crashed"
+        assert has_torch(os.getpid()) and not has_torch(pool.running_server().process.pid)
+    finally:
+        pool.stop()
 
 
 def test_native_windows_is_told_of_wsl(tmp_path):

@@ -47,11 +47,61 @@ def test_each_failure_is_one_runs_status():
         "unpicklable": lambda x, **_: lock,
         "talks": lambda x, **k: print("noise" * 10**5) or F.interpolate(x, **k),
     }
-    result = rl.compare(CASE, runners=["eager"], custom=custom, timeout=2)
+    result = rl.compare(CASE, runners=["eager"], custom=custom, timeout=1)
     statuses = "crashed timeout error unsupported error crashed error error ok"
     assert [result[name].status for name in custom] == statuses.split()
     assert "SIGSEGV" in result["segfault"].message and "planted" in result["raises"].message
     assert result["eager"].status == "ok" and result.finding("hang", "eager").verdict == "not-compared"
+
+
+@pytest.mark.parametrize("stuck, status", [("while True: pass", "timeout"), ("ctypes.string_at(0)", "crashed")])
+def test_a_function_that_never_answers_names_its_line(stuck, status):
+    source = f"import ctypes\ndef resize(x, **_):\n    print('started')\n    {stuck}\n"
+    run = rl.compare(CASE, runners=[], custom={"mine": rl.decomposition(CASE, source)}, timeout=0.5)["mine"]
+    assert (run.status, run.line, run.printed) == (status, 4, "started\n")
+    assert run.message.endswith(f"line 4, in resize\n    {stuck}")
+    assert ("endless loop" in run.message) == (status == "timeout")
+
+
+def on_second_call(misbehave):
+    calls = []
+
+    def function(x, **keywords):
+        calls.append(1)
+        return F.interpolate(x, **keywords) + (misbehave() if len(calls) == 2 else 0)
+
+    return function
+
+
+def test_sweep_and_compare_both_report_a_later_call():
+    custom = {
+        "raises": on_second_call(lambda: 1 / 0),
+        "dies": on_second_call(lambda: os._exit(3)),
+        "drifts": on_second_call(lambda: 9),
+        "steady": on_second_call(lambda: 0),
+    }
+    result = rl.compare(CASE, runners=[], custom=custom)
+    table = rl.sweep([CASE], runners=[], custom=custom, progress=False).set_index("runner")
+    for name, words in {"raises": "ZeroDivisionError", "dies": "code 3", "drifts": "repeated calls"}.items():
+        assert words in result[name].message and words in table["message"][name]
+        assert words in " ".join(result.finding(name).notes)
+    assert result.finding("drifts").verdict == table["verdict"]["drifts"] == "defect"
+    assert not (result.finding("steady").notes or result["steady"].message or table["message"]["steady"])
+
+
+def test_a_compile_has_the_priority_of_the_runs_beside_it():
+    def priority(x, **keywords):
+        return x * 0 + os.nice(0)
+
+    result = rl.compare(CASE, runners=["decomposed", "compiled"], backend="aot_eager", decomposition=priority)
+    assert result["compiled"].output.max() == result["decomposed"].output.max() == os.nice(0)
+
+
+def test_a_long_wait_says_what_it_is_for(monkeypatch, capsys):
+    monkeypatch.setattr(pool, "_LONG_WAIT", 0)
+    rl.compare(CASE, runners=["compiled"], backend="aot_eager", custom={"mine": F.interpolate})
+    said = capsys.readouterr().err
+    assert "Waiting for torch.compile" in said and "Waiting for your function" in said
 
 
 @pytest.mark.parametrize("error, status", [(NotImplementedError, "ok"), (KeyError, "error")])
@@ -84,6 +134,7 @@ def test_no_runner_alters_the_input_or_the_notebooks_state():
     own(CASE.input)
     assert state() == before and compiles == [1] and torch.equal(result.case.input, noise(1, 2, 9, 11))
     assert "wrote to its input" in result["vandal"].message
+    assert "vandal wrote to its input" in result.finding("vandal").notes
     assert result.finding("next").verdict == "rounding" and result["next"].output.dtype == torch.float32
 
 

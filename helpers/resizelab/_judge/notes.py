@@ -10,11 +10,12 @@ from .._case.case import Case, per_axis
 from .._case.tensors import dtype_name, to_numpy
 from .._math.arrays import gap, sample
 from .._math.recipe import AXIS_NAMES
-from .._runners.run import Run
+from .._runners.run import FAILS_LATER, WROTE_TO_INPUT, Run
 from .._runners.runner import Runner
 from .wording import counted, joined, number
 
 _MOST_LABELS, _MOST_BYTE_LABELS = 256, 32  # a uint8 input with more values is a picture
+_CONVERTED = {"library", "recorded"}  # their strides come from this kit's conversion, and say nothing about them
 _ALMOST_WHOLE = 1e-9  # relative: a product this near a whole number was meant to be it
 
 
@@ -24,10 +25,8 @@ def notes_on(case: Case, pair: Sequence[tuple[Run, Runner | None]], of: str) -> 
     for run, runner in runs:
         if runner.caveat and (caveat := runner.caveat(case)):
             notes.append(caveat)
-        if of == "output" and run.repeated is not None:
-            notes.append(_unsteady(run))
         if of == "output":
-            notes += _new_labels(case, run)
+            notes += [*_habits(run), *_new_labels(case, run)]
     return tuple(notes)
 
 
@@ -39,10 +38,20 @@ def _forms(case: Case, runs: Sequence[tuple[Run, Runner]], of: str) -> Iterator[
         return
     x, y = outputs
     pairs = {"shapes": (tuple(x.shape), tuple(y.shape)), "dtypes": (dtype_name(x.dtype), dtype_name(y.dtype))}
-    # An outside result's strides come from this kit's conversion, and say nothing about it.
-    if all(run.ran not in ("library", "recorded") for run, _ in runs):
+    if not {run.ran for run, _ in runs} & _CONVERTED:
         pairs["strides"] = x.stride(), y.stride()
     yield from (f"their {what} differ, {p} against {q}" for what, (p, q) in pairs.items() if p != q)
+
+
+def other_form(run: Run, base: Run) -> tuple[str, ...]:
+    """What of the output's form differs. The stride of an axis of length 1 finds no element, so it does not count."""
+    x, y = run.output, base.output
+    if x is None or y is None:
+        return ()
+    differs = {"shape": x.shape != y.shape, "dtype": x.dtype != y.dtype}
+    if x.shape == y.shape and not {run.ran, base.ran} & _CONVERTED:
+        differs["memory format"] = x.squeeze().stride() != y.squeeze().stride()
+    return tuple(what for what in differs if differs[what])
 
 
 def _floored_sizes(case: Case) -> Iterator[str]:
@@ -71,12 +80,15 @@ def _new_labels(case: Case, run: Run) -> Iterator[str]:
         )
 
 
-def _unsteady(run: Run) -> str:
-    assert run.output is not None and run.repeated is not None
-    words = f"{run.name}'s repeated calls on the same input differ"
-    if run.repeated.shape != run.output.shape:
-        return f"{words} in shape"
-    apart = gap(to_numpy(run.output), to_numpy(run.repeated))
-    return (
-        f"{words}, by up to {number(apart.max_abs)}" if apart.unequal else f"{words} in dtype, or in the sign of zero"
-    )
+def _habits(run: Run) -> Iterator[str]:
+    """What a user's function does besides giving its first output."""
+    if WROTE_TO_INPUT in run.message:
+        yield f"{run.name} wrote to its input"
+    if failure := run.message.partition(FAILS_LATER)[2].strip():
+        yield f"{run.name} failed on a later call with the same input ({failure.splitlines()[0]})"
+    if run.output is not None and run.repeated is not None:
+        how = " in shape"
+        if run.repeated.shape == run.output.shape:
+            apart = gap(to_numpy(run.output), to_numpy(run.repeated))
+            how = f", by up to {number(apart.max_abs)}" if apart.unequal else " in dtype, or in the sign of zero"
+        yield f"{run.name}'s repeated calls on the same input differ{how}"

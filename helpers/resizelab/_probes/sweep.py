@@ -17,6 +17,7 @@ from .._case.tensors import dtype_name, memory_format
 from .._judge.comparison import table_row
 from .._judge.findings import Finding
 from .._judge.judge import Judge
+from .._judge.notes import other_form
 from .._runners import catalogue
 from .._runners.run import Run
 from .._runners.runner import Conditions, Runner, Settings, WorkerKind
@@ -151,24 +152,16 @@ def _rows(tasks: Sequence[Task], baseline: Runner | None, conditions: Conditions
         base = jobs.execute(judge.case, baseline, conditions) if baseline else judge.reference()
         for runner in runners.values():
             run = jobs.execute(judge.case, runner, conditions)
+            if run.status == "ok" and runner.worker.owner:
+                first = jobs.fingerprint(runner, run.output)
+                run = jobs.with_later(run, *jobs.later_calls([first], judge.case, runner, conditions))
             row = table_row(run, judge.finding(run, base, "output"))
             if wants_grad(judge.case):
                 grad = judge.finding(run, base, "grad")
                 row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
             if baseline:
-                row["form"] = _other_form(run, base)
+                row["form"] = other_form(run, base)
             yield row
-
-
-def _other_form(run: Run, base: Run) -> tuple[str, ...]:
-    """What of the output's form differs. The stride of an axis of length 1 finds no element, so it does not count."""
-    x, y = run.output, base.output
-    if x is None or y is None:
-        return ()
-    strides = ([stride for stride, n in zip(z.stride(), z.shape, strict=True) if n > 1] for z in (x, y))
-    differs = {"shape": x.shape != y.shape, "dtype": x.dtype != y.dtype}
-    differs["memory format"] = x.shape == y.shape and next(strides) != next(strides)
-    return tuple(what for what in differs if differs[what])
 
 
 def _described(case: Case) -> Row:

@@ -7,6 +7,11 @@ import torch
 
 from .._case.tensors import Packed, pack
 
+# Sentences in the message of a run that gave an output.
+WROTE_TO_INPUT = "It wrote to its input (a copy, so no other run was affected)."
+DIFFERS_LATER = "Its repeated calls on the same input differ."
+FAILS_LATER = "A later call on the same input failed."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
@@ -37,7 +42,7 @@ class Run:
     printed: str = ""
     """What a user's function printed."""
     line: int | None = None
-    """The number of the user's line that raised."""
+    """The number of the user's line that raised, crashed or ran out of time."""
     repeated: torch.Tensor | None = None
     """The output of a later call on the same input, if a user's function gave another."""
 

@@ -81,6 +81,11 @@ class Runner:
         users = filter(None, [self.function, self.compiler.function if self.compiler else None])
         return WorkerKind(self.compiler is not None, "".join(function.digest for function in users))
 
+    @property
+    def files(self) -> dict[str, list[str]]:
+        """The lines of each file or cell that the user's function is from."""
+        return self.function.files if self.function else {}
+
     def source(self, case: Case) -> str:
         return self.write(self, case)
 

@@ -1,5 +1,6 @@
 """`torch.compile` with a witness, so that a silent fall back to eager cannot pass for a compiled run."""
 
+import difflib
 import hashlib
 import itertools
 import os
@@ -72,6 +73,16 @@ def retracing() -> Any:
     return config.patch(enable_autograd_cache=False)
 
 
+def _check_options(options: dict[str, Any]) -> None:
+    """Torch's own error lists several hundred names."""
+    known = torch._inductor.list_options()
+    for name in options:
+        if name.replace("-", "_") not in known:
+            closest = " or ".join(map(repr, difflib.get_close_matches(name, known)))
+            advice = f"Did you mean {closest}?" if closest else "`torch._inductor.list_options()` lists them."
+            raise ValueError(f"Inductor has no option {name!r}. {advice}")
+
+
 @dataclass
 class Artifacts:
     """What one compilation made."""
@@ -88,6 +99,7 @@ class Compiled:
         exec(compile(source, f"<compiled {next(_serial)}>", "exec"), namespace)
         internals: Any = torch
         if backend == "inductor":
+            _check_options(options)
             self._backend = internals._TorchCompileInductorWrapper(None, options, dynamic)
         else:
             self._backend = internals._TorchCompileWrapper(backend, None, options, dynamic)

@@ -15,10 +15,9 @@ from .._case.case import GRAD_MODES, Case
 from .._case.tensors import exact_copy
 from .._runners import pytorch
 from .._runners.runner import Compiler, Conditions, Runner, Shipped
-from .._torch import compiling, evidence
+from .._torch import compiling
 
 _LONGEST_ALARM = 1e7  # seconds; the timer takes no infinity
-_observed: dict[tuple[Any, ...], evidence.Ops] = {}
 
 
 @lru_cache(maxsize=1024)
@@ -52,7 +51,7 @@ class Call:
         runner, conditions = self.runner, self.conditions
         if torch.get_num_threads() != conditions.threads:
             torch.set_num_threads(conditions.threads)
-        if torch.get_deterministic_debug_mode() != conditions.deterministic:
+        if torch.get_deterministic_debug_mode() != conditions.deterministic:  # setting it imports Inductor
             torch.set_deterministic_debug_mode(conditions.deterministic)
         self.source = runner.source(self.case)
         with contextlib.ExitStack() as stack:
@@ -64,7 +63,7 @@ class Call:
                 resize = self._compile(runner.compiler, function, stack)
             else:
                 resize = _define("resize", self.source, function=function)
-            # Nothing handles the alarm, so it ends the process even inside a kernel that holds the GIL.
+            # The alarm ends the process, even inside a kernel that holds the GIL.
             stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
             self.restart_clock()
             stack.enter_context(getattr(torch, GRAD_MODES[self.case.grad_mode])())
@@ -94,24 +93,6 @@ class Call:
             decomposition = _define("decomposition", stand_in, function=function)
         stack.enter_context(compiled.watched(pytorch.reached_op(case), decomposition))
         return lambda x: compiled(x, *arguments)
-
-    def observe(self, work: Callable[[], Any]) -> tuple[Any, evidence.Ops]:
-        """Profile the call. A profile costs more than a small resize, so one serves all sizes where it can.
-
-        Which op eager reaches, and whether a decomposition calls it, depends on the sizes only in area mode.
-        """
-        case, x = self.case, self.case.input
-        if self.runner.function or self.compiled or case.mode == "area" or not len(x):
-            return evidence.profile(work)
-        key = (
-            (self.runner.write, self.conditions.deterministic),
-            (case.mode, case.antialias, case.grad_mode, case.requires_grad, x.ndim, x.dtype, x.device),
-        )
-        if key in _observed:
-            return work(), _observed[key]
-        output, seen = evidence.profile(work)
-        _observed[key] = evidence.Ops(set(seen.kernels()), list)
-        return output, seen
 
     def fresh_input(self) -> torch.Tensor:
         return exact_copy(self.case.input).requires_grad_(self.case.requires_grad)

@@ -1,14 +1,15 @@
 """What a runner raised, as a status and a message that names no folder of this machine."""
 
-import linecache
 import os
 import re
 import sys
 import traceback
-from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 
+from .._runners.run import Run
 from .._runners.runner import Unsupported
 
 # Torch has no exception type for these, so its words have to serve.
@@ -22,6 +23,15 @@ _INSTALL_A_COMPILER = (
 )
 _LONGEST = 2000  # characters of an exception's text
 _MOST_FRAMES = 8
+_STACK = re.compile(r"(?:Fatal Python error: .*\n\n)?Stack \(most recent call first\):\n")  # as faulthandler writes it
+
+Files = dict[str, list[str]]  # the lines of each file or cell of the user's
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
 
 
 def is_device_fault(error: BaseException) -> bool:
@@ -33,30 +43,41 @@ def classify(error: BaseException) -> tuple[str, str]:
     if isinstance(error, Unsupported):
         return "unsupported", str(error)
     text = _DYNAMO_ADVICE.split(str(error))[0].strip()
-    message = without_paths(f"{type(error).__name__}: {text}")[:_LONGEST]
+    message = f"{type(error).__name__}: {text}"
+    if len(message) > _LONGEST:
+        message = message[:_LONGEST].rsplit(" ", 1)[0] + " …"
     if _NO_COMPILER.search(message):
         return "unsupported", _INSTALL_A_COMPILER
     declines = isinstance(error, NotImplementedError) or _DECLINES.search(text)
-    return "unsupported" if declines and "INTERNAL ASSERT" not in text else "error", message
+    return "unsupported" if declines and "INTERNAL ASSERT" not in text else "error", without_paths(message)
 
 
-def users_frames(error: BaseException | None, files: Collection[str]) -> list[traceback.FrameSummary]:
+def users_frames(error: BaseException | None, files: Files) -> list[Frame]:
     """The user's own frames, outermost first. The compiler wraps an exception, so its causes are searched too."""
     if error is None:
         return []
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
-    if isinstance(error, SyntaxError) and error.filename and error.filename in files:
-        frames.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
-    return frames[-_MOST_FRAMES:] or users_frames(error.__cause__ or error.__context__, files)
+    frames = [Frame(f.filename, f.lineno or 0, f.name) for f in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError):
+        frames.append(Frame(str(error.filename), error.lineno or 0, "<module>"))
+    return [frame for frame in frames if frame.file in files] or users_frames(
+        error.__cause__ or error.__context__, files
+    )
 
 
-def frames_text(frames: list[traceback.FrameSummary]) -> str:
-    lines = []
-    for frame in frames:
-        file = frame.filename.partition(" #")[0]
-        source = linecache.getline(frame.filename, frame.lineno or 0).strip()
-        lines.append(f"\n  {file}, line {frame.lineno}, in {frame.name}\n    {source}")
-    return "".join(lines)
+def last_stack(log: str, files: Files) -> tuple[str, list[Frame]]:
+    """From a dead worker's log: what it printed, and the user's frames that it was in, outermost first."""
+    printed, *stacks = _STACK.split(log)
+    escaped = {ascii(file)[1:-1]: file for file in files}
+    found = re.findall(r'File "(.*)", line (\d+) in (.*)', "".join(stacks))[::-1]
+    return printed, [Frame(escaped[file], int(line), function) for file, line, function in found if file in escaped]
+
+
+def with_message(run: Run, message: str, frames: list[Frame], files: Files) -> Run:
+    """The run with a message that ends in the user's own lines."""
+    for file, line, function in frames[-_MOST_FRAMES:]:
+        source = "".join(files[file][line - 1 : line]).strip()
+        message += f"\n  {file.partition(' #')[0]}, line {line}, in {function}\n    {source}"
+    return replace(run, message=without_paths(message), line=frames[-1].line if frames else None)
 
 
 def without_paths(text: str) -> str:

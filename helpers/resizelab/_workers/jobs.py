@@ -1,30 +1,25 @@
 """What a worker does: call a runner, and gather the evidence of what ran."""
 
-import contextlib
-import math
 import os
 import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
 from .._case.case import Case, cotangent, output_shape, wants_grad
 from .._case.outputs import as_output
-from .._case.tensors import Packed, exact_copy, pack
-from .._runners.run import Run
+from .._case.tensors import exact_copy, pack
+from .._runners.run import DIFFERS_LATER, FAILS_LATER, WROTE_TO_INPUT, Run
 from .._runners.runner import Conditions, Runner, Unsupported
 from .._torch import evidence
 from . import cache, errors, wire
 from .calls import Call
 
-# Torch's decompositions are a hundred small ops with no reduction, so their bits do not depend on the threads. With
-# so many elements, a second thread gains nothing, and stalls each op whenever the browser has the other core.
-_BETTER_ON_ONE_THREAD = range(1 << 15, 1 << 20)
 _MOST_TIMED_CALLS = 5
 _ENOUGH_TIMING = 0.02  # seconds
 _FOR_A_MASK = (
@@ -36,9 +31,6 @@ spoiled = threading.Event()  # set by a device fault, after which this process t
 
 def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
     """Run one runner on its own copy of the input. Whatever it raises becomes the run's status."""
-    is_torchs = runner.decomposes and not runner.function and case.mode != "area"
-    if is_torchs and math.prod(output_shape(case)) in _BETTER_ON_ONE_THREAD:
-        conditions = replace(conditions, threads=1)
     call, run = Call(case, runner, conditions), Run(runner.name, "ok")
     if runner.function:
         os.ftruncate(1, 0)
@@ -47,18 +39,18 @@ def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
             x = call.fresh_input()
             if call.compiled:  # a profile of the first call would show the native op, from tracing
                 resize(x)
-            output, seen = call.observe(lambda: resize(x))
+            output, seen = evidence.profile(lambda: resize(x))
             call.synchronise()
             output, layout = as_output(output, output_shape(case))
             run = _with_evidence(call, output, seen)
             if layout:
                 run = replace(run, layout=layout.code)
             if runner.function and not np.array_equal(pack(x).data, pack(case.input).data):
-                run = replace(run, message="It wrote to its input (a copy, so no other run was affected).")
+                run = replace(run, message=WROTE_TO_INPUT)
             if wants_grad(case) and (runner.claims_torch or output.requires_grad):
                 run = _with_grad(run, call, resize, x, output)
     except BaseException as error:  # sys.exit() in a user's function is an error like any other
-        run = _with_error(run, runner, case, error)
+        run = _with_error(run, call, error)
     if call.compiled and (artifacts := call.compiled.ran):
         code = errors.without_paths("\n\n".join(artifacts.code))
         run = replace(run, graph="\n\n".join(artifacts.graphs), code=code)
@@ -68,21 +60,22 @@ def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
     return replace(run, call=call.source)
 
 
-def _with_error(run: Run, runner: Runner, case: Case, error: BaseException) -> Run:
+def _with_error(run: Run, call: Call, error: BaseException) -> Run:
+    runner = call.runner
     if errors.is_device_fault(error):
         spoiled.set()
     status, message = errors.classify(error)
-    frames = errors.users_frames(error, runner.function.files if runner.function else ())
-    if status == "unsupported" and runner.claims_torch and not (runner.function or case.input.is_floating_point()):
-        message += "" if isinstance(error, Unsupported) else _FOR_A_MASK
-    if runner.compiler:
+    frames = errors.users_frames(error, runner.files)
+    is_torchs = runner.claims_torch and not runner.function and not isinstance(error, Unsupported)
+    if status == "unsupported" and is_torchs and not call.case.input.is_floating_point():
+        message += _FOR_A_MASK
+    if runner.compiler and call.compiled:  # else it was the arguments of the compile that were refused
         message = message.replace("'_witness'", repr(runner.compiler.backend))
         if status == "error" and runner.compiler.backend == "inductor" and not frames:
             message += f"\n{cache.HOW_TO_CLEAR}"
     if run.ran:  # the output stands. A backward that is merely missing leaves the run good, with no gradient.
         status, message = "ok" if status == "unsupported" else status, f"In the backward pass: {message}"
-    line = frames[-1].lineno if frames else None
-    return replace(run, status=status, message=message + errors.frames_text(frames), line=line)
+    return errors.with_message(replace(run, status=status), message, frames, runner.files)
 
 
 def _with_evidence(call: Call, output: torch.Tensor, seen: evidence.Ops) -> Run:
@@ -111,7 +104,7 @@ def _with_grad(run: Run, call: Call, resize: Callable[..., Any], x: torch.Tensor
     seed = cotangent(call.case).to(output.device, output.dtype)
     if not output.requires_grad or seed.shape != output.shape:
         why = "has the wrong shape" if output.requires_grad else "is detached from its input"
-        return replace(run, message=f"Its output {why}, so it has no gradient to judge.")
+        return replace(run, message=f"Its output {why}, so it has no gradient to judge. {run.message}".strip())
     if call.compiled:  # the backward graph is compiled on first use
         torch.autograd.grad(resize(x), x, seed)
     (grad,), seen = evidence.profile(lambda: torch.autograd.grad(output, x, seed))
@@ -124,35 +117,43 @@ def runs(tasks: Sequence[tuple[Case, Runner]], conditions: Conditions) -> Iterat
         yield execute(case, runner, conditions)
 
 
-class Timing(NamedTuple):
-    seconds: float | None
-    other_output: Packed | None  # from a call that did not repeat the first run's
+def fingerprint(runner: Runner, output: torch.Tensor | None) -> int | None:
+    """A checksum of the output of a user's code. Torch's own is not checked for drift."""
+    return zlib.crc32(pack(output.contiguous()).data.data) if runner.worker.owner and output is not None else None
 
 
-def checksum(output: torch.Tensor) -> int:
-    return zlib.crc32(pack(output.contiguous()).data.data)
+def later_calls(firsts: Sequence[int | None], case: Case, runner: Runner, conditions: Conditions) -> Iterator[Run]:
+    """A few more forward calls: the best time, and any error or any output that lacks the first run's fingerprint."""
+    for first in firsts:
+        call, later, times = Call(case, runner, conditions), Run(runner.name, "ok"), list[float]()
+        try:
+            with call.ready() as resize:
+                if call.compiled:  # another worker may have made the first call
+                    resize(call.fresh_input())
+                while len(times) < _MOST_TIMED_CALLS:
+                    x = call.fresh_input()  # it may have written to the last one
+                    call.restart_clock()
+                    call.synchronise()
+                    start = time.perf_counter()
+                    output = resize(x)
+                    call.synchronise()
+                    times.append(time.perf_counter() - start)
+                    output, _ = as_output(output, output_shape(case))
+                    if fingerprint(runner, output) != first:
+                        later = replace(later, repeated=exact_copy(output, device="cpu"))
+                    # Loading a function resets its variables, so it takes two calls to see them drift.
+                    if sum(times) > _ENOUGH_TIMING and (first is None or len(times) > 1):
+                        break
+        except BaseException as error:
+            later = _with_error(later, call, error)
+        yield replace(later, seconds=min(times, default=None))
 
 
-def timings(tasks: Sequence[tuple[Runner, int | None]], case: Case, conditions: Conditions) -> Iterator[Timing]:
-    """The best of a few forward calls. With the checksum of the first run's output, each is compared with it."""
-    for runner, first in tasks:
-        call, best, spent, other = Call(case, runner, conditions), math.inf, 0.0, None
-        with contextlib.suppress(BaseException), call.ready() as resize:
-            x = call.fresh_input()
-            if call.compiled:  # another worker may have made the first call
-                resize(x)
-            for count in range(1, _MOST_TIMED_CALLS + 1):
-                if first is not None:  # it may have written to its input
-                    x = call.fresh_input()
-                call.restart_clock()
-                call.synchronise()
-                start = time.perf_counter()
-                output = resize(x)
-                call.synchronise()
-                elapsed = time.perf_counter() - start
-                best, spent = min(best, elapsed), spent + elapsed
-                if first is not None and checksum(output := as_output(output, output_shape(case))[0]) != first:
-                    other = pack(exact_copy(output))
-                if spent > _ENOUGH_TIMING and (first is None or count > 1):
-                    break
-        yield Timing(best if best < math.inf else None, other)
+def with_later(run: Run, later: Run) -> Run:
+    """The first run, with what its later calls showed."""
+    words = [run.message]
+    if later.repeated is not None:
+        words.append(DIFFERS_LATER)
+    if later.status != "ok":
+        words.append(f"{FAILS_LATER} {later.message}")
+    return replace(run, seconds=later.seconds, repeated=later.repeated, message=" ".join(words).strip())

@@ -2,8 +2,9 @@
 
 import atexit
 import contextlib
+import itertools
 import os
-import select
+import pickle
 import signal
 import socket
 import subprocess
@@ -11,19 +12,23 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from typing import Any
+from collections.abc import Iterator
+from multiprocessing.connection import wait
+from typing import Any, NamedTuple
 
 from .._cancelling import checkpoint
+from .._torch import DYNAMO
 from . import cache, server, wire
 
 if not hasattr(os, "fork"):
     raise OSError("resizelab runs every resize in a forked process, which Windows lacks. Install it inside WSL.")
 
-Kind = tuple[bool, str]  # a runner's WorkerKind: whether it compiles, and whose code it runs
-QUICK: Kind = (False, "")
-
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from resizelab._workers.server import main; main(int(sys.argv[1]))"
+# On macOS, a process that forks after importing torch can hang or crash. There each worker imports it for itself.
+_PRELOADS = sys.platform != "darwin"
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[3:]; "
+    "from resizelab._workers.server import main; main(int(sys.argv[1]), sys.argv[2])"
+)
 _DEFAULT_ENVIRONMENT = {
     # Idle OpenMP and BLAS threads must sleep: spinning, they take the cores from the other workers.
     "OMP_WAIT_POLICY": "PASSIVE",
@@ -33,16 +38,22 @@ _DEFAULT_ENVIRONMENT = {
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # the usual check starts the driver, which no fork survives
 }
 _POLL = 0.1  # seconds between looks at a cancel
+_LONG_WAIT = 10.0  # seconds after which the user is told what they are waiting for
 _LINGER = 30.0  # seconds that a spare worker is kept, for the next question about the same function or sweep
 _MOST_SPARES = 4
 
+Kind = tuple[bool, str]  # a runner's WorkerKind: whether it compiles, and whose code it runs
 
-class Died(Exception):
-    """The worker ended in the middle of a job."""
 
-    def __init__(self, status: str, message: str = "", printed: str = "") -> None:
-        super().__init__(message)
-        self.status, self.printed = status, printed
+class Died(NamedTuple):
+    """In place of a task's item: the worker ended before it answered."""
+
+    status: str
+    message: str
+    log: str  # what it printed, then its last stack
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def _environment() -> dict[str, str]:
@@ -54,9 +65,10 @@ class Server:
         self.requests, theirs = socket.socketpair()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)
         self.facts: dict[str, Any] = {}  # what its workers have said of their machine
+        modules = f"cv2 {__package__}.worker" if _PRELOADS else ""
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-u", "-X", "utf8", "-c", _BOOT, str(theirs.fileno()), *map(str, sys.path)],
+                [sys.executable, "-u", "-X", "utf8", "-c", _BOOT, str(theirs.fileno()), modules, *map(str, sys.path)],
                 stdin=subprocess.DEVNULL,
                 stdout=self.log,
                 stderr=self.log,
@@ -70,101 +82,89 @@ class Server:
         self.log.close()
 
 
+def _polls(kind: Kind) -> Iterator[int]:
+    """The endless turns of a wait. Once it is long, a line says what it is for; widgets have words of their own."""
+    start = time.monotonic()
+    while time.monotonic() - start < _LONG_WAIT or threading.current_thread() is not threading.main_thread():
+        yield 0
+    from tqdm.auto import tqdm
+
+    compiles, owner = kind
+    what = "torch.compile, which is slow the first time" if compiles else "your function" if owner else "a worker"
+    yield from tqdm(itertools.count(), f"Waiting for {what}", leave=False, bar_format="{desc}: {elapsed}")
+
+
 class Worker:
-    def __init__(self, kind: Kind) -> None:
-        self.kind, self.busy, self.alive, self.idle_since = kind, False, True, time.monotonic()
-        compiles, owner = kind
-        self.server = running_server()
+    def __init__(self, kind: Kind, module: str = "") -> None:
+        """`module` holds its first job. The server imports it, so that each later worker starts with it."""
+        self.kind, self.server = kind, running_server()
+        self.busy, self.alive, self.idle_since = False, True, time.monotonic()
+        self.owed = 0  # items of the current job that are still to come
         self.channel, their_channel = socket.socketpair()
         self.lifeline, their_lifeline = socket.socketpair()
         self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the worker)
+        compiles, owner = kind
+        modules = f"{module} {DYNAMO if owner else ''}" if _PRELOADS else ""
         with their_channel, their_lifeline:
             descriptors = [their_channel.fileno(), self.log.fileno(), their_lifeline.fileno()]
-            socket.send_fds(self.server.requests, [server.WITH_DYNAMO if owner else server.PLAIN], descriptors)
+            socket.send_fds(self.server.requests, [modules.ljust(server.REQUEST_BYTES).encode()], descriptors)
             wire.send(self.channel, (compiles, _environment()))
 
-    def stream(
-        self, job: Callable[..., Iterator[Any]], arguments: tuple[Any, ...], patience: float
-    ) -> Generator[Any, None, None]:
-        """What the job yields. Leaving early, for whatever reason, ends the worker and so the work."""
-        tag = wire.Tag.ITEM
-        try:
-            os.ftruncate(self.log.fileno(), 0)
-            wire.send(self.channel, (sys.path, _working_folder()))
+    def begin(self, job: Any, arguments: tuple[Any, ...]) -> None:
+        """Start `job(*arguments)`, whose first argument is its tasks."""
+        self.owed, folder = len(arguments[0]), "/"
+        os.ftruncate(self.log.fileno(), 0)
+        with contextlib.suppress(OSError):  # the folder was deleted
+            folder = os.getcwd()
+        with contextlib.suppress(ConnectionError):  # `answer` says why it died
+            wire.send(self.channel, (sys.path, folder))
             wire.send(self.channel, (job, arguments))
-            while tag is wire.Tag.ITEM:
-                self._wait(patience)
-                tag, item = wire.receive(self.channel)
-                if tag is wire.Tag.FAILED:
-                    raise RuntimeError(f"A worker failed:\n{item}")
-                if tag is not wire.Tag.DONE:
-                    yield item
-        except (EOFError, ConnectionError):
-            raise self._cause_of_death() from None
-        finally:
-            if tag is not wire.Tag.DONE:
-                self.kill()
 
-    def _wait(self, patience: float) -> None:
-        deadline, poll = time.monotonic() + patience, select.poll()
-        poll.register(self.channel, select.POLLIN)
-        poll.register(self.lifeline, select.POLLIN)
-        while True:
+    def answer(self, patience: float) -> Any:
+        """The next task's item, or else a `Died`."""
+        deadline, ready = time.monotonic() + patience, []
+        for _ in _polls(self.kind):
             checkpoint()
-            if ready := dict(poll.poll(1000 * _POLL)):
-                if self.channel.fileno() in ready:
-                    return
+            if (ready := wait([self.channel, self.lifeline], _POLL)) or time.monotonic() > deadline:
+                break
+        is_fit = False
+        try:
+            if self.channel not in ready:
                 raise EOFError
-            if time.monotonic() > deadline:
-                raise Died("timeout", printed=wire.read_log(self.log.fileno()))
+            item, is_fit = wire.receive(self.channel)
+        except (EOFError, ConnectionError, pickle.UnpicklingError):
+            item = self._cause_of_death(has_ended=bool(ready))
+        self.owed -= 1
+        if not is_fit:
+            self.kill()
+        if isinstance(item, Exception):  # a fault of the kit's, as a job catches those of a runner
+            raise item
+        return item
 
-    def has_ended(self) -> bool:
-        poll = select.poll()
-        poll.register(self.lifeline, select.POLLIN)
-        return bool(poll.poll(0))
-
-    def _exit_code(self) -> int | None:
-        """None if the server is gone too."""
-        with contextlib.suppress(OSError, ValueError):
-            self.lifeline.settimeout(10)
-            return int(self.lifeline.recv(16))
-        return None
-
-    def _cause_of_death(self) -> Died:
-        code = self._exit_code()
-        log = self.server.log if code is None and not self.server.log.closed else self.log
-        printed = wire.read_log(log.fileno()).partition("Fatal Python error")[0]
-        if code == -signal.SIGALRM:
-            return Died("timeout", printed=printed)
-        if code is None:
-            message = "The process that starts the workers ended."
-        elif code < 0:
-            message = f"The worker process was killed by {signal.Signals(-code).name}."
-        else:
-            message = f"The worker process exited with code {code}."
-        if code == -signal.SIGKILL:
-            message += " Perhaps memory ran out."
-        if printed.strip():
-            message += f" Last output: {printed.strip().splitlines()[-1][:300]}"
-        return Died("crashed", message, printed)
+    def _cause_of_death(self, has_ended: bool) -> Died:
+        reported = self.lifeline.recv(16) if has_ended and wait([self.lifeline], 10) else b""
+        code, log = int(reported or 0), wire.read_log(self.log.fileno())
+        if not has_ended or code == -signal.SIGALRM:
+            return Died("timeout", "", log)
+        if not reported:
+            return Died(
+                "crashed", "The process that starts the workers ended.", wire.read_log(self.server.log.fileno())
+            )
+        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+        hint = " Perhaps memory ran out." if code == -signal.SIGKILL else ""
+        return Died("crashed", f"The worker process {how}.{hint}", log)
 
     def kill(self) -> None:
-        self.alive = False
+        self.alive, self.owed = False, 0
         self.lifeline.close()
         self.channel.close()
         self.log.close()
 
 
-def _working_folder() -> str:
-    try:
-        return os.getcwd()
-    except OSError:  # it was deleted
-        return "/"
-
-
 _server: Server | None = None
 _workers: list[Worker] = []
 _changed = threading.Condition()
+_reaper: threading.Timer | None = None
 
 
 def running_server() -> Server:
@@ -176,86 +176,92 @@ def running_server() -> Server:
         return _server
 
 
+def _idle() -> list[Worker]:
+    return [worker for worker in _workers if not worker.busy]
+
+
 def _of_kind(kind: Kind) -> list[Worker]:
-    for worker in _workers:
-        if worker.alive and not worker.busy and worker.has_ended():
+    for worker in _idle():
+        if not worker.alive or wait([worker.lifeline], 0):
             worker.kill()
-    _workers[:] = [worker for worker in _workers if worker.alive]
+            _workers.remove(worker)
     return [worker for worker in _workers if worker.kind == kind]
-
-
-def _add(kind: Kind) -> Worker:
-    _workers.append(Worker(kind))
-    return _workers[-1]
 
 
 def start(kind: Kind) -> None:
     """Have a worker of this kind on its way, without waiting for it."""
     with _changed:
         if not _of_kind(kind):
-            _add(kind)
+            _workers.append(Worker(kind))
 
 
 @contextlib.contextmanager
-def borrow(kind: Kind, most: int, fresh: bool = False) -> Iterator[Worker]:
-    """An idle worker, or a new one while there are fewer than `most`. A `fresh` one has never run anything."""
+def borrow(kind: Kind, module: str, most: int, fresh: bool) -> Iterator[Worker]:
+    """An idle worker, or a new one while there are fewer than `most`. A `fresh` one has never run anything.
+
+    Leaving in the middle of a job, for whatever reason, ends the worker and so the work.
+    """
     with _changed:
-        if fresh:
-            _stop(lambda worker: worker.kind == kind)
-            worker = _add(kind)
-        else:
-            while len(_of_kind(kind)) >= most and all(worker.busy for worker in _of_kind(kind)):
-                checkpoint()
-                _changed.wait(_POLL)
-            worker = next((worker for worker in _of_kind(kind) if not worker.busy), None) or _add(kind)
+        for worker in _idle():
+            if fresh and worker.kind == kind:
+                worker.kill()
+        for _ in _polls(kind):
+            existing = _of_kind(kind)
+            idle = [worker for worker in existing if not worker.busy]
+            if idle or len(existing) < most:
+                break
+            checkpoint()
+            _changed.wait(_POLL)
+        if not idle:
+            _workers.append(Worker(kind, module))
+        worker = idle[0] if idle else _workers[-1]
         worker.busy = True
     try:
         yield worker
     finally:
         with _changed:
+            if worker.owed:
+                worker.kill()
             worker.busy, worker.idle_since = False, time.monotonic()
             _changed.notify_all()
         _release_spares()
-
-
-_reaper: threading.Timer | None = None
 
 
 def _release_spares() -> None:
     """One quick worker and one compile worker stay warm. Any other goes once it has been idle for a while."""
     global _reaper
     with _changed:
-        kept = [worker for kind in (QUICK, (True, "")) for worker in _of_kind(kind)[:1]]
-        spares = sorted((w for w in _workers if not w.busy and w not in kept), key=lambda w: -w.idle_since)
-        staying = [worker for worker in spares[:_MOST_SPARES] if time.monotonic() - worker.idle_since < _LINGER]
-        _stop(lambda worker: worker in spares and worker not in staying)
-        if staying and (_reaper is threading.current_thread() or not (_reaper and _reaper.is_alive())):
+        kept = _of_kind((False, ""))[:1] + _of_kind((True, ""))[:1]
+        spares = sorted((worker for worker in _idle() if worker not in kept), key=lambda worker: -worker.idle_since)
+        for rank, worker in enumerate(spares):
+            if rank >= _MOST_SPARES or time.monotonic() - worker.idle_since >= _LINGER:
+                worker.kill()
+        if spares and _reaper in (None, threading.current_thread()):
             _reaper = threading.Timer(_LINGER, _release_spares)
             _reaper.daemon = True
             _reaper.start()
-
-
-def _stop(chosen: Callable[[Worker], bool]) -> None:
-    with _changed:
-        for worker in _workers:
-            if not worker.busy and chosen(worker):
-                worker.kill()
+        elif _reaper is threading.current_thread():
+            _reaper = None
 
 
 def stop() -> None:
     """End the idle workers, and the server too if none is busy."""
     global _server
     with _changed:
-        _stop(lambda worker: True)
-        if _server and not any(worker.busy for worker in _workers):
+        for worker in _idle():
+            worker.kill()
+        if _server and _idle() == _workers:
             _server.close()
             _server = None
 
 
 def clear_cache() -> None:
     """Delete the compiled code that is kept between sessions."""
-    _stop(lambda worker: worker.kind[0])
-    cache.clear()
+    with _changed:
+        for worker in _idle():
+            if worker.kind[0]:
+                worker.kill()
+        cache.clear()
 
 
 def keep_cache_within_cap() -> None:
@@ -268,13 +274,11 @@ def keep_cache_within_cap() -> None:
 
 def _forget() -> None:
     """A forked child must not talk to its parent's workers, nor hold their lifelines open."""
-    global _changed, _server, _reaper
+    global _changed, _reaper
+    _changed, _reaper = threading.Condition(), None
     for worker in _workers:
-        worker.kill()
-    if _server:
-        _server.close()
-    _workers.clear()
-    _changed, _server, _reaper = threading.Condition(), None, None
+        worker.busy = False
+    stop()
 
 
 os.register_at_fork(after_in_child=_forget)

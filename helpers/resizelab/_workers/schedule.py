@@ -1,8 +1,6 @@
 """Send work to the right kind of worker, and turn a worker's death into one task's status."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._case.case import Case, output_shape
@@ -49,36 +47,30 @@ def each(
     done, patience = 0, 2 * conditions.timeout + _GRACE
     fresh = fresh and bool(kind.owner) and not kind.compiles  # compiled, the function runs only while it is traced
     while done < len(tasks):
-        try:
-            with (
-                pool.borrow(kind, UNLIMITED if kind.owner else most, fresh) as worker,
-                closing(worker.stream(job, (tasks[done:], *arguments, conditions), patience)) as items,
-            ):
-                for item in items:
-                    done += 1
-                    if done == len(tasks):
-                        next(items, None)  # the end of the job, so that the worker is free for the next
-                        break
-                    yield item
-            if done == len(tasks):
+        with pool.borrow(kind, job.__module__, UNLIMITED if kind.owner else most, fresh) as worker:
+            worker.begin(job, (tasks[done:], *arguments, conditions))
+            while True:
+                item = worker.answer(patience)
+                done += 1
+                if not worker.owed:
+                    break
                 yield item
-        except pool.Died as death:
-            done += 1
-            yield death
+        yield item  # only now, as the caller may need this worker for its next job
 
 
 def failed(runner: Runner, death: pool.Died, conditions: Conditions) -> Run:
-    message = str(death) or f"No answer within the limit of {conditions.timeout:g} s."
+    printed, frames = errors.last_stack(death.log, runner.files)
+    message = death.message
+    if death.status == "timeout":
+        message = f"No answer within the limit of {conditions.timeout:g} s."
+        if frames:
+            message += f" It was on line {frames[-1].line}, and may be in an endless loop."
+    elif printed.strip():
+        message += f" Last output: {printed.strip().splitlines()[-1][:300]}"
     if death.status == "crashed" and runner.compiler and runner.compiler.backend == "inductor":
         message += f" {cache.HOW_TO_CLEAR}"
-    printed = death.printed if runner.function else ""
-    return Run(runner.name, death.status, message=errors.without_paths(message), printed=errors.without_paths(printed))
-
-
-def _run(kind: WorkerKind, tasks: Sequence[tuple[Case, Runner]], conditions: Conditions, fresh: bool) -> Iterator[Run]:
-    items = each(kind, jobs.runs, tasks, (), conditions, fresh=fresh)
-    for (_, runner), item in zip(tasks, items, strict=True):
-        yield failed(runner, item, conditions) if isinstance(item, pool.Died) else item
+    run = Run(runner.name, death.status, printed=errors.without_paths(printed) if runner.function else "")
+    return errors.with_message(run, message, frames, runner.files)
 
 
 def run_all(case: Case, runners: Iterable[Runner], conditions: Conditions) -> Iterator[Run]:
@@ -91,7 +83,9 @@ def run_all(case: Case, runners: Iterable[Runner], conditions: Conditions) -> It
             yield Run(runner.name, "ok", "recorded", output=layout_of(values, output_shape(case)).arrange(values))
     for kind, group in by_worker(runners).items():
         for batch in [[runner] for runner in group] if kind.owner else [group]:
-            yield from _run(kind, [(case, runner) for runner in batch], conditions, fresh=True)
+            items = each(kind, jobs.runs, [(case, runner) for runner in batch], (), conditions, fresh=True)
+            for runner, item in zip(batch, items, strict=True):
+                yield failed(runner, item, conditions) if isinstance(item, pool.Died) else item
         if kind.compiles:
             pool.keep_cache_within_cap()
 
@@ -99,26 +93,18 @@ def run_all(case: Case, runners: Iterable[Runner], conditions: Conditions) -> It
 def run_again(runner: Runner, cases: Sequence[Case], conditions: Conditions) -> list[Run]:
     """One runner on further cases."""
     runner.check_runnable()
-    return list(_run(runner.worker, [(case, runner) for case in cases], conditions, fresh=False))
+    items = each(runner.worker, jobs.runs, [(case, runner) for case in cases], (), conditions)
+    return [failed(runner, item, conditions) if isinstance(item, pool.Died) else item for item in items]
 
 
-def time_all(
-    case: Case,
-    runners: Iterable[Runner],
-    runs: Mapping[str, Run],
-    conditions: Conditions,
-) -> Iterator[Run]:
-    """The successful runs again, each with its warm time."""
-    for kind, group in by_worker(runner for runner in runners if runs[runner.name].status == "ok").items():
-        tasks = []
-        for runner in group:
-            output = runs[runner.name].output
-            tasks.append((runner, jobs.checksum(output) if kind.owner and output is not None else None))
-        for runner, item in zip(group, each(kind, jobs.timings, tasks, (case,), conditions), strict=True):
-            run = runs[runner.name]
-            if not isinstance(item, pool.Died):
-                run = replace(run, seconds=item.seconds, repeated=item.other_output and item.other_output.unpack())
-            yield run
+def time_all(case: Case, runners: Iterable[Runner], runs: Mapping[str, Run], conditions: Conditions) -> Iterator[Run]:
+    """The successful runs, each with what its later calls show: its warm time, and whether it drifts or fails."""
+    for runner in runners:
+        run = runs[runner.name]
+        if run.status == "ok" and not runner.recorded:
+            first = jobs.fingerprint(runner, run.output)
+            (later,) = each(runner.worker, jobs.later_calls, [first], (case, runner), conditions)
+            yield jobs.with_later(run, failed(runner, later, conditions) if isinstance(later, pool.Died) else later)
 
 
 def environment_of(case: Case, conditions: Conditions) -> dict[str, Any]:
@@ -127,7 +113,7 @@ def environment_of(case: Case, conditions: Conditions) -> dict[str, Any]:
     if device not in facts:
         (found,) = each(WorkerKind(), environment.describe, [device], (), Conditions())
         if isinstance(found, pool.Died):
-            raise RuntimeError(f"No worker could be started. {found}")
+            raise RuntimeError(f"No worker could be started. {found}\n{found.log}")
         facts[device] = found
     deterministic = {"deterministic": True} if conditions.deterministic else {}
     return {**facts[device], "threads": conditions.threads, **deterministic}

@@ -1,8 +1,9 @@
 """The fork server. It imports torch once and never runs an op, so each worker starts clean, and in milliseconds.
 
-A request carries three descriptors: the worker's channel, its log, and a lifeline. When the caller closes the lifeline,
-or dies however abruptly, the server kills the worker and its compilers. A thread in the worker could not: a hung kernel
-may hold the GIL. When the worker ends, its exit code goes back down the lifeline.
+A request names the modules to import before the fork. It carries three descriptors: the worker's channel, its log, and
+a lifeline. When the caller closes the lifeline, or dies however abruptly, the server kills the worker and its
+compilers. A thread in the worker could not: a hung kernel may hold the GIL. When the worker ends, its exit code goes
+back down the lifeline.
 
 `multiprocessing` has a fork server too, but it runs the caller's script again, and cannot be used from a Dask worker.
 """
@@ -16,14 +17,13 @@ import signal
 import socket
 import traceback
 
-from .._torch import DYNAMO
-
-PLAIN, WITH_DYNAMO = b"p", b"d"  # what to have imported before the fork
+REQUEST_BYTES = 512
 
 
-def _preload(*modules: str) -> None:
+def _preload(modules: str) -> None:
+    """Import some modules, whose names are separated by spaces."""
     gc.disable()  # a quarter of torch's import time is the collector's
-    for module in modules:
+    for module in modules.split():
         with contextlib.suppress(ImportError):  # then the runner that needs it says so
             importlib.import_module(module)
     gc.freeze()
@@ -53,8 +53,8 @@ def _become_worker(channel: int, log: int, inherited: list[socket.socket]) -> No
         os._exit(1)
 
 
-def main(descriptor: int) -> None:
-    _preload("cv2", "resizelab._workers.worker", "resizelab._workers.jobs")
+def main(descriptor: int, modules: str) -> None:
+    _preload(modules)
     requests = socket.socket(fileno=descriptor)
     child_ended, alarm = socket.socketpair()
     alarm.setblocking(False)
@@ -70,11 +70,10 @@ def main(descriptor: int) -> None:
             child_ended.recv(4096)
         _report_ended(lifelines, ready)
         if requests in ready:
-            request, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
+            request, descriptors, _, _ = socket.recv_fds(requests, REQUEST_BYTES, 3)
             if not request:
                 break
-            if request == WITH_DYNAMO:
-                _preload(DYNAMO, "resizelab._probes.steps.steps")
+            _preload(request.decode())
             channel, log, lifeline = descriptors[0], descriptors[1], socket.socket(fileno=descriptors[2])
             pid = os.fork()
             if pid == 0:

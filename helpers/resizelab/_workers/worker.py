@@ -1,8 +1,9 @@
-"""A worker's main loop. A job is a generator function, and each thing that it yields is sent back at once."""
+"""A worker's main loop. A job is a generator function that yields one item for each task, sent back at once."""
 
 import contextlib
 import faulthandler
 import os
+import signal
 import socket
 import sys
 import traceback
@@ -10,36 +11,30 @@ import traceback
 from .._torch import compiling
 from . import jobs, wire
 
-_COMPILE_NICENESS = 15  # the quick panels come first
-
 
 def serve(channel: socket.socket) -> None:
-    faulthandler.enable()
+    """Each message is an item, and whether this process can take more work. It returns once it cannot."""
+    # On a crash or at the time limit, the stack goes to the log before the process ends. Neither needs the GIL.
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(signal.SIGALRM, all_threads=False, chain=True)
     channel.set_inheritable(False)
     compiles, environment = wire.receive(channel)
     os.environ.clear()
     os.environ.update(environment)
     if compiles:
-        os.nice(_COMPILE_NICENESS)
         compiling.warm_up()
-    while True:
-        try:
+    try:
+        while True:
             sys.path[:], folder = wire.receive(channel)
-        except EOFError:
-            return
-        with contextlib.suppress(OSError):
-            os.chdir(folder)
-        try:
+            with contextlib.suppress(OSError):
+                os.chdir(folder)
             _do_job(channel)
-        except Exception:
-            wire.send(channel, (wire.Tag.FAILED, traceback.format_exc()))
+    except Exception:
+        wire.send(channel, (RuntimeError(f"A worker failed:\n{traceback.format_exc()}"), False))
 
 
 def _do_job(channel: socket.socket) -> None:
     job, arguments = wire.receive(channel)
     for item in job(*arguments):
-        wire.send(channel, (wire.Tag.LAST_ITEM if jobs.spoiled.is_set() else wire.Tag.ITEM, item))
-        if jobs.spoiled.is_set():
-            os._exit(0)
+        wire.send(channel, (item, not jobs.spoiled.is_set()))
         del item  # a large output is not kept while the next is made
-    wire.send(channel, (wire.Tag.DONE, None))
