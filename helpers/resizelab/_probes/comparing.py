@@ -7,8 +7,8 @@ from .._case.case import Case, sides
 from .._judge.comparison import Comparison
 from .._judge.judge import Judge
 from .._runners.run import Run
-from .._runners.runner import Settings
-from .._workers import schedule
+from .._runners.runner import Conditions, Runner, Settings
+from .._workers import jobs, schedule
 
 
 def make_judge(case: Case, settings: Settings) -> Judge:
@@ -28,3 +28,8 @@ def run_case(case: Case, settings: Settings, earlier: Mapping[str, Run] | None =
         for of in sides(case):
             judge.grade(runs[runner.name], of)
     return Comparison(judge, settings, runs, schedule.environment_of(case, conditions))
+
+
+def local_judge(case: Case, runners: Mapping[str, Runner], conditions: Conditions) -> Judge:
+    """In a worker: a judge whose further runs are made in this same process."""
+    return Judge(case, runners, lambda runner, cases: [jobs.execute(case, runner, conditions) for case in cases])
