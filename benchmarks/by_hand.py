@@ -18,20 +18,34 @@ def weigh(mode: str, antialias: bool, distance: Fraction) -> float:
     return max(0.0, 1 - t)
 
 
-def weights(case: rl.Case, axis: int) -> np.ndarray:
+def step_of(case: rl.Case, axis: int) -> Fraction:
     n, m, mode = case.input.shape[2 + axis], case.output_size[axis], case.mode
-    step, matrix = Fraction(n, m), np.zeros((m, n))
+    step = Fraction(n, m)
+    if mode == "inter-area" and case.output_size == case.input.shape[2:]:
+        return step
     if case.align_corners:
         step = Fraction(n - 1, m - 1) if m > 1 else Fraction(0)
     elif case.scale_factor is not None and not case.recompute_scale_factor and mode != "area":
         scale = case.scale_factor[axis] if isinstance(case.scale_factor, tuple) else case.scale_factor
         step = 1 / Fraction(repr(scale))
+    return step
+
+
+def weights(case: rl.Case, axis: int) -> np.ndarray:
+    n, m, mode = case.input.shape[2 + axis], case.output_size[axis], case.mode
+    step, matrix = step_of(case, axis), np.zeros((m, n))
     for i in range(m):
         centre = i * step if case.align_corners else (i + Fraction(1, 2)) * step - Fraction(1, 2)
         if mode.startswith("nearest"):
             matrix[i, min(n - 1, math.floor(i * step if mode == "nearest" else centre + Fraction(1, 2)))] = 1
         elif mode == "area":
             matrix[i, math.floor(i * step) : math.ceil((i + 1) * step)] = 1
+        elif mode == "inter-area" and min(step_of(case, 0), step_of(case, 1)) >= 1:
+            matrix[i] = [max(0, min(j + 1, (i + 1) * step) - max(j, i * step)) for j in range(n)]
+        elif mode == "inter-area":  # the first pixel has its overlap, and the next has all the rest
+            first = math.floor(i * step)
+            matrix[i, first] = share = min(1, (first + 1 - i * step) / step)
+            matrix[i, min(first + 1, n - 1)] += 1 - share
         elif case.antialias:
             matrix[i] = [weigh(mode, True, (j - centre) / max(step, 1)) for j in range(n)]
         else:

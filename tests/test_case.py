@@ -26,6 +26,7 @@ X = noise(1, 3, 6, 8)
         *((X, dict(scale_factor=bad), "scale_factor must be") for bad in (0, -1.0, math.nan, math.inf)),
         (X, dict(scale_factor=0.01), "no pixel"),
         (X, dict(size=3, mode="linear"), "modes"),
+        (X, dict(size=3, mode="mitchell"), "resizelab has no reference"),
         (X, dict(size=3, align_corners=False), "align_corners"),
         (X, dict(size=3, antialias=True), "antialias"),
         (X, dict(size=3, recompute_scale_factor=True), "needs scale_factor"),
@@ -75,6 +76,12 @@ def test_a_case_is_immutable():
 def test_patterns_span_their_range(name, size):
     x = rl.pattern(name, size, channels=2)
     assert x.shape == (1, 2, *size) and x.is_contiguous() and x.min() < 20 and x.max() > 235
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 8, 9), (1, 3, 8, 9), (2, 4, 8, 9)])
+def test_the_photo_fills_any_batch_and_channels(shape):
+    (case,) = rl.cases("photo", shape=shape, size=4)
+    assert case.input.shape == shape and case.input[0, :3].equal(rl.pattern("photo", (8, 9))[0, : shape[1]])
 
 
 @given(

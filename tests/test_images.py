@@ -183,8 +183,65 @@ def test_a_file_gives_its_stored_values(file, values):
     assert np.array_equal(pixels(file), values)
 
 
-def test_pillow_resizes_uint16_and_a_palette_is_noted():
+@pytest.mark.parametrize(
+    "values, options",
+    [
+        *((RGB, dict(compression=kind)) for kind in ("webp", "jpeg2000", "png", "lerc")),
+        (RGB[..., :2], dict(photometric="minisblack", planarconfig="contig")),
+        (np.dstack([RGB, RGB]), dict(photometric="minisblack", planarconfig="contig")),
+        (np.dstack([RGB, RGB[..., 0]]), dict(photometric="rgb", extrasamples=["unspecified"])),
+    ],
+)
+def test_a_tiff_keeps_every_band(values, options):
+    assert np.array_equal(pixels(tiff(values, **options)), values)
+
+
+def test_a_tiffs_preview_is_no_page_of_its_image():
+    file = encoded(Image.fromarray(RGB), "TIFF", save_all=True, append_images=[Image.fromarray(RGB[::2, ::2])])
+    assert np.array_equal(pixels(file), RGB)
+
+
+@pytest.mark.parametrize(
+    "file, cause",
+    [
+        (tiff(np.zeros((20, 26, 5), "f4")), "stack of 20 pages"),
+        (tiff(np.zeros((5, 8, 9), "u1"), imagej=True), "stack of 5 pages"),
+        (tiff(np.zeros((5, 8, 9), "u1"), truncate=True), "stack of 5 pages"),
+        (encoded(Image.fromarray(RGB), "TIFF", save_all=True, append_images=[Image.fromarray(RGB)]), "stack of 2"),
+        (tiff(np.zeros((8, 9, 5), "u1"), photometric="separated", planarconfig="contig"), "no extra band"),
+        (tiff(RGB[..., 0], photometric="miniswhite", compression="png"), "compression"),
+        (saved(torch.zeros(3, 8, 9), lambda x, file: torch.save(x, file, pickle_protocol=4)), "pickle_protocol"),
+        (imagecodecs.jpeg8_encode(DEEP[..., 0].copy(), bitspersample=12), "12 bits"),
+        (b"RIFF\x24\0\0\0WAVEfmt " + bytes(28), "not an image"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_sound_file_that_is_refused_is_not_called_damaged(file, cause):
+    with pytest.raises(ValueError, match=cause) as refusal:
+        rl.load_image(file)
+    assert "damaged" not in str(refusal.value) and "truncated" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("file", [imagecodecs.png_encode(DEEP), tiff(DEEP)], ids=["PNG", "TIFF"])
+def test_a_deep_image_that_pillow_opened_keeps_its_bits_and_stays_usable(file):
+    image = Image.open(io.BytesIO(file))
+    assert np.array_equal(pixels(image), DEEP)
+    assert np.array_equal(np.asarray(image), DEEP >> 8)
+
+
+def test_a_recorded_bool_mask_means_what_the_input_means():
+    mask = RGB[..., 0] > 128
+    for given in (mask, torch.from_numpy(mask)[None, None].byte(), torch.from_numpy(mask)[None, None]):
+        custom = {"right": mask[::2, ::2], "wrong": ~mask[::2, ::2]}
+        result = rl.compare(rl.Case(given, size=(5, 7)), runners=[], custom=custom)
+        assert result.finding("right").verdict == "identical" and result.finding("wrong").unequal == 35
+
+
+def test_a_recorded_output_is_held_to_the_limits():
+    with pytest.raises(ValueError, match="50 megapixels"):
+        rl.compare(rl.Case(RGB, size=3), runners=[], custom={"mine": torch.zeros(1).expand(1, 1, 8000, 8000)})
+
+
+def test_pillow_resizes_uint16():
     case = rl.Case(torch.from_numpy(DEEP).permute(2, 0, 1)[None], mode="bilinear", size=25)
     assert rl.compare(case, runners=["pillow"]).finding("pillow").verdict == "rounding"
-    case = rl.Case(encoded(Image.fromarray(RGB).convert("P"), "PNG"), mode="bilinear", size=25)
-    assert "always use nearest" in rl.compare(case, runners=["pillow"]).finding("pillow").explanation

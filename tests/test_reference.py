@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from random_cases import random_case
 
 import resizelab as rl
-from resizelab._case.case import modes_for
+from resizelab._case.case import modes_for, unchecked
 from resizelab._case.definition import problem_of
 from resizelab._math import reference
 from resizelab._math.recipe import simplest_fraction
+from resizelab._runners import catalogue
 from support import noise, python
 
 seeds = st.integers(0, 10**6)
@@ -49,11 +50,34 @@ def test_against_eager_in_float64(axes, mode, amount):
     x = noise(2, 3, *(13, 11, 7)[:axes], dtype=torch.float64).requires_grad_()
     options = {key: value[:axes] for key, value in amount.items()}
     for case in rl.cases(x, mode=mode, antialias=[False, True], align_corners=[None, True], **options):
-        if not (case.antialias and case.align_corners):  # a known defect of eager's
+        if mode == "inter-area":  # it has no gradient, and holds its weights in float32 as OpenCV does
+            np.testing.assert_allclose(problem_of(case).expected, F.interpolate(x, **case.keywords).detach(), atol=1e-4)
+        elif not (case.antialias and case.align_corners):  # a known defect of eager's
             y, gradient = F.interpolate(x, **case.keywords), problem_of(case, "grad")
             np.testing.assert_allclose(problem_of(case).expected, y.detach(), atol=1e-10)
             (grad,) = torch.autograd.grad(y, x, torch.from_numpy(gradient.data))
             np.testing.assert_allclose(gradient.expected, grad, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "amount",
+    [
+        *(dict(size=size) for size in [(5, 7), (13, 4), (20, 31), (5, 31), (20, 4), (13, 11)]),
+        *(dict(scale_factor=scale) for scale in [(0.4, 0.56), (0.4, 1.66), (1.03, 1.02)]),
+    ],
+)
+def test_inter_area_is_opencvs_on_any_torch(amount):
+    case = unchecked(rl.Case(noise(1, 2, 13, 11), **amount), mode="inter-area")
+    exec(catalogue.OPENCV.source(case), scope := {})
+    np.testing.assert_allclose(problem_of(case).expected, scope["resize"](case.input), atol=1e-3)
+
+
+@pytest.mark.skipif("inter-area" not in modes_for(2), reason="this torch has no inter-area")
+def test_inter_area_runs_everywhere():
+    result = rl.compare(rl.Case(noise(1, 2, 13, 11), mode="inter-area", size=(5, 7)), backend="aot_eager")
+    assert result.finding("eager", "opencv").verdict in ("rounding", "identical")
+    assert result.finding("compiled", "eager").verdict == "same-kernel" or result["decomposed"].status == "ok"
+    assert result.finding("pillow").verdict == "convention"
 
 
 @given(seeds)

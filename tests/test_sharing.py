@@ -17,7 +17,8 @@ from random_cases import random_case
 
 import resizelab as rl
 from resizelab._sharing import store
-from support import QUICK, after, noise, planted, python
+from script_runner import run_script
+from support import QUICK, after, noise, planted
 
 CASE = rl.Case(noise(1, 2, 5, 6), mode="bicubic", size=(7, 4))
 NAME = "<img src=x onerror=alert(1)>'''\"\"\"\n```\nimport os; os.abort() $x$ @all"
@@ -135,11 +136,6 @@ def test_damaged_and_newer_files_name_their_cause(tmp_path):
             rl.load(bad)
 
 
-def run_script(source, folder):
-    assert "import resizelab" not in source
-    return python("import sys\nsys.modules['resizelab'] = sys.modules['support'] = None\n" + source, folder)
-
-
 HALF = 0.5
 
 
@@ -176,10 +172,10 @@ BYTES = rl.Case(noise(1, 3, 20, 28, dtype=torch.uint8), mode="bilinear", size=(3
     ],
     ids=range(11),
 )
-def test_a_script_exits_1_only_while_they_differ(case, function, pair, code, tmp_path):
+def test_a_script_exits_1_only_while_they_differ(case, function, pair, code):
     runners, custom = [name for name in pair if name != NAME], function and {NAME: function}
-    done = run_script(rl.compare(case, runners=runners, backend="aot_eager", custom=custom).script(*pair), tmp_path)
-    assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
+    done = run_script(rl.compare(case, runners=runners, backend="aot_eager", custom=custom).script(*pair))
+    assert done.code == code and "Traceback" not in done.stderr, done.stderr
     assert done.stdout.count("tensor(") == 2
     last = (done.stdout + done.stderr).splitlines()[-1]
     assert re.fullmatch(r"[1-9]\d* of \d+ values differ.*|The shapes differ.|0 of \d+ values differ.*", last)
@@ -187,7 +183,7 @@ def test_a_script_exits_1_only_while_they_differ(case, function, pair, code, tmp
 
 
 @pytest.mark.parametrize("case", [CASE, BYTES])
-def test_a_script_exits_0_once_the_function_is_mended(case, tmp_path):
+def test_a_script_exits_0_once_the_function_is_mended(case):
     def faulty(x, **keywords):
         return (
             (F.interpolate(x.float(), **keywords) - 0.499).round().to(x.dtype)
@@ -196,8 +192,8 @@ def test_a_script_exits_0_once_the_function_is_mended(case, tmp_path):
         )
 
     source = rl.compare(case, runners=[], custom={"mine": faulty}).script("mine")
-    assert run_script(source, tmp_path).returncode == 1
-    assert run_script(source.replace(" - 0.499", ""), tmp_path).returncode == 0
+    assert run_script(source).code == 1
+    assert run_script(source.replace(" - 0.499", "")).code == 0
 
 
 def test_a_script_holds_the_function_as_it_was_when_judged(monkeypatch):
@@ -207,13 +203,13 @@ def test_a_script_holds_the_function_as_it_was_when_judged(monkeypatch):
     assert "a = -0.5" in result.script("planted") and "pickle" not in result.script("planted")
 
 
-def test_a_script_swaps_the_decomposition_too(tmp_path):
+def test_a_script_swaps_the_decomposition_too():
     def nearest(x, size, mode):
         return F.interpolate(x, size=size)
 
     result = rl.compare(CASE, runners=["eager", "compiled"], backend="aot_eager", decomposition=nearest)
-    done = run_script(result.script("compiled", "eager"), tmp_path)
-    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+    done = run_script(result.script("compiled", "eager"))
+    assert done.code == 1 and "Traceback" not in done.stderr, done.stderr
 
 
 def test_a_report_holds_everything_and_keeps_names_as_text():

@@ -1,12 +1,18 @@
 """A decomposition as a program: copied, edited, stepped through, and its error split by line."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from torch._decomp.decompositions import pw_cast_for_opmath
 
 import resizelab as rl
-from support import noise, preset, python, run_mine
+from resizelab._runners import catalogue
+from resizelab._runners.runner import Conditions
+from resizelab._workers import schedule
+from resizelab._workers.sending import ship
+from script_runner import run_script
+from support import noise, preset, run_mine
 
 BILINEAR = rl.Case(noise(1, 2, 20, 45), mode="bilinear", size=(31, 58))
 COORDINATE = "scale * (dst_index + 0.5) - 0.5"
@@ -46,23 +52,19 @@ def test_an_unedited_copy_is_bit_identical(axes, mode):
         )
     ]
     copy = rl.decomposition(cases[0])
-    for case in cases:
-        torchs = rl.compare(case, runners=["decomposed"])["decomposed"]
-        ours = (
-            rl.compare(case, runners=["decomposed"], decomposition=copy)["decomposed"]
-            if case in cases[:: len(cases) - 1]
-            else None
-        )
-        assert ours is None or ours.output.equal(torchs.output) and ours.output.stride() == torchs.output.stride()
-    tables = [rl.sweep(cases, runners=["decomposed"], decomposition=d, progress=False) for d in (None, copy)]
-    assert tables[0][["status", "max_abs", "unequal", "output_strides"]].equals(
-        tables[1][["status", "max_abs", "unequal", "output_strides"]]
+    torchs, ours = (
+        schedule.run_again(runner, cases, Conditions()) for runner in map(catalogue.decomposed, (None, ship(copy)))
     )
+    assert any(run.status == "ok" for run in torchs)
+    for theirs, run in zip(torchs, ours, strict=True):
+        assert run.status == theirs.status
+        if run.status == "ok":
+            assert run.output.equal(theirs.output) and run.output.stride() == theirs.output.stride()
 
 
-def test_a_copy_runs_alone_and_an_edit_leaves_torch_as_it_is(tmp_path):
+def test_a_copy_runs_alone_and_an_edit_leaves_torch_as_it_is():
     copy = rl.decomposition(BILINEAR)
-    assert "cubic" not in copy.source and python(copy.source, tmp_path).returncode == 0
+    assert "cubic" not in copy.source and run_script(copy.source).code == 0
     edited = copy.edit(COORDINATE, "scale * dst_index + 0")
     assert rl.compare(BILINEAR, runners=["decomposed"], decomposition=edited).finding("decomposed").causes == (
         "alignment",
@@ -151,6 +153,31 @@ def test_a_dropped_clamp_is_logic():
     edited = rl.decomposition(BILINEAR).edit(".clamp(min=0.0)", "").edit(".clamp(0.0, 1.0).to(", ".to(")
     row = costliest(BILINEAR, edited)
     assert row["source"] == "logic" and row["share"] == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("n, m", [(50, 37), (5, 3)])
+@pytest.mark.parametrize("to_torch", [torch.from_numpy, torch.tensor])
+def test_rounding_in_numpy_is_not_called_logic(n, m, to_torch):
+    def by_numpy(x, size, mode):
+        centres = np.clip((np.arange(m, dtype="f4") + 0.5) * (n / m) - 0.5, 0, n - 1)
+        return x @ to_torch(np.maximum(0, 1 - abs(np.arange(n, dtype="f4") - centres[:, None]))).T
+
+    budget = run_mine(by_numpy, rl.Case(noise(1, 4, n), mode="linear", size=m)).steps("mine").budget()
+    errors = dict(zip(budget["source"], budget["error"], strict=True))
+    assert errors["logic"] == 0 and any("made outside torch" in source and errors[source] for source in errors)
+
+
+@pytest.mark.parametrize("coarse", [0, 1, 2])
+def test_the_costliest_pass_of_a_line_in_a_loop(coarse):
+    def looping(x, size, mode):
+        for k in range(3):
+            x = (x / 7).to(torch.half if k == coarse else torch.float).float()
+            x = x * 7
+        return x
+
+    steps = run_mine(looping, rl.Case(noise(1, 1, 9), mode="linear", size=9)).steps("mine")
+    row = steps.costliest_pass(steps.shares(steps.element())[0].place, steps.element())
+    assert steps.table["dtype"][row - 1] == "float16"
 
 
 def test_nearest_names_the_line_that_crossed_a_pixel():

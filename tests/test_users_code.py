@@ -3,13 +3,15 @@
 import importlib
 import re
 import sys
+import wsgiref.util
 
 import pytest
 import torch
 import torch.nn.functional as F
 
 import resizelab as rl
-from support import judge, noise, planted, python, run_mine
+from script_runner import run_script
+from support import judge, noise, planted, run_mine
 
 CASE = rl.Case(noise(1, 1, 6, 7), mode="bilinear", size=(9, 5))
 LIBRARY = """import torch.nn.functional as F
@@ -106,24 +108,64 @@ def test_the_environment_is_the_workers_and_determinism_reaches_it(monkeypatch):
     assert result.environment["torch"] == real and result.environment["opencv"] != "changed here"
 
 
-def test_a_script_holds_local_modules_and_a_helper_named_resize(library, tmp_path):
+def test_a_script_holds_local_modules_and_a_helper_named_resize(library):
     def resize(x, **keywords):
         return library[1](x, **keywords)
 
     front = library[1]
     source = run_mine(lambda x, **keywords: front(x, **keywords), CASE).script("mine")
     library[0].OFFSET = 9
-    done = python(source, tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert python(run_mine(resize, CASE).script("mine"), tmp_path).returncode == 1
+    assert run_script(source).code == 0
+    assert run_script(run_mine(resize, CASE).script("mine")).code == 1
 
 
-def test_a_script_agrees_on_overflow_and_exits_2_if_it_cannot_run(tmp_path):
+def test_a_script_agrees_on_overflow():
     case = rl.Case(torch.tensor([[[[0, 0, 65504, 65504]]]]).half(), mode="bicubic", size=(1, 8))
     result = run_mine(lambda x, **keywords: F.interpolate(x.float(), **keywords).half(), case)
-    assert result.finding("mine").verdict == "rounding" and python(result.script("mine"), tmp_path).returncode == 0
-    source = rl.compare(CASE, runners=["opencv"]).script("opencv")
-    assert python(f"import sys\nsys.modules['cv2'] = None\n{source}", tmp_path).returncode == 2
+    assert result.finding("mine").verdict == "rounding" and run_script(result.script("mine")).code == 0
+
+
+AWKWARD = '''"""A docstring."""
+from __future__ import annotations
+from torch.nn.functional import *
+TEXT = """
+import nothing
+\\n"""
+def resize(x: Undefined, **keywords):
+    global TEXT
+    assert TEXT == "\\nimport nothing\\n\\n"
+    return interpolate(x, **keywords)
+'''
+
+
+@pytest.mark.parametrize(
+    "source, code",
+    [
+        (AWKWARD, 0),
+        ("def resize(x, **_):\n    return (", 2),
+        ("import missing_module\ndef resize(x, **_):\n    return x", 2),
+        ("import sys\ndef resize(x, **_):\n    sys.exit(1)", 2),
+        ("def resize(x, **_):\n    return [x]", 2),
+    ],
+    ids=["awkward", "syntax", "import", "exit", "list"],
+)
+def test_a_script_exits_1_for_nothing_but_a_difference(source, code):
+    name = "coding: none"  # in a script's first lines, this would be read as its encoding
+    result = rl.compare(CASE, runners=[], custom={name: rl.decomposition(CASE, source)})
+    assert run_script(result.script(name)).code == code
+
+
+def test_a_script_imports_the_submodules_that_a_function_uses():
+    def mine(x, **keywords):
+        return F.interpolate(x, **keywords) * wsgiref.util.is_hop_by_hop("upgrade")
+
+    source = run_mine(mine, CASE).script("mine")
+    assert "pickle" not in source and run_script(source).code == 0
+
+
+def test_a_script_holds_the_code_that_ran_and_not_a_later_edit(library, tmp_path):
+    (tmp_path / "project/their_library.py").write_text(LIBRARY.replace("+ OFFSET", "* OFFSET"))
+    assert run_script(run_mine(library[0].resize, CASE).script("mine")).code == 0
 
 
 def test_a_script_for_a_small_case_fits_a_bug_report():

@@ -1,5 +1,6 @@
 """One `interpolate` call, checked and frozen."""
 
+import functools
 import math
 import numbers
 from dataclasses import dataclass, fields
@@ -8,15 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._torch.ops import has_lanczos
-from .images import had_palette, load_image, mark_palette
+from .._torch.ops import has_mode
+from .images import load_image
 from .limits import check_axes, check_size
 from .tensors import Packed, dtype_name, exact_copy, pack, shape_text
 
 GRAD_MODES = {"grad": "enable_grad", "no_grad": "no_grad", "inference": "inference_mode"}  # and torch's context
 DTYPES = ("uint8", "float16", "bfloat16", "float32", "float64")
 OTHER_DTYPES = ("int8", "int16", "int32", "int64", "uint16", "bool")
-WITHOUT_CORNERS = ("nearest", "nearest-exact", "area")
+WITHOUT_CORNERS = ("nearest", "nearest-exact", "area", "inter-area")
+_NEWER_MODES = ("lanczos", "inter-area")  # for images, and not in every supported torch
 _ALL_MODES = (*WITHOUT_CORNERS, "linear", "bilinear", "trilinear", "bicubic", "lanczos")
 WITH_ANTIALIAS = ("bilinear", "bicubic", "lanczos")
 DEFAULTS = dict(size=None, scale_factor=None, align_corners=None, recompute_scale_factor=None, antialias=False)
@@ -26,12 +28,12 @@ class Forbidden(ValueError):
     """Arguments that could each be right, but not together."""
 
 
+@functools.cache
 def modes_for(axes: int) -> tuple[str, ...]:
     """The modes that the installed torch has for this many spatial axes."""
-    smooth = {1: ["linear"], 2: ["bilinear", "bicubic"], 3: ["trilinear"]}[axes]
-    if axes == 2 and has_lanczos():
-        smooth.append("lanczos")
-    return ("nearest", "nearest-exact", *smooth, "area")
+    smooth = {1: ["linear"], 2: ["bilinear", "bicubic", "lanczos"], 3: ["trilinear"]}[axes]
+    modes = ["nearest", "nearest-exact", *smooth, "area", "inter-area"]
+    return tuple(mode for mode in modes if mode not in _NEWER_MODES or axes == 2 and has_mode(mode))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +83,7 @@ class Case:
         )
         check_call(self)
         if x is input:  # results are judged lazily, so a later write to the caller's tensor must not reach them
-            vars(self)["input"] = mark_palette(exact_copy(x), had_palette(x))
+            vars(self)["input"] = exact_copy(x)
 
     @property
     def output_size(self) -> tuple[int, ...]:
@@ -225,9 +227,10 @@ def check_call(case: Case, saved: bool = False) -> None:
     """A `saved` case may have a mode that this torch lacks."""
     x, mode = case.input, case.mode
     modes = modes_for(x.ndim - 2)
-    if mode not in modes and not (saved and mode == "lanczos"):
-        kind = Forbidden if mode in _ALL_MODES else ValueError
-        raise kind(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
+    if mode not in _ALL_MODES:  # it is mistyped, or newer than this kit
+        raise ValueError(f"resizelab has no reference for mode={mode!r}. For a {x.ndim}-D input, choose from {modes}.")
+    if mode not in modes and not (saved and mode in _NEWER_MODES):
+        raise Forbidden(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
     if (case.size is None) == (case.scale_factor is None):
         raise Forbidden("Give exactly one of size and scale_factor.")
     if case.size is not None and case.recompute_scale_factor:

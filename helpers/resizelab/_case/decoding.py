@@ -4,11 +4,10 @@ Pillow knows the most formats, but cuts or rescales whatever is not 8-bit. There
 takes over.
 """
 
-import math
 import re
 import threading
 import warnings
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -17,39 +16,55 @@ from .limits import check_size
 
 _PLUGINS = {"HEIC": "pillow-heif", "AVIF": "pillow-avif-plugin", "JPEG XL": "pillow-jxl-plugin"}
 _TIFF_SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
+_DEEP_FORMATS = ("PNG", "TIFF", "PPM", "JPEG2000", "AVIF", "SGI")  # these can hold more than 8 bits
 _ORIENTATION = 274  # the EXIF tag
 _PNG_DEPTH_OFFSET = 24
+_A_STACK = (
+    "The TIFF is a stack of {} pages, which could be bands, rows, slices or frames. "
+    "Read it with tifffile.imread, and pass an H×W×C array or an N×C×H×W tensor."
+)
 _pillow_limit = threading.Lock()
 
 
 class Decoded(NamedTuple):
+    """Pixels from an image format, whose layout is therefore known."""
+
     pixels: np.ndarray
-    had_palette: bool = False  # or one bit a pixel: Pillow itself would resize it by nearest, whatever the filter
 
 
 def decode_file(file: IO[bytes]) -> Decoded:
+    file.seek(0)
     head = file.read(32)
-    file.seek(0)
-    if head.startswith(_TIFF_SIGNATURES) and (pixels := _deep_tiff(file)) is not None:
+    is_tiff = head.startswith(_TIFF_SIGNATURES)
+    if is_tiff and (pixels := _by_tifffile(file)) is not None:
         return Decoded(pixels)
-    file.seek(0)
     # Pillow has a pixel limit of its own, which would overrule a raised limit of ours.
     with _pillow_limit, warnings.catch_warnings(action="ignore"):
         theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            return decode(Image.open(file), file)
-        except UnidentifiedImageError:
-            raise ValueError(_unknown_format(head)) from None
+            return _decode(Image.open(file), file)
+        except OSError as error:
+            if is_tiff or isinstance(error, UnidentifiedImageError):
+                raise ValueError(_unknown_format(head)) from None
+            raise
         finally:
             Image.MAX_IMAGE_PIXELS = theirs
 
 
-def decode(image: Image.Image, file: IO[bytes] | None = None) -> Decoded:
+def decode(image: Any) -> Decoded:
+    """A PIL image. One that is opened but not yet loaded is read from its file, if Pillow might cut it to 8 bits."""
+    if image.format in _DEEP_FORMATS and image.tile and image.fp and getattr(image, "n_frames", 1) == 1:
+        return decode_file(image.fp)
+    return _decode(image, None)
+
+
+def _decode(image: Image.Image, file: IO[bytes] | None) -> Decoded:
     check_size("The image", image.size[::-1], len(image.getbands()))
-    pixels = _kept_whole(image, file) if file else None
+    depth = _png_depth(file) if file and image.format == "PNG" else 8
+    pixels = _kept_whole(image, file, depth) if file else None
     if pixels is None:
-        pixels = _through_pillow(image, _png_depth(file) if file and image.format == "PNG" else 8)
-    return Decoded(_upright(pixels, image.getexif().get(_ORIENTATION, 1)), image.mode in ("P", "1"))
+        pixels = _through_pillow(image, depth)
+    return Decoded(_upright(pixels, image.getexif().get(_ORIENTATION, 1)))
 
 
 def _png_depth(file: IO[bytes]) -> int:
@@ -57,19 +72,19 @@ def _png_depth(file: IO[bytes]) -> int:
     return file.read(1)[0]
 
 
-def _kept_whole(image: Image.Image, file: IO[bytes]) -> np.ndarray | None:
+def _kept_whole(image: Any, file: IO[bytes], depth: int) -> np.ndarray | None:
     """The stored values, where Pillow would change them."""
-    tiles = getattr(image, "tile", [])
+    tiles = image.tile
     if image.format == "PPM" and image.mode not in ("1", "F") and tiles[0].codec_name != "raw":
         largest = tiles[0].args[-1]
         if largest <= 255:  # Pillow stretches these to 255, which loses nothing
             return np.rint(np.asarray(image) * (largest / 255)).astype(np.uint8)
         return _by_opencv(file)
-    if image.format in ("JPEG2000", "AVIF") or image.format == "PNG" and _png_depth(file) > 8:
+    if image.format in ("JPEG2000", "AVIF") or depth > 8:
         import imagecodecs
 
         decoders = {"JPEG2000": "jpeg2k_decode", "AVIF": "avif_decode", "PNG": "png_decode"}
-        first_frame = {"index": 0} if getattr(image, "n_frames", 1) > 1 and image.format == "AVIF" else {}
+        first_frame = {"index": 0} if image.format == "AVIF" and image.n_frames > 1 else {}
         file.seek(0)
         pixels = getattr(imagecodecs, decoders[image.format])(file.read(), **first_frame)
         return None if pixels.dtype == np.uint8 else pixels
@@ -101,28 +116,31 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
 
 
-def _deep_tiff(file: IO[bytes]) -> np.ndarray | None:
-    """The first page, unless it is an ordinary picture of up to 8 bits, whose colours Pillow works out."""
+def _by_tifffile(file: IO[bytes]) -> np.ndarray | None:
+    """Every band of a TIFF. None for a picture whose colours Pillow has to work out, such as a palette or CMYK."""
     import tifffile
 
+    file.seek(0)
     try:
         with tifffile.TiffFile(file, name="image") as tiff:
             page = tiff.pages.first
-            is_plain = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
-            is_bands = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.samplesperpixel > 2
-            if page.dtype in (np.uint8, np.bool_) and not (is_bands or is_plain and page.samplesperpixel > 4):
-                return None
-            if not is_plain and page.photometric != tifffile.PHOTOMETRIC.MINISWHITE or page.imagedepth > 1:
-                raise ValueError(
-                    "A TIFF of over 8 bits is read only as a flat grey, RGB or RGBA image. Save it as .npy."
-                )
-            check_size("The image", (page.imagelength, page.imagewidth), page.samplesperpixel)
             if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > tiff.filehandle.size:
                 raise ValueError("The TIFF file is truncated.")
-            pixels = page.asarray(squeeze=False)  # planes, depth, height, width, interleaved samples
-            height, width = pixels.shape[2:4]
-            pixels = np.moveaxis(pixels, 0, -1).reshape(height, width, math.prod(pixels.shape) // (height * width))
-            return _upright(pixels, page.tags.valueof(_ORIENTATION, 1))
+            check_size("The image", (page.imagelength, page.imagewidth), page.samplesperpixel)
+            # Pages of another size are previews.
+            elements = sum(series.size for series in tiff.series if series.keyframe.shape == page.shape)
+            if elements > page.size or page.imagedepth > 1:
+                raise ValueError(_A_STACK.format(elements * page.imagedepth // page.size))
+            colours, bits = tifffile.PHOTOMETRIC(page.photometric).name, np.max(page.bitspersample)
+            is_premultiplied = page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and colours == "RGB"
+            is_plain = colours in ("MINISBLACK", "RGB") and bits == 8 and not is_premultiplied
+            if is_plain or bits > 8 and colours in ("MINISBLACK", "MINISWHITE", "RGB"):
+                pixels = page.asarray(squeeze=False)  # planes, depth, height, width, interleaved samples
+                pixels = np.moveaxis(pixels, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+                return _upright(pixels, page.tags.valueof(_ORIENTATION, 1))
+            if bits > 8 or tifffile.EXTRASAMPLE.UNSPECIFIED in page.extrasamples:
+                raise ValueError(f"A {colours} TIFF is read only with up to 8 bits and no extra band. Save it as .npy.")
+            return None
     except (tifffile.TiffFileError, IndexError):
         raise ValueError("The TIFF file is truncated or damaged in its header.") from None
 
@@ -146,7 +164,9 @@ def _unknown_format(head: bytes) -> str:
     if kind:
         return f"It is {kind}, which needs a Pillow plug-in: install {_PLUGINS[kind]} and register it, or convert it."
     if head.startswith(_TIFF_SIGNATURES):
-        return "It is a TIFF whose arrangement of colours Pillow does not know. Save it as PNG or .npy."
-    if head.startswith((b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF")):
+        return "It is a TIFF whose colours or compression Pillow cannot decode. Save it as PNG or .npy."
+    if head.startswith(b"\xff\xd8"):
+        return "It is a JPEG that Pillow cannot open: one of 12 bits, say, or one whose header is incomplete."
+    if head.startswith((b"\x89PNG", b"GIF8")) or head[8:12] == b"WEBP":
         return "The file is truncated or damaged in its header."
     return "It is not an image in a known format (such as PNG, JPEG, WebP, BMP, GIF, TIFF, .npy, .npz or .pt)."

@@ -1,6 +1,7 @@
 """From a case to the plain arrays and the recipe that the arithmetic works on."""
 
 from .._math.bound import arithmetic_of
+from .._math.filters import Overlap, TwoTap
 from .._math.problem import Problem
 from .._math.recipe import Axis, Recipe, define
 from .case import Case, cotangent, per_axis, sampling_scales
@@ -11,7 +12,16 @@ def axes_of(case: Case) -> tuple[Axis, ...]:
     corners = bool(case.align_corners)
     by_scale = sampling_scales(case) is not None and not corners
     sizes = zip(case.input.shape[2:], case.output_size, per_axis(case.scale_factor, case), strict=True)
-    return tuple(define(n, m, case.mode, corners, case.antialias, scale, by_scale) for n, m, scale in sizes)
+    axes = tuple(define(n, m, case.mode, corners, case.antialias, scale, by_scale) for n, m, scale in sizes)
+    return _as_opencvs_area(axes) if case.mode == "inter-area" else axes
+
+
+def _as_opencvs_area(axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
+    """Torch defines inter-area as OpenCV's INTER_AREA, which looks at both axes to pick one filter for both."""
+    if all(axis.n_in == axis.n_out for axis in axes):  # it copies, whatever the scale
+        return tuple(axis._replace(filter=Overlap(), stepping="size") for axis in axes)
+    chosen = Overlap() if all(axis.step >= 1 for axis in axes) else TwoTap()
+    return tuple(axis._replace(filter=chosen) for axis in axes)
 
 
 def problem_of(case: Case, of: str = "output", device: str | None = None) -> Problem:

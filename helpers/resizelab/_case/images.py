@@ -4,6 +4,7 @@ import io
 import math
 import os
 import re
+import warnings
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -35,8 +36,7 @@ def load_image(source: Any) -> torch.Tensor:
     if isinstance(stored, np.ndarray):
         _check_layout(stored.shape)
     pixels = stored.pixels if isinstance(stored, Decoded) else stored
-    x = to_tensor(pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1))[None]
-    return mark_palette(x, isinstance(stored, Decoded) and stored.had_palette)
+    return to_tensor(np.atleast_3d(pixels).transpose(2, 0, 1))[None]
 
 
 def had_palette(x: torch.Tensor) -> bool:
@@ -64,10 +64,10 @@ def read_stored(source: Any) -> Stored:
             name = f"'{path.name}'"
             with path.open("rb") as file:
                 return _from_file(file)
-    except ValueError as error:
-        raise ValueError(f"{name} cannot be read. {error}") from error
     except Exception as error:  # decoders raise anything from OSError to SyntaxError
-        raise ValueError(f"{name} cannot be read: it is truncated, damaged or locked ({error}).") from error
+        is_clear = isinstance(error, ValueError | PermissionError | ImportError) or "support" in str(error)
+        why = error if is_clear else f"It may be truncated or damaged ({error})."
+        raise ValueError(f"{name} cannot be read. {why}") from error
     raise ValueError(f"Expected a path, bytes, a PIL image or a NumPy array, not {type(source).__name__}.")
 
 
@@ -132,16 +132,17 @@ def _from_pt(file: IO[bytes], size: int) -> torch.Tensor:
     def read(device: str) -> torch.Tensor:
         file.seek(0)
         try:
-            loaded = torch.load(file, map_location=device, weights_only=True)
+            with warnings.catch_warnings(action="ignore"):
+                loaded = torch.load(file, map_location=device, weights_only=True)
         except Exception as error:
             raise ValueError(
-                "It is damaged, or not a .pt file of one plain tensor (it is read with weights_only=True)."
+                "torch.load refuses it with weights_only=True. Save one plain tensor, with the default pickle_protocol."
             ) from error
         if not isinstance(loaded, torch.Tensor):
             raise ValueError(f"The .pt file holds a {type(loaded).__name__}, not one tensor.")
         return loaded.detach()
 
-    _check_extent("The tensor", tuple(read("meta").shape))
+    check_extent("The tensor", tuple(read("meta").shape))
     if size > 8 * limits.elements:
         raise ValueError("The tensor is a view of storage past the limit of elements. Save a clone of it.")
     return exact_copy(read("cpu"))
@@ -150,10 +151,10 @@ def _from_pt(file: IO[bytes], size: int) -> torch.Tensor:
 def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "buif" or dtype.itemsize > 8:
         raise ValueError(f"An array of {dtype} is not an image.")
-    _check_extent("The array", shape)
+    check_extent("The array", shape)
 
 
-def _check_extent(what: str, shape: tuple[int, ...]) -> None:
+def check_extent(what: str, shape: tuple[int, ...]) -> None:
     """Before the layout is known: whichever it is, the two longest axes are pixels."""
     check_size(what, sorted(shape)[-2:])
     check_elements(what, math.prod(shape))
@@ -181,6 +182,7 @@ def _batched(x: torch.Tensor) -> torch.Tensor:
 
 def to_tensor(pixels: np.ndarray) -> torch.Tensor:
     """A contiguous copy. Integers other than uint8 become the narrower float that holds every one."""
+    _check_array(pixels.shape, pixels.dtype)
     dtype = pixels.dtype.newbyteorder("=")
     if dtype.kind == "b":
         pixels, dtype = pixels * np.uint8(255), np.dtype(np.uint8)

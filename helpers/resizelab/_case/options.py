@@ -36,11 +36,18 @@ def _options(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | range) else [value]
 
 
+def _filling(name: str, shape: tuple[int, ...]) -> torch.Tensor:
+    """The photo has three planes, which are cut or repeated to fill the batch and the channels."""
+    count = shape[0] * shape[1]
+    planes = pattern(name, shape[2:], count)[0]
+    return planes[torch.arange(count) % len(planes)].reshape(shape)
+
+
 def _input(source: Any, shape: Any, dtype: Any, layout: str | None) -> torch.Tensor:
     if isinstance(source, str) and source in PATTERNS:
         if shape is not None and (not isinstance(shape, tuple) or len(shape) < 3):
             raise ValueError(f"shape must be a tuple of N, C and the spatial axes, or a list of them, not {shape!r}.")
-        x = pattern(source, shape[2:], shape[0] * shape[1]).reshape(shape) if shape else pattern(source)
+        x = _filling(source, shape) if shape else pattern(source)
     else:
         x = source if isinstance(source, torch.Tensor) else load_image(source)
     if dtype is not None:

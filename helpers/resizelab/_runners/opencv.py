@@ -12,6 +12,7 @@ _FLAGS = {
     "bicubic": "INTER_CUBIC",
     "lanczos": "INTER_LANCZOS4",
     "area": "INTER_AREA",
+    "inter-area": "INTER_AREA",
 }
 
 

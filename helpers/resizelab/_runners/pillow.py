@@ -3,11 +3,17 @@
 import torch
 
 from .._case.case import Case, sampling_scales
-from .._case.images import had_palette
 from .._case.tensors import dtype_name
 from .runner import Runner, Unsupported
 
-_FILTERS = {"linear": "BILINEAR", "bilinear": "BILINEAR", "bicubic": "BICUBIC", "lanczos": "LANCZOS", "area": "BOX"}
+_FILTERS = {
+    "linear": "BILINEAR",
+    "bilinear": "BILINEAR",
+    "bicubic": "BICUBIC",
+    "lanczos": "LANCZOS",
+    "area": "BOX",
+    "inter-area": "BOX",
+}
 
 
 def write(runner: Runner, case: Case) -> str:
@@ -35,6 +41,7 @@ def resize_image(image):
 
 def resize(x):
     # One channel at a time: Pillow has no float colour, and it would premultiply RGBA.
+    # Given a palette or 1-bit image, it would use nearest whatever the filter.
     planes = x.detach().cpu().reshape(-1, {rows}, {columns}).contiguous().numpy()
     resized = np.stack([np.asarray(resize_image(Image.fromarray(plane))) for plane in planes])
     return torch.from_numpy(resized).reshape(*x.shape[:2], {", ".join(map(str, case.output_size))})
@@ -43,11 +50,7 @@ def resize(x):
 
 def caveat(case: Case) -> str:
     """Where Pillow, given the user's image as a whole, would do otherwise."""
-    if case.mode.startswith("nearest"):
-        return ""
-    if had_palette(case.input):
-        return "the palette (or 1-bit) image was converted first; given it as it is, Pillow would always use nearest"
-    if case.input.shape[1] in (2, 4) and case.input.ndim == 4:
+    if case.input.ndim == 4 and case.input.shape[1] in (2, 4) and not case.mode.startswith("nearest"):
         return (
             "Pillow was given one channel at a time; given an image with alpha, it would premultiply the colours by it"
         )

@@ -1,5 +1,6 @@
 """A stand-alone reproducer."""
 
+import ast
 import base64
 import re
 import textwrap
@@ -20,8 +21,8 @@ from .._torch import compiling
 _LONGEST_LITERAL = 300  # values
 _WIDTH = 116
 _PREAMBLE = """# Exits 1 while they differ beyond rounding, 0 once they do not, and 2 if it cannot run.
-import sys
-sys.excepthook = lambda *error: (sys.__excepthook__(*error), sys.exit(2))
+import atexit, os, sys
+atexit.register(os._exit, 2)  # until it has a verdict
 """
 _UNPACK = """import base64
 import zlib
@@ -63,11 +64,14 @@ def script(comparison: Comparison, a: str, b: str, of: str | None) -> str:
     body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
     if 'unpack("' in body:
         body = f"{_UNPACK}\n{body}"
-    imports = re.findall(r"^(?:import|from) .*\n", f"import torch\n{body}", re.MULTILINE)
-    body = re.sub(r"\n{3,}", "\n\n", re.sub(r"^(?:import|from) .*\n+", "", body, flags=re.MULTILINE))
     lead = re.split(r"(?<=[^\d.]\.|\d\.) ", finding.explanation)[0]
     header = comment(f"{lead} Seen with torch {environment['torch']} on {environment['device']}.")
-    return f"{header}\n{_PREAMBLE}{''.join(dict.fromkeys(imports))}\n{body}"
+    source = f"{_PREAMBLE}{header}\nimport torch\n{body}"
+    try:
+        ast.parse(source)
+    except SyntaxError as error:  # Python would exit 1, which here means that they differ
+        raise ValueError(f"A setting cannot be written as source: {error.text}") from None
+    return source
 
 
 def _tensor(values: np.ndarray, digits: int | None = None) -> str:
@@ -124,7 +128,7 @@ def _side(comparison: Comparison, variable: str, name: str, other: str, of: str)
 
 def _source(runner: Runner, comparison: Comparison) -> str:
     case = comparison.case
-    source = re.sub(r"\n+", "\n", runner.source(case))
+    source = re.sub(r"\n+", "\n", runner.source(case)).replace("import torch\n", "")
     if runner.compiler and runner.compiler.function:
         source = _users_code("backend", runner.compiler.function) + source
     if runner.compiler and runner.function:
@@ -137,16 +141,16 @@ def _source(runner: Runner, comparison: Comparison) -> str:
 
 
 def _users_code(name: str, shipped: Shipped) -> str:
-    """In a function of its own, so that its names stay out of the way of this script's."""
-    if not (shipped.text or shipped.pickled):
+    """It runs as a module of its own, so that its names and its imports stay out of the way of this script's."""
+    if shipped.text:
+        quoted = ast.unparse(ast.Module([ast.Expr(ast.Constant(f"\n{shipped.text.strip()}\n"))], []))  # as a docstring
+        return f"exec({quoted}, scope := {{'__name__': '__main__'}})\n{name} = scope['function']\n"
+    if not shipped.pickled:
         raise ValueError(shipped.problem)
-    data = textwrap.fill(base64.b64encode(shipped.pickled).decode(), 100)
-    text = shipped.text or (
-        "# It has no plain source, so it is pickled. This needs cloudpickle and the same Python.\n"
-        f'import base64\nimport pickle\n\nfunction = pickle.loads(base64.b64decode("""\n{data}\n"""))'
-    )
     return (
-        f"def make_{name}():\n{textwrap.indent(text.strip(), '    ')}\n    return function\n\n{name} = make_{name}()\n"
+        "# It has no plain source, so it is pickled. This needs cloudpickle and the same Python.\n"
+        "import base64, pickle\n"
+        f'{name} = pickle.loads(base64.b64decode("""\n{base64.encodebytes(shipped.pickled).decode()}"""))\n'
     )
 
 
@@ -162,7 +166,7 @@ def _verdict(comparison: Comparison, finding: Finding) -> str:
         bound = bound + judge.saturation(a, b, of, ...)
     lines = [
         f"print({finding.a!r}, a, {finding.b!r}, b, sep='\\n')",
-        "if a.shape != b.shape:\n    sys.exit('The shapes differ.')",
+        "if a.shape != b.shape:\n    atexit.unregister(os._exit)\n    sys.exit('The shapes differ.')",
         "a, b = (y.detach().cpu().double().flatten() for y in (a, b))",
     ]
     if judge.problem(of).extremes.all_finite and any(y is not None and y.isinf().any() for y in (x, y)):
@@ -180,6 +184,7 @@ def _verdict(comparison: Comparison, finding: Finding) -> str:
         lines += more
     lines += [
         'print(f"{int(beyond.sum())} of {len(a)} values differ beyond rounding.")',
+        "atexit.unregister(os._exit)",
         f"sys.exit(1 if {condition} else 0)",
     ]
     return "\n".join(lines) + "\n"

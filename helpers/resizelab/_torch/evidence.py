@@ -44,6 +44,10 @@ def _legacy_config() -> Any:
         return profiler_legacy.profile().config()
 
 
+def is_profiling() -> bool:
+    return torch.autograd._profiler_enabled()
+
+
 def profile(call: Callable[[], T]) -> tuple[T, Ops]:
     """The call's value, and the ops that it ran.
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 _FILES = {"_decomp/decompositions.py": "Python decomposition", "_meta_registrations.py": "Python meta function"}
-_RESIZE = re.compile(r"(meta_)?_?(upsample_(nearest|linear|bi|tri|lanczos)|adaptive_avg_pool)")
+_RESIZE = re.compile(r"(meta_)?_?(upsample_(nearest|linear|bi|tri|lanczos|inter)|adaptive_avg_pool)")
 
 
 class Handler(NamedTuple):
@@ -28,8 +28,8 @@ def watch(call: Callable[[], Any]) -> tuple[Any, list[Handler]]:
             kind = next((kind for file, kind in _FILES.items() if code.co_filename.endswith(file)), None)
             x = frame.f_locals.get(code.co_varnames[0])
             if kind and isinstance(x, torch.Tensor):
-                # An entry for an antialiased mode is filed as a decomposition, but only forwards to the kernel's op.
-                kind = "Python wrapper" if code.co_name.endswith("_aa_vec") else kind
+                # These entries are filed as decompositions, but only forward to the kernel's op.
+                kind = "Python wrapper" if code.co_name.endswith(("_aa_vec", "inter_area2d_vec")) else kind
                 seen[Handler(kind, code.co_name, type(x).__name__)] = None
 
     previous = sys.getprofile()

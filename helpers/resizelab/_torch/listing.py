@@ -14,7 +14,7 @@ from .ops import find_decomposition
 
 PARSING = threading.RLock()  # in Python 3.11, two threads in `ast.parse` at once can raise SystemError
 
-_ONLY_CALLS_THE_KERNEL = re.compile(r"aten\._upsample_\w+_aa\b")
+_ONLY_CALLS_THE_KERNEL = re.compile(r"aten\._upsample_\w+(_aa|_area2d)\b")
 _ONE_ROW = """def adaptive_avg_pool1d(input, output_size):
     # Torch pools one axis as a single row.
     return {}(input.unsqueeze(-2), [1, *output_size]).squeeze(-2)
@@ -29,24 +29,27 @@ def installed_source(op: str, as_one_row: bool = False) -> str:
         return ""
     entry = inspect.unwrap(found.function)
     texts: dict[str, str] = {}
-    imported: dict[str, None] = {}
+    modules, members = {"import torch"}, set()
 
     def add(function: Any) -> None:
         texts[function.__name__] = text = _without_registration(function)
-        for name in _global_names(text):
+        for name in global_names(text):
             value = entry.__globals__.get(name)
             helper = inspect.unwrap(value) if callable(value) else None
             if inspect.isfunction(helper) and helper.__module__ == entry.__module__:
                 if helper.__name__ not in texts:
                     add(helper)
+            elif value is sys.modules.get(name, ...):
+                modules.add(f"import {name}")
             elif name in entry.__globals__:
-                imported[name] = None
+                members.add(name)
 
     add(entry)
     if _ONLY_CALLS_THE_KERNEL.search(texts[entry.__name__]):
         return ""
+    imports = "\n".join([*sorted(modules), f"from {entry.__module__} import {', '.join(sorted(members))}\n"])
     wrapper = [_ONE_ROW.format(entry.__name__)] if as_one_row else []
-    return "\n\n".join([_imports(entry.__module__, list(imported)), *wrapper, *texts.values()])
+    return "\n\n".join([imports, *wrapper, *texts.values()])
 
 
 def _without_registration(function: Any) -> str:
@@ -57,30 +60,10 @@ def _without_registration(function: Any) -> str:
     return "".join([*casts, *source.splitlines(keepends=True)[node.lineno - 1 :]])
 
 
-def _global_names(text: str) -> list[str]:
-    top = symtable.symtable(text, "", "exec")
-    names = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_referenced()}
-    tables = top.get_children()
+def global_names(text: str) -> list[str]:
+    """The global names that some source uses, in the order in which they first appear."""
+    tables = [symtable.symtable(text, "", "exec")]
     for table in tables:
         tables += table.get_children()
-        names |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global()}
+    names = {s.get_name() for table in tables for s in table.get_symbols() if s.is_global() and s.is_referenced()}
     return sorted(names, key=lambda name: (found := re.search(rf"\b{name}\b", text)) and found.start() or 0)
-
-
-def _imports(module: str, names: list[str]) -> str:
-    """Each name from where torch's own file gets it."""
-    header = inspect.getsource(sys.modules[module]).partition("\ndef ")[0].partition("\nclass ")[0]
-    plain, homes = {"torch": "import torch"}, {}
-    for node in ast.parse(header).body:
-        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-            name, text = alias.asname or alias.name, ast.unparse(alias)
-            if isinstance(node, ast.ImportFrom):
-                homes[name] = node.module, text
-            elif name in names:
-                plain[name] = f"import {text}"
-    members: dict[str, list[str]] = {}
-    for name in sorted(set(names) - plain.keys() - {"aten"}):
-        home, text = homes.get(name, (module, name))
-        members.setdefault(str(home), []).append(text)
-    lines = [*sorted(plain.values()), *(f"from {home} import {', '.join(members[home])}" for home in sorted(members))]
-    return "\n".join([*lines, "", "aten = torch.ops.aten", ""] if "aten" in names else [*lines, ""])

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import torch
 
 
-def has_lanczos() -> bool:
-    return hasattr(torch.ops.aten, "_upsample_lanczos2d_aa")
+def has_mode(mode: str) -> bool:
+    """For a mode of images that only newer versions of torch have."""
+    return hasattr(torch.ops.aten, op_name(mode, 2, mode == "lanczos").partition(".")[0])
 
 
 def times_written(x: torch.Tensor | None) -> int:
@@ -20,7 +21,7 @@ def op_name(mode: str, axes: int, antialias: bool) -> str:
         return f"adaptive_avg_pool{axes}d.default"
     if antialias:
         return f"_upsample_{mode}2d_aa.vec"
-    return f"_upsample_nearest_exact{axes}d.vec" if mode == "nearest-exact" else f"upsample_{mode}{axes}d.vec"
+    return f"_upsample_{mode.replace('-', '_')}{axes}d.vec" if "-" in mode else f"upsample_{mode}{axes}d.vec"
 
 
 def overload(name: str) -> Any:

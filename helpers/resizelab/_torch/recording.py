@@ -16,9 +16,9 @@ import torch
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-_TORCH = os.path.dirname(torch.__file__) + os.sep
-_KIT = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_DECOMPOSITIONS = os.path.join(_TORCH, "_decomp", "decompositions.py")
+TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+KIT_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_DECOMPOSITIONS = os.path.join(TORCH_FOLDER, "_decomp", "decompositions.py")
 _CASTING = ("increase_prec", "decrease_prec")  # the closures of torch's casting decorator
 LITERAL = "aten.lift_fresh.default"  # how torch.tensor(...) shows
 
@@ -119,7 +119,7 @@ def _is_source(frame: FrameType) -> bool:
     file, name = frame.f_code.co_filename, frame.f_code.co_qualname
     if file == _DECOMPOSITIONS:
         return not name.startswith("type_casts")
-    return not file.startswith((_TORCH, _KIT))
+    return not file.startswith((TORCH_FOLDER, KIT_FOLDER))
 
 
 class _Recorder(TorchDispatchMode):

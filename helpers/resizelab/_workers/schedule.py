@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
+import torch
+
 from .._case.case import Case, output_shape
 from .._case.outputs import layout_of
 from .._case.tensors import exact_copy
@@ -80,6 +82,8 @@ def run_all(case: Case, runners: Iterable[Runner], conditions: Conditions) -> It
     for runner in runners:
         if runner.recorded:
             values = exact_copy(runner.recorded.unpack())
+            if values.dtype == torch.bool and (case.input == 255).any():  # `load_image` reads True as 255
+                values = values.byte() * 255
             yield Run(runner.name, "ok", "recorded", output=layout_of(values, output_shape(case)).arrange(values))
     for kind, group in by_worker(runners).items():
         for batch in [[runner] for runner in group] if kind.owner else [group]:

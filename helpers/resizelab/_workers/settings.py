@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from .._case.images import check_extent
 from .._case.outputs import recorded_values
-from .._case.tensors import exact_copy, pack
+from .._case.tensors import Packed, exact_copy, pack
 from .._runners import catalogue
 from .._runners.runner import DEFAULT_TIMEOUT, Compiler, Conditions, Runner, Settings, Shipped
 from .._torch.compiling import BACKENDS, find_backend
@@ -57,13 +58,15 @@ def _users_runners(given: Mapping[str, Any] | None, claims_torch: bool) -> dict[
         if callable(value):
             found[name] = catalogue.users(name, ship(value), claims_torch)
         else:
-            found[name] = catalogue.recorded(name, pack(exact_copy(_recorded(name, value))), claims_torch)
+            found[name] = catalogue.recorded(name, _recorded(name, value), claims_torch)
     return found
 
 
-def _recorded(name: str, source: Any) -> torch.Tensor:
+def _recorded(name: str, source: Any) -> Packed:
     try:
-        return recorded_values(source)
+        values = recorded_values(source)
+        check_extent("It", values.shape)
+        return pack(exact_copy(values))
     except ValueError as error:
         raise ValueError(f"{name!r} is neither a function nor an output that can be read. {error}") from error
 

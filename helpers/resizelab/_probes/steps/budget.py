@@ -11,20 +11,20 @@ from typing import NamedTuple
 import torch
 
 from ..._cancelling import checkpoint
-from ..._torch.recording import Op, Place, Trace, Value
+from ..._torch.recording import LITERAL, Op, Trace, Value
 from .exact import Exact, widened
 
 
 class Parts(NamedTuple):
-    lines: dict[Place, torch.Tensor]  # each of the output's shape
+    passes: list[tuple[Op, torch.Tensor]]  # for each time that a line ran: its last op, and its part of the output
     obstacle: str  # why what is left over is not all logic, if it is not
 
 
 def split_error(trace: Trace) -> Parts:
-    replay, lines = _Replay(trace), dict[Place, torch.Tensor]()
+    replay, passes = _Replay(trace), []
     ops = [op for op in trace.ops if op.made]
     before, end = replay.read(trace.output), len(ops)
-    for place, group in itertools.groupby(reversed(ops), key=lambda op: op.place):
+    for _, group in itertools.groupby(reversed(ops), key=lambda op: op.place):
         checkpoint()
         start = end - len(list(group))
         changed: set[int] = set()
@@ -33,19 +33,20 @@ def split_error(trace: Trace) -> Parts:
                 changed |= replay.redo(ops[k])
         if trace.output.store in changed:
             after = replay.read(trace.output)
-            lines[place] = lines.get(place, 0) + torch.where(before == after, 0, before.double() - after.double())
+            passes.append((ops[end - 1], torch.where(before == after, 0, before.double() - after.double())))
             before = after
         end = start
-    return Parts(lines, replay.obstacle or _detour(replay.exact))
+    return Parts(passes, replay.obstacle or _from_outside(replay.exact))
 
 
-def _detour(exact: Exact) -> str:
-    """Words if the output owes nothing to the input, and comes from values that no op made."""
+def _from_outside(exact: Exact) -> str:
+    """Words if it uses values that no recorded op worked out, such as NumPy's. Their rounding would pass for logic."""
     trace = exact.trace
-    values = [trace.output, *(value for op in trace.ops for value in op.inputs)]
-    from_outside = any(value.store not in exact.maker and value.store != trace.input.store for value in values)
-    is_detour = from_outside and trace.output.store not in exact.from_data
-    return "the output is not made from the input by torch ops alone" if is_detour else ""
+    for value in [trace.output, *(value for op in trace.ops for value in op.inputs)]:
+        maker = exact.maker.get(value.store)
+        if value.store != trace.input.store and value.shape and (maker is None or maker.name == LITERAL):
+            return "it uses values that were made outside torch's ops, whose rounding cannot be told from logic"
+    return ""
 
 
 class _Replay:

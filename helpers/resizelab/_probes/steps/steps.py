@@ -117,21 +117,27 @@ class Steps:
     def shares(self, at: tuple[int, ...]) -> list[Share]:
         parts, reference = self.split(), float(self._problem.expected[at])
         total = float(self._output[at]) - reference
-        errors = {(place.source, place): float(part[at]) for place, part in parts.lines.items()}
-        rest, obstacle = total - math.fsum(errors.values()), parts.obstacle
+        lines: dict[Place, float] = {}
+        for op, part in parts.passes:
+            lines[op.place] = lines.get(op.place, 0.0) + float(part[at])
+        rest, obstacle = total - math.fsum(lines.values()), parts.obstacle
         if not self.trace.tensor(self.trace.output)[at].equal(self._output[at]) and math.isfinite(total):
             obstacle = "the function gave another value when it was run again"
         elif not math.isfinite(rest):
             obstacle = "the value is not finite"
         elif self._output.dtype == torch.float64 and 0 < abs(rest) <= self._problem.bound[at]:
             obstacle = obstacle or "rounding in float64, which there is no wider type to split"
-        found: dict[tuple[str, Place | None], float] = {**errors, (LOGIC, None): 0.0 if obstacle else rest}  # type: ignore[dict-item]
+        found: list[tuple[str, float, Place | None]] = [(place.source, error, place) for place, error in lines.items()]
+        found.append((LOGIC, 0.0 if obstacle else rest, None))
         if obstacle:
-            found[f"not accounted for: {obstacle}", None] = rest
-        rows = [
-            Share(source, error, error / total if total else 0.0, place) for (source, place), error in found.items()
-        ]
+            found.append((f"not accounted for: {obstacle}", rest, None))
+        rows = [Share(source, error, error / total if total else 0.0, place) for source, error, place in found]
         return sorted(rows, key=lambda row: -abs(row.error) if math.isfinite(row.error) else -math.inf)
+
+    def costliest_pass(self, place: Place, at: tuple[int, ...]) -> int:
+        """Of the times that a line of the budget ran, the one that adds most at this index: the number of a row."""
+        costs = {id(op): abs(float(part[at])) for op, part in self.split().passes if op.place == place}
+        return max(self.rows, key=lambda row: costs.get(id(row.op), -1)).number
 
     def budget(self, at: Sequence[int] | None = None) -> "pd.DataFrame":
         """What each line's rounding adds to the error at one index of the output (default: the worst), largest first.
