@@ -2,12 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup lab test test-slow lint notebooks site bench fuzz
+.PHONY: kit setup lab test test-slow lint notebooks site bench fuzz
 
+# What the kit needs.
+kit:
+	@$(PYTHON) scripts/set_up.py kit
+
+# That, and the tools for testing and linting it.
 setup:
 	@$(PYTHON) scripts/set_up.py
 
-lab: setup
+lab: kit
 	$(BIN)/resizelab lab notebooks -- $(ARGS)
 
 test: setup
@@ -17,15 +22,15 @@ test-slow: setup
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 lint: setup
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/python -m ruff check .
+	$(BIN)/python -m ruff format --check .
+	$(BIN)/python -m mypy
 	$(BIN)/lint-imports --no-cache
 
-notebooks: setup
+notebooks: kit
 	$(BIN)/python scripts/refresh_notebooks.py $(ARGS)
 
-site: setup
+site: kit
 	$(BIN)/resizelab render notebooks/*.ipynb --output-dir site --index
 
 bench: setup

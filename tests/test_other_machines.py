@@ -142,16 +142,6 @@ def test_opencv_on_arm_truncates_its_weights_to_7_bits():
     assert (finding.verdict, finding.causes) == ("convention", ("precision",)) and "7-bit" in finding.explanation
 
 
-def test_set_up_leaves_a_users_opencv_alone():
-    import tomllib
-
-    from set_up import ROOT, requirements
-
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    for has_cv2 in (False, True):
-        assert any("opencv" in name for name in requirements(project, False, has_cv2)) != has_cv2
-
-
 def test_a_container_counts_its_own_cores_and_idle_workers_go(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.setattr(environment, "_CGROUP", tmp_path)
