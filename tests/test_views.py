@@ -12,56 +12,53 @@ import resizelab as rl
 from resizelab import teach
 from resizelab._judge.wording import duration
 from resizelab._views.still import heat, inspector, markup, pixels
-from resizelab._views.still.scene import describe
+from resizelab._views.still.scene import ResultView
 from resizelab._views.still.selection import Selection
 from support import QUICK, after, noise, one_pixel, planted
 
 CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 
 
+def view_of(result, **selection):
+    return ResultView(result._comparison, Selection(**selection))
+
+
 def panels(result, **selection):
-    return {
-        panel["name"]: panel
-        for panel in describe(result._comparison, Selection(**selection).fitted(result._comparison))["panels"]
-    }
+    return view_of(result, **selection).panels
 
 
 def test_green_is_only_for_agreement_that_proves_something():
     wrong = planted(legacy=True)
     custom = {"same": F.interpolate, "wrong": wrong, "twin": wrong}
     result = rl.compare(CASE, runners=["eager", "decomposed"], custom=custom)
-    assert {name: p["tone"] for name, p in panels(result, against="eager").items() if name != "eager"} == {
+    assert {name: p.tone for name, p in panels(result, against="eager").items() if name != "eager"} == {
         "reference": "good", "decomposed": "good", "same": "neutral", "wrong": "bad", "twin": "bad",
     }  # fmt: skip
     twin = panels(result, against="wrong")["twin"]
-    assert (twin["verdict"], twin["tone"], twin["zero"]) == ("identical", "bad", True) and "both wrong" in twin[
-        "causes"
-    ]
+    assert (twin.verdict, twin.tone, twin.worst) == ("identical", "bad", None) and "both wrong" in twin.causes
 
 
 def test_one_bad_pixel_and_one_nan_survive_pooling_and_zoom_is_exact():
     custom = {"bad": one_pixel((0, 1, 701, 333), -0.5), "nan": one_pixel((0, 0, 5, 998), math.nan)}
     result = rl.compare(rl.Case(noise(1, 3, 50, 50), size=1000), runners=[], custom=custom)
-    selection = Selection()
-    scene = describe(result._comparison, selection)
-    window = pixels.window(result._comparison, selection, scene, 100)["panels"]
+    window = view_of(result).window(100)["panels"]
     assert np.argwhere(window["bad"]["heat"]).tolist() == [[70, 33]]
     assert window["bad"]["heat"][70, 33] == -heat.STRONGEST
     assert np.argwhere(window["nan"]["heat"] == heat.NAN).tolist() == [[0, 99]]
     assert np.argwhere(window["nan"]["picture"][0] == pixels.NOT_FINITE).tolist() == [[0, 99]]
-    zoomed = pixels.window(result._comparison, selection._replace(box=(700, 703, 332, 335)), scene, 100)["panels"]
+    zoomed = view_of(result, box=(700, 703, 332, 335)).window(100)["panels"]
     assert np.array_equal(zoomed["bad"]["values"], result["bad"].output[0, :, 700:703, 332:335])
 
 
 def test_the_border_can_be_left_out():
     result = rl.compare(CASE.replace(size=(31, 45)), runners=[], custom={"mine": planted(border="zero")})
     whole, inner = panels(result)["mine"], panels(result, interior=True)["mine"]
-    assert whole["finite_max"] > 10 and inner["finite_max"] < 1e-4 and inner["verdict"] == "defect"
+    assert whole.beyond > 10 and inner.within < 1e-4 and not inner.count and inner.verdict == "defect"
 
 
 def test_the_inspector_shows_the_taps():
     case = rl.Case(torch.tensor([[[0.0, 8, 4]]]), mode="linear", size=6)
-    found = inspector.inspect(rl.compare(case, runners=["eager"])._comparison, Selection(channel=0), 0, 1)
+    found = inspector.inspect(view_of(rl.compare(case, runners=["eager"])), 0, 1)
     assert "x = 0.25" in found["lines"][0] and found["tables"][1][2][:2] == ["eager", "2.0"]
     assert found["tables"][0] == [["input (× weight)", "x = 0 (× 0.75)", "x = 1 (× 0.25)"], ["value", "0", "8"]]
 
@@ -134,7 +131,7 @@ def test_signed_images_show_every_channel_and_one_pixel():
 
 def test_the_inspector_gives_the_remainder_and_the_total_of_many_taps():
     result = rl.compare(rl.Case(noise(1, 1, 200, 200), mode="bilinear", size=9, antialias=True), runners=["eager"])
-    words = inspector.inspect(result._comparison, Selection(channel=0), 4, 4)["lines"][-1]
+    words = inspector.inspect(view_of(result), 4, 4)["lines"][-1]
     shown, rest, total = map(float, re.findall(r"\d+\.\d+", words))
     assert total == pytest.approx(result["reference"].output[0, 0, 4, 4].item()) == pytest.approx(shown + rest)
     assert 0 < shown < total / 2
@@ -144,15 +141,15 @@ def test_the_words_around_the_panels():
     grey = rl.compare(
         CASE.replace(input=noise(1, 1, 20, 28)), runners=["decomposed"], custom={"mine": planted(legacy=True)}
     )
-    scene = describe(grey._comparison, Selection())
+    scene = view_of(grey).scene
     assert "1×1×20×28, contiguous:" in scene["call"] and "mine shows a defect (alignment)" in scene["summary"]
     copies = rl.compare(CASE.replace(mode="nearest"), runners=["eager", "decomposed"])
-    assert "are identical to the reference" in describe(copies._comparison, Selection())["summary"]
+    assert "are identical to the reference" in view_of(copies).scene["summary"]
     assert (duration(1.7), duration(0.0123)) == ("1.7 s", "12.3 ms")
     saturating = after(lambda y: y.round().clamp(0, 255).byte())
     case = rl.Case(rl.pattern("edge", (20, 28)).byte(), mode="bicubic", size=50)
     panel = panels(rl.compare(case, runners=[], custom={"mine": lambda x, **k: saturating(x.float(), **k)}))["mine"]
-    assert panel["tone"] == "good" and panel["finite_max"] > 10 and panel["max"].endswith("(saturation)")
+    assert panel.tone == "good" and panel.within > 10 and panel.max.endswith("(saturation)")
 
 
 def test_the_dispatch_trace_has_a_lead_and_no_like_rows():

@@ -49,6 +49,6 @@ class Match:
         return textwrap.fill(self.description, 100)
 
     def _ipython_display_(self) -> Any:
-        from ._views.still.match import show
+        from ._views.live.viewer import show_match
 
-        show(self._record)
+        show_match(self._record)

@@ -10,16 +10,17 @@ export class Details {
   opened = new Set();
 
   show(scene) {
-    const rows = scene.panels.map((panel) => [panel.name, panel.verdict, panel.max, ...(panel.row ?? Array(5).fill(""))]);
-    this.table.replaceChildren(table([HEAD, ...rows]));
+    const [elements, counted] = [scene.shape.reduce((a, b) => a * b), (n) => n.toLocaleString("en")];
+    const rows = scene.panels.map(({ name, verdict, max, count, row }) => [name, verdict, max, max && `${counted(count)} of ${counted(elements)}`, ...row]);
+    this.table.replaceChildren(scene.sources ? table([HEAD, ...rows]) : "");
     this.folds.replaceChildren(
-      ...scene.panels.filter((panel) => panel.explanation || panel.printed).map((panel) => this.why(panel)),
+      ...scene.panels.filter((panel) => panel.explanation || panel.printed).map((panel) => this.why(panel, scene.sources[panel.name])),
       scene.python ? this.fold("python", "This view as Python", make("pre", {}, scene.python)) : "",
-      this.fold("versions", "Versions and hardware", make("p", {}, scene.environment)),
+      scene.environment ? this.fold("versions", "Versions and hardware", make("p", {}, scene.environment)) : "",
     );
   }
 
-  why({ name, explanation, sources, printed }) {
+  why({ name, explanation, printed }, sources) {
     const listings = Object.entries(SOURCES).filter(([key]) => sources[key]);
     return this.fold(
       `why ${name}`,

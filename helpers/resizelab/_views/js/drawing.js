@@ -140,20 +140,20 @@ export function drawStems(context, { palette, win, area: [height, width], toX },
   context.fillRect(0, height / 2, width, 0.5);
 }
 
-export function drawLabels(context, { win, toX, toY, isSignal, area }, textsAt) {
-  const room = toX(1) - toX(0);
-  if (room < ROOM_FOR_LABELS) return;
-  const size = clamp(Math.floor(room / 6), 10, 16);
-  Object.assign(context, { font: `${size}px sans-serif`, textAlign: "center", textBaseline: "middle" });
+// A label goes in the part of its pixel that is in sight, if there is room, so that no edge or wipe cuts a number.
+export function drawLabels(context, { win, toX, toY, isSignal, area, span }, textsAt) {
+  if (toX(1) - toX(0) < ROOM_FOR_LABELS) return;
   const { data, width, height } = context.getImageData(0, 0, context.canvas.width, context.canvas.height);
   for (let i = 0; i < win.height * win.width; i++) {
-    const x = toX(win.left + (i % win.width) + 0.5);
-    const y = isSignal ? size : toY(win.top + Math.floor(i / win.width) + 0.5);
-    const row = clamp(Math.floor((y * height) / area[0]), 0, height - 1);
-    const at = 4 * (row * width + clamp(Math.floor((x * width) / area[1]), 0, width - 1));
+    const [left, right] = [0, 1].map((edge) => clamp(toX(win.left + (i % win.width) + edge), ...span));
+    if (right - left < ROOM_FOR_LABELS) continue;
+    const size = clamp(Math.floor((right - left) / 6), 10, 16);
+    const [x, y] = [(left + right) / 2, isSignal ? size : toY(win.top + Math.floor(i / win.width) + 0.5)];
+    const at = 4 * (clamp(Math.floor((y * height) / area[0]), 0, height - 1) * width + Math.floor((x * width) / area[1]));
     const [red, green, blue, alpha] = data.subarray(at, at + 4);
-    context.fillStyle = !alpha ? SIGNAL_COLOUR : 0.3 * red + 0.6 * green + 0.1 * blue > 128 ? "#000" : "#fff";
-    textsAt(i).forEach((text, k, all) => context.fillText(text, x, y + size * (k - (all.length - 1) / 2), room - 3));
+    const fillStyle = !alpha ? SIGNAL_COLOUR : 0.3 * red + 0.6 * green + 0.1 * blue > 128 ? "#000" : "#fff";
+    Object.assign(context, { fillStyle, font: `${size}px sans-serif`, textAlign: "center", textBaseline: "middle" });
+    textsAt(i).forEach((text, k, all) => context.fillText(text, x, y + size * (k - (all.length - 1) / 2), right - left - 3));
   }
 }
 

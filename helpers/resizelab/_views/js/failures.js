@@ -2,10 +2,10 @@
 import { chip, div, make } from "./dom.js";
 
 function render({ model, el }) {
-  const { title, maps, columns, rows, legend, causes } = model.get("layout_data");
+  const { title, maps, columns, rows, legend, causes, tones } = model.get("layout_data");
   const cellButton = (cell) => {
     const element = make("button", { disabled: !cell, title: cell?.title ?? "" }, cell?.mark);
-    Object.assign(element.style, { background: cell?.fill ?? "none", color: cell?.ink });
+    [element.style.background, element.style.color] = tones[cell?.tone] ?? ["none", ""];
     element.onclick = () => {
       for (const other of el.querySelectorAll("[aria-pressed]")) other.ariaPressed = null;
       element.ariaPressed = "true";
@@ -20,7 +20,7 @@ function render({ model, el }) {
     grid.style.gridTemplateColumns = `repeat(${columns.length + 1}, auto)`;
     return div("", make("b", {}, runner), grid);
   });
-  const keys = div("rl-tools", ...legend.map(({ mark, words, fill, ink }) => chip(`${mark} ${words}`, [fill, ink])));
+  const keys = div("rl-tools", ...legend.map(([words, tone]) => chip(words, tones[tone])));
   const lead = div("", `${title} Click a cell to open its case.`);
   el.append(div("rl rl-map", lead, div("rl-maps", ...blocks), keys, ...causes.map((line) => div("", line))));
 }

@@ -1,22 +1,18 @@
-// A lesson's live figure in a page: its controls choose among pictures that were drawn beforehand.
+// A lesson's live figure in a page: its controls choose among pictures that were drawn beforehand, one for each setting.
 import { div, make, menu } from "./dom.js";
 
-export function mountFrames(element, { controls, start, frames }) {
-  const [image, note] = [make("img", { style: "max-width:100%" }), div("rl-note")];
-  let setting = start;
-  const inputs = controls.map(({ name, options, slides }, k) => {
-    const slider = make("input", { type: "range", min: 0, max: options.length - 1, ariaLabel: name });
-    slider.oninput = () => choose(k, Number(slider.value));
-    return slides ? slider : menu(name, [...options.entries()], start[k], (index) => choose(k, index));
-  });
-  // With many settings, the page has only those that differ from the first in one control.
-  function choose(k, index) {
-    setting = [setting.with(k, index), start.with(k, index), start].find((option) => frames[option.join()]);
-    const { png, label } = frames[setting.join()];
-    Object.assign(image, { src: png ? `data:image/png;base64,${png}` : "data:,", alt: label, hidden: !png });
+export function mountFrames(element, { controls, frames }) {
+  const [image, note, setting] = [make("img", { style: "max-width:100%" }), div("rl-note"), controls.map(({ start }) => start)];
+  const choose = (k, index) => {
+    setting[k] = index;
+    const { png, label } = frames[setting.reduce((at, i, j) => at * controls[j].options.length + i, 0)];
+    Object.assign(image, { src: `data:image/png;base64,${png}`, alt: label, hidden: !png });
     note.textContent = png ? "" : label;
-    inputs.forEach((input, j) => (input[controls[j].slides ? "value" : "selectedIndex"] = setting[j]));
-  }
-  element.append(div("rl", div("rl-tools", ...inputs.map((input, k) => make("label", {}, controls[k].name, input))), image, note));
-  choose(0, start[0]);
+  };
+  const inputs = controls.map(({ name, options, slides, start }, k) => {
+    const slider = make("input", { type: "range", max: options.length - 1, value: start, ariaLabel: name, oninput: () => choose(k, Number(slider.value)) });
+    return make("label", {}, name, slides ? slider : menu(name, [...options.entries()], start, (index) => choose(k, index)));
+  });
+  element.append(div("rl", div("rl-tools", ...inputs), image, note));
+  choose(0, setting[0]);
 }

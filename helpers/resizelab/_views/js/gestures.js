@@ -1,21 +1,24 @@
 // Mouse, touch and keyboard on the panels.
+import { INPUT } from "./layers.js";
 import { clamp } from "./numbers.js";
 
 const CLICK = 3; // screen pixels that a pointer may move and still click
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
-// `frameOf` gives the canvas's frame. The input's pixels cannot be inspected.
-export function listenToPointers(canvas, viewer, frameOf, inspects) {
+// `nameAt` gives the name of the panel that the canvas shows at a point.
+export function listenToPointers(canvas, viewer, nameAt) {
   const pointers = new Map();
   let hasMoved = false;
   const pointOf = ({ clientY, clientX }) => {
     const { top, left } = canvas.getBoundingClientRect();
     return [clientY - top, clientX - left];
   };
-  const shareAt = (point) => frameOf().from(point).map((at, k) => at / frameOf().size[k]);
-  const pixelAt = (event) => {
-    const found = frameOf().from(pointOf(event)).map(Math.floor);
-    return inspects && found.every((i, k) => i >= 0 && i < viewer.size[k]) ? found : null;
+  const frameAt = (point) => viewer.frame(nameAt(point));
+  const shareAt = (point) => frameAt(point).from(point).map((at, k) => at / frameAt(point).size[k]);
+  // The pixel of a result and that of the input. At most one of them is there.
+  const pixelsAt = (point) => {
+    const pixel = shareAt(point).every((share) => share >= 0 && share < 1) ? frameAt(point).from(point).map(Math.floor) : null;
+    return nameAt(point) === INPUT ? [null, pixel] : [pixel, null];
   };
   canvas.onpointerdown = (event) => {
     hasMoved = pointers.size > 0;
@@ -24,17 +27,17 @@ export function listenToPointers(canvas, viewer, frameOf, inspects) {
   };
   canvas.onpointermove = (event) => {
     const [before, now] = [pointers.get(event.pointerId), pointOf(event)];
-    if (!before) return viewer.hoverAt(pixelAt(event));
+    if (!before) return viewer.hoverAt(pixelsAt(now)[0]);
     const apart = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
     if (!(hasMoved ||= apart(before, now) > CLICK)) return;
     pointers.set(event.pointerId, now);
     const other = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
     if (other) return viewer.zoomBy(apart(now, other) / (apart(before, other) || 1), shareAt(other));
-    viewer.camera.pan(frameOf(), [before[0] - now[0], before[1] - now[1]]);
+    viewer.camera.pan(frameAt(now), [before[0] - now[0], before[1] - now[1]]);
     viewer.select({});
   };
   canvas.onpointerup = (event) => {
-    if (pointers.delete(event.pointerId) && !hasMoved && inspects) viewer.pin(pixelAt(event));
+    if (pointers.delete(event.pointerId) && !hasMoved) viewer.pin(...pixelsAt(pointOf(event)));
   };
   canvas.onpointercancel = (event) => pointers.delete(event.pointerId);
   canvas.onpointerleave = () => viewer.hoverAt(null);
@@ -51,9 +54,15 @@ export function listenToPointers(canvas, viewer, frameOf, inspects) {
 export function listenToKeys(element, viewer) {
   element.tabIndex = 0;
   element.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input") || !viewer.scene) return;
-    const [move, frame] = [ARROWS[event.key], viewer.frame()];
-    if (move && event.shiftKey) {
+    if (event.ctrlKey || event.metaKey || event.altKey || !viewer.scene) return;
+    const [move, frame, { stage }] = [ARROWS[event.key], viewer.frame(), viewer];
+    if (stage.isOpen && event.key.toLowerCase() === "f") {
+      stage.flip();
+    } else if (stage.isOpen && event.key === "Escape") {
+      stage.show([]);
+    } else if (event.target.matches("select, input")) {
+      return; // a menu or a slider has its own use for the other keys
+    } else if (move && event.shiftKey) {
       viewer.camera.pan(frame, move.map((sign, k) => (sign * frame.area[k]) / 4));
       viewer.select({});
     } else if (move) {
@@ -61,10 +70,6 @@ export function listenToKeys(element, viewer) {
       viewer.pin(viewer.pinned?.map((i, k) => clamp(i + move[k], 0, frame.size[k] - 1)) ?? middle);
     } else if ("+=-0".includes(event.key)) {
       viewer.zoomBy({ "-": 0.5, 0: 0 }[event.key] ?? 2);
-    } else if (event.key === "f" && viewer.stage.isOpen) {
-      viewer.stage.flip();
-    } else if (event.key === "Escape" && viewer.stage.isOpen) {
-      viewer.stage.close();
     } else {
       return;
     }

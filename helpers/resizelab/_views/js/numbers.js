@@ -18,13 +18,12 @@ export function difference(a, b) {
 }
 
 export const worse = (error, than) => !Number.isNaN(than) && !(Math.abs(error) <= Math.abs(than));
-export const fromHex = (text) => Uint8Array.from(text.match(/../g) ?? [], (pair) => parseInt(pair, 16));
-export const sizeOf = (shape) => [shape.length > 3 ? shape.at(-2) : 1, shape.at(-1)];
+// The spatial part of an index or a shape, filled up to three axes.
+export const zyx = (index, missing = 0) => [missing, missing, ...index.slice(2)].slice(-3);
+export const sizeOf = (shape) => zyx(shape, 1).slice(1);
 
-// A window of pixels.py, with typed arrays in place of bytes.
-export function typedWindow(win, isSignal, bytesOf) {
-  if (!win) return null;
-  const types = { picture: isSignal ? Float32Array : Uint8Array, heat: Int8Array, values: Float64Array };
-  const typed = (panel) => Object.fromEntries(Object.entries(panel).map(([key, v]) => [key, new types[key](bytesOf(v))]));
-  return { ...win, panels: new Map(Object.entries(win.panels).map(([name, panel]) => [name, typed(panel)])) };
+// The inverse of `pack` in page.py.
+export function unpack(text, buffers) {
+  const types = { uint8: Uint8Array, int8: Int8Array, float64: Float64Array };
+  return JSON.parse(text, (_, value) => (Number.isInteger(value?.buffer) ? new types[value.dtype](buffers[value.buffer]) : value));
 }

@@ -9,10 +9,10 @@ function tile(viewer, name, isHeat) {
   const what = name === INPUT ? "the input" : `${name}: ${isHeat ? "error" : "result"}`;
   if (!viewer.canvases.has(what)) {
     viewer.canvases.set(what, make("canvas", { role: "img", ariaLabel: what }));
-    listenToPointers(viewer.canvases.get(what), viewer, () => viewer.frame(name), name !== INPUT);
+    listenToPointers(viewer.canvases.get(what), viewer, () => name);
   }
   const canvas = viewer.canvases.get(what);
-  const enlarge = button("⤢", "Enlarge, and flip or wipe against another", () => viewer.stage.open(name, isHeat));
+  const enlarge = button("⤢", "Enlarge, and flip or wipe against another", () => viewer.stage.show([[name, isHeat]]));
   Object.assign(enlarge, { className: "rl-enlarge", ariaLabel: `Enlarge ${what}` });
   return { name, isHeat, canvas, enlarge, element: div("rl-tile", canvas) };
 }
@@ -33,7 +33,7 @@ export function rangeOf({ scene, selection, palette }, panel) {
   if (selection.scale === "log") return bar(digits(10 ** top, 1).replace(".0e", "e"), `±1e${bottom}`);
   if (selection.scale === "linear") return bar(digits(max, 2), "0");
   if (panel.beyond) return bar(digits(panel.beyond, 3), "");
-  return div("rl-note", panel.max && !panel.is_beyond && "all within the bound");
+  return div("rl-note", panel.max && !panel.count && "all within the bound");
 }
 
 function legend(viewer) {
@@ -54,11 +54,12 @@ function legend(viewer) {
   );
 }
 
+const shownRange = ({ selection }, { ranges }) => `from ${ranges[Number(selection.stretch)].map((end) => digits(end, 3)).join(" to ")}`;
+
 export function inputColumn(viewer) {
   const { shape, dtype } = viewer.scene.input;
   const picture = tile(viewer, INPUT, false);
-  const [black, white] = viewer.scene.ranges[Number(viewer.selection.stretch)].map((value) => digits(value, 3));
-  const hints = [`Shown from ${black} to ${white}.`, "Click a pixel to inspect it. Ctrl+wheel zooms, and a drag pans."];
+  const hints = [`Shown ${shownRange(viewer, viewer.scene.input)}.`, "Click a pixel to inspect it. Ctrl+wheel zooms, and a drag pans."];
   const below = div("rl-tile rl-key", div("rl-blank rl-note", ...hints.map((words) => div("", words))));
   const head = [div("rl-titled", div("rl-name", "input"), picture.enlarge), div("rl-ran", shape.slice(2).join("×")), div("rl-ran", dtype), div("")];
   return { tiles: [picture], element: div("rl-input", ...head, picture.element, below) };
@@ -73,10 +74,11 @@ export function runColumn(viewer, panel) {
   const heat = !panel.blank && !isBase && tile(viewer, panel.name, true);
   const progress = panel.state === "running" ? [make("progress"), div("rl-elapsed")] : [];
   const upper = picture.element ?? div("rl-tile", div("rl-blank", panel.blank, ...progress));
-  const lower = heat.element ?? (isBase ? div("rl-tile rl-key", legend(viewer)) : div("rl-tile"));
-  const [zero, probe] = [div("rl-zero"), div("rl-probe")];
+  const lower = heat.element ?? (isBase && scene.panels.length > 1 ? div("rl-tile rl-key", legend(viewer)) : div("rl-tile"));
+  const [zero, probe] = [div("rl-over rl-zero"), div("rl-probe")];
   lower.append(zero);
-  const largest = panel.max && `${scene.interior ? "inner" : "max"} |Δ| ${panel.max}`;
+  if (picture && String(panel.ranges) !== String(scene.input.ranges)) upper.append(div("rl-over", shownRange(viewer, panel)));
+  const largest = panel.max && `${selection.interior ? "inner" : "max"} |Δ| ${panel.max}`;
   const max = button(largest, panel.worst ? "Go to the worst pixel" : "", () => viewer.jump(panel.worst), !panel.worst);
   max.className = "rl-max";
   const link = (text, title, action) => Object.assign(button(text, title, action), { className: "rl-link" });

@@ -20,7 +20,7 @@ export class Stage {
     this.captions = [div("rl-caption"), div("rl-caption rl-right")];
     this.element = div("rl-stage", this.bar, div("rl-tile", this.canvas, ...this.captions), this.readout);
     this.element.hidden = true;
-    listenToPointers(this.canvas, viewer, () => viewer.frame(), true);
+    listenToPointers(this.canvas, viewer, ([, x]) => this.layers[x < this.split ? 0 : this.layers.length - 1]?.[0]);
   }
 
   get isOpen() {
@@ -32,20 +32,17 @@ export class Stage {
     return [Math.round(clamp((across * height) / width, 200, Math.max(200, TALLEST * innerHeight))), across];
   }
 
-  open(name, isHeat) {
-    this.show([[name, isHeat]]);
-    this.viewer.parts.panels.focus({ preventScroll: true });
-  }
-
-  close() {
-    this.show([]);
-    this.viewer.parts.panels.focus({ preventScroll: true });
+  // Where the left layer ends, in screen pixels.
+  get split() {
+    return this.area[1] * (this.layers.length > 1 ? this.wipe : 1);
   }
 
   show(layers) {
+    const opensOrCloses = !layers.length || !this.isOpen;
     this.layers = layers;
     this.build();
     this.viewer.resize();
+    if (opensOrCloses) this.viewer.parts.panels.focus({ preventScroll: true });
   }
 
   flip() {
@@ -77,7 +74,7 @@ export class Stage {
       this.show(layer ? [layers[0], layer] : [layers[0]]);
     };
     replaceKeepingFocus(this.bar, [
-      button("All panels", "Escape", () => this.close()),
+      button("All panels", "Escape", () => this.show([])),
       make("label", {}, "show", menu("show", options, left?.[0], (layer) => this.show([layer, ...layers.slice(1)]))),
       make("label", {}, "beside", menu("beside", others, right?.[0] ?? null, beside)),
       right && make("label", {}, "wipe", slider),
@@ -102,18 +99,10 @@ export class Stage {
   }
 
   draw() {
-    const [height, width] = this.area;
+    const [[height, width], { split, viewer }] = [this.area, this];
     this.canvas.parentElement.style.height = `${height}px`;
     const context = blankCanvas(this.canvas, this.area);
-    const split = this.layers.length > 1 ? this.wipe * width : width;
-    this.layers.forEach(([name, isHeat], k) => {
-      context.save();
-      context.beginPath();
-      context.rect(k ? split : 0, 0, k ? width - split : split, height);
-      context.clip();
-      paintLayer(context, this.viewer, this.frame(name), name, isHeat);
-      context.restore();
-    });
+    this.layers.forEach(([name, isHeat], k) => paintLayer(context, viewer, this.frame(name), name, isHeat, k ? [split, width] : [0, split]));
     [this.captions[0].hidden, this.captions[1].hidden] = [split === 0, split === width];
     if (split > 0 && split < width) outline(context, () => context.rect(split, -2, 0, height + 4));
   }

@@ -1,129 +1,93 @@
-// The panels in a page, with the arrays that page.py stored as their source.
+// The panels in a page, with the arrays that page.py stored as their source. `side` is a `Side` of page.py.
 import { GREYS, NAN_CODE, NOT_FINITE, STRONGEST } from "./drawing.js";
-import { clamp, difference, sizeOf, typedWindow } from "./numbers.js";
+import { clamp, difference, unpack, zyx } from "./numbers.js";
 import { Viewer } from "./viewer.js";
 
 const EXACT = 32; // as in pixels.py
+const SLICE = ["against", "interior", "batch", "channel", "depth", "stretch"]; // what a page of one slice cannot change
 
-async function inflate(text) {
+function inflate(text) {
   const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
 }
 
-async function mapValues(object, change) {
-  return new Map(await Promise.all(Object.entries(object).map(async ([key, value]) => [key, await change(value)])));
-}
-
-// The inverse of the packing: bytes back in order, then the reference's bits XORed out.
-async function unpackArrays(packed) {
-  const arrays = new Map();
-  for (const { name, size, data } of packed) {
-    const [Type, shuffled] = [size === 8 ? Float64Array : Float32Array, await inflate(data)];
-    const count = shuffled.length / size;
-    const bytes = new Uint8Array(arrays.size ? Type.from(arrays.get("reference")).buffer : shuffled.length);
-    for (let b = 0; b < size; b++) for (let i = 0; i < count; i++) bytes[i * size + b] ^= shuffled[b * count + i];
-    arrays.set(name, new Type(bytes.buffer));
-  }
-  return arrays;
-}
-
-async function unpackSide(side) {
-  const unpackWindow = async (win) => {
-    const texts = Object.values(win?.panels ?? {}).flatMap(Object.values);
-    const bytes = await mapValues(Object.fromEntries(texts.map((text) => [text, text])), inflate);
-    return typedWindow(win, side.scenes[0].shape.length === 3, (text) => bytes.get(text).buffer);
-  };
-  const [overviews, inputs] = await Promise.all([side.overviews, side.inputs].map((part) => mapValues(part, unpackWindow)));
-  const [first] = overviews.values();
-  for (const overview of overviews.values()) overview.panels.forEach((panel, name) => (panel.picture = first.panels.get(name).picture));
-  for (const scene of side.scenes) for (const panel of scene.panels) panel.sources = side.sources[panel.name];
-  return { ...side, overviews, inputs, arrays: await unpackArrays(side.arrays), beyond: await mapValues(side.beyond, inflate) };
-}
-
-// As in heat.py.
+// As in heat.py. A test checks that the two agree.
 function heatCode(error, isBeyond, panel, name, { top, bottom, max }) {
   const size = Math.abs(error);
-  if (Number.isNaN(error)) return NAN_CODE;
-  if (!size) return 0;
-  if (name === "bound" && !isBeyond) return clamp(Math.ceil(GREYS * Math.sqrt(size / (panel.within || 1))), 1, GREYS);
-  const share = name === "log" ? (Math.log10(size) - bottom) / (top - bottom) : size / (name === "bound" ? panel.beyond || 1 : max);
+  if (!size) return Number.isNaN(error) ? NAN_CODE : 0;
+  if (name === "bound" && !isBeyond) return clamp(Math.ceil(GREYS * Math.sqrt(size / panel.within)), 1, GREYS);
+  const share = { bound: size / panel.beyond, linear: size / max, log: (Math.log10(size) - bottom) / (top - bottom) }[name];
   return Math.sign(error) * (GREYS + 1 + Math.round((STRONGEST - GREYS - 1) * clamp(share, 0, 1)));
 }
 
-// Where the selected channels of a pixel lie in the arrays, which cover only the part of the output that is `held`.
-function placesOf({ held }, scene, selection) {
-  const [n, c, z, y, x] = held;
-  const length = ([start, stop]) => stop - start;
-  const channels = selection.channel < 0 ? Array.from({ length: scene.shape[1] }, (_, k) => k) : [selection.channel];
-  const planes = channels.map((k) => ((selection.batch - n[0]) * length(c) + k - c[0]) * length(z) + selection.depth - z[0]);
-  return (row, column) => planes.map((plane) => (plane * length(y) + row - y[0]) * length(x) + column - x[0]);
+const holds = ({ held, values }, box) => values && box[0] >= held[0] && box[1] <= held[1] && box[2] >= held[2] && box[3] <= held[3];
+
+// A function from a pixel to the numbers of its selected channels' elements, among those that the page holds.
+function elementsOf({ held: [top, bottom, left, right], is_whole, scene: { shape } }, { batch, channel, depth }) {
+  const channels = channel < 0 ? [...Array(shape[1]).keys()] : [channel];
+  const planes = channels.map((c, k) => (is_whole ? (batch * shape[1] + c) * zyx(shape, 1)[0] + depth : k));
+  return (y, x) => planes.map((plane) => (plane * (bottom - top) + y - top) * (right - left) + x - left);
 }
 
-const holds = ({ held: [, , , y, x], arrays }, [top, bottom, left, right]) =>
-  arrays.size > 0 && top >= y[0] && bottom <= y[1] && left >= x[0] && right <= x[1];
-
-function exactWindow(side, scene, selection, [top, bottom, left, right]) {
+// What `View.window` gives, with one cell for each pixel.
+function exactWindow(side, scene, beyond, selection, [top, bottom, left, right]) {
   const [height, width, isSignal] = [bottom - top, right - left, scene.shape.length === 3];
-  const [count, base, [black, white]] = [height * width, side.arrays.get(selection.against), scene.ranges[Number(selection.stretch)]];
-  const [[z0, z1], [y0, y1], [x0, x1]] = [[0, 1], [0, 1], ...(scene.interior ?? [[0, 1]])].slice(-3);
-  const isKept = (y, x) => !scene.interior || (y >= y0 && y < y1 && x >= x0 && x < x1 && selection.depth >= z0 && selection.depth < z1);
-  const placesAt = placesOf(side, scene, selection);
-  const starts = placesAt(top, left);
-  const stride = placesAt(top + 1, left)[0] - starts[0];
-  const drawn = (panel) => {
-    const [array, mask] = [side.arrays.get(panel.name), side.beyond.get(panel.mask)];
-    const picture = isSignal ? new Float32Array(2 * count) : new Uint8Array(starts.length * count);
-    const heat = new Int8Array(count);
-    const values = Math.max(height, width) <= EXACT ? new Float64Array(starts.length * count) : null;
+  const [count, runs, base] = [height * width, side.names.length, side.names.indexOf(selection.against)];
+  const elementsAt = elementsOf(side, selection);
+  const [starts, stride] = [elementsAt(top, left), side.held[3] - side.held[2]];
+  const isInner = (...place) => scene.interior?.every(([start, stop], k, all) => place.at(k - all.length) >= start && place.at(k - all.length) < stop) ?? true;
+  const tile = (name, run) => {
+    const panel = scene.panels.find((other) => other.name === name);
+    const [black, white] = panel.ranges[Number(selection.stretch)];
+    const picture = isSignal ? new Float64Array(2 * count) : new Uint8Array(starts.length * count);
+    const [heat, values] = [new Int8Array(count), Math.max(height, width) <= EXACT && new Float64Array(starts.length * count)];
     for (let i = 0; i < count; i++) {
       const [y, x] = [Math.floor(i / width), i % width];
-      let isFinite = true;
       for (let c = 0; c < starts.length; c++) {
         const at = starts[c] + y * stride + x;
-        const share = (array[at] - black) / (white - black);
-        const code = heatCode(difference(array[at], base[at]), mask?.[at >> 3] & (1 << (at & 7)), panel, selection.scale, scene.scale);
-        if (Math.abs(code) > Math.abs(heat[i]) && isKept(top + y, left + x)) heat[i] = code;
-        if (values) values[c * count + i] = array[at];
-        if (isSignal) picture[i] = picture[count + i] = share;
-        else picture[c * count + i] = clamp(254 * share + 0.5, 0, 254);
-        isFinite &&= Number.isFinite(array[at]);
+        const [value, isBeyond] = [side.values[at * runs + run], beyond[name]?.[at >> 3] & (1 << (at & 7))];
+        const code = heatCode(difference(value, side.values[at * runs + base]), isBeyond, panel, selection.scale, scene.scale);
+        if (Math.abs(code) > Math.abs(heat[i]) && (!selection.interior || isInner(selection.depth, top + y, left + x))) heat[i] = code;
+        if (values) values[c * count + i] = value;
+        if (isSignal) picture[i] = picture[count + i] = (value - black) / (white - black);
+        else if (Number.isFinite(value)) picture[c * count + i] = clamp((254 * (value - black)) / (white - black) + 0.5, 0, 254);
+        else picture[i] = NOT_FINITE;
       }
-      for (let c = 0; c < starts.length && !isFinite && !isSignal; c++) picture[c * count + i] = NOT_FINITE;
     }
-    return [panel.name, { picture, values, heat: panel.state === "base" ? null : heat }];
+    return [name, { picture, values, heat: run !== base && heat }];
   };
-  const panels = new Map(scene.panels.filter((panel) => side.arrays.has(panel.name)).map(drawn));
-  return { top, left, height, width, cell: [1, 1], panels };
+  return { top, left, height, width, cell: [1, 1], panels: Object.fromEntries(side.names.map(tile)) };
+}
+
+function noteOn({ held: [top, bottom, left, right], overviews }) {
+  const exact = `, and has exact values only for rows ${top} to ${bottom - 1} and columns ${left} to ${right - 1}. Elsewhere it shows an overview`;
+  return `To stay small, this page draws only the slice with the worst pixel${overviews.bound ? exact : ""}. The verdicts cover everything.`;
 }
 
 export async function mountResult(element, page) {
-  const sides = await mapValues(page.sides, unpackSide);
-  let [selection, side, scene] = [page.selection, null, null];
+  const sides = unpack(page.text, await Promise.all(page.buffers.map(inflate)));
+  let [side, selection] = [null, sides[page.of].selection];
   const source = {
     select(changes) {
-      selection = { ...selection, ...changes };
-      side = sides.get(selection.of);
-      scene = side.scenes.find((s) => s.against === selection.against && s.is_inner === selection.interior) ?? side.scenes[0];
-      selection = { ...selection, against: scene.against, interior: scene.is_inner, ...side.fixed };
-      if (scene.shape.length === 5) selection.depth = Math.min(selection.depth, scene.shape[2] - 1);
-      const [height, width] = sizeOf(scene.shape);
+      const wanted = { ...selection, ...changes };
+      side = sides[wanted.of];
+      const variant = side.variants.find((v) => v.against === wanted.against && v.interior === wanted.interior) ?? side.variants[0];
+      const scene = (variant.whole ??= { ...side.scene, ...(!side.is_whole && { fixed: SLICE, note: noteOn(side) }), ...variant.scene });
+      const [depth, height, width] = zyx(scene.shape, 1);
+      selection = { ...wanted, against: variant.against, interior: variant.interior, depth: Math.min(wanted.depth, depth - 1) };
+      for (const key of scene.fixed ?? []) selection[key] = side.selection[key];
       const box = selection.box ?? [0, height, 0, width];
-      const win = holds(side, box) ? exactWindow(side, scene, selection, box) : side.overviews.get(selection.scale);
-      Object.assign(source, { fixed: side.fixed, note: side.note });
-      viewer.show(scene, selection, win, side.inputs.get([selection.batch, selection.channel, selection.depth].join()));
+      const win = holds(side, box) ? exactWindow(side, scene, variant.beyond, selection, box) : side.overviews[selection.scale];
+      viewer.show(scene, selection, win, side.inputs[[selection.batch, selection.channel, selection.depth]]);
     },
     values(y, x) {
       if (!holds(side, [y, y + 1, x, x + 1])) return null;
-      const places = placesOf(side, scene, selection)(y, x);
-      return new Map([...side.arrays].map(([name, array]) => [name, places.map((at) => array[at])]));
+      const elements = elementsOf(side, selection)(y, x);
+      return Object.fromEntries(side.names.map((name, run) => [name, elements.map((at) => side.values[at * side.names.length + run])]));
     },
-    inspect(y, x) {
-      const values = source.values(y, x);
-      if (!values) return null;
-      const head = values.get("reference").map((_, c) => `channel ${Math.max(0, selection.channel) + c}`);
-      const rows = [...values].map(([name, numbers]) => [name, ...numbers.map(String)]);
-      return { title: `Pixel y ${y}, x ${x}`, lines: [], tables: [[["runner", ...head], ...rows]] };
+    input(y, x) {
+      const { height, width, panels } = viewer.input;
+      return panels[""].values && { input: [...panels[""].values.filter((_, i) => i % (height * width) === y * width + x)] };
     },
   };
   const viewer = new Viewer(element, source);

@@ -2,16 +2,10 @@
 import { button, copyButton, make, menu, span } from "./dom.js";
 import { clamp } from "./numbers.js";
 
-function gravestOf({ panels }) {
-  const size = (panel) => (panel.max === "NaN/inf" ? Number.MAX_VALUE : panel.finite_max);
-  const graver = (a, b) => (b.tone === "bad") - (a.tone === "bad") || b.is_beyond - a.is_beyond || size(b) - size(a);
-  return panels.filter((panel) => panel.worst).sort(graver)[0];
-}
-
 export function toolsFor(viewer) {
-  const { scene, selection, source } = viewer;
+  const { scene, selection } = viewer;
   const labelled = (text, key, control) => {
-    control.disabled = key in (source.fixed ?? {});
+    control.disabled = Boolean(scene.fixed?.includes(key));
     return make("label", {}, ...(control.type === "checkbox" ? [control, text] : [text, control]));
   };
   const choice = (text, key, options) => {
@@ -31,8 +25,7 @@ export function toolsFor(viewer) {
   const names = scene.panels.filter((panel) => !panel.blank).map((panel) => [panel.name, panel.name]);
   const letters = [..."RGBA".slice(0, channels)].map((letter, c) => [c, `${c} (${letter})`]);
   const isColour = scene.shape.length > 3 && (channels === 3 || channels === 4);
-  const [natural, own] = scene.ranges.map(([black, white]) => white - black);
-  const gravest = gravestOf(scene);
+  const [natural, own] = scene.input.ranges.map(([black, white]) => white - black);
   const zooms = [["−", "Zoom out", 0.5], ["+", "Zoom in", 2], ["Fit", "Show everything", 0]];
   return [
     scene.has_grad && choice("", "of", [["output", "output"], ["grad", "gradient"]]),
@@ -44,7 +37,7 @@ export function toolsFor(viewer) {
     toggle("no border", "interior", "Leave out the outputs whose filter touches the border"),
     own < 0.75 * natural && toggle("stretch", "stretch", "Show the input's least value as black, and its greatest as white"),
     span("rl-buttons", ...zooms.map(([text, title, factor]) => button(text, title, () => viewer.zoomBy(factor)))),
-    button("Worst pixel", gravest ? `That of ${gravest.name}` : "", () => viewer.jump(gravestOf(viewer.scene).worst), !gravest),
+    button("Worst pixel", "Go to the gravest error of any panel", () => viewer.jump(viewer.scene.worst), !scene.worst),
     scene.python && copyButton("Copy as Python", () => viewer.scene.python, () => viewer.details.reveal("python")),
   ];
 }

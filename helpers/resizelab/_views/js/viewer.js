@@ -1,11 +1,12 @@
-// The zoomable panels. `source` is the kernel or a page's own arrays: it has select, values and inspect.
+// The zoomable panels. `source` is the kernel or a page's own arrays: it has select, values and input, and the kernel more.
 import { Camera } from "./camera.js";
 import { Details } from "./details.js";
-import { div, make, replaceKeepingFocus, table } from "./dom.js";
+import { div, replaceKeepingFocus } from "./dom.js";
 import { blankCanvas } from "./drawing.js";
 import { listenToKeys } from "./gestures.js";
+import { inspect } from "./inspector.js";
 import { INPUT, paintLayer } from "./layers.js";
-import { difference, digits, fromHex, signed, sizeOf } from "./numbers.js";
+import { difference, digits, signed, sizeOf, zyx } from "./numbers.js";
 import { inputColumn, runColumn } from "./panels.js";
 import { Stage } from "./stage.js";
 import { toolsFor } from "./tools.js";
@@ -20,7 +21,7 @@ export class Viewer {
   canvases = new Map(); // they outlast the columns, as a new one is slow to make
   side = USUAL_SIDE;
   hover = null;
-  pinned = null;
+  pinned = null; // the inspected pixel, unless that is `pinnedInput`
 
   constructor(element, source) {
     this.source = source;
@@ -58,23 +59,28 @@ export class Viewer {
     Object.assign(this, { scene, selection, win, input, picked });
     if (isResized) {
       this.camera.lookAt(selection.box, this.size);
-      this.hover = this.pinned = null;
+      this.hover = this.pinned = this.pinnedInput = null;
     }
-    if (isFresh) this.build();
+    if (!isFresh) return this.draw();
+    this.build();
+    this.refresh();
+  }
+
+  refresh() {
+    inspect(this);
+    this.probe();
     this.draw();
-    if (isFresh) this.probe();
-    if (isFresh) this.inspect();
   }
 
   build() {
     const { scene, parts, root } = this;
     if (scene.serial !== root.dataset.serial) this.since = Date.now();
-    this.palette ??= fromHex(scene.palette);
+    this.palette ??= Uint8Array.from(scene.palette);
     root.classList.remove("rl-empty");
     root.dataset.serial = scene.serial ?? "";
     parts.summary.textContent = scene.summary;
     parts.call.textContent = scene.call;
-    parts.limits.textContent = this.source.note ?? "";
+    parts.limits.textContent = scene.note ?? "";
     const tools = toolsFor(this).filter(Boolean);
     const looks = this.picked + tools.map((tool) => tool.outerHTML).join();
     if (looks !== this.toolsLooks) replaceKeepingFocus(parts.tools, tools); // else an open menu would close
@@ -117,9 +123,9 @@ export class Viewer {
         const frame = this.frame(name);
         paintLayer(blankCanvas(canvas, frame.area), this, frame, name, isHeat);
       }
-      const heat = panel && this.win?.panels.get(panel.name)?.heat;
-      const everywhere = this.scene.interior ? "interior all zero" : "all zero";
-      if (heat) zero.textContent = panel.zero ? everywhere : heat.some(Boolean) ? "" : "all zero in this view";
+      const heat = panel && this.win?.panels[panel.name]?.heat;
+      const everywhere = this.selection.interior ? "interior all zero" : "all zero";
+      if (heat) zero.textContent = !panel.worst ? everywhere : heat.some(Boolean) ? "" : "all zero in this view";
     }
   }
 
@@ -137,27 +143,25 @@ export class Viewer {
     this.select({});
   }
 
-  jump([batch, channel, ...rest]) {
-    const [depth, y, x] = [0, 0, ...rest].slice(-3);
+  jump(index) {
+    const [[batch, channel], [depth, y, x]] = [index, zyx(index)];
     const wanted = Object.entries({ batch, depth, channel: this.selection.channel < 0 ? -1 : channel });
     const changes = wanted.filter(([key, value]) => value !== this.selection[key]);
-    if (changes.some(([key]) => key in (this.source.fixed ?? {}))) return;
+    if (changes.some(([key]) => this.scene.fixed?.includes(key))) return;
     this.camera.centre = [y, x].map((i, k) => (i + 0.5) / this.size[k]);
     this.camera.zoom = Math.max(1, Math.max(...this.size) / 3);
     this.select(Object.fromEntries(changes));
     this.pin([y, x]);
   }
 
-  pin(pixel) {
-    [this.pinned, this.hover] = [pixel, null];
+  pin(pixel, pinnedInput = null) {
+    Object.assign(this, { pinned: pixel, pinnedInput, hover: null });
     const { box } = this.frame();
     if (pixel?.some((i, k) => i < box[2 * k] || i >= box[2 * k + 1])) {
       this.camera.centre = pixel.map((i, k) => (i + 0.5) / this.size[k]);
       this.select({});
     }
-    this.draw();
-    this.probe();
-    this.inspect();
+    this.refresh();
   }
 
   hoverAt(pixel) {
@@ -174,8 +178,8 @@ export class Viewer {
     const place = values ? `at ${this.scene.shape.length > 3 ? `y ${pixel[0]}, ` : ""}x ${pixel[1]}` : "";
     const readout = [place];
     for (const { panel, probe, max } of this.columns.slice(1)) {
-      const lines = Array.from(values?.get(panel.name) ?? [], (value, c) => {
-        const error = panel.state === "base" ? "" : signed(difference(value, values.get(against)[c]));
+      const lines = Array.from(values?.[panel.name] ?? [], (value, c) => {
+        const error = panel.state === "base" ? "" : signed(difference(value, values[against][c]));
         return channel < 0 ? `${"RGBA"[c]} ${digits(value, 7).padEnd(8)} ${error}` : `${digits(value, 9)}\n${error && "Δ "}${error}`;
       });
       probe.textContent = lines.join("\n");
@@ -185,14 +189,5 @@ export class Viewer {
       }
     }
     this.stage.readout.textContent = readout.join("\n");
-  }
-
-  async inspect() {
-    const [asked, { inspector }] = [(this.inspected = {}), this.parts];
-    const found = this.pinned && (await this.source.inspect(...this.pinned));
-    if (asked !== this.inspected) return;
-    inspector.hidden = !found;
-    if (!found) return;
-    inspector.replaceChildren(make("b", {}, found.title), ...found.lines.map((line) => div("", line)), ...found.tables.map(table));
   }
 }

@@ -1,10 +1,11 @@
 // The panels as a widget, with the kernel as their source.
 import { markStale } from "./dom.js";
 import { connect } from "./kernel.js";
-import { fromHex, typedWindow } from "./numbers.js";
+import { unpack } from "./numbers.js";
 import { Viewer } from "./viewer.js";
 
 const copyOf = (view) => view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength);
+const asNumbers = (found) => found && Object.fromEntries(Object.entries(found).map(([name, texts]) => [name, texts.map(Number)]));
 
 function render({ model, el }) {
   const kernel = connect(model);
@@ -23,11 +24,15 @@ function render({ model, el }) {
         return question;
       });
     },
-    async values(y, x) {
-      const found = await about("values", y, x);
-      return found && new Map(Object.entries(found).map(([name, hex]) => [name, new Float64Array(fromHex(hex).buffer)]));
-    },
+    values: (y, x) => about("values", y, x).then(asNumbers),
+    input: (y, x) => about("input", y, x).then(asNumbers),
     inspect: (y, x) => about("inspect", y, x),
+    // The kernel measures in the background, and has no answer until it is done.
+    async taps(name, at, isWanted) {
+      const answer = await kernel.ask("taps", () => ({ name, at }));
+      await new Promise((resolve) => setTimeout(resolve, 100));
+      return answer ?? (isWanted() && this.taps(name, at, isWanted));
+    },
     steps: () => kernel.ask("steps"),
   });
   viewer.root.classList.add("rl-live");
@@ -35,10 +40,9 @@ function render({ model, el }) {
     const [newScene, newFrame, isFirst] = [model.get("scene"), model.get("frame"), !scene];
     markStale(viewer.root, model.get("stale"));
     if (viewer.parts.message.textContent !== model.get("message")) viewer.parts.message.textContent = model.get("message");
-    if (!newFrame.selection || newFrame === frame || newFrame.version !== newScene.version) return;
+    if (!newFrame.text || newFrame === frame || newFrame.version !== newScene.version) return;
     [scene, frame] = [newScene.version === scene?.version ? scene : newScene, newFrame];
-    const [win, input] = [frame.window, frame.input].map((part) => typedWindow(part, scene.shape.length === 3, copyOf));
-    viewer.show(scene, frame.selection, win, input);
+    viewer.show(scene, ...unpack(frame.text, frame.buffers.map(copyOf)));
     if (isFirst && scene.reveal) setTimeout(() => el.closest(".rl-explorer")?.scrollIntoView({ block: "start" }), 100);
   };
   for (const trait of ["frame", "scene", "stale", "message"]) model.on(`change:${trait}`, update);

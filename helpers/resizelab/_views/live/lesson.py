@@ -21,11 +21,13 @@ from ..._probes.comparing import run_case
 from ..._runners.decomposition import installed_text
 from ..._workers.settings import make_settings
 from ..still import markup
-from ..still.figure import draw_check
+from ..still.figure import draw_view
+from ..still.scene import ResultView
+from ..still.selection import Selection
 from ..still.sheet import png
 from .pictures import Picture, Pictured
 
-_MOST_FRAMES = 40  # of a live figure in a rendered page
+_MOST_FRAMES = 80  # of a live figure in a rendered page
 
 
 def live(draw: Callable[..., Figure], **controls: Any) -> "Live":
@@ -67,24 +69,29 @@ class Live(Pictured):
         self._picture.changed()
 
     def _page(self) -> dict[str, Any]:
-        """A picture for every setting, or if there are too many, for every change of one control."""
-        options = {name: list(getattr(control, "options", (False, True))) for name, control in self._controls.items()}
-        start = tuple(options[name].index(control.value) for name, control in self._controls.items())
-        counts = list(map(len, options.values()))
-        settings = list(itertools.product(*map(range, counts))) if math.prod(counts) <= _MOST_FRAMES else []
-        settings += [(*start[:k], i, *start[k + 1 :]) for k, count in enumerate(counts) for i in range(count)]
-        frames = {}
-        for setting in dict.fromkeys([start, *settings[: 2 * _MOST_FRAMES]]):
+        """A picture for every setting that the page offers. If they are too many, it offers every second option."""
+        values = {name: control.value for name, control in self._controls.items()}
+        offered = {name: getattr(control, "options", (False, True)) for name, control in self._controls.items()}
+        while math.prod(map(len, offered.values())) > _MOST_FRAMES:
+            name, options = max(offered.items(), key=lambda item: len(item[1]))
+            offered[name] = options[options.index(values[name]) % 2 :: 2]
+        frames = []
+        for setting in itertools.product(*offered.values()):
             try:
-                image, label = self._frame({name: options[name][i] for name, i in zip(options, setting, strict=True)})
+                image, label = self._frame(dict(zip(offered, setting, strict=True)))
             except Exception as error:
                 image, label = b"", str(error)
-            frames[",".join(map(str, setting))] = {"png": base64.b64encode(image).decode(), "label": label}
+            frames.append({"png": base64.b64encode(image).decode(), "label": label})
         controls = [
-            {"name": name, "options": list(map(str, options[name])), "slides": isinstance(control, w.SelectionSlider)}
-            for name, control in self._controls.items()
+            {
+                "name": name,
+                "options": list(map(str, options)),
+                "start": options.index(values[name]),
+                "slides": isinstance(self._controls[name], w.SelectionSlider),
+            }
+            for name, options in offered.items()
         ]
-        return {"kind": "frames", "controls": controls, "start": start, "frames": frames}
+        return {"kind": "frames", "controls": controls, "frames": frames}
 
 
 def _control(name: str, kind: Any, default: Any) -> Any:
@@ -108,7 +115,9 @@ def check(function: Callable[..., Any], case: Case) -> bool:
     first, *frames = words.split("\n")
     print(textwrap.fill(first, 100), *frames, sep="\n")
     if hint and get_ipython() and result.finding("yours").unequal:
-        display(draw_check(result, "yours"))
+        view = ResultView(result, Selection()).at_worst()
+        # A fault that lies within the bound, as a bias does, shows only by its sign.
+        display(draw_view(view if view.panels["yours"].count else view.select(scale="linear")))
     return not hint
 
 

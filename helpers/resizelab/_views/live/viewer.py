@@ -1,117 +1,128 @@
 """The kernel's half of the zoomable panels."""
 
+import json
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import traitlets
+from IPython.display import display
 
 from ..._case.case import keywords_text
 from ..._judge.comparison import Comparison
 from ..._probes.fixes import seek_quick_fixes
 from ..assets import asset
-from ..still import inspector, page, pixels
-from ..still.scene import describe
-from ..still.selection import Selection, shape_of
+from ..still import inspector, page
+from ..still.scene import ResultView
+from ..still.selection import Selection, zyx
+from ..still.view import INPUT, View
 from .pictures import Picture, Pictured
 from .polled import Polled
 
 _USUAL_CELLS, _MOST_CELLS = 128, 1200  # a side of a panel, as the script asks for
+_COPIED = ("against", "of", "scale")  # the fields of a selection that `figure` takes
 
 
 class Viewer(Polled):
     _esm = asset("widget.js")
     _css = asset("viewer.css")
     scene = traitlets.Any({}).tag(sync=True)
-    frame = traitlets.Any({}).tag(sync=True)
+    frame = traitlets.Any({}).tag(sync=True)  # the selection and its pixels, packed
     stale = traitlets.Bool(False).tag(sync=True)
     message = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, wait: Callable[[], Any] = lambda: None, open_steps: Callable[[], None] | None = None) -> None:
         super().__init__()
-        self.picture = Picture(self._png, wait, self._page)
+        self.picture = Picture(self._png, wait, lambda: self._view and page.page_data(self._view))
         self.lock = threading.RLock()
-        self.selection = Selection()
-        self._shown = self.selection  # the selection as far as the result has it, while runs are still to come
-        self._result: Comparison | None = None
-        self._pending: Mapping[str, str] = {}
-        self._extra: dict[str, Any] = {}
+        self.selection = Selection()  # as asked for: the view's may differ while runs are still to come
+        self._view: Any = None
         self._cells, self._open_steps = _USUAL_CELLS, open_steps
 
     def present(self, result: Comparison, pending: Mapping[str, str], busy: bool = False, **extra: Any) -> None:
         """`extra` may hold the `python` that makes the result, and anything else that is for the script."""
         with self.lock:
-            if self._result:
-                old, new = (shape_of(r, self.selection.fitted(r).of) for r in (self._result, result))
-                if old != new:
-                    self.selection = self.selection._replace(box=None, input_box=None)
-                if old[1] != new[1]:
-                    self.selection = self.selection._replace(channel=-1)
-            self._result, self._pending, self._extra = result, pending, extra
-            self._refresh(True, stale=False, busy=busy)
+            view = ResultView(result, self.selection, pending)
+            if self._view and self._view.shape != view.shape:
+                channel = self.selection.channel if self._view.shape[1] == view.shape[1] else -1
+                self.selection = self.selection._replace(box=None, input_box=None, channel=channel)
+            self.show(view.select(**self.selection._asdict()), extra, stale=False, busy=busy)
 
-    def _refresh(self, rescene: bool, **traits: Any) -> None:
-        assert self._result
-        self._shown, scene = self.selection.fitted(self._result), self.scene
-        if rescene:
-            scene = describe(self._result, self._shown, self._pending) | self._extra
-            scene |= {"version": self.version + 1, "can_step": bool(self._open_steps), "python": self._python()}
-        windows = {
-            "window": pixels.window(self._result, self._shown, scene, self._cells),
-            "input": pixels.input_window(self._result.judge.problem(), self._shown, self._cells),
-        }
-        for window in filter(None, windows.values()):
-            window["panels"] = {n: {key: a.tobytes() for key, a in p.items()} for n, p in window["panels"].items()}
-        frame = {"version": scene["version"], "selection": self._shown._asdict(), **windows}
-        if rescene:
-            self.update(scene=scene, frame=frame, **traits)
-        else:
-            self.frame = frame
+    def show(self, view: View, extra: dict[str, Any], **traits: Any) -> None:
+        self._view, self._extra = view, extra
+        scene = {**view.scene, **extra, "version": self.version + 1, "can_step": bool(self._open_steps)}
+        if "python" in extra:
+            unusual = {
+                key: value for key in _COPIED if (value := getattr(view.selection, key)) != getattr(Selection(), key)
+            }
+            scene["python"] += f"result.figure({keywords_text(unusual)})\n" if unusual else "result\n"
+        self.update(scene=scene, frame=self._frame(scene), **traits)
         self.picture.changed()
 
-    def _python(self) -> str:
-        if "python" not in self._extra:
-            return ""
-        chosen = {key: getattr(self._shown, key) for key in ("against", "of", "scale")}
-        unusual = {key: value for key, value in chosen.items() if value != getattr(Selection(), key)}
-        return self._extra["python"] + (f"result.figure({keywords_text(unusual)})\n" if unusual else "result\n")
+    def _frame(self, scene: dict[str, Any]) -> dict[str, Any]:
+        view, cells = self._view, self._cells
+        source = view.input_window(cells) if INPUT in (view.selection.only or [INPUT]) else None
+        text, buffers = page.pack([view.selection._asdict(), view.window(cells), source])
+        return {"version": scene["version"], "text": text, "buffers": buffers}
 
     def answer(self, message: dict[str, Any]) -> Any:
-        if message["kind"] == "steps" and self._open_steps:
+        kind = message["kind"]
+        if kind == "steps" and self._open_steps:
             return self._open_steps()
         with self.lock:
-            if not self._result:
-                return None
-            if message["kind"] == "select":
-                self._cells = min(_MOST_CELLS, max(_USUAL_CELLS, int(message["cells"])))
-                self.selection = self.selection._replace(**message["changes"])
-                return self._refresh(bool({"against", "of", "interior", "scale"} & set(message["changes"])))
-            y, x, (height, width) = message["y"], message["x"], (1, *self.scene["shape"][2:])[-2:]
+            if kind == "select":
+                return self._select(message["changes"], message["cells"])
+            view, y, x = self._view, message["y"], message["x"]
+            _, height, width = zyx(view.input.shape if kind == "input" else view.shape, 1)
             if y >= height or x >= width:  # it is about a result that has since been replaced
                 return None
-            if message["kind"] == "inspect":
-                return inspector.inspect(self._result, self._shown, y, x)
-            values = inspector.values_at(self._result, self._shown, y, x)
-            return {name: array.tobytes().hex() for name, array in values.items()}  # JSON has no NaN
+            if kind == "inspect":
+                return inspector.inspect(view, y, x)
+            values = (
+                {"input": view.input_selection().planes(view.input)[:, y, x]}
+                if kind == "input"
+                else view.values_at(y, x)
+            )
+            # As text, since a message cannot hold NaN.
+            return {name: list(map(json.dumps, channels.tolist())) for name, channels in values.items()}
+
+    def _select(self, changes: dict[str, Any], cells: float) -> None:
+        self._cells = min(_MOST_CELLS, max(_USUAL_CELLS, int(cells)))
+        self.selection = self.selection._replace(**changes)
+        self._view = self._view.select(**changes)
+        if changes.keys() & {*_COPIED, "interior"}:
+            self.show(self._view, self._extra)
+        else:
+            self.frame = self._frame(self.scene)
+            self.picture.changed()
 
     def caught_up(self) -> None:
         self.picture.changed()
 
     def _png(self) -> tuple[bytes, str] | None:
-        with self.lock:
-            result, selection, pending, scene = self._result, self._shown, self._pending, self.scene
-        if result is None:
+        if not (view := self._view):
             return None
         from ..still import figure, sheet  # matplotlib would delay the first panels
 
-        return sheet.png(figure.draw(result, selection, pending)), f"{scene['call']}\n{scene['summary']}"
+        return sheet.png(figure.draw_view(view)), f"{view.scene['call']}\n{view.scene['summary']}"
 
-    def _page(self) -> dict[str, Any] | None:
-        return page.page_data(self._result, self._shown) if self._result else None
+
+def _display(view: View) -> None:
+    viewer = Viewer()
+    viewer.show(view, {})
+    Pictured([viewer], viewer.picture)._ipython_display_()
 
 
 def show(result: Comparison) -> None:
     seek_quick_fixes(result)
-    viewer = Viewer()
-    viewer.present(result, {})
-    Pictured([viewer], viewer.picture)._ipython_display_()
+    _display(ResultView(result, Selection()))
+
+
+def show_match(record: Any) -> None:
+    """The words and the code are outputs of their own, so that a saved notebook keeps them as text."""
+    from ..still import match
+
+    display({"text/html": match.words(record), "text/plain": record.description}, raw=True)
+    _display(match.MatchView(record, Selection()).at_worst())
+    if record.found:
+        display({"text/html": match.listings(record), "text/plain": record.calls["torch"]}, raw=True)

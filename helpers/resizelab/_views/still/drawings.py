@@ -1,18 +1,22 @@
 """Figures for lessons, in type large enough to project."""
 
-from collections.abc import Callable, Mapping
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from ..._case.tensors import dtype_name, to_numpy
 from ..._judge.wording import number
 from .pixels import Window
-from .scene import TONES
 from .sheet import Sheet
+from .view import TONES
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 _WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720
@@ -24,29 +28,40 @@ def axes(columns: int = 1, height: float = 3.0, rows: int = 1, **keywords: Any) 
     return Sheet(figsize=(_WIDTH, height), layout="constrained").subplots(rows, columns, **keywords)
 
 
+def titled(named: Mapping[str, Any], columns: int, tall: float) -> list[tuple[Any, Any]]:
+    """Each value, with axes that are `tall` inches high and have its name for a title."""
+    rows = math.ceil(len(named) / columns)
+    figure = Sheet(figsize=(_WIDTH, rows * tall), layout="constrained")
+    for k, name in enumerate(named, 1):
+        figure.add_subplot(rows, columns, k).set_title(name, size=11, parse_math=False)
+    return list(zip(figure.axes, named.values(), strict=True))
+
+
+def _write(ax: Axes, x: Any, y: Any, words: str, size: float, **style: Any) -> Any:
+    return ax.text(x, y, words, size=size, ha="center", va="center", parse_math=False, **style)
+
+
 def _array(x: Any) -> np.ndarray:
-    return to_numpy(x) if isinstance(x, torch.Tensor) else np.asarray(x)
+    return np.array(to_numpy(x) if isinstance(x, torch.Tensor) else x, float)
 
 
 def tensors(named: Mapping[str, Any], columns: int = 4) -> Figure:
     """Small tensors of one or two real axes, each value written in its cell."""
-    arrays = {name: np.atleast_2d(_array(x).reshape(x.shape[-2:])) for name, x in named.items()}
+    arrays = {
+        f"{name}\n{dtype_name(x.dtype)}" if isinstance(x, torch.Tensor) else name: _array(x).reshape(-1, x.shape[-1])
+        for name, x in named.items()
+    }
     columns = min(columns, len(arrays))
-    rows, widest = -(-len(arrays) // columns), max(a.shape[1] for a in arrays.values())
+    tallest, widest = np.max([values.shape for values in arrays.values()], axis=0)
     cell = min(0.45, (_WIDTH / columns - 0.15) / widest)
-    grid = axes(columns, rows * (cell * max(len(a) for a in arrays.values()) + 0.65), rows, squeeze=False).ravel()
-    for ax in grid:
-        ax.set_axis_off()
-    for ax, (name, values) in zip(grid, arrays.items(), strict=False):
-        low, high = min(0, float(values.min())), float(values.max())
-        ax.imshow(values, cmap="Blues", vmin=low, vmax=low + 2.2 * (high - low or 1))
-        ax.set(xlim=((values.shape[1] - 1 - widest) / 2, (values.shape[1] - 1 + widest) / 2), anchor="N")
-        kind = f"\n{dtype_name(named[name].dtype)}" if isinstance(named[name], torch.Tensor) else ""
-        ax.set_title(name + kind, size=10, parse_math=False)
+    for ax, values in titled(arrays, columns, cell * tallest + 0.65):
+        low, middle = min(0, values.min()), (values.shape[1] - 1) / 2
+        ax.imshow(values, cmap="Blues", vmin=low, vmax=low + 2.2 * (values.max() - low or 1))
+        ax.set(xlim=(middle - widest / 2, middle + widest / 2), anchor="N")
+        ax.axis("off")
         for (y, x), value in np.ndenumerate(values):
-            words = f"{value:.3g}" if abs(value) >= 1 else f"{value:.2f}".rstrip("0").rstrip(".")
-            ax.text(x, y, words or "0", ha="center", va="center", size=min(10, cell * 26))
-    return grid[0].figure
+            _write(ax, x, y, f"{round(value, 2) + 0:.3g}", min(10, cell * 26))
+    return ax.figure
 
 
 def images(named: Mapping[str, Any], signed: bool = False) -> Figure:
@@ -55,69 +70,76 @@ def images(named: Mapping[str, Any], signed: bool = False) -> Figure:
     With `signed` they are differences, on one scale about zero. Each cell then shows the largest of the pixels and
     channels under it.
     """
-    grid = axes(len(named), min(3.4, _WIDTH / len(named) + 0.6), squeeze=False)[0]
-    arrays = {name: _array(x)[0].astype(float) for name, x in named.items()}
-    limit = max(np.abs(a).max() for a in arrays.values()) or 1
-    for ax, (name, a) in zip(grid, arrays.items(), strict=True):
+    arrays = {name: _array(x)[0] for name, x in named.items()}
+    limit = max(abs(a).max() for a in arrays.values()) or 1
+    for ax, a in titled(arrays, len(named), min(3.4, _WIDTH / len(named) + 0.6)):
         if signed:
             cells = Window.over((1, *a.shape), None, _CELLS // max(2, len(named))).largest(a)
-            shown = ax.imshow(cells, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
-            ax.set_aspect(a.shape[1] / a.shape[2] * cells.shape[1] / cells.shape[0])
-            name += f", up to {number(np.abs(a).max())}"
+            shown = ax.imshow(cells, "RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest", aspect="auto")
+            ax.set_box_aspect(a.shape[1] / a.shape[2])
+            ax.title.set_text(f"{ax.get_title()}, up to {number(abs(a).max())}")
         else:
-            colours = np.broadcast_to(a[:3], (3, *a.shape[1:])).transpose(1, 2, 0)
-            ax.imshow(colours.clip(0, 255) / 255, interpolation="nearest")
+            ax.imshow(np.dstack([a[c % len(a)] for c in range(3)]).clip(0, 255) / 255, interpolation="nearest")
         ax.set(xticks=[], yticks=[])
-        ax.set_title(name, size=11, parse_math=False)
     if signed:
-        grid[0].figure.colorbar(shown, ax=list(grid), shrink=0.9)
-    return grid[0].figure
+        ax.figure.colorbar(shown, ax=ax.figure.axes, shrink=0.9)
+    return ax.figure
 
 
 def taps(row: Any, named: Mapping[str, tuple[Any, Any]]) -> Figure:
     """A row of pixels above its resized row, joined by the weights. Each entry is (out×in weights, coordinates)."""
-    values = _array(row).astype(float)
-    grid = axes(1, 2.3 * len(named) + 0.2, len(named), squeeze=False)[:, 0]
-    for ax, (name, (weights, coordinates)) in zip(grid, named.items(), strict=True):
-        weights, coordinates = _array(weights), _array(coordinates)
-        box = dict(boxstyle="round,pad=0.3", fc="white", ec="k")
+    values = _array(row)
+    for ax, entry in titled(named, 1, 2.4):
+        weights, coordinates = map(_array, entry)
         ax.bar(range(len(values)), 0.3, 1, 1, color="#dbe9f6", edgecolor="k")
         for j, value in enumerate(values):
-            ax.text(j, 1.15, f"{value:g}", ha="center", va="center", size=12)
-        for i, c in enumerate(coordinates):
-            ax.text(c, -0.12, f"{weights[i] @ values:.3g}", ha="center", va="center", size=11, bbox=box)
-            for j in np.flatnonzero(np.abs(weights[i]) > 1e-9).tolist():
-                weight = weights[i, j]
-                ax.plot([c, j], [0, 1], color=BLUE if weight > 0 else ORANGE, lw=0.6 + 4 * abs(weight), alpha=0.6)
-                if np.count_nonzero(weights) <= 20:
-                    label = dict(ha="center", va="center", size=9, bbox=dict(fc="white", ec="none", pad=0.6))
-                    ax.text(c + (j - c) * (at := 0.3 if j <= c else 0.52), at, f"{weight:.2f}", **label)
+            _write(ax, j, 1.15, f"{value:g}", 12)
+        for c, value in zip(coordinates, weights @ values, strict=True):
+            _write(ax, c, -0.12, f"{value:.3g}", 11, bbox=dict(boxstyle="round", fc="w"))
+        for i, j in np.argwhere(abs(weights) > 1e-9):
+            c, weight = coordinates[i], weights[i, j]
+            ax.plot([c, j], [0, 1], color=BLUE if weight > 0 else ORANGE, lw=0.6 + 4 * abs(weight), alpha=0.6)
+            if np.count_nonzero(weights) <= 20:
+                height = 0.3 if j <= c else 0.52  # so that neighbours do not overlap
+                _write(ax, c + (j - c) * height, height, f"{weight:.2f}", 9, bbox=dict(fc="w", ec="none", pad=0.6))
         ax.set(xlim=(-0.8, len(values) - 0.2), ylim=(-0.32, 1.35), xticks=range(len(values)))
         ax.set_yticks([-0.12, 0.5, 1.15], ["output", "weights", "input"])
         ax.tick_params(left=False)
         ax.spines[["top", "right", "left"]].set_visible(False)
-        ax.set_title(name, size=12, parse_math=False)
-    grid[-1].set_xlabel("coordinate in the input")
-    return grid[0].figure
+    ax.set_xlabel("coordinate in the input")
+    return ax.figure
 
 
 def memory(named: Mapping[str, torch.Tensor]) -> Figure:
     """Where each element of a small 1×3×H×W tensor lies in memory, with an arrow for each stride."""
-    grid = axes(1, 1.75 * len(named) + 0.2, len(named), squeeze=False)[:, 0]
     reach = max(max(x.numel(), *x.stride()) for x in named.values())
-    for ax, (name, x) in zip(grid, named.items(), strict=True):
+    for ax, x in titled({f"{name}: strides {x.stride()}": x for name, x in named.items()}, 1, 1.85):
         for index in np.ndindex(*x.shape):
-            at = int(np.dot(index, x.stride()))
-            ax.bar(at, 1, 1, color=("#f4b6ad", "#b7e1c1", "#b5d3f2")[index[1] % 3], edgecolor="k")
-            ax.text(at, 0.5, f"{'RGB'[index[1] % 3]}\n{index[2]},{index[3]}", ha="center", va="center", size=9)
-        for k, (letter, stride) in enumerate(zip("NCHW", x.stride(), strict=True)):
+            at, channel = np.dot(index, x.stride()), index[1] % 3
+            ax.bar(at, 1, 1, color=("#f4b6ad", "#b7e1c1", "#b5d3f2")[channel], edgecolor="k")
+            _write(ax, at, 0.5, f"{'RGB'[channel]}\n{index[2]},{index[3]}", 9)
+        for k, stride in enumerate(x.stride()):
             y = -0.3 - 0.42 * k
             ax.annotate("", (stride, y), (0, y), arrowprops=dict(arrowstyle="->", shrinkA=0, shrinkB=0))
-            ax.text(-0.2, y, f"{letter}: {stride}", ha="right", va="center", size=10)
+            ax.text(-0.2, y, f"{'NCHW'[k]}: {stride}", ha="right", va="center")
         ax.set(xlim=(-1.5, reach + 0.5), ylim=(-1.8, 1.05))
-        ax.set_axis_off()
-        ax.set_title(f"{name}: strides {x.stride()}", size=12, loc="left", parse_math=False)
-    return grid[0].figure
+        ax.axis("off")
+    return ax.figure
+
+
+def coloured_cells(ax: Axes, cells: Sequence[Any], columns: list[str], rows: list[str], size: float) -> None:
+    """A labelled grid. `cells` has a list for each row, of {"mark": its text, "tone": its colour} or None."""
+    fills = np.ones((len(rows), len(columns), 3))
+    for y, x in np.ndindex(*fills.shape[:2]):
+        if cell := cells[y][x]:
+            fill, ink = TONES[cell["tone"]]
+            fills[y, x] = to_rgb(fill)
+            _write(ax, x + 0.5, y + 0.5, cell["mark"], size, color=ink)
+    ax.pcolormesh(fills, edgecolor="w", lw=0.5)
+    ax.set_xticks(np.arange(len(columns)) + 0.5, columns, parse_math=False)
+    ax.set_yticks(np.arange(len(rows)) + 0.5, rows, parse_math=False)
+    ax.tick_params(length=0, labelsize=size)
+    ax.set(frame_on=False, ylim=(len(rows), 0))
 
 
 def table(frame: pd.DataFrame, tone: Callable[[Any], str], title: str = "") -> Figure:
@@ -126,23 +148,15 @@ def table(frame: pd.DataFrame, tone: Callable[[Any], str], title: str = "") -> F
     `tone` gives each value "good", "neutral", "differs", "unknown" or "bad".
     """
 
-    def label(key: Any, joint: str) -> str:
-        return joint.join(map(str, key)) if isinstance(key, tuple) else str(key)
+    def labels(keys: pd.Index, joint: str) -> list[str]:
+        return [joint.join(map(str, key)) if isinstance(key, tuple) else str(key) for key in keys]
 
-    heads = [label(key, "\n") for key in frame.columns]
-    ax = axes(1, 0.25 * len(frame) + 0.17 * max(head.count("\n") + 1 for head in heads) + 0.5 + 0.3 * bool(title))
-    size = 10 if frame.shape[1] < 7 else 8.5
-    for (y, x), value in np.ndenumerate(frame.to_numpy()):
-        fill, ink = TONES[tone(value)]
-        ax.bar(x, 1, 1, y - 0.5, color=fill, edgecolor="white")
-        ax.text(x, y, str(value), color=ink, ha="center", va="center", size=size, parse_math=False)
-    ax.set(xlim=(-0.5, frame.shape[1] - 0.5), ylim=(len(frame) - 0.5, -0.5))
-    ax.set_xticks(range(frame.shape[1]), heads, size=size, parse_math=False)
-    ax.set_yticks(range(len(frame)), [label(key, ", ") for key in frame.index], size=size, parse_math=False)
-    ax.tick_params(length=0, labeltop=True, labelbottom=False)
-    ax.spines[:].set_visible(False)
-    if title:
-        ax.figure.suptitle(title, size=12, parse_math=False)
+    heads = labels(frame.columns, "\n")
+    ax = axes(1, 0.25 * len(frame) + 0.17 * max(head.count("\n") for head in heads) + (0.97 if title else 0.67))
+    cells = [[{"mark": str(value), "tone": tone(value)} for value in row] for row in frame.to_numpy()]
+    coloured_cells(ax, cells, heads, labels(frame.index, ", "), 10 if len(heads) < 7 else 8.5)
+    ax.tick_params(labeltop=True, labelbottom=False)
+    ax.figure.suptitle(title, size=12, parse_math=False)
     return ax.figure
 
 
@@ -150,7 +164,7 @@ def handlers(trace: pd.DataFrame) -> Figure:
     """Rows of `result.dispatch()` as a diagram: each kind of call, what traced it, and who handles it when it runs."""
     paths = dict.fromkeys(
         (
-            f"{row['call']} call" if row["call"] == "compiled" else f"{row['call']} tensor",
+            "compiled call" if row["call"] == "compiled" else f"{row['call']} tensor",
             "\n".join(row["while_tracing"]) if isinstance(row["while_tracing"], tuple) else "",
             f"{row['handler']}\non {row['tensor_class']}"[:80],
         )
@@ -158,16 +172,15 @@ def handlers(trace: pd.DataFrame) -> Figure:
     )
     ax = axes(1, 0.95 * len(paths) + 0.8)
     for x, title in enumerate(("F.interpolate on a", "while tracing", "on every call")):
-        ax.text(x, -0.65, title, ha="center", size=11, color="#555555")
+        _write(ax, x, -0.7, title, 11, color="#555555")
     for y, path in enumerate(paths):
-        before = None
-        for x, words in ((x, words) for x, words in enumerate(path) if words):
-            fill = TONES["differs" if "Python" in words else "good" if x == 2 else "neutral"][0]
-            box = ax.text(x, y, words, ha="center", va="center", size=10, bbox=dict(boxstyle="round,pad=0.5", fc=fill))
-            if before:
-                arrow = dict(arrowstyle="->", lw=1.5, shrinkA=8, shrinkB=8)
-                ax.annotate("", (0, 0.5), (1, 0.5), xycoords=box, textcoords=before, arrowprops=arrow)
-            before = box
+        boxes = []
+        for x, words in enumerate(path):
+            if words:
+                fill, _ = TONES["differs" if "Python" in words else "good" if x == 2 else "neutral"]
+                boxes.append(_write(ax, x, y, words, 10, bbox=dict(boxstyle="round,pad=0.5", fc=fill)))
+        for start, end in itertools.pairwise(boxes):
+            ax.annotate("", (0, 0.5), (1, 0.5), end, start, dict(arrowstyle="->", lw=1.5, shrinkA=8, shrinkB=8))
     ax.set(xlim=(-0.35, 2.45), ylim=(len(paths) - 0.5, -0.9))
-    ax.set_axis_off()
+    ax.axis("off")
     return ax.figure

@@ -6,54 +6,58 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..._case.case import Case
-from ..._case.definition import axes_of
-from ..._case.limits import check_weights
+from ..._judge.comparison import Comparison
 from ..._math.filters import POOL
-from ..._math.recipe import AXIS_NAMES, HALF_PIXEL, Axis
+from ..._math.recipe import AXIS_NAMES, Axis
 from ..._math.reference import find_taps
-from .drawings import BLUE, ORANGE
-from .sheet import Sheet
+from ..._probes.weights import measure
+from .drawings import BLUE, ORANGE, titled
 
 
-def weights(case: Case, names: list[str], axis: int, measure: Callable[[str, int], np.ndarray]) -> Figure:
+def measured(result: Comparison, names: list[str], axis: int, progress: Callable[[str], None]) -> Figure:
     """Each runner's measured weights, against distance from the source coordinate, over the definition's filter."""
-    definition = axes_of(case)[axis % case.input.ndim - 2]
     if not names:
         raise ValueError("There is no run to measure.")
-    check_weights(definition.n_out, definition.n_in)
+    case, defined = result.case, measure(result, "reference", axis)
+    along = axis % case.input.ndim - case.input.ndim  # counted from the end
+    definition = result.judge.problem().recipe.axes[along]
     start, step = map(float, definition.grid)
     distance = np.arange(definition.n_in) - (start + step * np.arange(definition.n_out))[:, None]
     inside = find_taps(definition).inside
-    curve = _filter_curve(definition, measure("reference", axis), distance)
-    figure = Sheet(figsize=(max(8.4, 1.9 * len(names)), 3.3), layout="constrained")
-    for ax, name in zip(figure.subplots(1, len(names), sharex=True, sharey=True, squeeze=False)[0], names, strict=True):
-        measured = measure(name, axis)
+    # Pooling's weights depend on the window, and lie on no curve.
+    curve = (distance[defined != 0], defined[defined != 0], "o") if definition.filter == POOL else _curve(definition)
+    plots = titled({name: measure(result, name, axis, progress) for name in names}, len(names), 3.3)
+    for ax, weights in plots:
         ax.plot(*curve, color="#999999", lw=4, alpha=0.6, label="the definition")
         kinds = (inside, ".", BLUE, "measured"), (~inside, "x", ORANGE, "measured, at the border")
-        for rows, marker, colour, label in kinds if measured.shape == distance.shape else ():
-            shown = (measured != 0) & rows[:, None]
-            ax.plot(distance[shown], measured[shown], marker, ms=3, color=colour, label=label)
-        ax.set_title(name, size=11, parse_math=False)
-        ax.set_xlabel("input pixel − source coordinate", size=8)
+        for rows, marker, colour, label in kinds if weights.shape == distance.shape else ():
+            shown = (weights != 0) & rows[:, None]
+            ax.plot(distance[shown], weights[shown], marker, ms=3, color=colour, label=label)
         ax.axhline(0, color="k", lw=0.4)
-    figure.axes[0].set_ylabel("weight")
-    name = AXIS_NAMES[axis % case.input.ndim - case.input.ndim]
-    mode = f"{case.mode} with antialias" if case.antialias else case.mode
-    along = f"{mode}, {definition.n_in} to {definition.n_out} along the {name}"
+        ax.sharex(plots[0][0])
+        ax.sharey(plots[0][0])
+        ax.label_outer()
+    figure, mode = ax.figure, f"{case.mode} with antialias" if case.antialias else case.mode
+    figure.supxlabel("input pixel − source coordinate", size=10)
+    figure.supylabel("weight", size=10)
+    title = f"{mode}, {definition.n_in} to {definition.n_out} along the {AXIS_NAMES[along]}"
     figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, title=along
+        handles=figure.axes[0].get_legend_handles_labels()[0],
+        loc="outside upper center",
+        ncols=4,
+        frameon=False,
+        title=title,
     )
     return figure
 
 
-def _filter_curve(axis: Axis, weights: np.ndarray, distance: np.ndarray) -> tuple[Any, ...]:
-    if axis.filter == POOL:  # its weights depend on the window, and lie on no curve
-        return distance[weights != 0], weights[weights != 0], "o"
-    moves, middle = np.linspace(-0.5, 0.5, 100, endpoint=False), 10**6
-    endless = axis._replace(
-        n_in=4 * middle, n_out=round(4 * middle / (axis.step or 1)), stepping="size", alignment=HALF_PIXEL
-    )
-    taps = find_taps(endless, np.zeros(len(moves), int), middle + moves)
-    x = (taps.pixel - (float(endless.grid[0]) + middle + moves)[:, None]).ravel()
-    return np.sort(x), taps.weight.ravel()[np.argsort(x)]
+def _curve(axis: Axis) -> tuple[Any, ...]:
+    """The filter's weight at each distance, with no border."""
+    fractions = np.linspace(0, 1, 100, endpoint=False)[:, None]
+    pixels, weights = axis.filter.taps(fractions, axis.step, axis.width)
+    distances, weights = (pixels - fractions).ravel(), (weights / weights.sum(axis=1, keepdims=True)).ravel()
+    return np.sort(distances), weights[np.argsort(distances)]
+
+
+def weights(case: Any, names: list[str], axis: int, partial_measure: Any) -> Figure:
+    return measured(partial_measure.args[0], names, axis, **partial_measure.keywords)

@@ -1,18 +1,21 @@
 """The sentence above the panels."""
 
-from typing import Any
+from collections.abc import Container
 
+from ..._case.case import sides
 from ..._judge.comparison import Comparison
 from ..._judge.judge import shared_kernels
 from ..._judge.wording import joined
 from ..._probes.rerun import since_saved
 from .selection import Selection
+from .view import Panel
 
 _PHRASES = {  # for one runner, and for several, the gravest first
     "defect": ("shows a defect", "show a defect"),
     "error": ("raised an error", "raised errors"),
     "crashed": ("crashed", "crashed"),
     "timeout": ("timed out", "timed out"),
+    "other form": ("has the values of {base} in another form", "have the values of {base} in another form"),
     "identical": ("is identical to {base}", "are identical to {base}"),
     "rounding": ("differs only by rounding", "differ only by rounding"),
     "same-kernel": ("ran the same kernel as {base}, which proves nothing",) * 2,
@@ -26,24 +29,35 @@ _PHRASES = {  # for one runner, and for several, the gravest first
     "interrupted": ("was interrupted", "were interrupted"),
     "running": ("is still running", "are still running"),
 }
+_FAULTS = ("defect", "unexplained", "convention")
 
 
-def headline(result: Comparison, panels: list[dict[str, Any]], selection: Selection) -> str:
+def headline(result: Comparison, panels: list[Panel], selection: Selection, pending: Container[str]) -> str:
     base = "the reference" if selection.against == "reference" else selection.against
-    groups: dict[tuple[str, str], list[str]] = {}
-    for state in _PHRASES:
-        for panel in panels:
-            if panel["state"] == state:
-                groups.setdefault((state, panel["causes"]), []).append(panel["name"])
-    clauses = []
-    for (state, causes), names in groups.items():
-        clause = f"{joined(names)} {_PHRASES[state][len(names) > 1].format(base=base)}"
-        clauses.append(f"{clause} ({causes})" if causes else clause)
-    if selection.against == "reference" and selection.of == "output":
+    clauses = _clauses(panels, base)
+    if selection[:2] == ("reference", "output"):
         clauses += _same_kernels(result)
     lead = "Gradients against" if selection.of == "grad" else "Against"
     words = f"{lead} {'the float64 reference' if selection.against == 'reference' else base}: "
-    return f"{since_saved(result)} {words}{'; '.join(clauses) or 'there is no other run'}.".strip()
+    words += "; ".join(clauses) or "there is no other run"
+    # A fault on the side that is not on show is said too.
+    for of in set(sides(result.case)) - {selection.of}:
+        findings = [result.finding(name, of=of) for name in result.graded if name not in pending]
+        faults = [Panel(f.a, f.verdict, causes=", ".join(f.causes)) for f in findings if f.verdict in _FAULTS]
+        if faults:
+            words += f". In the {'gradient' if of == 'grad' else of}, {'; '.join(_clauses(faults, base))}"
+    return f"{since_saved(result)} {words}.".strip()
+
+
+def _clauses(panels: list[Panel], base: str) -> list[str]:
+    """One for each set of runs with the same state and causes."""
+    clauses = []
+    for state, phrases in _PHRASES.items():
+        for causes in dict.fromkeys(panel.causes for panel in panels if panel.state == state):
+            names = [panel.name for panel in panels if (panel.state, panel.causes) == (state, causes)]
+            clause = f"{joined(names)} {phrases[len(names) > 1].format(base=base)}"
+            clauses.append(f"{clause} ({causes})" if causes else clause)
+    return clauses
 
 
 def _same_kernels(result: Comparison) -> list[str]:

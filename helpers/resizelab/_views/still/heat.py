@@ -1,47 +1,53 @@
 """The colours of a heatmap. Each cell is one signed byte, and of two cells the worse has the larger magnitude.
 
 0 is no error at all. Up to GREYS it is rounding. From there on it is colour: blue for below, and red for above, which
-stay apart under every common colour blindness. js/stored.js does the same sums for a page.
+stay apart under every common colour blindness. A page has no Python, so js/stored.js works out the same codes.
 """
 
 import math
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+from PIL.ImageColor import getrgb
 
 SCALES = {"bound": "beyond rounding", "log": "log scale", "linear": "linear scale"}
 GREYS, STRONGEST, NAN = 32, 127, -128
-NAN_COLOUR = (255, 212, 0)
-_ZERO, _GREY = (255, 255, 255), [(248, 248, 248), (178, 178, 178)]
-_ABOVE = [(253, 226, 208), (236, 132, 100), (198, 62, 60), (160, 18, 40), (103, 0, 31)]
-_BELOW = [(212, 231, 245), (96, 168, 208), (46, 120, 182), (22, 82, 146), (5, 48, 97)]
+NAN_COLOUR = "#ffd400"
 _SPARSE = 0.03  # the share of coloured cells below which each is drawn larger
 
 
-def _ramp(stops: list[tuple[int, int, int]], count: int) -> np.ndarray:
-    places = np.linspace(0, 1, count), np.linspace(0, 1, len(stops))
-    return np.transpose([np.interp(*places, channel) for channel in np.transpose(stops)])
+def _ramp(count: int, *stops: str) -> np.ndarray:
+    """`count` colours that run evenly through the stops, as count×3."""
+    places = np.linspace(0, len(stops) - 1, count)
+    channels = np.transpose([getrgb(stop) for stop in stops])
+    return np.transpose([np.interp(places, range(len(stops)), channel) for channel in channels])
 
 
-def _palette() -> np.ndarray:
-    """A negative code indexes it from the end."""
-    above, below = (np.r_[_ramp(_GREY, GREYS), _ramp(stops, STRONGEST - GREYS)] for stops in (_ABOVE, _BELOW))
-    return np.rint(np.r_[[_ZERO], above, [NAN_COLOUR], below[::-1]]).astype(np.uint8)
+_GREY = _ramp(GREYS, "#f8f8f8", "#b2b2b2")
+_RED = _ramp(STRONGEST - GREYS, "#fde2d0", "#ec8464", "#c63e3c", "#a01228", "#67001f")
+_BLUE = _ramp(STRONGEST - GREYS, "#053061", "#165292", "#2e78b6", "#60a8d0", "#d4e7f5")
+# A code indexes it: a negative one from the end.
+PALETTE = np.vstack([getrgb("white"), _GREY, _RED, getrgb(NAN_COLOUR), _BLUE, _GREY]).round().astype(np.uint8)
 
 
-PALETTE = _palette()
+class Scale(TypedDict):
+    """What all panels share: the ends of the log scale as powers of ten, and the end of the linear one."""
+
+    top: int
+    bottom: int
+    max: float
 
 
-def shared_scale(sizes: list[float]) -> dict[str, float]:
-    """For the largest errors of all panels: the ends of the log scale as powers of ten, and that of the linear one."""
-    top = min(308, math.ceil(math.log10(max(sizes, default=1))))
-    bottom = max(-307, top - 30, min(top - 4, math.floor(math.log10(min(sizes, default=1))) - 2))
-    return {"top": top, "bottom": bottom, "max": max(sizes, default=1.0)}
+def shared_scale(sizes: list[float]) -> Scale:
+    """For the largest error of each panel that has one."""
+    top = min(308, math.ceil(math.log10(max(sizes))))
+    bottom = min(top - 4, math.floor(math.log10(min(sizes))) - 2)
+    return Scale(top=top, bottom=max(-307, top - 30, bottom), max=max(sizes))
 
 
 def greys(sizes: np.ndarray, darkest: float) -> np.ndarray:
     """By the square root, so that the pattern of the smaller errors shows too."""
-    return np.where(sizes > 0, np.ceil(GREYS * np.sqrt(sizes / (darkest or 1))).clip(1, GREYS), 0).astype(np.int8)
+    return np.where(sizes > 0, np.ceil(GREYS * np.sqrt(sizes / darkest)).clip(1, GREYS), 0).astype(np.int8)
 
 
 def colours(errors: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -50,17 +56,22 @@ def colours(errors: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(errors), NAN, codes).astype(np.int8)
 
 
-def on_shared_scale(errors: np.ndarray, name: str, scale: dict[str, float]) -> np.ndarray:
+def on_shared_scale(errors: np.ndarray, name: str, scale: Scale) -> np.ndarray:
     if name == "linear":
-        return colours(errors, np.abs(errors) / scale["max"])
-    return colours(errors, (np.log10(np.abs(errors)) - scale["bottom"]) / (scale["top"] - scale["bottom"]))
+        return colours(errors, abs(errors) / scale["max"])
+    return colours(errors, (np.log10(abs(errors)) - scale["bottom"]) / (scale["top"] - scale["bottom"]))
 
 
-def image(codes: np.ndarray, enlarge: bool) -> Any:
+def image(codes: np.ndarray, enlarge: bool) -> np.ndarray:
     """H×W×3 colours. With `enlarge`, a few coloured cells are grown, so that one bad pixel can be seen."""
-    rank = 2 * np.abs(codes.astype(np.int16)) + (codes < 0)
-    coloured = rank > 2 * GREYS + 1
-    if enlarge and coloured.mean() < _SPARSE:
-        grown = np.lib.stride_tricks.sliding_window_view(np.pad(rank * coloured, 1), (3, 3)).max(axis=(2, 3))
-        codes = np.where(grown > 0, np.where(grown % 2, -1, 1) * (grown // 2), codes)
+    coloured = np.where(abs(codes.astype(int)) > GREYS, codes, 0)
+    if enlarge and np.mean(coloured != 0) < _SPARSE:
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(coloured.astype(int), 1), (3, 3))
+        grown = farthest(around.min(axis=(2, 3)), around.max(axis=(2, 3)))
+        codes = np.where(grown, grown, codes)
     return PALETTE[codes]
+
+
+def farthest(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Whichever of the two is further from zero."""
+    return np.where(high >= -low, high, low)

@@ -6,7 +6,8 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from ..._judge.wording import joined, number
-from .scene import TONES, tone
+from .scene import tone
+from .view import TONES
 
 if TYPE_CHECKING:
     import pandas as pd

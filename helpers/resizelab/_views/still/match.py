@@ -1,88 +1,66 @@
-"""What `identify` found, as a figure and as a page."""
+"""What `identify` found, as a view, a figure and a page."""
 
-import base64
 import os
-import textwrap
+from typing import Any
 
 import numpy as np
-from IPython.display import display
 from matplotlib.figure import Figure
 
 from ..._case.tensors import shape_text
-from ..._judge.wording import number
-from ..._math.problem import Problem
 from ..._probes.identify.identify import Identified
-from ..._sharing.files import replacing
-from . import markup
-from .figure import GAP, SOFT, Board
-from .page import document
-from .pixels import Window
-from .scene import value_ranges
-from .selection import Selection, is_colour
-from .sheet import png
+from . import markup, page
+from .figure import draw_view
+from .selection import Selection
+from .view import Panel, Scene, View, extremes, value_ranges
 
-_TILE = 1.98
+
+class MatchView(View):
+    """Their output against the match, or against the closest resize. If none is close, it stands alone."""
+
+    subject: Identified
+
+    @np.errstate(all="ignore")
+    def build(self, selection: Selection) -> None:
+        match, problem, output = self.subject, self.subject.problem, self.subject.output
+        self.input, self.shape = getattr(match, "input", None) if problem is None else problem.data, output.shape
+        self.ranges = value_ranges(self.input.dtype.name, *extremes(self.input))
+        self.arrays = {"their output": output}
+        if problem:
+            self._outside, errors = problem.check(output).outside, problem.error(output)
+            as_stored = np.where(np.isnan(errors), problem.expected, output - errors)  # saturated, if theirs is
+            self.arrays = {"the match" if match.found else "the closest resize": as_stored} | self.arrays
+        ranges = self.ranges_for(output)
+        base, *others = panels = [Panel(name, ran=shape_text(self.shape[2:]), ranges=ranges) for name in self.arrays]
+        self.selection = selection._replace(against=base.name).within(self.shape)
+        summary = "No resize comes close."
+        for theirs in others:
+            self.measure(theirs)
+            theirs.state = theirs.verdict = "beyond rounding" if theirs.count else "rounding"
+            theirs.tone = "good" if match.found else "unknown"
+            summary = f"Their output is {'beyond' if theirs.count else 'within'} rounding of {base.name}."
+        call = f"{self.input.dtype} {shape_text(self.input.shape)} to {output.dtype} {shape_text(self.shape)}"
+        self.describe(panels, self.input.dtype.name, Scene(summary=summary, call=call, fixed=["against", "interior"]))
+
+    def outside(self, name: str, where: Any, sizes: np.ndarray) -> np.ndarray:
+        return self._outside[where]
 
 
 def draw(match: Identified) -> Figure:
-    return _draw(match, textwrap.wrap(match.description, 112))
+    return draw_view(MatchView(match, Selection()).at_worst(), match.description)
 
 
-def _draw(match: Identified, words: list[str]) -> Figure:
-    problem, output = match.problem, match.output
-    with np.errstate(all="ignore"):
-        outside, errors = problem.check(output).outside, problem.error(output)
-        worst = problem.worst(output, outside if outside.any() else None)
-    depth = worst[2] if output.ndim == 5 else 0
-    shown = Selection(batch=worst[0], channel=-1 if is_colour(output.shape) else worst[1], depth=depth)
-    top = 0.1 + 0.17 * len(words)
-    board = Board(GAP + 4 * (_TILE + GAP), top + _TILE + 0.85, _TILE)
-    board.text(GAP, 0.06, "\n".join(words), 9.5)
-    theirs = value_ranges(Problem(output, problem.recipe, problem.arithmetic))[0]
-    pictures = {
-        "input": (problem.data, value_ranges(problem)[0]),
-        "their output": (output, theirs),
-        "the match" if match.found else "the closest resize": (problem.expected, theirs),
-    }
-    for k, (name, (values, (black, white))) in enumerate(pictures.items()):
-        x, part = GAP + k * (_TILE + GAP), Window.over(values.shape, None, int(100 * _TILE))
-        plane = shown._replace(depth=depth * values.shape[2] // output.shape[2])
-        board.text(x, top, name, 10, weight="bold")
-        with np.errstate(all="ignore"):
-            board.picture(x, top + 0.25, part._asdict(), part.drawn(values, plane, black, white))
-        scale = f"{shape_text(values.shape[2:])}, from {number(black)} to {number(white)}"
-        board.text(x, top + _TILE + 0.32, scale, 8, color=SOFT)
-    x, sizes = GAP + 3 * (_TILE + GAP), np.nan_to_num(np.abs(errors))
-    within, beyond = (float(sizes.max(initial=0, where=mask)) for mask in (~outside, outside))
-    with np.errstate(all="ignore"):
-        codes = part.heat(shown.planes(errors), np.where(shown.planes(outside), -1, np.inf), within, beyond)
-    board.text(x, top, "what is left over", 10, weight="bold")
-    board.heatmap(x, top + 0.25, part._asdict(), codes, output.ndim == 3)
-    board.text(x, top + _TILE + 0.32, f"max |Δ| {number(max(within, beyond))}; grey is rounding", 8)
-    board.own_range(x, top + _TILE + 0.5, {"beyond": beyond, "is_beyond": outside.any()})
-    return board.figure
-
-
-def _words(match: Identified) -> str:
+def words(match: Identified) -> str:
     verdict = markup.chip("found", "good") if match.found else markup.chip("not found", "unknown")
     return f"<p>{verdict} {markup.text(match.description)}</p>"
 
 
-def _listings(match: Identified) -> str:
-    folds = (markup.fold(f"The same in {name}", source) for name, source in match.calls.items() if name != "torch")
-    return markup.code(match.calls["torch"]) + "".join(folds) if match.found else ""
-
-
-def show(match: Identified) -> None:
-    picture = base64.b64encode(png(_draw(match, []))).decode()
-    display({"text/html": _words(match), "text/plain": match.description}, raw=True)
-    display({"image/png": picture, "text/plain": "The input, their output, the match, and what is left over"}, raw=True)
-    if match.found:
-        display({"text/html": _listings(match), "text/plain": match.calls["torch"]}, raw=True)
+def listings(match: Identified) -> str:
+    return "".join(
+        markup.code(source) if name == "torch" else markup.fold(f"The same in {name}", source)
+        for name, source in match.calls.items()
+    )
 
 
 def write_page(match: Identified, path: str | os.PathLike[str]) -> None:
-    picture = markup.image(png(_draw(match, [])), "The input, their output, the match, and what is left over")
-    title = "Which resize made this?"
-    with replacing(path) as file:
-        file.write(document(title, f"<h1>{title}</h1>{_words(match)}{picture}{_listings(match)}").encode())
+    panels = page.viewer_html(page.page_data(MatchView(match, Selection()).at_worst()))
+    page.write(path, "Which resize made this?", words(match) + panels + listings(match))

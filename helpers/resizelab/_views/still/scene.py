@@ -1,102 +1,166 @@
-"""What a view of a result says: its panels, table and colour scale, as plain data. Widget, page and figure share it."""
+"""The view of a result: what each run's panel says."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._case.case import arguments_text, describe_input, wants_grad
-from ..._case.tensors import dtype_name, memory_format, shape_text
+from ..._case.case import arguments_text, describe_input, sides
+from ..._case.tensors import dtype_name, memory_format, shape_text, to_numpy
 from ..._judge.comparison import Comparison
-from ..._judge.findings import Finding
+from ..._judge.notes import other_form
 from ..._judge.wording import duration, number
-from ..._math.arrays import chunks, difference, gap, largest_in
-from ..._math.problem import Check, Problem
+from ..._math.problem import Check
+from ..._math.recipe import Axis
+from ..._math.reference import find_taps
 from ..._runners.run import Run
-from . import heat
 from .headline import headline
-from .selection import Selection, arrays, interior, shape_of
+from .selection import Selection
+from .view import Panel, Scene, View, value_ranges
 
-TONES = {  # background and text
-    "good": ("#d3f0dc", "#0b5227"),
-    "neutral": ("#e4e4e4", "#333333"),
-    "differs": ("#fbdc9b", "#533500"),
-    "unknown": ("#e3d5f7", "#41207a"),
-    "bad": ("#b3202c", "#ffffff"),
-}
 _RAN = {
     "kernel": "native kernel",
-    "decomposition": "decomposition",
     "generated": "generated code",
     "library": "outside library",
     "custom": "your code",
     "recorded": "recorded output",
     "reference": "float64, exact grid",
 }
-_BLANK_PANEL: dict[str, Any] = {
-    "ran": "",
-    "tone": "neutral",
-    "causes": "",
-    "explanation": "",
-    "blank": "",  # why there is no picture
-    "printed": "",
-    "sources": {},
-    "steps": False,  # whether the workbench can open it
-    "row": None,  # of the table
-    "max": "",  # the largest error, in words
-    "finite_max": 0,
-    "worst": None,  # the index of the largest error beyond rounding, or failing that of any
-    "zero": False,
-    "within": 0,  # the largest error that rounding allows,
-    "beyond": 0,  # and the largest that it does not
-    "is_beyond": False,
-}
 
 
-def tone(verdict: str, causes: Any = (), faulty: bool = False) -> str:
+def tone(verdict: str, causes: Sequence[str] = ()) -> str:
     """Green is for agreement that proves something."""
-    if faulty or verdict in ("defect", "error", "crashed", "timeout"):
+    if verdict in ("defect", "error", "crashed", "timeout", "other form"):
         return "bad"
     if verdict in ("identical", "rounding"):
         return "differs" if causes else "good"
     return {"convention": "differs", "unexplained": "unknown"}.get(verdict, "neutral")
 
 
-def describe(result: Comparison, selection: Selection, pending: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """`pending` names the runs whose output or cause is to come, with what to say meanwhile: nothing, if stopped."""
-    pending, case, problem = pending or {}, result.case, result.judge.problem()
-    region = interior(result, selection.of) if selection.interior else None
-    panels = []
-    for name in dict.fromkeys(["reference", *(result.settings.runners if pending else ()), *result]):
-        if name in result:
-            panels.append(_BLANK_PANEL | _panel(result, result[name], selection, region, pending))
-        else:
-            state = "running" if pending[name] else "interrupted"
-            panels.append(_BLANK_PANEL | dict(name=name, state=state, verdict=state, blank=pending[name] or "Stopped."))
-    shape, ranges = shape_of(result, selection.of), value_ranges(problem)
-    grid = [[float(part) for part in axis.grid] for axis in problem.recipe.axes]
-    if selection.of == "grad":
-        gradient = result.judge.problem("grad").expected
-        ranges, grid = (
-            [_apart(float(gradient.min(initial=0)), float(gradient.max(initial=0)))] * 2,
-            [[0, 1]] * len(grid),
+class ResultView(View):
+    subject: Comparison
+
+    def build(self, selection: Selection) -> None:
+        result, self.judge = self.subject, self.subject.judge
+        self.of = of = selection.of if selection.of in sides(result.case) else "output"
+        forward, dtype = self.judge.problem(), dtype_name(result.case.input.dtype)
+        self.input, self.shape = forward.data, self.judge.problem(of).expected.shape
+        self.ranges = value_ranges(dtype if self.input.ndim > 3 else "", *forward.extremes[:2])
+        values = {name: result[name].values(of) for name in result}
+        self.arrays = {
+            name: to_numpy(x) for name, x in values.items() if x is not None and x.shape == self.shape and x.numel()
+        }
+        self.base = result[selection.against if selection.against in self.arrays else "reference"]
+        self.selection = selection._replace(of=of, against=self.base.name).within(self.shape)
+
+        axes, self.inner, interior = forward.recipe.axes, None, []
+        if selection.interior:
+            interior = list(map(_interior, axes, self.shape[2:]))
+            mask = np.zeros(self.shape[2:], bool)
+            mask[tuple(slice(*span) for span in interior)] = True
+            self.inner = np.broadcast_to(mask, self.shape)
+
+        names = dict.fromkeys(["reference", *(result.settings.runners if self.pending else ()), *result])
+        panels = [self._panel(result[name]) if name in result else self._awaited(name) for name in names]
+        words = Scene(
+            summary=headline(result, panels, self.selection, self.pending),
+            call=_call(result),
+            environment=", ".join(f"{key} {value}" for key, value in result.environment.items()),
+            sources={name: dict(call=run.call, graphs=run.graph, code=run.code) for name, run in result.runs.items()},
+            grid=[list(map(float, axis.grid if of == "output" else (0, 1))) for axis in axes],
+            interior=interior,
+            has_grad="grad" in sides(result.case),
         )
-    return {
-        "call": _call(result),
-        "summary": headline(result, panels, selection),
-        "panels": panels,
-        "shape": shape,
-        "input": {"shape": tuple(case.input.shape), "dtype": dtype_name(case.input.dtype), "grid": grid},
-        "has_grad": wants_grad(case),
-        "interior": region and [[part.start, part.stop] for part in region[2:]],
-        "scale": heat.shared_scale([panel["finite_max"] for panel in panels if panel["finite_max"]]),
-        "scales": heat.SCALES,
-        "ranges": ranges,
-        "palette": heat.PALETTE.tobytes().hex(),
-        "tones": TONES,
-        "environment": ", ".join(f"{key} {value}" for key, value in result.environment.items()),
-    }
+        self.describe(panels, dtype, words)
+
+    def _is_within_bound(self, run: Run) -> bool:
+        return self.judge.is_within_bound(run, self.of) and self.judge.is_within_bound(self.base, self.of)
+
+    def outside(self, name: str, where: Any, sizes: np.ndarray) -> np.ndarray:
+        run = self.subject[name]
+        if self._is_within_bound(run):
+            return np.isnan(sizes)
+        return ~(sizes <= self.judge.allowance(run, self.base, self.of, where))
+
+    def _awaited(self, name: str) -> Panel:
+        state = "running" if self.pending[name] else "interrupted"
+        return Panel(name, state, state, blank=self.pending[name] or "Stopped.")
+
+    def _panel(self, run: Run) -> Panel:
+        values, runner = run.values(self.of), self.subject.settings.runners.get(run.name)
+        panel = Panel(run.name, ran=_RAN.get(run.ran or "", run.ran or "no result"), printed=run.printed)
+        panel.steps = bool(runner and runner.decomposes and run.ran and not runner.refusal)
+        if self.of == "grad" and values is not None and runner and runner.claims_torch:
+            panel.ran = "native backward" if run.grad_kernels else "backward of its ops"
+        self._add_verdict(panel, run)
+        if values is None:
+            panel.blank = run.message or "No gradient."
+            return panel
+        strides = str(values.stride()) if runner else ""
+        seconds = "" if run.seconds is None else duration(run.seconds)
+        panel.row = dtype_name(values.dtype), shape_text(values.shape), strides, seconds
+        if run.name not in self.arrays:
+            panel.blank = f"Its shape is {shape_text(values.shape)}." if values.numel() else "It is empty."
+            return panel
+        panel.ranges = self.ranges
+        if run.ran == "recorded" or self.of == "grad":  # all gradients share the reference's
+            panel.ranges = self.ranges_for(self.arrays[run.name if self.of == "output" else "reference"])
+        if run is not self.base:
+            self._add_errors(panel, run)
+        return panel
+
+    def _add_verdict(self, panel: Panel, run: Run) -> None:
+        result, base, of = self.subject, self.base, self.of
+        if run is base:
+            panel.verdict = "the referee" if run.name == "reference" else "the baseline"
+            if run.name not in ("reference", *self.pending):
+                panel.explanation = result.finding(run.name, "reference", of).explanation
+            return
+        if run.name in self.pending or base.name in self.pending:
+            look = self.judge.first_look(run, of)
+            panel.state, panel.verdict = "checking", "checking…"
+            if base.name == "reference" and isinstance(look, Check) and look.beyond:
+                panel.state, panel.verdict, panel.causes = "differs", "beyond rounding", self.pending[run.name]
+            return
+
+        finding = result.finding(run.name, base.name, of)
+        state, causes, panel.explanation = finding.verdict, ", ".join(finding.causes), finding.explanation
+        if state == "not-compared":
+            state = state if run.status == "ok" else run.status
+        else:
+            panel.explanation = f"{finding.explanation} {run.message}".strip()
+            if finding.blamed and base.name != "reference":
+                blame = "both wrong" if len(finding.blamed) == 2 else f"{finding.blamed[0]} is wrong"
+                causes = f"{blame}: {causes}" if causes else blame
+        if of == "output" and "reference" not in (run.name, base.name) and (form := other_form(run, base)):
+            causes = ", ".join(filter(None, [causes, f"another {' and '.join(form)}"]))
+            state = "other form" if tone(state) in ("good", "neutral") else state
+        panel.state, panel.verdict, panel.causes, panel.tone = state, state, causes, tone(state, causes)
+        # Two runs that agree can still both be wrong.
+        grades = [self.judge.grade(side, of) for side in (run, base)]
+        if finding.blamed and finding.worst or run.status == "error":
+            panel.tone = "bad"
+        elif panel.tone == "good" and any(grade and grade.kind == "unexplained" for grade in grades):
+            panel.tone = "unknown"
+
+    def _add_errors(self, panel: Panel, run: Run) -> None:
+        apart = self.judge.gap(run, self.base, self.of)
+        if apart and math.isfinite(apart.max_abs) and self.inner is None and self._is_within_bound(run):
+            peak = apart.worst  # the judge has been over the arrays already
+            panel.max, panel.within, panel.worst = number(apart.max_abs), apart.max_abs, peak if apart.unequal else None
+        else:
+            peak = self.measure(panel)
+        if panel.worst and self.judge.saturation(run, self.base, self.of, peak) > max(panel.within, panel.beyond) / 2:
+            panel.max += " (saturation)"
+
+
+def _interior(axis: Axis, n: int) -> tuple[int, int]:
+    """Of n pixels, those whose filter stays inside the image: at least one in from each edge, if there is room."""
+    inside = np.flatnonzero(find_taps(axis).inside)
+    outputs = max(1, inside[0], axis.n_out - 1 - inside[-1]) if inside.size else 1
+    margin = math.ceil(outputs * n / axis.n_out)
+    return (margin, n - margin) if n > 2 * margin else (0, n)
 
 
 def _call(result: Comparison) -> str:
@@ -108,122 +172,13 @@ def _call(result: Comparison) -> str:
     return words
 
 
-def value_ranges(problem: Problem) -> list[tuple[float, float]]:
-    """The values shown as black and as white: the type's natural range if the input fits it, and the input's own."""
-    (low, high, _), dtype = problem.extremes, problem.data.dtype
-    whites = {"uint8": [255], "uint16": [65535]}.get(dtype.name, [1, 255] if dtype.kind == "f" else [])
-    if problem.arithmetic.name == "bool":
-        whites = [1]
-    fitting = [(0.0, float(white)) for white in whites if low >= 0 and high <= white and problem.data.ndim > 3]
-    return [next(iter(fitting), _apart(low, high)), _apart(low, high)]
+class _Described(dict):
+    view: View
 
 
-def _apart(low: float, high: float) -> tuple[float, float]:
-    return (low, high) if low < high else (min(low, 0.0), max(high, 0.0) if low else 1.0)
-
-
-def _panel(
-    result: Comparison, run: Run, selection: Selection, region: tuple[slice, ...] | None, pending: Mapping[str, str]
-) -> dict[str, Any]:
-    values, of, runner = run.values(selection.of), selection.of, result.settings.runners.get(run.name)
-    panel: dict[str, Any] = {"name": run.name, "ran": _RAN.get(run.ran or "", "no result"), "printed": run.printed}
-    panel["sources"] = {"call": run.call, "graphs": run.graph, "code": run.code}
-    panel["steps"] = bool(runner and runner.decomposes and run.ran and not runner.refusal)
-    if of == "grad" and run.grad is not None and run.ran in ("kernel", "generated", "decomposition", "custom"):
-        panel["ran"] = "native backward" if run.grad_kernels else "backward of its ops"
-    if run.name == selection.against:
-        panel |= {"state": "base", "verdict": "the baseline" if runner else "the referee"}
-        if runner and run.name not in pending:
-            panel["explanation"] = result.finding(run.name, "reference", of).explanation
-    elif run.name in pending or selection.against in pending:
-        panel |= _pending(result, run, selection, pending.get(run.name, "")) | _errors(result, run, selection, region)
-    else:
-        panel |= _verdict(result, run, result.finding(run.name, selection.against, of))
-        panel |= _errors(result, run, selection, region)
-    if values is None:
-        return panel | {"blank": run.message or "No gradient."}
-    if not values.numel():
-        panel["blank"] = "It is empty."
-    elif values.shape != shape_of(result, of):
-        panel["blank"] = f"Its shape is {shape_text(values.shape)}."
-    beyond = panel.pop("count", None)
-    panel["row"] = [
-        "" if beyond is None else f"{beyond:,} of {values.numel():,}",
-        dtype_name(values.dtype),
-        shape_text(values.shape),
-        str(values.stride()) if runner else "",
-        "" if run.seconds is None else duration(run.seconds),
-    ]
-    return panel
-
-
-def _pending(result: Comparison, run: Run, selection: Selection, words: str) -> dict[str, Any]:
-    look = result.judge.first_look(run, selection.of)
-    if selection.against == "reference" and isinstance(look, Check) and look.beyond:
-        return {"state": "differs", "verdict": "beyond rounding", "causes": words}
-    return {"state": "checking", "verdict": "checking…"}
-
-
-def _verdict(result: Comparison, run: Run, finding: Finding) -> dict[str, Any]:
-    is_compared = finding.verdict != "not-compared"
-    state = finding.verdict if run.status == "ok" or is_compared else run.status
-    grades = [result.judge.grade(result[name], finding.of) for name in (finding.a, finding.b)]
-    colour = tone(state, finding.causes, bool(finding.blamed) and finding.worst is not None or run.status == "error")
-    if colour == "good" and any(grade and grade.kind == "unexplained" for grade in grades):
-        colour = "unknown"
-    causes = ", ".join(finding.causes)
-    if finding.blamed and finding.b != "reference" and is_compared:
-        blame = "both wrong" if len(finding.blamed) == 2 else f"{finding.blamed[0]} is wrong"
-        causes = f"{blame}: {causes}" if causes else blame
-    explanation = f"{finding.explanation} {run.message}".strip() if is_compared else finding.explanation
-    return {"state": state, "verdict": state, "tone": colour, "causes": causes, "explanation": explanation}
-
-
-def _errors(result: Comparison, run: Run, selection: Selection, region: tuple[slice, ...] | None) -> dict[str, Any]:
-    """The largest errors, of the interior alone if there is a region."""
-    judge, base, of, drawn = result.judge, result[selection.against], selection.of, arrays(result, selection.of)
-    apart = judge.gap(run, base, of)
-    if apart is None or run.name not in drawn:
-        return {}
-    a, b = (drawn[name][region or ...] for name in (run.name, base.name))
-
-    def placed(index: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(i + part.start for i, part in zip(index, region, strict=True)) if region else index
-
-    if region:
-        apart = gap(a, b)
-        apart = apart._replace(worst=placed(apart.worst))
-    finite = gap(a, b, finite=True).max_abs if math.isinf(apart.max_abs) else apart.max_abs
-    words = number(apart.max_abs) if math.isfinite(apart.max_abs) else "NaN/inf"
-    if judge.saturation(run, base, of, apart.worst) > 0.5 * apart.max_abs:
-        words += " (saturation)"
-    found: dict[str, Any] = {
-        "max": words,
-        "finite_max": finite,
-        "zero": not apart.unequal,
-        "within": finite,
-        "count": 0,
-    }
-    found["worst"] = apart.worst if apart.unequal else None
-    if not apart.unequal or all(judge.is_within_bound(side, of) for side in (run, base)):
-        return found
-    within, beyond, breaches = 0.0, 0.0, []
-    for where in chunks(a.shape):
-        size = np.abs(difference(a[where], b[where]))
-        outside = ~(size <= judge.allowance(run, base, of, _within(region, where, a.shape)))
-        within = max(within, float(size.max(initial=0, where=~outside)))
-        beyond = max(beyond, float(np.fmax.reduce(size, None, initial=0, where=outside)))
-        found["count"] += int(np.count_nonzero(outside))
-        breaches.append(largest_in(size * outside, where))
-    if found["count"]:
-        found["worst"] = placed(max(breaches, key=lambda breach: breach[0])[1])
-    return found | {"within": within, "beyond": beyond, "is_beyond": bool(found["count"])}
-
-
-def _within(region: tuple[slice, ...] | None, where: tuple[slice, ...], shape: tuple[int, ...]) -> tuple[slice, ...]:
-    """A chunk of the region, as an index of the whole."""
-    if not region:
-        return where
-    parts = [range(part.start, part.start + n) for part, n in zip(region, shape, strict=True)]
-    parts[: len(where)] = [part[chunk] for part, chunk in zip(parts, where, strict=False)]
-    return tuple(slice(part.start, part.stop) for part in parts)
+def describe(result: Comparison, selection: Selection, pending: Any = None) -> dict[str, Any]:
+    view = ResultView(result, selection, pending)
+    scene = _Described(view.scene)
+    scene.view = view
+    scene["panels"] = [panel | {"is_beyond": panel["count"]} for panel in scene["panels"]]
+    return scene

@@ -1,0 +1,212 @@
+"""Panels of arrays and their errors, as plain data. The widget, the page and the figure all draw a `View`."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypedDict
+
+import numpy as np
+
+from ..._judge.wording import number
+from ..._math.arrays import chunks, difference, largest_in
+from . import heat
+from .pixels import Pixels, Window
+from .selection import Index, Selection, zyx
+
+INPUT = ""  # the input's name among the panels, which no runner can have
+TONES = {  # background and text
+    "good": ("#d3f0dc", "#0b5227"),
+    "neutral": ("#e4e4e4", "#333333"),
+    "differs": ("#fbdc9b", "#533500"),
+    "unknown": ("#e3d5f7", "#41207a"),
+    "bad": ("#b3202c", "#ffffff"),
+}
+Ranges = tuple[tuple[float, float], ...]
+"""The values shown as black and as white: as a rule, and when the picture is stretched."""
+
+
+@dataclass
+class Panel:
+    """One column of a view."""
+
+    name: str
+    state: str = "base"  # the baseline; else a verdict, a run's status, or what is being waited for
+    verdict: str = ""
+    ran: str = ""
+    tone: str = "neutral"
+    causes: str = ""
+    explanation: str = ""
+    blank: str = ""  # why there is no picture
+    printed: str = ""
+    steps: bool = False  # whether the workbench can open it
+    row: tuple[str, ...] = ("",) * 4  # its dtype, shape, strides and time, for the table
+    ranges: Ranges = ()
+    max: str = ""  # the largest error, in words
+    worst: Index | None = None  # of the largest error beyond rounding, or failing that of any
+    within: float = 0  # the largest finite error that rounding allows,
+    beyond: float = 0  # and the largest that it does not
+    count: int = 0  # how many errors are beyond rounding
+
+
+class Scene(TypedDict, total=False):
+    """Everything that js/viewer.js shows, apart from pixels."""
+
+    summary: str
+    call: str
+    environment: str
+    panels: list[dict[str, Any]]  # the fields of each `Panel`
+    sources: dict[str, dict[str, str]]  # for each run, its call, graphs and code
+    shape: tuple[int, ...]
+    input: dict[str, Any]  # its shape, dtype and ranges
+    grid: list[list[float]]  # for each axis, the source coordinate of the first output, and the step
+    interior: list[tuple[int, int]]  # for each axis, its start and stop, while the border is left out
+    worst: Index | None  # of the gravest error of any panel
+    has_grad: bool
+    fixed: list[str]  # the fields of the selection that cannot be changed
+    scale: heat.Scale
+    scales: dict[str, str]
+    palette: list[int]
+    tones: dict[str, tuple[str, str]]
+
+
+class View:
+    """What is shown of a subject under one selection. A subclass works out the panels, and calls `describe`."""
+
+    selection: Selection
+    input: np.ndarray
+    ranges: Ranges  # of the input
+    shape: tuple[int, ...]
+    arrays: dict[str, np.ndarray]  # the panels that can be drawn, each of that shape
+    inner: np.ndarray | None = None  # the elements that count, if not all
+
+    def __init__(self, subject: Any, selection: Selection, pending: Mapping[str, str] | None = None) -> None:
+        """`pending` names the runs whose output or cause is to come, with what to say meanwhile: "", if stopped."""
+        self.subject, self.pending = subject, pending or {}
+        self.build(selection)
+
+    def build(self, selection: Selection) -> None:
+        raise NotImplementedError
+
+    def outside(self, name: str, where: Any, sizes: np.ndarray) -> np.ndarray:
+        """Which of a panel's errors, of these sizes, are beyond rounding."""
+        raise NotImplementedError
+
+    def describe(self, panels: list[Panel], dtype: str, words: Scene) -> None:
+        self.panels = {panel.name: panel for panel in panels}
+        sizes = [size for panel in panels if (size := max(panel.within, panel.beyond))]
+        self.scene = words | Scene(
+            panels=[vars(panel) for panel in panels],
+            shape=self.shape,
+            worst=max(panels, key=_gravity).worst,
+            input={"shape": self.input.shape, "dtype": dtype, "ranges": self.ranges},
+            scale=heat.shared_scale(sizes or [1]),
+            scales=heat.SCALES,
+            palette=heat.PALETTE.ravel().tolist(),
+            tones=TONES,
+        )
+
+    def select(self, **changes: Any) -> "View":
+        """Under another selection. Only its first three fields change what the scene says."""
+        selection, view = self.selection._replace(**changes), copy.copy(self)
+        view.selection = selection.within(self.shape)
+        if selection[:3] != self.selection[:3]:
+            view.build(selection)
+        return view
+
+    def at_worst(self) -> "View":
+        """On the slice that holds the gravest error."""
+        return self.select(**self.selection.at(self.scene["worst"] or (0, 0), self.shape)._asdict())
+
+    def errors(self, name: str, where: Any) -> np.ndarray:
+        """A panel minus the baseline."""
+        errors = difference(self.arrays[name][where], self.arrays[self.selection.against][where])
+        return errors if self.inner is None else np.where(self.inner[where], errors, 0)
+
+    def measure(self, panel: Panel) -> Index:
+        """Fill in a panel's largest errors, and return the index of the largest."""
+        peaks, breaches = [], []
+        for where in chunks(self.shape):
+            sizes = abs(self.errors(panel.name, where))
+            outside = self.outside(panel.name, where, sizes)
+            panel.within = max(panel.within, float(sizes.max(initial=0, where=~outside)))
+            panel.beyond = max(panel.beyond, float(np.fmax.reduce(sizes, None, initial=0, where=outside)))
+            panel.count += int(outside.sum())
+            peaks.append(largest_in(sizes, where))
+            breaches.append(largest_in(sizes * outside, where))
+        size, peak = max(peaks)
+        panel.max = number(size) if math.isfinite(size) else "NaN/inf"
+        if size:
+            panel.worst = max(breaches)[1] if panel.count else peak
+        return peak
+
+    def ranges_for(self, x: np.ndarray) -> Ranges:
+        """The input's ranges, unless they would leave x flat or much of it cut off, as when it is normalised."""
+        (black, white), (least, most) = self.ranges
+        low, high = extremes(x)
+        margin = (white - black) / 4
+        fits = black - margin <= low and high <= white + margin and high - low > (most - least) / 16
+        return self.ranges if fits else value_ranges("", low, high)
+
+    @np.errstate(all="ignore")
+    def window(self, most: int) -> Pixels | None:
+        """Each panel's picture and heatmap, at most `most` cells a side."""
+        if not self.arrays:
+            return None
+        selection, tiles = self.selection, {}
+        part = Window.over(self.shape, selection.box, most)
+        for name in self.arrays.keys() & {selection.against, *(selection.only or self.arrays)}:
+            panel = self.panels[name]
+            tiles[name] = part.tile(self.arrays[name], selection, *panel.ranges[selection.stretch])
+            if name != selection.against:
+                tiles[name]["heat"] = part.by_bands(partial(self._heat, panel, part))
+        return part.holding(dict(sorted(tiles.items())))
+
+    def _heat(self, panel: Panel, part: Window, rows: slice, columns: slice) -> np.ndarray:
+        where = self.selection.where(len(self.shape), rows, columns)
+        errors = self.errors(panel.name, where)[0]
+        if self.selection.scale != "bound":
+            return heat.on_shared_scale(part.largest(errors), self.selection.scale, self.scene["scale"])
+        codes = heat.greys(part.pool(np.maximum, abs(errors).max(axis=0)), panel.within)
+        if not panel.count:
+            return codes
+        worst = part.largest(errors * self.outside(panel.name, where, abs(errors)[None])[0])
+        return np.where(worst == 0, codes, heat.colours(worst, abs(worst) / panel.beyond))
+
+    def input_selection(self) -> Selection:
+        """The slice of the input that goes with the one selected."""
+        shape, selection = self.input.shape, self.selection
+        depth = (selection.depth + 0.5) * zyx(shape, 1)[0] / zyx(self.shape, 1)[0]
+        channel = selection.channel if shape[1] == self.shape[1] else -1
+        return selection._replace(depth=int(depth), channel=channel).within(shape)
+
+    @np.errstate(all="ignore")
+    def input_window(self, most: int) -> Pixels | None:
+        if not self.input.size:
+            return None
+        selection = self.input_selection()
+        part = Window.over(self.input.shape, selection.input_box, most)
+        return part.holding({INPUT: part.tile(self.input, selection, *self.ranges[selection.stretch])})
+
+    def values_at(self, y: int, x: int) -> dict[str, np.ndarray]:
+        """Each panel's selected channels."""
+        return {name: self.selection.planes(array)[:, y, x].astype(float) for name, array in self.arrays.items()}
+
+
+def _gravity(panel: Panel) -> tuple[Any, ...]:
+    return bool(panel.worst), panel.tone == "bad", panel.max == "NaN/inf", panel.beyond, panel.within
+
+
+def extremes(x: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest value, with zero in place of any that is not finite."""
+    x = np.nan_to_num(x, posinf=0, neginf=0)
+    return float(x.min()), float(x.max())
+
+
+def value_ranges(dtype: str, low: float, high: float) -> Ranges:
+    """For values from `low` to `high`: the type's natural range if they fit it, and their own."""
+    own = (low, high) if low < high else (min(low, 0), max(high, 0) if low else 1)
+    whites = {"bool": [1], "uint8": [255], "uint16": [65535]}.get(dtype, [1, 255] if "float" in dtype else [])
+    natural = [(0, white) for white in whites if low >= 0 and high <= white]
+    return [*natural, own][0], own
