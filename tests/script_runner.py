@@ -1,5 +1,6 @@
 """Runs a script as Python would, without resizelab. Each is forked from one process, so torch is imported only once."""
 
+import atexit
 import functools
 import subprocess
 import sys
@@ -31,7 +32,9 @@ class Ended(NamedTuple):
 @functools.cache
 def _server():
     command = [sys.executable, "-I", "-u", "-c", _SERVER]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    atexit.register(server.communicate)
+    return server
 
 
 def run_script(source):

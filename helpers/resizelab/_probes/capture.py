@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import os
 import re
 import sys
 import warnings
@@ -16,9 +15,9 @@ from torch.overrides import TorchFunctionMode
 from .._case.case import Case, output_shape
 from .._judge.wording import counted
 from .._torch import DYNAMO, evidence
-from .._torch.recording import KIT_FOLDER, TORCH_FOLDER
+from .._torch.recording import KIT_FOLDER, TORCH_FOLDER, file_name
 
-_ATEN_OP = re.compile(r"(?:aten::)?_?upsample_(\w+)\dd(_aa)?(\.\w+)?")
+_ATEN_OP = re.compile(r"_?upsample_(\w+)\dd(_aa)?(\.\w+)?")
 _CANNOT_SEE = "It cannot see into TorchScript, other threads or processes, or resizes by grid_sample, OpenCV or Pillow."
 
 
@@ -92,7 +91,7 @@ class _Watcher(TorchFunctionMode):
         while frame and frame.f_code is not capture.__code__ and not path:
             file = frame.f_code.co_filename
             if not line and not file.startswith((TORCH_FOLDER, KIT_FOLDER)):
-                line = f"{'cell' if 'ipykernel' in file else os.path.basename(file)}:{frame.f_lineno}"
+                line = f"{file_name(file).removeprefix('a ')}:{frame.f_lineno}"
             path, frame = self.paths.get(id(frame.f_locals.get("self")), ""), frame.f_back
         name = path or line or "the model"
         names = (name if count == 1 else f"{name} #{count}" for count in range(1, len(self.cases) + 2))

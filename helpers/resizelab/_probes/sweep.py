@@ -1,14 +1,13 @@
 """Many cases at once: running them in batches, and tabling the verdicts."""
 
 import concurrent.futures as futures
-import contextlib
 import itertools
 import math
 import pickle
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 from .._cancelling import cancelled_by
@@ -16,7 +15,6 @@ from .._case.case import Case, check_runnable, options_of, wants_grad
 from .._case.tensors import dtype_name, memory_format
 from .._judge.comparison import table_row
 from .._judge.findings import Finding
-from .._judge.judge import Judge
 from .._judge.notes import other_form
 from .._runners import catalogue
 from .._runners.run import Run
@@ -24,6 +22,7 @@ from .._runners.runner import Conditions, Runner, Settings, WorkerKind
 from .._workers import jobs, pool, schedule
 from .._workers.environment import usable_cores
 from .._workers.settings import make_settings
+from .comparing import local_judge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,33 +57,33 @@ def sweep(
     swept = [runner for runner in settings.runners.values() if runner.name != against]
     for runner in swept:
         runner.check_runnable()
-    every: list[Case] = (
-        [cases] if isinstance(cases, Case) else list(cases.values() if isinstance(cases, Mapping) else cases)
-    )
+    cases = [cases] if isinstance(cases, Case) else cases
+    every = list(cases.values() if isinstance(cases, Mapping) else cases)
     for case in every:
         check_runnable(case)
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise ValueError(f"workers must be a whole number above zero, not {workers!r}.")
     workers = workers or min(_MOST_WORKERS, usable_cores())
     rows: list[Row] = []
-    cancel, pending, interrupted = threading.Event(), [], False
-    with contextlib.ExitStack() as stack:
-        bar = tqdm(total=len(every) * len(swept), unit="run", disable=not progress, leave=False)
-        stack.enter_context(bar)
+    pending: list[futures.Future[Any]] = []
+    cancel, interrupted = threading.Event(), False
+    bar = tqdm(total=len(every) * len(swept), unit="run", disable=not progress, leave=False)
+    with bar, cancelled_by(cancel), futures.ThreadPoolExecutor(workers) as threads:
         try:
-            threads = executor or stack.enter_context(futures.ThreadPoolExecutor(workers))
-            run_batch = _run_batch if executor else partial(_run_here, cancel, rows.append)
             for kind, tasks in _batches(every, swept, workers):
-                pending.append(threads.submit(run_batch, kind, tasks, baseline, settings.conditions))
+                batch = kind, tasks, baseline, settings.conditions
+                if executor:
+                    pending.append(executor.submit(_listed, *batch))
+                else:  # a local batch hands over each row as it finishes, and ends on a cancel
+                    pending.append(threads.submit(copy_context().run, rows.extend, _run_batch(*batch)))
             while pending:
-                futures.wait(pending, 0.2, futures.FIRST_EXCEPTION)
-                for future in [future for future in pending if future.done()]:
+                for future in futures.wait(pending, 0.2, futures.FIRST_EXCEPTION).done:
                     pending.remove(future)
-                    rows += future.result()
+                    rows += future.result() or []
                 bar.update(len(rows) - bar.n)
         except KeyboardInterrupt:
             interrupted = True
-            rows += [row for f in pending if f.done() and not f.cancelled() and not f.exception() for row in f.result()]
+            rows += [row for f in pending if executor and f.done() and not f.exception() for row in f.result()]
         finally:
             cancel.set()
             for future in pending:
@@ -100,55 +99,41 @@ def sweep(
 
 
 def _batches(every: Sequence[Case], swept: list[Runner], workers: int) -> Iterator[tuple[WorkerKind, list[Task]]]:
-    for kind, runners in schedule.by_worker(swept).items():
+    for group in schedule.batches(swept):
+        kind = group[0].worker
         most = 1 if kind.compiles else min(_BATCH, math.ceil(len(every) / workers))
-        for group in [[runner] for runner in runners] if kind.owner else [runners]:
-            tasks: list[Task] = []
-            elements = 0
-            for k, case in enumerate(every):
-                pickled = pickle.dumps(case)
-                tasks += [(k, pickled, runner) for runner in group]
-                elements += case.input.numel()
-                if len(tasks) >= most * len(group) or elements > _BATCH_ELEMENTS or k == len(every) - 1:
-                    yield kind, tasks
-                    tasks, elements = [], 0
+        tasks: list[Task] = []
+        elements = 0
+        for k, case in enumerate(every):
+            pickled = pickle.dumps(case)
+            tasks += [(k, pickled, runner) for runner in group]
+            elements += case.input.numel()
+            if len(tasks) >= most * len(group) or elements > _BATCH_ELEMENTS or k == len(every) - 1:
+                yield kind, tasks
+                tasks, elements = [], 0
 
 
-def _run_here(cancel: threading.Event, keep: Callable[[Row], None], *batch: Any) -> list[Row]:
-    """A local batch, which an interrupt can end, and which hands over each row as it finishes."""
-    with cancelled_by(cancel):
-        return _run_batch(*batch, keep=keep)  # type: ignore[misc]
+def _listed(*batch: Any) -> list[Row]:
+    return list(_run_batch(*batch))
 
 
-def _run_batch(
-    kind: WorkerKind,
-    tasks: list[Task],
-    baseline: Runner | None,
-    conditions: Conditions,
-    keep: Callable[[Row], None] | None = None,
-) -> list[Row]:
-    """On the executor: pass the tasks to a worker of this process, so that a crash never reaches the executor."""
-    rows: list[Row] = []
+def _run_batch(kind: WorkerKind, tasks: list[Task], baseline: Runner | None, conditions: Conditions) -> Iterator[Row]:
+    """Pass the tasks to a worker of this process, so that a crash never reaches an executor."""
     items = schedule.each(kind, _rows, tasks, (baseline,), conditions, schedule.UNLIMITED, fresh=True)
     for (k, _, runner), row in zip(tasks, items, strict=True):
         if isinstance(row, pool.Died):
             nothing = Finding(runner.name, "reference", "output", "not-compared")
             row = table_row(schedule.failed(runner, row, conditions), nothing)
-        (keep or rows.append)({"case_id": k, **row})
+        yield {"case_id": k, **row}
     if kind.compiles:
         pool.keep_cache_within_cap()
-    return rows
 
 
 def _rows(tasks: Sequence[Task], baseline: Runner | None, conditions: Conditions) -> Iterator[Row]:
     """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
-
-    def run_again(runner: Runner, cases: Sequence[Case]) -> list[Run]:
-        return [jobs.execute(case, runner, conditions) for case in cases]
-
     for (_, pickled), group in itertools.groupby(tasks, key=lambda task: task[:2]):
         runners = {runner.name: runner for _, _, runner in group}
-        judge = Judge(pickle.loads(pickled), runners | {catalogue.EAGER.name: catalogue.EAGER}, run_again)
+        judge = local_judge(pickle.loads(pickled), runners | {catalogue.EAGER.name: catalogue.EAGER}, conditions)
         base = jobs.execute(judge.case, baseline, conditions) if baseline else judge.reference()
         for runner in runners.values():
             run = jobs.execute(judge.case, runner, conditions)

@@ -1,9 +1,9 @@
 """The runners that there are: the five built in, and those made from what a user brings."""
 
-from .._case.case import Case
 from .._case.tensors import Packed
 from . import opencv, pillow, pytorch
-from .runner import Compiler, Runner, Shipped, Unsupported
+from .runner import Compiler, Runner, Shipped
+from .runner import keyword_for as keyword_for
 
 SAVED = " (saved)"  # ends the name of an earlier run
 EAGER = Runner("eager", pytorch.write_eager)
@@ -11,22 +11,13 @@ OPENCV = Runner("opencv", opencv.write, claims_torch=False)
 PILLOW = Runner("pillow", pillow.write, claims_torch=False, caveat=pillow.caveat)
 
 
-def _absent(function: Shipped | None, argument: str) -> str:
-    if function and function.absent:
-        return f"A loaded result holds no code. Give it again: result.rerun({argument})."
-    return ""
-
-
 def compiled(compiler: Compiler, decomposition: Shipped | None) -> Runner:
-    refusal = _absent(decomposition, "decomposition=...")
-    return Runner("compiled", pytorch.write_compiled, function=decomposition, compiler=compiler, refusal=refusal)
+    return Runner("compiled", pytorch.write_compiled, function=decomposition, compiler=compiler)
 
 
 def decomposed(decomposition: Shipped | None) -> Runner:
-    if decomposition is None:
-        return Runner("decomposed", pytorch.write_decomposed, decomposes=True)
-    refusal = _absent(decomposition, "decomposition=...")
-    return Runner("decomposed", pytorch.write_users, function=decomposition, decomposes=True, refusal=refusal)
+    write = pytorch.write_users if decomposition else pytorch.write_decomposed
+    return Runner("decomposed", write, function=decomposition, decomposes=True)
 
 
 def built_in(compiler: Compiler, decomposition: Shipped | None) -> dict[str, Runner]:
@@ -37,25 +28,13 @@ def built_in(compiler: Compiler, decomposition: Shipped | None) -> dict[str, Run
 BUILT_IN_NAMES = tuple(built_in(Compiler(), None))
 
 
-def keyword_for(claims_torch: bool) -> str:
-    """The keyword of `compare` by which such a runner is given."""
-    return "custom" if claims_torch else "libraries"
-
-
 def users(name: str, function: Shipped, claims_torch: bool) -> Runner:
-    refusal = _absent(function, f"{keyword_for(claims_torch)}={{{name!r}: ...}}")
-    return Runner(name, pytorch.write_users, claims_torch, function, refusal=refusal)
-
-
-def _no_source(runner: Runner, case: Case) -> str:
-    raise Unsupported(runner.refusal)
+    return Runner(name, pytorch.write_users, claims_torch, function)
 
 
 def recorded(name: str, output: Packed, claims_torch: bool) -> Runner:
-    refusal = f"{name!r} is a recorded output, and this needs a new run. Give the function that made it."
-    return Runner(name, _no_source, claims_torch, recorded=output, refusal=refusal)
+    return Runner(name, pytorch.write_users, claims_torch, recorded=output)
 
 
 def earlier(name: str, claims_torch: bool) -> Runner:
-    refusal = f"{name!r} is an earlier run, kept for comparison. It cannot be run here."
-    return Runner(name, _no_source, claims_torch, is_earlier=True, refusal=refusal)
+    return Runner(name, pytorch.write_users, claims_torch, is_earlier=True)

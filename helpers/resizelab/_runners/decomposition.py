@@ -4,7 +4,6 @@ import ast
 import pickle
 from dataclasses import dataclass
 from functools import cached_property
-from types import CodeType
 from typing import Any
 
 from .._case.case import Case
@@ -46,26 +45,20 @@ class Decomposition:
         return Decomposition, (self.source,)
 
     def __repr__(self) -> str:
-        entry = _entry(self.source)
-        return f"Decomposition({entry.name if entry else '...'}, {len(self.source.splitlines())} lines)"
+        return f"Decomposition({shipped(self).name}, {len(self.source.splitlines())} lines)"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.source)
 
 
-def _names_in(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
-
-
 def _entry(source: str) -> ast.FunctionDef | None:
     try:
         with PARSING:
-            tree = ast.parse(source)
-            bodies = [code for code in compile(tree, FILE, "exec").co_consts if isinstance(code, CodeType)]
+            definitions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     except (SyntaxError, ValueError):  # it is raised again when the text is run, and shown at its line
         return None
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    used = {name for code in bodies for name in _names_in(code) if name != code.co_name}
+    used = {n.id for node in definitions for n in ast.walk(node) if isinstance(n, ast.Name) and n.id != node.name}
+    functions = [node for node in definitions if isinstance(node, ast.FunctionDef)]
     roots = [function for function in functions if function.name not in used]
     sized = [function for function in roots if {"output_size", "size"} & {a.arg for a in function.args.args}]
     return next(iter(sized or roots or functions), None)
@@ -73,18 +66,16 @@ def _entry(source: str) -> ast.FunctionDef | None:
 
 def shipped(copy: Decomposition) -> Shipped:
     """Its parameters are read from the text, which is never run in the caller's process."""
-    entry, files = _entry(copy.source), {FILE: [f"{line}\n" for line in copy.source.split("\n")]}
-    if entry is None:
-        return Shipped("decomposition", pickle.dumps(copy), text=copy.source, files=files, source=copy.source)
-    positional = tuple(argument.arg for argument in (*entry.args.posonlyargs, *entry.args.args))
-    required = positional[: len(positional) - len(entry.args.defaults)]
+    entry = _entry(copy.source)
+    name = entry.name if entry else "decomposition"
+    positional = tuple(a.arg for a in (*entry.args.posonlyargs, *entry.args.args)) if entry else ()
     return Shipped(
-        entry.name,
+        name,
         pickle.dumps(copy),
-        text=f"{copy.source}\nfunction = {entry.name}",
+        text=f"{copy.source}\nfunction = {name}",
         positional=positional,
-        required=frozenset(required),
-        files=files,
+        required=positional[: len(positional) - len(entry.args.defaults)] if entry else (),
+        files={FILE: copy.source.split("\n")},
         source=copy.source,
     )
 

@@ -1,7 +1,6 @@
 """A runner is data, sent with each job. Nothing outside this subpackage branches on a runner's name."""
 
 import hashlib
-import math
 import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -28,7 +27,7 @@ class Shipped:
     caveat: str = ""  # what the pickle could not hold
     text: str = ""  # source that binds it to the name `function`, if it has plain source
     positional: tuple[str, ...] = ()  # its parameters
-    required: frozenset[str] = frozenset()  # those with no default
+    required: tuple[str, ...] = ()  # those with no default
     files: dict[str, list[str]] = field(default_factory=dict)  # the lines of each file or cell that its code is from
     source: str = ""  # if it is a copy made by `resizelab.decomposition`: its text
     absent: bool = False  # it stands for the function of a loaded result
@@ -55,6 +54,11 @@ class WorkerKind(NamedTuple):
     owner: str = ""  # identifies the user's code that runs in it
 
 
+def keyword_for(claims_torch: bool) -> str:
+    """The keyword of `compare` by which a runner of the user's is given."""
+    return "custom" if claims_torch else "libraries"
+
+
 @dataclass(frozen=True)
 class Runner:
     name: str
@@ -73,8 +77,19 @@ class Runner:
     """An output made elsewhere, which stands in for a run."""
     is_earlier: bool = False
     """It stands for a saved run, which `rerun` keeps beside the new one."""
-    refusal: str = ""
-    """Why it cannot be run here, if so."""
+
+    @property
+    def refusal(self) -> str:
+        """Why it cannot be run here, if so."""
+        if self.recorded:
+            return f"{self.name!r} is a recorded output, and this needs a new run. Give the function that made it."
+        if self.is_earlier:
+            return f"{self.name!r} is an earlier run, kept for comparison. It cannot be run here."
+        if self.function and self.function.absent:
+            own = f"{keyword_for(self.claims_torch)}={{{self.name!r}: ...}}"
+            argument = "decomposition=..." if self.decomposes or self.compiler else own
+            return f"A loaded result holds no code. Give it again: result.rerun({argument})."
+        return ""
 
     @property
     def worker(self) -> WorkerKind:
@@ -87,6 +102,7 @@ class Runner:
         return self.function.files if self.function else {}
 
     def source(self, case: Case) -> str:
+        self.check_runnable()
         return self.write(self, case)
 
     def check_runnable(self) -> None:
@@ -104,7 +120,7 @@ class Conditions:
 
     def __post_init__(self) -> None:
         timeout: Any = self.timeout
-        if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not 0 < float(timeout) <= math.inf:
+        if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
             raise ValueError(f"timeout must be a number of seconds above zero, not {timeout!r}.")
 
 

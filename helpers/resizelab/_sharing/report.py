@@ -30,14 +30,11 @@ def report(result: Comparison, a: str, b: str, of: str | None) -> str:
     shown = {"input": case.input} | {name: result[name].values(of) for name in dict.fromkeys((a, b, "reference"))}
     values = []
     for name, tensor in shown.items():
-        text = "none" if tensor is None else np.array2string(to_numpy(tensor), 110, 6, True, threshold=100, edgeitems=2)
-        if (
-            tensor is not None
-            and name != "input"
-            and finding.worst
-            and tensor.shape == result.judge.problem(of).expected.shape
-        ):
-            text += f"\nat {list(finding.worst)}: {tensor[finding.worst].item()!r}"
+        text = "none"
+        if tensor is not None:
+            text = np.array2string(to_numpy(tensor), 110, 6, True, threshold=100, edgeitems=2)
+            if finding.worst and name != "input" and tensor.shape == result.judge.problem(of).expected.shape:
+                text += f"\nat {list(finding.worst)}: {tensor[finding.worst].item()!r}"
         values.append(f"{name}:\n{text}")
     advice = "\n\nThe script is too long for most trackers. `result.shrink` finds a smaller case."
     causes = f" ({', '.join(finding.causes)})" if finding.causes else ""

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ _MOVES_DATA = re.compile(
 
 class Ops(NamedTuple):
     names: set[str]
-    outermost: Callable[[], list[str]]  # in order. Finding them is slow, and seldom needed.
+    outermost: Callable[[], Iterator[str]]  # in order. Finding them is slow, and seldom needed.
 
     def kernels(self) -> tuple[str, ...]:
         """The native resize kernels. Pooling to one pixel has `mean` as its kernel."""
@@ -32,8 +32,7 @@ class Ops(NamedTuple):
         return len(work) == 1 and work[0] in self.kernels()
 
     def _work(self) -> list[str]:
-        names = (name.removeprefix("aten::") for name in self.outermost())
-        return [name for name in names if not _MOVES_DATA.fullmatch(name.lstrip("_"))]
+        return [name for name in self.outermost() if not _MOVES_DATA.fullmatch(name.lstrip("_"))]
 
 
 @cache
@@ -60,19 +59,17 @@ def profile(call: Callable[[], T]) -> tuple[T, Ops]:
     finally:
         threads = autograd._disable_profiler_legacy()
 
-    def outermost() -> list[str]:
-        found = []
+    def outermost() -> Iterator[str]:
         for thread in threads:
-            within = [False]
+            within = [False]  # for each open range: whether it is an op, or inside one
             for event in thread:
                 if event.kind() == "push":
                     is_op = event.name().startswith("aten::")
                     if is_op and not within[-1]:
-                        found.append(event.name())
+                        yield event.name().removeprefix("aten::")
                     within.append(within[-1] or is_op)
                 elif event.kind() == "pop" and len(within) > 1:
                     within.pop()
-        return found
 
     names = {event.name() for thread in threads for event in thread}
     return value, Ops({name.removeprefix("aten::") for name in names if name.startswith("aten::")}, outermost)

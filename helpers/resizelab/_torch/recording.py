@@ -97,8 +97,8 @@ def _tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-def record(function: Callable[[torch.Tensor], Any], x: torch.Tensor, most_bytes: float, runner_source: str) -> Trace:
-    recorder = _Recorder(most_bytes, runner_source.splitlines())
+def record(function: Callable[[torch.Tensor], Any], x: torch.Tensor, most_bytes: float) -> Trace:
+    recorder = _Recorder(most_bytes)
     first = recorder.value(x)
     sys.settrace(recorder.watch_frame)
     try:
@@ -123,11 +123,11 @@ def _is_source(frame: FrameType) -> bool:
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self, most_bytes: float, runner_lines: list[str]) -> None:
+    def __init__(self, most_bytes: float) -> None:
         super().__init__()
         self.ops: list[Op] = []
         self.stores: list[torch.Tensor] = []
-        self._room, self._runner_lines = most_bytes, runner_lines
+        self._room = most_bytes
         self._latest: dict[int, int] = {}  # the store that each live storage holds now
         self._unnamed: dict[int, tuple[torch.Tensor, Op, int]] = {}
 
@@ -178,13 +178,9 @@ class _Recorder(TorchDispatchMode):
                 return _decorator_of(frame)
             frame = frame.f_back
         code, line = frame.f_code, frame.f_lineno
-        source = (
-            self._runner_lines[line - 1]
-            if code.co_filename == "<runner>"
-            else linecache.getline(code.co_filename, line)
-        )
+        source = linecache.getline(code.co_filename, line)
         names = [name for name in code.co_qualname.split(".") if not name.startswith("<")]
-        return Place(_file_name(code.co_filename), names[-1] if names else code.co_name, line, source.strip())
+        return Place(file_name(code.co_filename), names[-1] if names else code.co_name, line, source.strip())
 
     def watch_frame(self, frame: FrameType, event: str, _: Any) -> Any:
         """After each line, give every new tensor the name of the variable that now holds it."""
@@ -199,8 +195,9 @@ class _Recorder(TorchDispatchMode):
         return self.watch_frame
 
 
-def _file_name(path: str) -> str:
-    return os.path.basename(path).partition(" #")[0]
+def file_name(path: str) -> str:
+    """As it is shown: with no folder of this machine, nor the made-up name of a notebook's cell."""
+    return "a cell" if "ipykernel" in path else os.path.basename(path)
 
 
 def _decorator_of(frame: Any) -> Place:
@@ -212,4 +209,4 @@ def _decorator_of(frame: Any) -> Place:
     line = code.co_firstlineno
     while line < len(lines) and "cast" not in lines[line - 1] and not lines[line - 1].lstrip().startswith("def "):
         line += 1
-    return Place(_file_name(code.co_filename), code.co_name, line, linecache.getline(code.co_filename, line).strip())
+    return Place(file_name(code.co_filename), code.co_name, line, lines[line - 1].strip())

@@ -17,12 +17,13 @@ from .._runners import pytorch
 from .._runners.runner import Compiler, Conditions, Runner, Shipped
 from .._torch import compiling
 
+_FILE = "<runner>"
 _LONGEST_ALARM = 1e7  # seconds; the timer takes no infinity
 
 
 @lru_cache(maxsize=1024)
 def _code(source: str) -> CodeType:
-    return compile(source, "<runner>", "exec")
+    return compile(source, _FILE, "exec")
 
 
 def _define(name: str, source: str, **namespace: Any) -> Any:
@@ -34,8 +35,6 @@ def _load(shipped: Shipped) -> Callable[..., Any]:
     """Each load undoes whatever the last call did to the function's own variables."""
     if not shipped.pickled:
         raise RuntimeError(shipped.problem)
-    for file, lines in shipped.files.items():  # a cell is in no file, and a file may have changed
-        linecache.cache[file] = (0, None, lines, file)
     return pickle.loads(shipped.pickled)
 
 
@@ -54,6 +53,9 @@ class Call:
         if torch.get_deterministic_debug_mode() != conditions.deterministic:  # setting it imports Inductor
             torch.set_deterministic_debug_mode(conditions.deterministic)
         self.source = runner.source(self.case)
+        # For the lines of the steps. A cell is in no file, and a file may have changed.
+        for file, lines in {**runner.files, _FILE: self.source.splitlines()}.items():
+            linecache.cache[file] = (0, None, lines, file)
         with contextlib.ExitStack() as stack:
             function = None
             if runner.function:

@@ -4,12 +4,15 @@ import contextlib
 import math
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import PIL
 import torch
 
 from .._runners.runner import Conditions
@@ -28,33 +31,28 @@ def usable_cores() -> int:
     return cores
 
 
-def _machine() -> dict[str, str]:
-    import cv2
-    import numpy
-    import PIL
-
-    processor, version = platform.processor() or platform.machine(), "unknown"
-    with contextlib.suppress(OSError, StopIteration):
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    with contextlib.suppress(metadata.PackageNotFoundError):
-        version = metadata.version("resizelab")
-    return {
-        "torch": str(torch.__version__),
-        "opencv": cv2.__version__,
-        "pillow": PIL.__version__,
-        "numpy": numpy.__version__,
-        "resizelab": version,
-        "python": platform.python_version(),
-        "system": f"{platform.system()} {platform.machine()}",
-        "cpu": f"{processor}, {usable_cores()} cores",
-        "cpu_capability": torch.backends.cpu.get_cpu_capability(),
-    }
-
-
 def describe(devices: Sequence[str], conditions: Conditions) -> Iterator[dict[str, Any]]:
     """A job, so that it tells of the process that does the work."""
-    for name in devices:
-        device = torch.device(name)
-        gpu = {"gpu": torch.cuda.get_device_name(device), "cuda": torch.version.cuda} if device.type == "cuda" else {}
-        yield {**_machine(), "device": name, **gpu}
+    import cv2
+
+    processor, version = platform.processor() or platform.machine(), "unknown"
+    with contextlib.suppress(OSError, IndexError):
+        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        version = metadata.version("resizelab")
+    for device in devices:
+        facts = {
+            "torch": str(torch.__version__),
+            "opencv": cv2.__version__,
+            "pillow": PIL.__version__,
+            "numpy": np.__version__,
+            "resizelab": version,
+            "python": platform.python_version(),
+            "system": f"{platform.system()} {platform.machine()}",
+            "cpu": f"{processor}, {usable_cores()} cores",
+            "cpu_capability": torch.backends.cpu.get_cpu_capability(),
+            "device": device,
+        }
+        if device.startswith("cuda"):
+            facts |= {"gpu": torch.cuda.get_device_name(device), "cuda": str(torch.version.cuda)}
+        yield facts

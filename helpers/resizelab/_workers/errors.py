@@ -11,6 +11,7 @@ import torch
 
 from .._runners.run import Run
 from .._runners.runner import Unsupported
+from .._torch.recording import file_name
 
 # Torch has no exception type for these, so its words have to serve.
 _DECLINES = re.compile(r"not implemented (for|on)|NotImplementedError|Input dtype must be")
@@ -76,7 +77,7 @@ def with_message(run: Run, message: str, frames: list[Frame], files: Files) -> R
     """The run with a message that ends in the user's own lines."""
     for file, line, function in frames[-_MOST_FRAMES:]:
         source = "".join(files[file][line - 1 : line]).strip()
-        message += f"\n  {file.partition(' #')[0]}, line {line}, in {function}\n    {source}"
+        message += f"\n  {file_name(file)}, line {line}, in {function}\n    {source}"
     return replace(run, message=without_paths(message), line=frames[-1].line if frames else None)
 
 

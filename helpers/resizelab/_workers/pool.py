@@ -98,7 +98,8 @@ class Worker:
     def __init__(self, kind: Kind, module: str = "") -> None:
         """`module` holds its first job. The server imports it, so that each later worker starts with it."""
         self.kind, self.server = kind, running_server()
-        self.busy, self.alive, self.idle_since = False, True, time.monotonic()
+        self.busy, self.alive = False, True
+        self.expiry = threading.Timer(_LINGER, _retire)  # it is only ever started for a spare
         self.owed = 0  # items of the current job that are still to come
         self.channel, their_channel = socket.socketpair()
         self.lifeline, their_lifeline = socket.socketpair()
@@ -156,6 +157,7 @@ class Worker:
 
     def kill(self) -> None:
         self.alive, self.owed = False, 0
+        self.expiry.cancel()
         self.lifeline.close()
         self.channel.close()
         self.log.close()
@@ -164,7 +166,6 @@ class Worker:
 _server: Server | None = None
 _workers: list[Worker] = []
 _changed = threading.Condition()
-_reaper: threading.Timer | None = None
 
 
 def running_server() -> Server:
@@ -202,9 +203,8 @@ def borrow(kind: Kind, module: str, most: int, fresh: bool) -> Iterator[Worker]:
     Leaving in the middle of a job, for whatever reason, ends the worker and so the work.
     """
     with _changed:
-        for worker in _idle():
-            if fresh and worker.kind == kind:
-                worker.kill()
+        if fresh:
+            _retire(_of_kind(kind))
         for _ in _polls(kind):
             existing = _of_kind(kind)
             idle = [worker for worker in existing if not worker.busy]
@@ -216,40 +216,40 @@ def borrow(kind: Kind, module: str, most: int, fresh: bool) -> Iterator[Worker]:
             _workers.append(Worker(kind, module))
         worker = idle[0] if idle else _workers[-1]
         worker.busy = True
+        worker.expiry.cancel()
     try:
         yield worker
     finally:
-        with _changed:
-            if worker.owed:
-                worker.kill()
-            worker.busy, worker.idle_since = False, time.monotonic()
-            _changed.notify_all()
-        _release_spares()
+        _give_back(worker)
 
 
-def _release_spares() -> None:
-    """One quick worker and one compile worker stay warm. Any other goes once it has been idle for a while."""
-    global _reaper
+def _give_back(worker: Worker) -> None:
+    """One quick worker and one compile worker stay warm. Any other is a spare, which goes after a while."""
     with _changed:
-        kept = _of_kind((False, ""))[:1] + _of_kind((True, ""))[:1]
-        spares = sorted((worker for worker in _idle() if worker not in kept), key=lambda worker: -worker.idle_since)
-        for rank, worker in enumerate(spares):
-            if rank >= _MOST_SPARES or time.monotonic() - worker.idle_since >= _LINGER:
+        _changed.notify_all()
+        if worker.owed:
+            worker.kill()
+        if worker.alive and (worker.kind[1] or worker is not _of_kind(worker.kind)[0]):
+            worker.expiry = threading.Timer(_LINGER, _retire, [[worker]])
+            worker.expiry.daemon = True
+            worker.expiry.start()
+            _retire([spare for spare in _idle() if spare.alive and spare.expiry.is_alive()][: 1 - _MOST_SPARES])
+        worker.busy = False
+
+
+def _retire(workers: list[Worker]) -> None:
+    """End those that are idle."""
+    with _changed:
+        for worker in workers:
+            if not worker.busy:
                 worker.kill()
-        if spares and _reaper in (None, threading.current_thread()):
-            _reaper = threading.Timer(_LINGER, _release_spares)
-            _reaper.daemon = True
-            _reaper.start()
-        elif _reaper is threading.current_thread():
-            _reaper = None
 
 
 def stop() -> None:
     """End the idle workers, and the server too if none is busy."""
     global _server
     with _changed:
-        for worker in _idle():
-            worker.kill()
+        _retire(_workers)
         if _server and _idle() == _workers:
             _server.close()
             _server = None
@@ -257,11 +257,8 @@ def stop() -> None:
 
 def clear_cache() -> None:
     """Delete the compiled code that is kept between sessions."""
-    with _changed:
-        for worker in _idle():
-            if worker.kind[0]:
-                worker.kill()
-        cache.clear()
+    _retire([worker for worker in _workers if worker.kind[0]])
+    cache.clear()
 
 
 def keep_cache_within_cap() -> None:
@@ -274,8 +271,8 @@ def keep_cache_within_cap() -> None:
 
 def _forget() -> None:
     """A forked child must not talk to its parent's workers, nor hold their lifelines open."""
-    global _changed, _reaper
-    _changed, _reaper = threading.Condition(), None
+    global _changed
+    _changed = threading.Condition()
     for worker in _workers:
         worker.busy = False
     stop()

@@ -17,20 +17,20 @@ UNLIMITED = 1024
 _GRACE = 120  # seconds. The worker times itself; this is for one that has stopped its own clock.
 
 
-def by_worker(runners: Iterable[Runner]) -> dict[WorkerKind, list[Runner]]:
-    """The runners that need a run, grouped by the worker that they need: the quick ones first, compiles last."""
-    groups: dict[WorkerKind, list[Runner]] = {}
-    for runner in sorted(runners, key=lambda runner: (runner.worker.compiles, bool(runner.worker.owner))):
-        if runner.recorded is None:
-            runner.check_runnable()
-            groups.setdefault(runner.worker, []).append(runner)
-    return groups
+def batches(runners: Iterable[Runner]) -> list[list[Runner]]:
+    """The runners that need a run: the quick ones together, then each function of the user's, and compiles last."""
+    needed = [runner for runner in runners if runner.recorded is None]
+    for runner in needed:
+        runner.check_runnable()
+    quick = [runner for runner in needed if runner.worker == WorkerKind()]
+    alone = sorted((runner for runner in needed if runner.worker != WorkerKind()), key=lambda r: r.worker.compiles)
+    return [batch for batch in [quick, *([runner] for runner in alone)] if batch]
 
 
 def start_workers(runners: Iterable[Runner]) -> None:
-    for kind in by_worker(runners):
-        if kind.compiles or not kind.owner:  # a user's function gets its process when it runs
-            pool.start(kind)
+    for runner, *_ in batches(runners):
+        if runner.compiler or not runner.function:  # a user's function gets its process when it runs
+            pool.start(runner.worker)
 
 
 def each(
@@ -85,20 +85,21 @@ def run_all(case: Case, runners: Iterable[Runner], conditions: Conditions) -> It
             if values.dtype == torch.bool and (case.input == 255).any():  # `load_image` reads True as 255
                 values = values.byte() * 255
             yield Run(runner.name, "ok", "recorded", output=layout_of(values, output_shape(case)).arrange(values))
-    for kind, group in by_worker(runners).items():
-        for batch in [[runner] for runner in group] if kind.owner else [group]:
-            items = each(kind, jobs.runs, [(case, runner) for runner in batch], (), conditions, fresh=True)
-            for runner, item in zip(batch, items, strict=True):
-                yield failed(runner, item, conditions) if isinstance(item, pool.Died) else item
-        if kind.compiles:
+    for batch in batches(runners):
+        yield from _run([(case, runner) for runner in batch], batch[0].worker, conditions, fresh=True)
+        if batch[0].compiler:
             pool.keep_cache_within_cap()
 
 
 def run_again(runner: Runner, cases: Sequence[Case], conditions: Conditions) -> list[Run]:
     """One runner on further cases."""
     runner.check_runnable()
-    items = each(runner.worker, jobs.runs, [(case, runner) for case in cases], (), conditions)
-    return [failed(runner, item, conditions) if isinstance(item, pool.Died) else item for item in items]
+    return list(_run([(case, runner) for case in cases], runner.worker, conditions, fresh=False))
+
+
+def _run(tasks: list[tuple[Case, Runner]], kind: WorkerKind, conditions: Conditions, fresh: bool) -> Iterator[Run]:
+    for (_, runner), item in zip(tasks, each(kind, jobs.runs, tasks, (), conditions, fresh=fresh), strict=True):
+        yield failed(runner, item, conditions) if isinstance(item, pool.Died) else item
 
 
 def time_all(case: Case, runners: Iterable[Runner], runs: Mapping[str, Run], conditions: Conditions) -> Iterator[Run]:

@@ -1,6 +1,5 @@
 """Sending a user's function to a worker, with the code and settings that the user's own modules have now."""
 
-import contextlib
 import dis
 import functools
 import importlib
@@ -8,12 +7,12 @@ import inspect
 import io
 import linecache
 import marshal
-import os
 import pickle
 import sys
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import cloudpickle
@@ -39,22 +38,18 @@ def ship(function: Callable[..., Any]) -> Shipped:
         return decomposition.shipped(function)
     name = getattr(function, "__name__", type(function).__name__)
     parameters = _parameters(function)
-    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    facts: dict[str, Any] = {
-        "text": plain_source(function),
-        "positional": tuple(p.name for p in parameters if p.kind in positional),
-        "required": frozenset(p.name for p in parameters if p.default is p.empty),
-    }
+    positional = tuple(p.name for p in parameters if p.kind < p.VAR_POSITIONAL)
+    required = tuple(p.name for p in parameters if p.default is p.empty)
+    described = Shipped(name, text=plain_source(function), positional=positional, required=required)
     caveat = ""
     for modules in ([module for module in list(sys.modules.values()) if is_users(module)], []):
+        pickler = _Pickler(buffer := io.BytesIO(), modules)
         try:
-            with _by_value([arrival, *modules]):
-                pickler = _Pickler(buffer := io.BytesIO(), modules)
-                pickler.dump(function)
-            return Shipped(name, buffer.getvalue(), caveat=caveat, files=pickler.files, **facts)
+            pickler.dump_by_value(function)
+            return replace(described, pickled=buffer.getvalue(), caveat=caveat, files=pickler.files)
         except Exception as error:
             caveat, problem = _FROM_FILES.format(error), f"{name} cannot be sent to a worker process: {error}"
-    return Shipped(name, problem=problem, **facts)
+    return replace(described, problem=problem)
 
 
 def _parameters(function: Any) -> list[inspect.Parameter]:
@@ -65,24 +60,8 @@ def _parameters(function: Any) -> list[inspect.Parameter]:
     return list(signature.parameters.values())
 
 
-@contextlib.contextmanager
-def _by_value(modules: list[types.ModuleType]) -> Iterator[None]:
-    with _registry, contextlib.ExitStack() as stack:
-        for module in modules:
-            known = module.__name__ in cloudpickle.list_registry_pickle_by_value()
-            if not known and sys.modules.get(module.__name__) is module:
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        yield
-
-
 def _address(module: types.ModuleType) -> tuple[str, str | None]:
     return module.__name__, vars(module).get("__file__")
-
-
-def _labelled(code: types.CodeType, label: str) -> types.CodeType:
-    constants = (_labelled(c, label) if isinstance(c, types.CodeType) else c for c in code.co_consts)
-    return code.replace(co_filename=label, co_consts=tuple(constants))
 
 
 class _Namespace:
@@ -99,17 +78,30 @@ class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, modules: list[types.ModuleType], has_fallback: bool = True) -> None:
         super().__init__(file)
         self.modules = {module.__name__: module for module in modules}
-        self.labels: dict[str, str] = {}  # for each file of the user's, a name with no folder in it
         self.files: dict[str, list[str]] = {}
         self.globals_ref.update({id(vars(module)): _Namespace(module) for module in modules})
         # Where each top-level value of the user's lives, in case it has to be made anew from the file.
         self.homes = {id(v): (m, key) for m in modules for key, v in list(vars(m).items()) if has_fallback}
 
+    def dump_by_value(self, value: Any) -> None:
+        """Cloudpickle keeps one list, for the whole process, of the modules that it sends by value."""
+        with _registry:
+            known = cloudpickle.list_registry_pickle_by_value()
+            modules = self.modules | {arrival.__name__: arrival}
+            added = [m for name, m in modules.items() if name not in known and sys.modules.get(name) is m]
+            for module in added:
+                cloudpickle.register_pickle_by_value(module)
+            try:
+                self.dump(value)
+            finally:
+                for module in added:
+                    cloudpickle.unregister_pickle_by_value(module)
+
     def reducer_override(self, value: Any) -> Any:
         if path := ops.path_from_torch(value):
             return eval, (f"__import__('torch').{path}", {})
-        if isinstance(value, types.CodeType) and value.co_filename in self.labels:
-            return marshal.loads, (marshal.dumps(_labelled(value, self.labels[value.co_filename])),)
+        if isinstance(value, types.CodeType) and value.co_filename in self.files:  # cloudpickle drops the file's name
+            return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, types.ModuleType):
             return self._module(value)
         if id(value) in self.homes and not self._can_send(value):
@@ -145,11 +137,9 @@ class _Pickler(cloudpickle.Pickler):
         if function.__module__ == arrival.__name__:
             return reduced
         file, home = function.__code__.co_filename, sys.modules.get(function.__globals__.get("__name__", ""))
-        if file not in self.labels and (home is None or home.__name__ == "__main__" or is_users(home)):
+        if file not in self.files and (home is None or home.__name__ == "__main__" or is_users(home)):
             linecache.checkcache(file)
-            name = "a cell" if "ipykernel" in file else os.path.basename(file)  # a cell's file has a made-up name
-            self.labels[file] = f"{name} #{len(self.labels)}"
-            self.files[self.labels[file]] = linecache.getlines(file)
+            self.files[file] = linecache.getlines(file)
         package = function.__globals__.get("__package__") or ""
         imported = [
             self.modules[name]

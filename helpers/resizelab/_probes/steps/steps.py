@@ -62,7 +62,7 @@ def _record(runners: Sequence[Runner], case: Case, megabytes: float, conditions:
     call = Call(unchecked(case, requires_grad=False, grad_mode=grad_mode), runners[0], conditions)
     try:
         with call.ready() as resize:
-            trace = recording.record(resize, call.fresh_input(), megabytes * 1e6, call.source)
+            trace = recording.record(resize, call.fresh_input(), megabytes * 1e6)
         yield trace._replace(stores=[pack(store) for store in trace.stores])
     except recording.TooLarge:
         yield (
