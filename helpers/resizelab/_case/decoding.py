@@ -18,7 +18,6 @@ _PLUGINS = {"HEIC": "pillow-heif", "AVIF": "pillow-avif-plugin", "JPEG XL": "pil
 _TIFF_SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _DEEP_FORMATS = ("PNG", "TIFF", "PPM", "JPEG2000", "AVIF", "SGI")  # these can hold more than 8 bits
 _ORIENTATION = 274  # the EXIF tag
-_PNG_DEPTH_OFFSET = 24
 _A_STACK = (
     "The TIFF is a stack of {} pages, which could be bands, rows, slices or frames. "
     "Read it with tifffile.imread, and pass an H×W×C array or an N×C×H×W tensor."
@@ -60,50 +59,37 @@ def decode(image: Any) -> Decoded:
 
 def _decode(image: Image.Image, file: IO[bytes] | None) -> Decoded:
     check_size("The image", image.size[::-1], len(image.getbands()))
-    depth = _png_depth(file) if file and image.format == "PNG" else 8
-    pixels = _kept_whole(image, file, depth) if file else None
+    pixels = _kept_whole(image, file) if file else None
     if pixels is None:
-        pixels = _through_pillow(image, depth)
+        pixels = _through_pillow(image)
     return Decoded(_upright(pixels, image.getexif().get(_ORIENTATION, 1)))
 
 
-def _png_depth(file: IO[bytes]) -> int:
-    file.seek(_PNG_DEPTH_OFFSET)
-    return file.read(1)[0]
-
-
-def _kept_whole(image: Any, file: IO[bytes], depth: int) -> np.ndarray | None:
+def _kept_whole(image: Any, file: IO[bytes]) -> np.ndarray | None:
     """The stored values, where Pillow would change them."""
-    tiles = image.tile
-    if image.format == "PPM" and image.mode not in ("1", "F") and tiles[0].codec_name != "raw":
-        largest = tiles[0].args[-1]
-        if largest <= 255:  # Pillow stretches these to 255, which loses nothing
-            return np.rint(np.asarray(image) * (largest / 255)).astype(np.uint8)
-        return _by_opencv(file)
-    if image.format in ("JPEG2000", "AVIF") or depth > 8:
-        import imagecodecs
+    import imagecodecs
 
-        decoders = {"JPEG2000": "jpeg2k_decode", "AVIF": "avif_decode", "PNG": "png_decode"}
-        first_frame = {"index": 0} if image.format == "AVIF" and image.n_frames > 1 else {}
-        file.seek(0)
-        pixels = getattr(imagecodecs, decoders[image.format])(file.read(), **first_frame)
-        return None if pixels.dtype == np.uint8 else pixels
-    if image.format == "SGI" and (tiles[0].codec_name == "SGI16" or tiles[0].args[-1] == 2):
-        raise ValueError("It is an SGI image of 16 bits, which Pillow would cut to 8. Save it as PNG or TIFF.")
-    return None
+    codec, arguments = (image.tile[0].codec_name, image.tile[0].args) if image.tile else ("", "")
+    file.seek(0)
+    match image.format:
+        case "PNG" if "16" in arguments or "transparency" in image.info:
+            return imagecodecs.png_decode(file.read())
+        case "JPEG2000":
+            pixels = imagecodecs.jpeg2k_decode(file.read())
+        case "AVIF":
+            pixels = imagecodecs.avif_decode(file.read(), index=0 if image.n_frames > 1 else None)
+        case "PPM" if codec != "raw" and image.mode not in ("1", "F"):
+            return _netpbm(image, file, largest=arguments[-1])
+        case "SGI" if codec == "SGI16" or arguments[-1] == 2:
+            raise ValueError("It is an SGI image of 16 bits, which Pillow would cut to 8. Save it as PNG or TIFF.")
+        case _:
+            return None
+    return None if pixels.dtype == np.uint8 else pixels
 
 
-def _through_pillow(image: Image.Image, depth: int) -> np.ndarray:
-    key = image.info.get("transparency")
-    image.load()  # raises on a truncated file
+def _through_pillow(image: Image.Image) -> np.ndarray:
     if image.mode == "F" or image.mode.startswith("I"):
-        pixels = np.asarray(image)
-        return pixels if key is None else np.dstack([pixels, np.where(pixels == key, 0, 65535).astype(pixels.dtype)])
-    if image.mode in ("1", "L") and key is not None:
-        pixels = np.asarray(image.convert("L"))
-        if isinstance(key, int) and key < 2**depth:  # the key is at the file's depth, the pixels at 8 bits
-            key *= 255 // (2**depth - 1)
-        return np.dstack([pixels, np.where(pixels == key, 0, 255).astype(np.uint8)])
+        return np.asarray(image)
     colours = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     return np.asarray(image.convert(f"{colours}A" if image.has_transparency_data else colours))
 
@@ -145,10 +131,12 @@ def _by_tifffile(file: IO[bytes]) -> np.ndarray | None:
         raise ValueError("The TIFF file is truncated or damaged in its header.") from None
 
 
-def _by_opencv(file: IO[bytes]) -> np.ndarray:
+def _netpbm(image: Image.Image, file: IO[bytes], largest: int) -> np.ndarray:
+    """A PGM or PPM whose values run to `largest`, which Pillow stretches or cuts to 255."""
     import cv2
 
-    file.seek(0)
+    if largest <= 255:
+        return np.rint(np.asarray(image) * (largest / 255)).astype(np.uint8)
     pixels = cv2.imdecode(np.frombuffer(file.read() + b"\n", np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError("The file is truncated or damaged.")
