@@ -78,18 +78,18 @@ for widget in [thing for thing in gc.get_objects() if type(thing) is Live]:
 """
 
 
-@pytest.mark.parametrize(
-    "path", [pytest.param(p, id=p.stem, marks=[] if p.name.startswith("01") else pytest.mark.slow) for p in NOTEBOOKS]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_notebook_runs_and_its_solutions_solve(path, tmp_path):
-    notebook, cells = notebooks.read(path), []
+    """Each cell is run twice in a row, as a reader may do."""
+    notebook, cells, solutions = notebooks.read(path), [], 0
     for cell in notebook.cells:
-        cells.append(cell)
-        if solution := re.match(r"<details><summary>Solution.*?```python\n(.*?)```", cell.source, re.S):
+        if cell.cell_type == "code":
+            cells += [nbformat.v4.new_code_cell(cell.source), cell]
+        elif solution := re.match(r"<details><summary>Solution.*?```python\n(.*?)```", cell.source, re.S):
             cells.append(nbformat.v4.new_code_cell(f"assert not solved\n{solution[1]}assert solved"))
-    assert len(cells) - len(notebook.cells) == sum(
-        cell.source.count("solved = ") for cell in notebook.cells if cell.cell_type == "code"
-    )
+            solutions += 1
+    assert solutions == sum(cell.source.count("solved = ") for cell in notebook.cells if cell.cell_type == "code")
     notebook.cells = [*cells, nbformat.v4.new_code_cell(_MOVE_CONTROLS)]
     nbformat.write(notebook, tmp_path / path.name)
-    assert not problems(notebooks.execute(tmp_path / path.name))
+    assert set(problems(notebooks.execute(tmp_path / path.name))) <= {"too large"}  # it holds each picture twice

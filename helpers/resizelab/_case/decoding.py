@@ -79,7 +79,7 @@ def _kept_whole(image: Any, file: IO[bytes]) -> np.ndarray | None:
         case "AVIF":
             pixels = imagecodecs.avif_decode(file.read(), index=0 if image.n_frames > 1 else None)
         case "PPM" if codec != "raw" and image.mode not in ("1", "F"):
-            return _netpbm(image, file, largest=arguments[-1])
+            return _netpbm(image, file, largest=int(arguments[-1]))
         case "SGI" if codec == "SGI16" or arguments[-1] == 2:
             raise ValueError("It is an SGI image of 16 bits, which Pillow would cut to 8. Save it as PNG or TIFF.")
         case _:

@@ -29,10 +29,9 @@ def storage_of(x: torch.Tensor) -> torch.Tensor:
 
 def exact_copy(x: torch.Tensor, dtype: torch.dtype | None = None, device: str | None = None) -> torch.Tensor:
     """Copy with every stride kept. `clone` and `to` rewrite those of gapped and overlapping tensors."""
-    if torch.is_inference_mode_enabled():
-        with torch.inference_mode(False):
-            return exact_copy(x, dtype, device)
-    return storage_of(x).to(device or x.device, dtype or x.dtype, copy=True).as_strided(x.shape, x.stride()).detach()
+    with torch.inference_mode(False):
+        storage = storage_of(x).to(device or x.device, dtype or x.dtype, copy=True)
+        return storage.as_strided(x.shape, x.stride()).detach()
 
 
 def filled_like(x: torch.Tensor, values: torch.Tensor) -> torch.Tensor:

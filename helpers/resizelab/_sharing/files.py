@@ -19,10 +19,9 @@ def checked_target(path: str | os.PathLike[str], spared: Iterable[Path] = ()) ->
         raise FileNotFoundError(f"Cannot write '{path}': its folder does not exist.")
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write '{path}': it is a folder.")
-    if any(
-        target == other.resolve() or target.exists() and other.exists() and target.samefile(other) for other in spared
-    ):
-        raise FileExistsError(f"Cannot write '{path}': this command reads or writes that file already.")
+    for other in spared:
+        if target == other.resolve() or target.exists() and other.exists() and target.samefile(other):
+            raise FileExistsError(f"Cannot write '{path}': this command reads or writes that file already.")
     return target
 
 

@@ -132,9 +132,8 @@ def _source(runner: Runner, comparison: Comparison) -> str:
     if runner.compiler and runner.compiler.function:
         source = _users_code("backend", runner.compiler.function) + source
     if runner.compiler and runner.function:
-        source += (
-            f"\n{pytorch.write_stand_in(runner.function, case)}\n{compiling.swap_source(pytorch.reached_op(case))}"
-        )
+        stand_in = pytorch.write_stand_in(runner.function, case)
+        source += f"\n{stand_in}\n{compiling.swap_source(pytorch.reached_op(case))}"
     if runner.function:
         source = f"{_users_code('function', runner.function)}torch.manual_seed(0)\n\n{source}"
     return source
@@ -170,9 +169,8 @@ def _verdict(comparison: Comparison, finding: Finding) -> str:
         "a, b = (y.detach().cpu().double().flatten() for y in (a, b))",
     ]
     if judge.problem(of).extremes.all_finite and any(y is not None and y.isinf().any() for y in (x, y)):
-        largest = (
-            torch.finfo(comparison.case.input.dtype).max if comparison.case.input.is_floating_point() else "torch.inf"
-        )
+        dtype = comparison.case.input.dtype
+        largest = torch.finfo(dtype).max if dtype.is_floating_point else "torch.inf"
         lines.append(f"a, b = (y.clamp(-{largest}, {largest}) for y in (a, b))  # past that, rounding gives infinity")
     lines += [
         f"bound = {_tensor(_rounded_up(bound), 5)}  # what rounding allows",

@@ -66,4 +66,4 @@ def global_names(text: str) -> list[str]:
     for table in tables:
         tables += table.get_children()
     names = {s.get_name() for table in tables for s in table.get_symbols() if s.is_global() and s.is_referenced()}
-    return sorted(names, key=lambda name: (found := re.search(rf"\b{name}\b", text)) and found.start() or 0)
+    return [word for word in dict.fromkeys(re.findall(r"\w+", text)) if word in names]

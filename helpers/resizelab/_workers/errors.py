@@ -60,9 +60,8 @@ def users_frames(error: BaseException | None, files: Files) -> list[Frame]:
     frames = [Frame(f.filename, f.lineno or 0, f.name) for f in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError):
         frames.append(Frame(str(error.filename), error.lineno or 0, "<module>"))
-    return [frame for frame in frames if frame.file in files] or users_frames(
-        error.__cause__ or error.__context__, files
-    )
+    own = [frame for frame in frames if frame.file in files]
+    return own or users_frames(error.__cause__ or error.__context__, files)
 
 
 def last_stack(log: str, files: Files) -> tuple[str, list[Frame]]:

@@ -21,22 +21,28 @@ def _statements(rows: Sequence[Row]) -> list[list[Row]]:
     return [list(group) for _, group in itertools.groupby(rows, key=lambda row: row.op.place)]
 
 
-def pairs(ours: Sequence[Row], theirs: Sequence[Row]) -> Iterator[tuple[Row, Row | Value]]:
-    """Each of our rows that has a counterpart, in order. For an added line, that is the value that went into it."""
-    mine, others = _statements(ours), _statements(theirs)
-    keys, other_keys = (
-        [(rows[0].op.place.source, *(row.op.name for row in rows)) for rows in side] for side in (mine, others)
-    )
-    for _, i, i_end, j, j_end in difflib.SequenceMatcher(None, keys, other_keys, autojunk=False).get_opcodes():
-        added = max(0, (i_end - i) - (j_end - j))  # the rest are paired from the end, where their results are
-        for rows in mine[i : i + added]:
-            operands = (value for value in rows[0].op.inputs if value.shape == rows[-1].value.shape)
-            if (operand := next(operands, None)) and rows[-1].variable:
-                yield rows[-1], operand
-        for rows, counterparts in zip(
-            mine[i + added : i_end], others[j_end - (i_end - i - added) : j_end], strict=True
-        ):
-            if [row.op.name for row in rows] == [row.op.name for row in counterparts]:
-                yield from zip(rows, counterparts, strict=True)
-            else:  # only their results mean the same
-                yield rows[-1], counterparts[-1]
+def _ops(statement: list[Row]) -> list[str]:
+    return [row.op.name for row in statement]
+
+
+def _key(statement: list[Row]) -> tuple[str, ...]:
+    return statement[0].op.place.source, *_ops(statement)
+
+
+def pairs(our_rows: Sequence[Row], their_rows: Sequence[Row]) -> Iterator[tuple[Row, Value, bool]]:
+    """Each of our rows that has a counterpart, in order, and whether it is of an added line.
+
+    The counterpart of an added line is the value of ours that went into it.
+    """
+    ours, theirs = _statements(our_rows), _statements(their_rows)
+    matcher = difflib.SequenceMatcher(None, list(map(_key, ours)), list(map(_key, theirs)), autojunk=False)
+    for _, i, i_end, j, j_end in matcher.get_opcodes():
+        paired = min(i_end - i, j_end - j)  # from the end, where the results are
+        for rows in ours[i : i_end - paired]:
+            operands = [value for value in rows[0].op.inputs if value.shape == rows[-1].value.shape]
+            if operands and rows[-1].variable:
+                yield rows[-1], operands[0], True
+        for rows, others in zip(ours[i_end - paired : i_end], theirs[j_end - paired : j_end], strict=True):
+            first = 0 if _ops(rows) == _ops(others) else -1  # of other ops, only the results mean the same
+            for row, other in zip(rows[first:], others[first:], strict=True):
+                yield row, other.value, False

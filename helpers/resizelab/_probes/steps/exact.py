@@ -64,36 +64,28 @@ class Exact:
         if kind in _CASTS:
             source, target = given.get("src", given["self"]), op.outputs[0].dtype
             is_to_integer = source.dtype.is_floating_point and not target.is_floating_point and target != torch.bool
-            if (
-                is_to_integer and self.trace.tensor(source).frac().any()
-            ):  # a value that is whole already only passes through
+            # A value that is whole already only passes through.
+            if is_to_integer and self.trace.tensor(source).frac().any():
                 return source, 1, torch.trunc
         return None
 
     def _find_pixel_pickers(self) -> set[int]:
         """The ops, by identity, whose whole part picks pixels, or is taken from a coordinate to leave a fraction."""
-        found, seen = set[int](), set[int]()
-        queue = [
-            v.store for op in self.trace.ops for name in INDEX_PARAMETERS for v in values_in(op.arguments.get(name))
-        ]
-        on_grid = [op for op in self.trace.ops if not self.from_data & op.made.keys()]
-        queue += [value.store for op in on_grid if kind_of(op) in _COMPARISONS for value in op.inputs]
-        found |= {id(op) for op in on_grid if kind_of(op) in ("div", "floor_divide") and self._to_whole(op)}
-        for store in queue:
-            op = self.maker.get(store)
-            if op and store not in seen:
-                seen.add(store)
-                if self._to_whole(op):
+        found, positions = set[int](), set[int]()  # the second has the stores that an index is worked out from
+        subtracted = set[int]()  # the stores that are taken from a coordinate, and what they were cast from
+        for op in reversed(self.trace.ops):
+            kind, inputs = kind_of(op), [value.store for value in op.inputs]
+            is_on_grid = not self.from_data & op.made.keys()
+            positions |= {value.store for value in values_in(list(map(op.arguments.get, INDEX_PARAMETERS)))}
+            if self._to_whole(op):
+                if op.made.keys() & (positions | subtracted) or is_on_grid and kind in ("div", "floor_divide"):
                     found.add(id(op))
-                else:
-                    queue += [value.store for value in op.inputs]
-        for op in self.trace.ops:
-            if kind_of(op) == "sub" and len(op.inputs) == 2 and op.inputs[0].store not in self.from_data:
-                maker = self.maker.get(op.inputs[1].store)
-                while maker and kind_of(maker) in _CASTS and not self._to_whole(maker):
-                    maker = self.maker.get(maker.inputs[-1].store)
-                if maker and self._to_whole(maker):
-                    found.add(id(maker))
+            elif op.made.keys() & positions or is_on_grid and kind in _COMPARISONS:
+                positions.update(inputs)
+            if kind == "sub" and len(inputs) == 2 and inputs[0] not in self.from_data:
+                subtracted.add(inputs[1])
+            elif kind in _CASTS and op.made.keys() & subtracted and id(op) not in found:
+                subtracted.add(inputs[-1])
         return found
 
     def evaluate(self, op: Op, read: Read) -> list[torch.Tensor] | None:
@@ -170,10 +162,10 @@ def _meant(literal: torch.Tensor) -> torch.Tensor:
     """The simplest fractions that round to a few literal numbers: `torch.tensor(1 / 3)` means a third."""
     if literal.dtype != torch.float32 or literal.numel() > _LONGEST_LITERAL or not literal.isfinite().all():
         return widened(literal)
-    meant = []
-    for value in map(Fraction, literal.flatten().tolist()):
-        slack = abs(value) / 2**24
-        meant.append(
-            float(simplest_between(value - slack, value + slack)) if value.denominator > 2**10 else float(value)
-        )
-    return torch.tensor(meant, dtype=torch.float64).reshape(literal.shape)
+    return literal.double().apply_(_simplest)
+
+
+def _simplest(number: float) -> float:
+    value = Fraction(number)
+    slack = abs(value) / 2**24
+    return float(simplest_between(value - slack, value + slack)) if value.denominator > 2**10 else number

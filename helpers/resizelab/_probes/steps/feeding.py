@@ -35,9 +35,8 @@ class Feeding:
 
     def _mark(self, value: Value, mask: torch.Tensor) -> None:
         if value.dtype.itemsize == self.trace.stores[value.store].dtype.itemsize and mask.any():
-            self._flat(value.store)[value.offset + mask.nonzero() @ torch.tensor(value.strides, dtype=torch.long)] = (
-                True
-            )
+            places = value.offset + mask.nonzero() @ torch.tensor(value.strides, dtype=torch.long)
+            self._flat(value.store)[places] = True
 
     def _mark_broadcast(self, value: Value, mask: torch.Tensor) -> None:
         """For a value that was broadcast to the mask's shape."""

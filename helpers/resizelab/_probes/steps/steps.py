@@ -127,11 +127,10 @@ class Steps:
             obstacle = "the value is not finite"
         elif self._output.dtype == torch.float64 and 0 < abs(rest) <= self._problem.bound[at]:
             obstacle = obstacle or "rounding in float64, which there is no wider type to split"
-        found: list[tuple[str, float, Place | None]] = [(place.source, error, place) for place, error in lines.items()]
-        found.append((LOGIC, 0.0 if obstacle else rest, None))
-        if obstacle:
-            found.append((f"not accounted for: {obstacle}", rest, None))
-        rows = [Share(source, error, error / total if total else 0.0, place) for source, error, place in found]
+        remainder = {LOGIC: 0.0, f"not accounted for: {obstacle}": rest} if obstacle else {LOGIC: rest}
+        whole = total or math.inf
+        rows = [Share(place.source, error, error / whole, place) for place, error in lines.items()]
+        rows += [Share(source, error, error / whole) for source, error in remainder.items()]
         return sorted(rows, key=lambda row: -abs(row.error) if math.isfinite(row.error) else -math.inf)
 
     def costliest_pass(self, place: Place, at: tuple[int, ...]) -> int:
@@ -154,13 +153,8 @@ class Steps:
 
     def differing(self, other: "Steps") -> Iterator[tuple[Row, int, float]]:
         """The rows of `changes`, one at a time."""
-        for row, counterpart in pairs(self.rows, other.rows):
-            ours = self.trace.tensor(row.value)
-            theirs = (
-                other.trace.tensor(counterpart.value)
-                if isinstance(counterpart, Row)
-                else self.trace.tensor(counterpart)
-            )
+        for row, counterpart, is_added in pairs(self.rows, other.rows):
+            ours, theirs = self.trace.tensor(row.value), (self if is_added else other).trace.tensor(counterpart)
             if "empty" in row.op.name:  # its values are whatever the memory held
                 continue
             if ours.shape != theirs.shape:
