@@ -1,18 +1,29 @@
 """Exported pages, in Chromium with no network."""
 
 import contextlib
+import itertools
 import math
+import re
+from unittest.mock import Mock
 
 import nbformat
+import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import Image
 
 import resizelab as rl
 from jupyterlab_driver import colours, expect, panel
+from resizelab import teach
 from resizelab._case.presets import PRESETS
 from resizelab._cli import main
-from support import QUICK, noise, one_pixel
+from resizelab._views.live import lesson
+from resizelab._views.still import heat, pixels
+from resizelab._views.still import page as pages
+from resizelab._views.still.scene import ResultView
+from resizelab._views.still.selection import Selection
+from support import QUICK, after, noise, one_pixel, planted
 
 pytestmark = pytest.mark.slow
 
@@ -131,6 +142,143 @@ def test_a_page_on_a_phone_pinches_and_scrolls(browser, tmp_path):
         page.get_by_role("button", name="Fit").click()
         touch(*[[(0, -up)] for up in range(0, 150, 15)])
         page.wait_for_function("scrollY > 50")
+
+
+# Keeps what the enlarged panel writes, with the left and right end of each text.
+RECORD_TEXTS = """() => {
+  const context = document.querySelector(".rl-stage canvas").getContext("2d"), { fillText, clearRect } = context;
+  context.clearRect = (...area) => ((window.texts = []), clearRect.apply(context, area));
+  context.fillText = (text, x, y, room) => {
+    const half = Math.min(room, context.measureText(text).width) / 2;
+    window.texts.push([text, x - half, x + half]);
+    fillText.call(context, text, x, y, room);
+  };
+}"""
+
+
+@pytest.fixture(scope="module")
+def grey(tmp_path_factory):
+    case = rl.Case(noise(1, 1, 24, 30), mode="bilinear", size=(9, 9))
+    result = rl.compare(case, runners=["eager", "pillow"], custom={"mine": one_pixel((0, 0, 4, 4), 300)})
+    result.to_html(path := tmp_path_factory.mktemp("grey") / "page.html")
+    return result, path
+
+
+def test_a_wipe_shows_both_values_whole(browser, grey):
+    result, path = grey
+    with offline(browser, path) as page:
+        page.get_by_role("button", name="Worst pixel").click()
+        page.get_by_label("Enlarge pillow: result").click()
+        page.evaluate(RECORD_TEXTS)
+        page.get_by_label("beside").select_option("eager")
+        width = page.locator(".rl-stage canvas").bounding_box()["width"]
+        texts = page.evaluate("texts")
+        assert f"{result['pillow'].output[0, 0, 4, 4]:.6g}" in [text for text, _, right in texts if right < width / 2]
+        assert f"{result['eager'].output[0, 0, 4, 4]:.6g}" in [text for text, left, _ in texts if left > width / 2]
+        for wipe in ("0.47", "0.5", "0.51", "0.6"):
+            page.get_by_label("wipe", exact=True).fill(wipe)
+            assert not [text for text, left, right in page.evaluate("texts") if left < float(wipe) * width < right]
+
+
+@pytest.mark.parametrize("beside", ["nothing", "eager"])
+def test_a_click_on_the_enlarged_input_inspects_that_input_pixel(browser, grey, beside):
+    result, path = grey
+    with offline(browser, path) as page:
+        page.get_by_label("Enlarge the input").click()
+        page.get_by_label("beside").select_option(beside)
+        box = (canvas := page.locator(".rl-stage canvas")).bounding_box()
+        drawn = box["height"] * (30 / 24 if beside == "nothing" else 1)  # beside a result, it takes that one's shape
+        canvas.click(position={"x": box["width"] / 2 + drawn * (6.5 / 30 - 0.5), "y": box["height"] * 17.5 / 24})
+        expect(page.locator(".rl-inspector")).to_contain_text("Input pixel y 17, x 6")
+        assert inspected(page, "input") == [result.case.input[0, 0, 17, 6].item()]
+
+
+def test_f_and_escape_work_straight_after_choosing_beside(browser, grey):
+    with offline(browser, grey[1]) as page:
+        page.get_by_label("Enlarge eager: result").click()
+        page.get_by_label("beside").focus()
+        page.get_by_label("beside").select_option("pillow")
+        for name in ("pillow (convention)", "eager (rounding)"):
+            page.keyboard.press("f")
+            assert page.locator(".rl-caption:visible").all_inner_texts() == [name]
+        page.keyboard.press("Escape")
+        expect(panel(page, "eager")).to_be_visible()
+
+
+@pytest.mark.parametrize("scale", heat.SCALES)
+def test_a_page_has_the_colours_that_the_kernel_gives(browser, tmp_path, scale):
+    case = rl.Case(noise(1, 3, 30, 30), mode="bilinear", size=(40, 40))
+    custom = {"shifted": planted(shift=(0, 1e-3)), "nan": one_pixel((0, 1, 2, 3), math.nan)}
+    result = rl.compare(case, runners=["eager", "pillow"], custom=custom)
+    result.to_html(path := tmp_path / "page.html")
+    tiles = ResultView(result._comparison, Selection(scale=scale)).window(40)["panels"]
+    centres = """(canvas) => Array.from({ length: 1600 }, (_, i) => {
+      const [x, y] = [i % 40, Math.floor(i / 40)].map((k) => ((k + 0.5) * canvas.width) / 40);
+      return [...canvas.getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)];
+    })"""
+    with offline(browser, path) as page:
+        page.get_by_label("scale").select_option(heat.SCALES[scale])
+        for name in ("eager", "pillow", *custom):
+            picture, colours = (
+                np.reshape(c.evaluate(centres), (40, 40, 3)) for c in panel(page, name).locator("canvas").all()
+            )
+            assert (abs(picture - pixels.rgb(tiles[name]["picture"])) <= 1).all()
+            assert (colours == heat.PALETTE[tiles[name]["heat"]]).all(axis=2).mean() > 0.97  # the ring hides a few
+
+
+@pytest.mark.parametrize("size", [50, 301, 1501], ids=["enlarged", "shrunk", "overview"])
+def test_a_fault_in_the_last_pixel_shows(browser, tmp_path, size):
+    custom = {"mine": after(lambda y: F.pad(y[..., :-1], (0, 1), value=-99))}
+    rl.compare(rl.Case(torch.ones(1, 1, 9, 9), size=size), runners=[], custom=custom).to_html(
+        path := tmp_path / "a.html"
+    )
+    with offline(browser, path) as page:
+        assert (5, 48, 97) in colours(page, "mine")
+
+
+def test_long_names_are_whole_and_a_normalised_output_is_not_black(browser, tmp_path):
+    case = rl.Case(rl.pattern("photo"), mode="bilinear", size=64)
+    normalised = (F.interpolate(case.input, size=64, mode="bilinear") / 255 - 0.45) / 0.22
+    libraries = {"their output": normalised, "decomposed (saved)": F.interpolate}
+    rl.compare(case, runners=QUICK, libraries=libraries).to_html(path := tmp_path / "a.html")
+    with offline(browser, path, viewport={"width": 880, "height": 700}) as page:
+        assert page.locator(".rl-name").evaluate_all("names => names.every((n) => n.scrollWidth <= n.clientWidth)")
+        assert np.ptp(list(colours(page, "their output", 0))) > 240
+        assert "from -2.0" in panel(page, "their output").inner_text()
+
+
+def test_a_match_zooms_and_shows_values(browser, tmp_path):
+    x = noise(1, 3, 40, 50)
+    theirs = F.interpolate(x, size=(60, 70), mode="bilinear") / 255
+    rl.identify(x, theirs).to_html(path := tmp_path / "match.html")
+    with offline(browser, path) as page:
+        page.get_by_role("button", name="Worst pixel").click()
+        expect(page.locator(".rl-zoomed")).to_have_count(1)
+        y, column = map(int, re.findall(r"\d+", page.locator(".rl-inspector b").inner_text()))
+        assert inspected(page, "their output") == theirs[0, :, y, column].tolist()
+        assert inspected(page, "the match") == pytest.approx(theirs[0, :, y, column].tolist(), abs=1e-4)
+        assert "def resize(x" in page.inner_text("body")
+
+
+@pytest.mark.parametrize("sizes", [range(2, 13), range(2, 99)], ids=["as in lesson 1", "too many"])
+def test_every_setting_that_a_page_offers_is_the_one_shown(browser, tmp_path, monkeypatch, sizes):
+    monkeypatch.setattr(lesson, "png", lambda figure: b"\0")
+
+    def draw(n_out=8, mode="cubic", align_corners=False):
+        return Mock()
+
+    live = teach.live(draw, n_out=sizes, mode=["linear", "cubic"], align_corners=False)
+    pages.write(path := tmp_path / "a.html", "Live", pages.viewer_html(data := live._page()))
+    offered = data["controls"][0]["options"]
+    assert len(offered) >= 11 and "8" in offered
+    with offline(browser, path) as page:
+        for mode, corners in itertools.product(["linear", "cubic"], ["False", "True"]):
+            page.get_by_label("mode").select_option(mode)
+            page.get_by_label("align_corners").select_option(corners)
+            for k, n_out in enumerate(offered):
+                page.get_by_role("slider").fill(str(k))
+                shown = page.locator("img").get_attribute("alt")
+                assert shown == f"n_out = {n_out}, mode = {mode}, align_corners = {corners}"
 
 
 def test_a_signal_shows_in_the_dark_theme(browser, tmp_path):

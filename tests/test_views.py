@@ -152,6 +152,41 @@ def test_the_words_around_the_panels():
     assert panel.tone == "good" and panel.within > 10 and panel.max.endswith("(saturation)")
 
 
+def halved_gradient(x, **keywords):
+    y = F.interpolate(x, **keywords)
+    return y / 2 + y.detach() / 2
+
+
+def raises_in_the_backward(x, **keywords):
+    y = F.interpolate(x, **keywords)
+    y.register_hook(lambda grad: 1 // 0)
+    return y
+
+
+@pytest.mark.parametrize("against", ["reference", "eager"])
+def test_a_headline_never_hides_a_fault_in_the_gradient(against):
+    custom = {"halved": halved_gradient, "raises": raises_in_the_backward}
+    result = rl.compare(CASE.replace(requires_grad=True), runners=["eager"], custom=custom)
+    _, _, gradient = view_of(result, against=against).scene["summary"].partition("In the gradient, ")
+    assert "halved shows a defect" in gradient and "raises raised an error" in gradient
+
+
+def opened(table):
+    """The scene of the explorer that a click on the first cell opens."""
+    failures = rl.failure_map(table)
+    failures._open(0)
+    failures.view.wait()
+    return failures.view._viewer.scene
+
+
+def test_a_cell_that_fails_in_memory_format_opens_on_that():
+    custom = {"mine": after(lambda y: y.contiguous(memory_format=torch.channels_last))}
+    table = rl.sweep([CASE], runners=[], custom=custom, against="eager", progress=False)
+    scene = opened(table[table["runner"] == "mine"])
+    assert "mine has the values of eager in another form (another memory format)" in scene["summary"]
+    assert scene["panels"][-1]["tone"] == "bad"
+
+
 def test_the_dispatch_trace_has_a_lead_and_no_like_rows():
     page = markup.dispatch_html(rl.compare(CASE, runners=[], backend="eager").dispatch())
     assert "is handled by" in page.partition("</p>")[0] and page.count("<tr>") <= 6

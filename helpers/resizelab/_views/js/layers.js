@@ -1,5 +1,5 @@
 // One layer of the view (the input, a result or its heatmap) with its labels and marks, on any canvas.
-import { cellsOf, drawHeat, drawLabels, drawPicture, drawSignal, drawStems, outline } from "./drawing.js";
+import { drawHeat, drawLabels, drawPicture, drawSignal, outline } from "./drawing.js";
 import { clamp, difference, digits, signed, worse, zyx } from "./numbers.js";
 
 export const INPUT = ""; // its name among the panels
@@ -12,7 +12,7 @@ export function paintLayer(context, viewer, frame, name, isHeat, span = [0, fram
   if (!data?.[isHeat ? "heat" : "picture"]) return;
   const view = { ...frame, win, span, palette: viewer.palette };
   const { toX, toY, size, isSignal } = frame;
-  const count = cellsOf(win)[0] * cellsOf(win)[1];
+  const count = win.height * win.width; // a window that has values is not pooled
   const channels = (values, i) => Array.from({ length: values.length / count }, (_, c) => values[c * count + i]);
   context.save();
   context.beginPath();
@@ -20,7 +20,7 @@ export function paintLayer(context, viewer, frame, name, isHeat, span = [0, fram
   context.rect(left, toY(0), right - left, toY(size[0]) - toY(0));
   context.clip();
   if (isHeat) {
-    (isSignal ? drawStems : drawHeat)(context, view, data.heat);
+    drawHeat(context, view, data.heat);
     const base = win.panels[viewer.selection.against].values;
     const errorAt = (i) => channels(data.values, i).map((value, c) => difference(value, base[c * count + i]));
     if (data.values) drawLabels(context, view, (i) => [signed(errorAt(i).reduce((a, b) => (worse(b, a) ? b : a)))]);
@@ -45,7 +45,7 @@ function markSquare(context, { toX, toY }, [y, x], share, ink) {
 function markSources(context, { pinned, scene, inspected }, frame) {
   const grid = [[0, 0], ...scene.grid].slice(-2);
   markSquare(context, frame, pinned.map((i, k) => grid[k][0] + i * grid[k][1]), 0);
-  for (const [y, x, measured, defined] of inspected.taps) {
+  for (const [y, x, measured, defined] of inspected?.measured?.taps ?? []) {
     if (defined) markSquare(context, frame, [y, x], Math.sqrt(Math.min(1, Math.abs(defined))), "#0072b2");
     if (measured) markSquare(context, frame, [y, x], 0.9 * Math.sqrt(Math.min(1, Math.abs(measured))), "#d55e00");
   }

@@ -18,11 +18,9 @@ function tile(viewer, name, isHeat) {
 }
 
 function colourBar(palette, ...ticks) {
-  const codes = Array.from({ length: 5 }, (_, k) => Math.round(GREYS + 1 + (k * (STRONGEST - GREYS - 1)) / 4));
-  const stops = (sign) => codes.map((code, k) => [50 + (sign * k * 50) / 4, cssColour(palette, sign * code)]);
-  const bar = div("rl-bar");
-  const colours = [...stops(-1).reverse(), ...stops(1)].map(([at, colour]) => `${colour} ${at}%`);
-  bar.style.background = `linear-gradient(to right, ${colours.join(",")})`;
+  const codes = Array.from({ length: STRONGEST - GREYS }, (_, k) => GREYS + 1 + k);
+  const colours = [...codes.map((code) => -code).reverse(), ...codes].map((code) => cssColour(palette, code));
+  const bar = make("div", { className: "rl-bar", style: `background: linear-gradient(to right, ${colours})` });
   return div("", bar, div("rl-ticks", ...ticks.map((text) => span("", text))));
 }
 
@@ -38,11 +36,7 @@ export function rangeOf({ scene, selection, palette }, panel) {
 
 function legend(viewer) {
   const { scene, selection, palette } = viewer;
-  const swatch = (code, text) => {
-    const square = span("rl-swatch");
-    square.style.background = cssColour(palette, code);
-    return div("", square, text);
-  };
+  const swatch = (code, text) => div("", make("span", { className: "rl-swatch", style: `background: ${cssColour(palette, code)}` }), text);
   const meanings = [swatch(GREYS, "within rounding"), swatch(STRONGEST - 40, "beyond: too high"), swatch(40 - STRONGEST, "beyond: too low")];
   return div(
     "rl-blank",

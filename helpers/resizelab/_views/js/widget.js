@@ -11,9 +11,9 @@ function render({ model, el }) {
   const kernel = connect(model);
   let [scene, frame, changes, selected] = [null, null, {}, null];
   // A question about a pixel must not overtake the selection that it is about.
-  const about = async (kind, y, x) => {
+  const about = async (kind, y, x, name) => {
     if (kernel.isWaiting("select")) await selected;
-    return kernel.ask(kind, () => ({ y, x }));
+    return kernel.ask(kind, () => ({ y, x, name }));
   };
   const viewer = new Viewer(el, {
     select(more, cells) {
@@ -26,13 +26,7 @@ function render({ model, el }) {
     },
     values: (y, x) => about("values", y, x).then(asNumbers),
     input: (y, x) => about("input", y, x).then(asNumbers),
-    inspect: (y, x) => about("inspect", y, x),
-    // The kernel measures in the background, and has no answer until it is done.
-    async taps(name, at, isWanted) {
-      const answer = await kernel.ask("taps", () => ({ name, at }));
-      await new Promise((resolve) => setTimeout(resolve, 100));
-      return answer ?? (isWanted() && this.taps(name, at, isWanted));
-    },
+    inspect: (y, x, name) => about("inspect", y, x, name),
     steps: () => kernel.ask("steps"),
   });
   viewer.root.classList.add("rl-live");

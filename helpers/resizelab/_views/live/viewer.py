@@ -52,9 +52,8 @@ class Viewer(Polled):
         self._view, self._extra = view, extra
         scene = {**view.scene, **extra, "version": self.version + 1, "can_step": bool(self._open_steps)}
         if "python" in extra:
-            unusual = {
-                key: value for key in _COPIED if (value := getattr(view.selection, key)) != getattr(Selection(), key)
-            }
+            chosen, usual = view.selection._asdict(), Selection._field_defaults
+            unusual = {key: chosen[key] for key in _COPIED if chosen[key] != usual[key]}
             scene["python"] += f"result.figure({keywords_text(unusual)})\n" if unusual else "result\n"
         self.update(scene=scene, frame=self._frame(scene), **traits)
         self.picture.changed()
@@ -77,12 +76,8 @@ class Viewer(Polled):
             if y >= height or x >= width:  # it is about a result that has since been replaced
                 return None
             if kind == "inspect":
-                return inspector.inspect(view, y, x)
-            values = (
-                {"input": view.input_selection().planes(view.input)[:, y, x]}
-                if kind == "input"
-                else view.values_at(y, x)
-            )
+                return inspector.inspect(view, y, x) if isinstance(view, ResultView) else None
+            values = view.input_at(y, x) if kind == "input" else view.values_at(y, x)
             # As text, since a message cannot hold NaN.
             return {name: list(map(json.dumps, channels.tolist())) for name, channels in values.items()}
 

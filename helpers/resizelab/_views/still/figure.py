@@ -26,7 +26,6 @@ _COLUMNS = 7
 _HEAD, _FOOT = 0.88, 0.52  # above a column's picture, and below its heatmap
 _LEAST_TALL = 1.0  # a tile, so that the key fits in one
 _LABELLED, _RINGED = 4, 18  # pixels a side: up to one they show their values, and past the other the worst is ringed
-_SMALL_CELLS = 50  # cells a side, past which one is hard to see
 _LABEL: dict[str, Any] = dict(ha="center", va="center", bbox=dict(fc="w", ec="none", alpha=0.75, pad=0.5))
 
 
@@ -57,20 +56,17 @@ class Board:
             _image(ax, window, rgb(picture))
             _label(ax, window, tile.get("values"), lambda values: "\n".join(f"{value:.5g}" for value in values))
         else:
-            centres = _centres(ax, window, ylim=(-0.15, 1.15))
+            centres = (np.arange(picture.shape[1]) + 0.5) * window["cell"][1]
+            ax.set(xlim=(0, window["width"]), ylim=(-0.15, 1.15))
             ax.plot(centres.repeat(2), picture.T.ravel(), "k.-" if len(centres) < 30 else "k-", lw=0.8)
             ax.vlines(centres[~np.isfinite(picture).all(axis=0)], -0.15, 1.15, heat.NAN_COLOUR)
         return ax
 
     def heatmap(self, x: float, y: float, window: Pixels, codes: np.ndarray, is_signal: bool) -> Axes:
         ax = self.axes(x, y, self.tall)
+        _image(ax, window, heat.image(codes))
         if is_signal:
-            centres, colours = _centres(ax, window, ylim=(-1.08, 1.08)), heat.PALETTE[codes[0]] / 255
-            colours[abs(codes[0].astype(int)) <= heat.GREYS] = 0.7
-            ax.vlines(centres, 0, codes[0] / heat.STRONGEST, colours, lw=np.clip(70 / len(centres), 1, 6))
-            ax.axhline(0, color="#888888", lw=0.5)
-        else:
-            _image(ax, window, heat.image(codes, enlarge=max(codes.shape) > _SMALL_CELLS))
+            ax.set_aspect("auto")
         return ax
 
     def colour_bar(self, x: float, y: float, end: str, middle: str) -> None:
@@ -144,10 +140,10 @@ def _draw_head(board: Board, x: float, y: float, panel: Panel) -> None:
 def _draw_errors(board: Board, x: float, y: float, view: View, window: Pixels, panel: Panel) -> None:
     selection, tile, is_signal = view.selection, window["panels"][panel.name], len(view.shape) == 3
     ax = board.heatmap(x, y, window, tile["heat"], is_signal)
-    if "values" in tile and not is_signal:
+    if "values" in tile:
         errors = difference(tile["values"], window["panels"][selection.against]["values"])
         _label(ax, window, errors, lambda errors: number(errors[abs(errors).argmax()]))
-    is_ringed = max(window["height"], window["width"]) > _RINGED and not is_signal
+    is_ringed = max(window["height"], window["width"]) > _RINGED
     if is_ringed and panel.worst and selection.at(panel.worst, view.shape) == selection:
         _, row, column = zyx(panel.worst)
         ax.plot(column + 0.5, row + 0.5, "o", mfc="none", mec="k" if panel.count else "#999999", ms=10)
@@ -197,12 +193,6 @@ def _image(ax: Axes, window: Pixels, image: np.ndarray) -> None:
     ratio = window["height"] / window["width"]
     ax.imshow(image, interpolation="nearest", extent=extent, aspect=np.clip(ratio, 0.1, 10) / ratio)
     ax.set(xlim=(left, left + window["width"]), ylim=(top + window["height"], top))
-
-
-def _centres(ax: Axes, window: Pixels, ylim: tuple[float, float]) -> np.ndarray:
-    """Set up the axes of a signal, and give the centre of each cell."""
-    ax.set(xlim=(0, window["width"]), ylim=ylim)
-    return np.arange(0, window["width"], window["cell"][1]) + window["cell"][1] / 2
 
 
 def _label(ax: Axes, window: Pixels, values: np.ndarray | None, words: Callable[[np.ndarray], str]) -> None:

@@ -42,11 +42,17 @@ def headline(result: Comparison, panels: list[Panel], selection: Selection, pend
     words += "; ".join(clauses) or "there is no other run"
     # A fault on the side that is not on show is said too.
     for of in set(sides(result.case)) - {selection.of}:
-        findings = [result.finding(name, of=of) for name in result.graded if name not in pending]
-        faults = [Panel(f.a, f.verdict, causes=", ".join(f.causes)) for f in findings if f.verdict in _FAULTS]
-        if faults:
-            words += f". In the {'gradient' if of == 'grad' else of}, {'; '.join(_clauses(faults, base))}"
+        faults = [_fault(result, name, of) for name in result.graded if name not in pending]
+        if others := _clauses(faults, base):
+            words += f". In the {'gradient' if of == 'grad' else of}, {'; '.join(others)}"
     return f"{since_saved(result)} {words}.".strip()
+
+
+def _fault(result: Comparison, name: str, of: str) -> Panel:
+    finding, run = result.finding(name, of=of), result[name]
+    if of == "grad" and run.status == "error" and run.output is not None:  # only the backward raised
+        return Panel(name, "error")
+    return Panel(name, finding.verdict if finding.verdict in _FAULTS else "", causes=", ".join(finding.causes))
 
 
 def _clauses(panels: list[Panel], base: str) -> list[str]:

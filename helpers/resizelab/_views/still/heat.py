@@ -13,6 +13,7 @@ from PIL.ImageColor import getrgb
 SCALES = {"bound": "beyond rounding", "log": "log scale", "linear": "linear scale"}
 GREYS, STRONGEST, NAN = 32, 127, -128
 NAN_COLOUR = "#ffd400"
+_SMALL_CELLS = 50  # cells a side, past which one is hard to see
 _SPARSE = 0.03  # the share of coloured cells below which each is drawn larger
 
 
@@ -62,10 +63,10 @@ def on_shared_scale(errors: np.ndarray, name: str, scale: Scale) -> np.ndarray:
     return colours(errors, (np.log10(abs(errors)) - scale["bottom"]) / (scale["top"] - scale["bottom"]))
 
 
-def image(codes: np.ndarray, enlarge: bool) -> np.ndarray:
-    """H×W×3 colours. With `enlarge`, a few coloured cells are grown, so that one bad pixel can be seen."""
+def image(codes: np.ndarray, enlarge: bool = True) -> np.ndarray:
+    """H×W×3 colours. A few small coloured cells are grown, so that one bad pixel can be seen."""
     coloured = np.where(abs(codes.astype(int)) > GREYS, codes, 0)
-    if enlarge and np.mean(coloured != 0) < _SPARSE:
+    if max(codes.shape) > _SMALL_CELLS and np.mean(coloured != 0) < _SPARSE:
         around = np.lib.stride_tricks.sliding_window_view(np.pad(coloured.astype(int), 1), (3, 3))
         grown = farthest(around.min(axis=(2, 3)), around.max(axis=(2, 3)))
         codes = np.where(grown, grown, codes)

@@ -67,7 +67,7 @@ class Scene(TypedDict, total=False):
     fixed: list[str]  # the fields of the selection that cannot be changed
     scale: heat.Scale
     scales: dict[str, str]
-    palette: list[int]
+    palette: list[int]  # red, green, blue and alpha for each code
     tones: dict[str, tuple[str, str]]
 
 
@@ -103,7 +103,7 @@ class View:
             input={"shape": self.input.shape, "dtype": dtype, "ranges": self.ranges},
             scale=heat.shared_scale(sizes or [1]),
             scales=heat.SCALES,
-            palette=heat.PALETTE.ravel().tolist(),
+            palette=np.insert(heat.PALETTE, 3, 255, axis=1).ravel().tolist(),
             tones=TONES,
         )
 
@@ -192,6 +192,9 @@ class View:
     def values_at(self, y: int, x: int) -> dict[str, np.ndarray]:
         """Each panel's selected channels."""
         return {name: self.selection.planes(array)[:, y, x].astype(float) for name, array in self.arrays.items()}
+
+    def input_at(self, y: int, x: int) -> dict[str, np.ndarray]:
+        return {"input": self.input_selection().planes(self.input)[:, y, x]}
 
 
 def _gravity(panel: Panel) -> tuple[Any, ...]:
