@@ -188,7 +188,7 @@ def lesson() -> None:
     notebook.cells.insert(0, nbformat.v4.new_code_cell(pretend))
     with tempfile.TemporaryDirectory() as folder:
         nbformat.write(notebook, path := Path(folder, "lesson.ipynb"))
-        program = f"from resizelab._sharing.notebooks import Path, execute; execute(Path({str(path)!r}))"
+        program = f"from resizelab._views.live.unattended import Path, execute; execute(Path({str(path)!r}))"
         with subprocess.Popen([sys.executable, "-c", program]) as runner, peak_memory(runner.pid) as samples:
             os.waitid(os.P_PID, runner.pid, os.WEXITED | os.WNOWAIT)  # it has to exist while it is measured
     assert runner.returncode == 0

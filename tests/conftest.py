@@ -11,6 +11,7 @@ hypothesis.settings.load_profile("seeded")
 def compile_cache(tmp_path_factory):
     """The tests start with a cold cache of their own, unless RESIZELAB_CACHE_DIR names one."""
     os.environ.setdefault("RESIZELAB_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    os.environ["JUPYTER_DATA_DIR"] = str(tmp_path_factory.mktemp("jupyter"))  # `resizelab lab` signs notebooks there
 
 
 @pytest.fixture(scope="module")
@@ -23,3 +24,12 @@ def browser():
             pytest.skip("no Chromium on PATH: install it, or set CHROMIUM")
     with driver.chromium() as browser:
         yield browser
+
+
+@pytest.fixture(scope="module")
+def lab(browser, tmp_path_factory):
+    import jupyterlab_driver as driver
+
+    lab = driver.Lab(tmp_path_factory.mktemp("lab"), browser)
+    yield lab
+    lab.close()

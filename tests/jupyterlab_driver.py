@@ -105,6 +105,19 @@ def save(page):
     page.evaluate("() => window.jupyterapp.shell.currentWidget.context.save()")
 
 
+def restart(page):
+    page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+
+
+def replace_text(page, old, new):
+    """Type over some of the workbench's text, and give the number of its line."""
+    area = page.locator(".rl-bench textarea")
+    start = area.input_value().index(old)
+    area.evaluate("(area, span) => { area.focus(); area.setSelectionRange(...span); }", [start, start + len(old)])
+    page.keyboard.type(new)
+    return area.input_value()[:start].count("\n") + 1
+
+
 def leave(page):
     """End the kernel and close the tab."""
     page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")

@@ -19,7 +19,7 @@ CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 
 def test_no_combination_of_controls_makes_a_forbidden_call():
     controls = rl.explore(runners=[])._controls
-    controls._changed = lambda: None
+    controls.changed = lambda call: None
     controls.image.value = "noise"
     for shape in ("9", "6x7", "4x5x6", "6x7"):
         controls.shape.value = shape
@@ -96,11 +96,11 @@ def test_a_map_of_two_sweeps_opens_each_row_with_its_own_runners():
     failures = rl.failure_map(pd.concat([first, second]))
     failures._open(1)
     assert list(failures.view.wait()) == ["reference", "mine"] and failures.view.result.finding("mine").blamed
-    assert failures.view._session.settings.conditions.timeout == 77
+    assert failures.view._call.settings.conditions.timeout == 77
 
 
 def uploaded(button, name, data):
-    button._piece(None, {"id": name, "name": name, "size": len(data), "offset": 0}, [memoryview(data)])
+    button.answer({"name": name, "size": len(data), "offset": 0, "buffers": [memoryview(data)]})
 
 
 def png_of(x, folder):
@@ -169,12 +169,13 @@ def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_pat
     log.touch()
     view._why.answer({"title": title})
     wait_until(lambda: log.read_text() and any(map(str.isdigit, view._why.progress)))
+    job = view._why._job
     if end == "cancel":
         view._why.answer({"title": ""})
     else:
         view._controls.amount.value = "5"
     calls = len(log.read_text())
-    wait_until(lambda: not view._why._lane._running)
+    job.finish()
     assert not view._why.busy and not view._why.html and len(log.read_text()) <= calls + 2
 
 

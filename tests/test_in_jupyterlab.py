@@ -15,13 +15,6 @@ import jupyterlab_driver as driver
 from jupyterlab_driver import colours, control, expect, panel, settled
 
 
-@pytest.fixture(scope="module")
-def lab(browser, tmp_path_factory):
-    lab = driver.Lab(tmp_path_factory.mktemp("lab"), browser)
-    yield lab
-    lab.close()
-
-
 def numbers_shown(page, name):
     page.wait_for_function(f"document.querySelector('[data-name=\"{name}\"] .rl-probe').textContent")
     return [float(line.split()[1]) for line in panel(page, name).locator(".rl-probe").inner_text().splitlines()]
@@ -114,7 +107,7 @@ def test_a_drop_the_why_buttons_and_the_saved_picture(lab):
     driver.save(page)
     driver.leave(page)
     saved = nbformat.read(lab.folder / "saved.ipynb", 4)
-    assert "size=(17, 23)" in saved.cells[0].outputs[-1].data["text/plain"] and "widgets" not in saved.metadata
+    assert "size=(17, 23)" in saved.cells[0].outputs[-2].data["text/plain"] and "widgets" not in saved.metadata
     saved.metadata["title"] = "altered, so not trusted"
     nbformat.write(saved, lab.folder / "untrusted.ipynb")
     for name in ("saved.ipynb", "untrusted.ipynb"):
@@ -122,7 +115,7 @@ def test_a_drop_the_why_buttons_and_the_saved_picture(lab):
         page.locator(".jp-RenderedImage img").wait_for()
         page.wait_for_timeout(3000)
         assert page.locator(".jp-RenderedImage img").is_visible()
-        assert "widget" not in page.locator(".jp-OutputArea").first.inner_text().lower()
+        assert "model not found" not in page.locator(".jp-OutputArea").first.inner_text()
         driver.leave(page)
 
 
@@ -176,7 +169,7 @@ def test_the_saved_picture_follows_the_controls_after_a_reload(lab):
     driver.save(page)
     assert not page.locator(".jp-RenderedImage img").is_visible()
     driver.leave(page)
-    assert "mode='area'" in nbformat.read(lab.folder / "reload.ipynb", 4).cells[0].outputs[-1].data["text/plain"]
+    assert "mode='area'" in nbformat.read(lab.folder / "reload.ipynb", 4).cells[0].outputs[-2].data["text/plain"]
 
 
 @pytest.mark.slow
@@ -259,11 +252,9 @@ def test_an_edit_in_the_workbench_changes_the_verdict_and_shows_its_values(lab):
     assert page.locator(".rl-workbench").bounding_box()["height"] < 599  # one 720p screen
 
     def replace(old, new):
-        start = area.input_value().index(old)
-        area.evaluate("(area, span) => { area.focus(); area.setSelectionRange(...span); }", [start, start + len(old)])
-        page.keyboard.type(new)
+        line = driver.replace_text(page, old, new)
         page.keyboard.press("Control+Enter")
-        return area.input_value()[:start].count("\n") + 1
+        return line
 
     line = replace("scale * (dst_index + 0.5) - 0.5", "dst_index * scale")
     expect(verdict).to_contain_text("defectalignment")

@@ -7,6 +7,7 @@ import nbformat
 import pytest
 
 from resizelab._sharing import notebooks
+from resizelab._views.live.unattended import execute
 from resizelab._views.still.render import to_page
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
@@ -92,4 +93,4 @@ def test_the_notebook_runs_and_its_solutions_solve(path, tmp_path):
     assert solutions == sum(cell.source.count("solved = ") for cell in notebook.cells if cell.cell_type == "code")
     notebook.cells = [*cells, nbformat.v4.new_code_cell(_MOVE_CONTROLS)]
     nbformat.write(notebook, tmp_path / path.name)
-    assert set(problems(notebooks.execute(tmp_path / path.name))) <= {"too large"}  # it holds each picture twice
+    assert set(problems(execute(tmp_path / path.name))) <= {"too large"}  # it holds each picture twice

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import resizelab as rl
-from resizelab._views.live import attempt
+from resizelab._runners import decomposition
+from resizelab._views.live import workbench
 from resizelab._views.still.listing import breakages, highlighted
 from support import noise
 
@@ -12,9 +13,9 @@ CASE = rl.Case(noise(1, 1, 9, 11), mode="bilinear", size=(13, 17))
 
 
 def typed(bench, text):
-    bench._answer({"kind": "run", "loaded": bench._editor.loaded, "source": text})
+    bench._answer({"kind": "run", "op": bench._op, "source": text})
     bench.wait()
-    return bench._editor.report
+    return bench._view.report
 
 
 @pytest.mark.parametrize(
@@ -38,24 +39,24 @@ def typed(bench, text):
 def test_every_breakage_on_offer_breaks_it(case):
     source = rl.decomposition(case).source
     assert breakages(case, source) and not breakages(case, "def other(x, size): ...")
-    for breakage in breakages(case, source):
+    for edits, label in breakages(case, source):
         edited = rl.decomposition(case)
-        for old, new in breakage["edits"]:
+        for old, new in edits.items():
             edited = edited.edit(old, new)
         result = rl.compare(case, runners=["decomposed"], decomposition=edited)
-        is_too_fine = "float16" in breakage["label"] and case.input.dtype == torch.uint8
-        assert result.finding("decomposed").verdict == "defect" or is_too_fine, breakage
+        is_too_fine = "float16" in label and case.input.dtype == torch.uint8
+        assert result.finding("decomposed").verdict == "defect" or is_too_fine, label
 
 
 def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
-    monkeypatch.setattr(attempt, "_LEAST_TIMEOUT", 2)
+    monkeypatch.setattr(workbench, "_LEAST_TIMEOUT", 2)
     bench = rl.workbench(CASE)
     source = bench.decomposition.source
     line = source[: source.index("result = vs[0]")].count("\n") + 1
     for new, verdict, at in [
         ("result = = vs", "error", line),
         ("result = vs[9]", "error", line),
-        ("while True: pass", "timeout", None),
+        ("while True: pass", "timeout", line),
     ]:
         report = typed(bench, text := source.replace("result = vs[0]", new))
         assert (report["verdict"], report["error_line"], bench.decomposition.source) == (verdict, at, text)
@@ -63,21 +64,21 @@ def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
     assert typed(bench, source)["verdict"] == "rounding"
 
 
-def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it():
+def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it(monkeypatch):
     bench = rl.workbench()
     bench._controls.amount.value = "40x30"
     report = typed(bench, text := bench.decomposition.edit("result = vs[0]", "result = vs[0] * 0.5  # \\ '''").source)
     assert report["causes"] == "gain" and report["budget"][0]["source"] == "logic" and "mul" in report["change"]
     exec(bench._listing()["python"], scope := {})
-    assert scope["mine"].source == text and scope["result"]["decomposed"].output.equal(
-        bench.wait()["decomposed"].output
-    )
+    assert scope["bench"].decomposition.source == text
+    assert scope["bench"].wait()["decomposed"].output.equal(bench.wait()["decomposed"].output)
     bench._controls.mode.value = "nearest"
     assert "nearest" in bench.decomposition.source and not bench.wait().finding("decomposed").blamed
     bench._controls.mode.value = "bilinear"
     assert bench.decomposition.source == text
+    monkeypatch.setattr(decomposition, "installed_source", lambda op, **_: "")  # as for antialiasing today
     bench._controls.antialias.value = True
-    assert not bench._editor.message or "no decomposition" in bench._editor.message
+    assert "no decomposition" in bench._view.message and not bench.wait().case.antialias
 
 
 def test_a_function_opens_as_its_source():
@@ -100,7 +101,7 @@ def test_highlighting_keeps_the_text():
 def test_one_click_compiles_the_edit():
     bench = rl.workbench(CASE, rl.decomposition(CASE).edit("result = vs[0]", "result = vs[0] + 123"))
     bench._answer({"kind": "compile"})
-    assert bench._editor.compiled == {"running": True}
-    assert bench.wait()["compiled"].ran == "generated" and "123" in bench._editor.compiled["code"]
-    rows = {row[0]: row[1:] for row in bench._editor.compiled["rows"]}
+    assert bench._view.compiled == {"running": True}
+    assert bench.wait()["compiled"].ran == "generated" and "123" in bench._view.compiled["code"]
+    rows = {row[0]: row[1:] for row in bench._view.compiled["rows"]}
     assert (rows["compiled"][1], rows["eager"][1]) == ("defect: gain", "rounding") and rows["compiled"][3].endswith("s")

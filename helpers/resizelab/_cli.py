@@ -86,10 +86,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return arguments.run(arguments)
     except (ValueError, OSError) as error:
-        print(f"resizelab: {_printable(str(error))}", file=sys.stderr)
+        _complain(str(error))
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _complain(words: str) -> None:
+    print(f"resizelab: {_printable(words)}", file=sys.stderr)
 
 
 def _printable(text: str) -> str:
@@ -222,8 +226,11 @@ def _finite(row: dict[str, Any]) -> dict[str, Any]:
 def _render(arguments: argparse.Namespace) -> int:
     import copy
 
+    from nbclient.exceptions import CellExecutionError, DeadKernelError
+
     from ._sharing import notebooks
     from ._sharing.files import replacing
+    from ._views.live.unattended import execute
     from ._views.still.render import index_page, to_page
 
     sources, folder = [path.expanduser() for path in arguments.notebooks], arguments.output_dir
@@ -239,9 +246,9 @@ def _render(arguments: argparse.Namespace) -> int:
     pages = []
     for source, target in zip(sources, targets, strict=True):
         try:
-            notebook = notebooks.execute(source, with_pages=True)
-        except notebooks.NotebookFailed as error:
-            print(f"resizelab: {error}", file=sys.stderr)
+            notebook = execute(source, _complain)
+        except (CellExecutionError, DeadKernelError) as error:
+            print(f"resizelab: '{source}' failed.\n{error}", file=sys.stderr)
             continue
         with replacing(target) as file:
             file.write(to_page(copy.deepcopy(notebook), source, sources).encode(errors="replace"))
@@ -254,10 +261,10 @@ def _render(arguments: argparse.Namespace) -> int:
 
 
 def _lab(arguments: argparse.Namespace) -> int:
-    from ._sharing.notebooks import copy_packaged
+    from ._sharing.notebooks import hand_out
 
     folder = arguments.folder.expanduser()
-    count, name = len(copy_packaged(folder)), _printable(str(folder))
+    count, name = hand_out(folder), _printable(str(folder))
     print(f"Copied {count} notebooks to {name}; any already there were left alone.", flush=True)
     if arguments.copy_only:
         return 0

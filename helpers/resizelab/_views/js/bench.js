@@ -11,37 +11,47 @@ export class Bench {
 
   constructor(element, source) {
     this.source = source;
-    const names = ["message", "verdict", "why", "change", "tiles", "budget", "stepper", "cards", "actions", "diff", "compiled"];
+    const names = ["message", "verdict", "why", "change", "tiles", "budget", "stepper", "cards", "actions", "offer", "diff", "compiled"];
     const parts = (this.parts = Object.fromEntries(names.map((name) => [name, div(`rl-${name}`)])));
     this.editor = new Editor(Boolean(source.readOnly), {
-      edited: () => {
-        this.markUnrun();
-        source.edited();
-      },
+      edited: () => this.markUnrun() || source.edited(),
       chose: (line) => this.chooseLine(line),
-      run: () => !source.readOnly && this.run(),
       step: (direction) => this.step(direction),
     });
-    Object.assign(parts.message, { role: "alert" });
+    parts.message.role = "alert";
     Object.assign(parts.tiles, { tabIndex: 0, role: "group", ariaLabel: "The result and its error. Arrows move the pixel." });
     parts.tiles.onkeydown = (event) => {
-      if (!MOVES[event.key] || source.readOnly || !this.report?.at) return;
+      if (!MOVES[event.key] || !this.report?.pixel) return;
       event.preventDefault();
-      source.pixel(this.place.map((i, k) => i + MOVES[event.key][k]));
+      this.moveTo(this.place.map((i, k) => i + MOVES[event.key][k]));
     };
     parts.why.onclick = () => parts.why.classList.toggle("rl-whole");
     parts.diff.hidden = true;
     const head = div("rl-head", div("rl-working", "Running…"), parts.verdict, parts.why, parts.change);
-    const side = div("rl-side", parts.tiles, parts.budget, parts.stepper, parts.cards);
-    const main = div("rl-main", this.editor.element, side);
-    this.root = div("rl rl-bench", parts.message, head, main, parts.actions, parts.diff, parts.compiled);
+    const waiting = div("rl-waiting", "Waiting for the kernel…");
+    const main = div("rl-main", this.editor.element, div("rl-side", parts.tiles, parts.budget, parts.stepper, waiting, parts.cards));
+    this.root = div("rl rl-bench", parts.message, div("rl-actions", parts.actions, parts.offer), head, main, parts.diff, parts.compiled);
     element.append(this.root);
     // A page or a notebook may attach it later, and only then can it scroll.
-    new ResizeObserver(() => this.editor.chosen && this.editor.scrollTo(this.editor.chosen)).observe(this.editor.element);
+    new ResizeObserver(() => this.editor.scrollTo(this.editor.chosen)).observe(this.editor.element);
   }
 
   get place() {
-    return [0, ...this.report.at.slice(2)].slice(-2);
+    return [0, ...this.report.pixel.at.slice(2)].slice(-2);
+  }
+
+  moveTo(place) {
+    this.source.pixel?.(place.map((i, k) => Math.max(0, Math.min(Math.floor(i), this.report.pixel.size[k] - 1))));
+  }
+
+  // For a key anywhere in the workbench. The browser's own undo does not outlast a change of mode.
+  onKey(event) {
+    const isCommand = event.ctrlKey || event.metaKey;
+    const isUndo = event.key === "z" && isCommand && !event.target.matches("input") && this.editor.text === this.listing.torchs;
+    if (event.key === "Enter" && (isCommand || event.shiftKey)) this.run();
+    else if (!(isUndo && this.source.undoReset())) return;
+    event.preventDefault();
+    event.stopPropagation();
   }
 
   run() {
@@ -49,112 +59,109 @@ export class Bench {
     this.source.run();
   }
 
+  replaceAndRun(text) {
+    this.editor.replaceWith(text);
+    this.run();
+  }
+
   markUnrun() {
     this.root.classList.toggle("rl-unrun", Boolean(this.report) && this.editor.text !== this.report.source);
   }
 
-  showListing(listing, replacesText) {
-    if (replacesText && this.editor.text !== listing.source) this.editor.area.value = listing.source;
-    if (this.editor.text !== listing.source) return; // more has been typed since
+  showListing(listing, text) {
+    const { editor, parts } = this;
+    const isOtherText = editor.text !== text;
+    if (isOtherText) editor.area.value = text;
     this.listing = listing;
-    this.editor.highlight(listing.pieces, listing.edited);
+    editor.highlight(listing.pieces, listing.edited);
+    if (isOtherText) editor.scrollTo(editor.chosen);
     const lines = (listing.diff || "There is no difference from torch's.").split("\n");
-    this.parts.diff.replaceChildren(make("pre", {}, ...lines.map((line) => div({ "+": "rl-added", "-": "rl-removed" }[line[0]] ?? "", line))));
-    replaceKeepingFocus(this.parts.actions, this.actions());
+    parts.diff.replaceChildren(make("pre", {}, ...lines.map((line) => div({ "+": "rl-added", "-": "rl-removed" }[line[0]] ?? "", line))));
+    replaceKeepingFocus(parts.actions, this.actions());
     this.markUnrun();
   }
 
   actions() {
     const { source, listing, editor, parts } = this;
-    const showBelow = (part) => {
-      part.hidden = !part.hidden;
-      part.scrollIntoView({ block: "nearest" });
-    };
-    const diff = button("Diff", "Against torch's", () => showBelow(parts.diff));
+    const diff = button("Diff", "Against torch's", () => (parts.diff.hidden = !parts.diff.hidden) || parts.diff.scrollIntoView({ block: "nearest" }));
     const showPython = () => parts.compiled.replaceChildren(make("pre", {}, this.listing.python));
     const copy = copyButton("Copy as Python", async () => (await source.edited?.(), this.listing.python), showPython);
     if (source.readOnly) return [diff, copy, span("rl-note", "Read-only here. Run the notebook to edit it, or to follow another pixel.")];
-    const replaceAndRun = (text) => {
-      editor.replaceWith(text);
-      this.run();
-    };
-    const breakages = [[[], "Break it…"], ...listing.breakages.map(({ edits, label }) => [edits, label])];
-    const apply = (edits) => replaceAndRun(edits.reduce((text, [old, broken]) => text.replace(old, () => broken), editor.text));
+    const broken = (edits) => Object.entries(edits).reduce((text, [old, edit]) => text.replace(old, () => edit), editor.text);
+    const reset = () => editor.text === listing.torchs || source.setAside() || this.replaceAndRun(listing.torchs);
     return [
       Object.assign(button("Run (Ctrl+Enter)", "", () => this.run()), { className: "rl-run" }),
-      button("Reset", "Back to torch's. Ctrl+Z brings your text back.", () => replaceAndRun(listing.torchs), !listing.torchs),
+      button("Reset", "Back to torch's. Ctrl+Z brings your text back.", reset, !listing.torchs),
       diff,
-      listing.breakages.length > 0 && menu("Break it", breakages, null, apply),
+      listing.breakages.length > 0 && menu("Break it", [[{}, "Break it…"], ...listing.breakages], null, (edits) => this.replaceAndRun(broken(edits))),
       button("Compile with Inductor", "", () => source.compile()),
       copy,
     ];
   }
 
+  // `key` names an earlier edit, if one is kept.
+  offer(key) {
+    const restore = button("Restore your edit", "An earlier edit is kept in this cell", () => this.source.restore(key));
+    replaceKeepingFocus(this.parts.offer, key ? [restore, button("Discard it", "", () => this.source.discard(key))] : []);
+  }
+
   showReport(report) {
-    const [{ parts, editor }, before] = [this, this.report];
+    const [{ parts, editor }, before, budget] = [this, this.report, report.budget ?? []];
     this.report = report;
     this.root.dataset.serial = report.serial;
-    const causes = report.causes && make("b", {}, report.causes);
-    parts.verdict.replaceChildren(chip(report.verdict, report.tones[report.tone]), causes || "", span("rl-call", report.call));
+    parts.verdict.replaceChildren(chip(report.verdict, report.colours), make("b", {}, report.causes), span("rl-call", report.call));
     parts.why.textContent = parts.why.title = report.explanation;
-    parts.change.replaceChildren(report.changed === null ? report.change : this.link(report.change, report.changed));
-    const shares = new Map(report.budget.filter((row) => row.line).reverse().map((row) => [row.line, row]));
-    for (const line of report.budget.length ? report.lines : []) if (!shares.has(line)) shares.set(line, { share: "0%", error: "0" });
+    parts.change.replaceChildren(this.link(report.change, report.changed));
+    const shares = new Map(report.budget && report.lines.map((line) => [line, { share: "0%", error: "next to nothing" }]));
+    for (const row of budget.toReversed()) shares.set(row.line, row);
     editor.marks = { source: report.source, shares, ran: report.lines, error: report.error_line, changed: report.lines[report.changed] };
     this.showTiles();
     this.showBudget();
     this.markUnrun();
     if (report.source !== before?.source || String(report.lines) !== String(before.lines)) this.isChosenByUser = false;
-    const costliest = report.budget[0]?.line && report.lines.indexOf(report.budget[0].line);
-    const suggested = report.changed ?? costliest ?? 0;
-    this.choose(this.isChosenByUser ? this.statement : Math.max(0, suggested), !this.isChosenByUser && document.activeElement !== editor.area);
-    if (report.error_line) editor.scrollTo(report.error_line);
+    const suggested = report.changed ?? budget[0]?.statement ?? 0;
+    this.choose(this.isChosenByUser ? this.statement : suggested, !this.isChosenByUser && document.activeElement !== editor.area);
+    editor.scrollTo(report.error_line);
   }
 
   link(words, statement) {
+    if (statement === null) return span("", words);
     return Object.assign(button(words, "Go to this line", () => this.chooseByUser(statement)), { className: "rl-link" });
   }
 
   showTiles() {
-    const { report, source, parts } = this;
-    if (!report.at) return parts.tiles.replaceChildren(make("pre", { className: "rl-failure" }, report.blank));
-    const tile = (url, what, caption) => {
-      const [image, ring] = [make("img", { src: url, alt: what }), make("i", { className: "rl-ring" })];
-      [ring.style.top, ring.style.left] = this.place.map((i, k) => `${(100 * (i + 0.5)) / report.size[k]}%`);
-      const plane = span("rl-plane", image, ring);
-      plane.style.aspectRatio = Math.min(Math.max(report.size[1] / report.size[0], 0.5), 3);
+    const { report: { pixel, blank }, source, parts } = this;
+    if (!pixel) return parts.tiles.replaceChildren(make("pre", { className: "rl-failure" }, blank));
+    const tile = (src, alt, caption) => {
+      const ring = make("i", { className: "rl-ring" });
+      [ring.style.top, ring.style.left] = this.place.map((i, k) => `${(100 * (i + 0.5)) / pixel.size[k]}%`);
+      const plane = span("rl-plane", make("img", { src, alt }), ring);
+      plane.style.aspectRatio = Math.min(Math.max(pixel.size[1] / pixel.size[0], 0.5), 3);
       plane.onclick = ({ clientX, clientY }) => {
         const { top, left, height, width } = plane.getBoundingClientRect();
-        source.pixel?.([(clientY - top) / height, (clientX - left) / width].map((share, k) => Math.floor(share * report.size[k])));
+        this.moveTo([(clientY - top) / height, (clientX - left) / width].map((share, k) => share * pixel.size[k]));
       };
       return div("", plane, div("rl-note", caption));
     };
     const worst = !source.readOnly && button("Worst pixel", "", () => source.pixel(null));
-    const pixel = div("rl-pixel", ...report.pixel.map((line) => div("", line)), div("", `max |Δ| ${report.max}`), worst);
-    replaceKeepingFocus(parts.tiles, [tile(report.picture, "the result", "result"), tile(report.heat, "its error", report.range), pixel]);
+    const facts = div("rl-pixel", ...pixel.facts.map((line) => div("", line)), worst);
+    replaceKeepingFocus(parts.tiles, [tile(pixel.picture, "the result", "result"), tile(pixel.heat, "its error", pixel.range), facts]);
   }
 
   showBudget() {
-    const { budget, lines, is_done, printed } = this.report;
-    const rows = budget.slice(0, LARGEST_SHARES).filter((row) => row.share !== "0%").map(({ line, share, source }) => {
-      const words = line ? this.link(`line ${line}: ${source}`, lines.indexOf(line)) : span("", source === "logic" ? "logic: it remains in exact arithmetic" : source);
-      return div("", make("b", {}, share), words);
-    });
-    const none = budget.length ? "There is no error at this pixel." : !is_done && lines.length ? "Splitting the error by line…" : "";
-    this.parts.budget.replaceChildren(...(rows.length ? rows : [span("rl-note", none)]), printed ? make("pre", { title: "What it printed" }, printed) : "");
+    const { budget, lines, pixel, printed } = this.report;
+    const words = ({ line, source }) => (line ? `line ${line}: ${source}` : source === "logic" ? "logic: it remains in exact arithmetic" : source);
+    const rows = (budget ?? []).slice(0, LARGEST_SHARES).map((row) => div("", make("b", {}, row.share), this.link(words(row), row.statement)));
+    const none = span("rl-note", budget ? "There is no error at this pixel." : pixel && lines.length && "Splitting the error by line…");
+    replaceKeepingFocus(this.parts.budget, [...rows, !rows.length && none, printed && make("pre", { title: "What it printed" }, printed)]);
   }
 
-  // A line may have run several times. The next time after the chosen statement is taken.
+  // Of the times that a line ran, the costliest is taken, or else the first.
   chooseLine(line) {
-    const { lines } = this.report ?? { lines: [] };
-    if (lines[this.statement] === line) return;
-    if (lines.includes(line)) return this.chooseByUser(lines.indexOf(line), false);
-    if (!line) return;
-    this.editor.chosen = line;
-    this.editor.draw();
-    this.parts.cards.replaceChildren(span("rl-note", `Line ${line} made no tensor in this run.`));
-    [this.asked, this.isChosenByUser, this.lastStatement, this.statement] = [null, true, this.statement ?? this.lastStatement, null];
-    this.showStepper();
+    const lines = this.report?.lines;
+    if (!line || !lines || lines[this.statement] === line) return;
+    this.lastStatement = this.statement ?? this.lastStatement;
+    this.chooseByUser(this.editor.marks.shares.get(line)?.statement ?? lines.indexOf(line), false, line);
   }
 
   step(direction) {
@@ -162,21 +169,22 @@ export class Bench {
     if (this.report?.lines[next]) this.chooseByUser(next);
   }
 
-  chooseByUser(statement, scrolls = true) {
+  chooseByUser(statement, scrolls = true, line = undefined) {
     this.isChosenByUser = true;
-    this.choose(statement, scrolls);
+    this.choose(statement, scrolls, line);
   }
 
-  async choose(statement, scrolls) {
-    const [line, asked] = [this.report.lines[statement], (this.asked = {})];
-    this.statement = line ? statement : null;
-    this.editor.chosen = line ?? null;
-    this.editor.draw();
-    if (line && scrolls) this.editor.scrollTo(line);
+  // Until the kernel answers, the cards are those of another line. They are dimmed, and marked as waiting.
+  async choose(statement, scrolls, line = this.report.lines[statement]) {
+    const [{ editor, parts }, asked] = [this, (this.asked = {})];
+    this.statement = statement in this.report.lines ? statement : null;
+    editor.chosen = line;
+    editor.draw();
+    if (scrolls) editor.scrollTo(line);
     this.showStepper();
-    const html = line ? await this.source.step(statement) : "";
-    // The kernel escapes every name in it (cards.py).
-    if (asked === this.asked) this.parts.cards.innerHTML = html ?? "";
+    parts.cards.ariaBusy = true;
+    const html = this.statement !== null ? await this.source.step(statement) : line && `Line ${line} made no tensor in this run.`;
+    if (asked === this.asked) Object.assign(parts.cards, { innerHTML: html ?? "", ariaBusy: false }); // cards.py escapes it
   }
 
   showStepper() {

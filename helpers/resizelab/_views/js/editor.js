@@ -1,13 +1,13 @@
-// A text area over highlighted lines, with a gutter. The kernel highlights; a line that it has not seen yet is plain.
+// A text area over numbered, highlighted lines. The kernel highlights; a line that it has not seen yet is plain.
 import { div, make, span } from "./dom.js";
 
-const LINE_HEIGHT = 17; // as in bench.css
 const INDENT = "    ";
 
 // For each line of the old text, its number in the new, where the two have the same start or end.
-function renumbering(before, after) {
-  let [same, tail] = [0, 0];
+function renumbering(oldText, newText) {
+  const [before, after] = [oldText.split("\n"), newText.split("\n")];
   const shorter = Math.min(before.length, after.length);
+  let [same, tail] = [0, 0];
   while (same < shorter && before[same] === after[same]) same++;
   while (tail < shorter - same && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
   return (line) => (line <= same ? line : line > before.length - tail ? line + after.length - before.length : null);
@@ -15,25 +15,23 @@ function renumbering(before, after) {
 
 export class Editor {
   pieces = new Map();
-  marks = { source: "", shares: new Map(), ran: [], error: null, changed: null };
+  marks = { source: "", shares: new Map(), ran: [] };
   edited = [];
   chosen = null; // in the numbering of the text that ran
 
-  // `handlers` has edited(), chose(line), run() and step(direction).
+  // `handlers` has edited(), chose(line) and step(direction).
   constructor(readOnly, handlers) {
-    this.area = make("textarea", { spellcheck: false, wrap: "off", readOnly, ariaLabel: "The decomposition's source" });
-    [this.gutter, this.lines] = [div("rl-gutter"), div("rl-lines")];
-    Object.assign(this.gutter, { tabIndex: 0, role: "group", ariaLabel: "The lines. Up and down step through the run." });
-    this.element = div("rl-editor", this.gutter, div("rl-text", this.lines, this.area));
-    const choose = (line) => handlers.chose(renumbering(this.text.split("\n"), this.marks.source.split("\n"))(line));
-    const chooseCaret = () => choose(this.text.slice(0, this.area.selectionStart).split("\n").length);
+    this.area = make("textarea", { spellcheck: false, readOnly, ariaLabel: "The decomposition's source" });
+    this.lines = make("div", { className: "rl-gutter", tabIndex: 0, role: "group", ariaLabel: "The lines. Up and down step through the run." });
+    this.element = div("rl-editor", div("rl-text", this.lines, this.area));
+    const choose = (line) => handlers.chose(renumbering(this.text, this.marks.source)(line));
     this.area.oninput = () => {
       this.draw();
       handlers.edited();
     };
-    this.area.onclick = chooseCaret;
-    this.area.onkeyup = (event) => !event.altKey && /^(Arrow|Page)(Up|Down)/.test(event.key) && chooseCaret();
-    this.gutter.onclick = (event) => choose(Number(event.target.closest("[data-line]")?.dataset.line));
+    this.area.onclick = () => choose(this.upToCaret.length);
+    this.area.onkeyup = (event) => !event.altKey && /^(Arrow|Page)(Up|Down)/.test(event.key) && this.area.onclick();
+    this.lines.onclick = (event) => choose(Number(event.target.closest("[data-line]")?.dataset.line));
     this.element.onkeydown = (event) => this.onKey(event, handlers);
   }
 
@@ -41,20 +39,22 @@ export class Editor {
     return this.area.value;
   }
 
+  get upToCaret() {
+    return this.text.slice(0, this.area.selectionStart).split("\n");
+  }
+
   onKey(event, handlers) {
     const direction = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     const isTyping = event.target === this.area && !this.area.readOnly;
     if (direction && (event.altKey || !isTyping)) {
       handlers.step(direction);
-    } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey || event.shiftKey)) {
-      handlers.run();
     } else if (event.key === "Enter" && isTyping) {
-      const line = this.text.slice(0, this.area.selectionStart).split("\n").at(-1);
+      const line = this.upToCaret.at(-1);
       this.type(`\n${line.match(/^ */)[0]}${line.trimEnd().endsWith(":") ? INDENT : ""}`);
     } else if (event.key === "Tab" && isTyping && !event.shiftKey && this.area.selectionStart === this.area.selectionEnd) {
       this.type(INDENT);
     } else if (event.key === "Escape" && isTyping) {
-      this.gutter.focus({ preventScroll: true });
+      this.lines.focus({ preventScroll: true });
     } else {
       return;
     }
@@ -86,29 +86,27 @@ export class Editor {
   }
 
   draw() {
-    const [lines, { source, shares, ran, error, changed }] = [this.text.split("\n"), this.marks];
-    const toRun = renumbering(lines, source.split("\n"));
-    const rows = lines.map((text, k) => {
-      const old = toRun(k + 1);
-      const states = { chosen: this.chosen, error, changed };
-      const classes = Object.keys(states).filter((state) => old && states[state] === old).map((state) => `rl-${state}`);
-      if (this.edited.includes(k + 1)) classes.push("rl-edited");
-      if (ran.includes(old)) classes.push("rl-has-steps");
+    const { source, shares, ran, error, changed } = this.marks;
+    const toRun = renumbering(this.text, source);
+    const rows = this.text.split("\n").map((text, k) => {
+      const old = toRun(k + 1) ?? 0;
       const share = span("rl-share", shares.get(old)?.share);
       share.style.setProperty("--size", shares.get(old)?.size ?? 0);
       share.title = shares.has(old) ? `Its rounding adds ${shares.get(old).error} at this pixel` : "";
-      const number = div(classes.join(" "), share, span("rl-number", String(k + 1)));
-      number.dataset.line = k + 1;
       const pieces = (this.pieces.get(text) ?? [["", text]]).map(([kind, part]) => (kind ? span(`rl-${kind}-token`, part) : part));
-      return [number, div(classes.join(" "), ...pieces)];
+      const row = div("", share, span("rl-number", String(k + 1)), div("", ...pieces));
+      const states = { chosen: old === this.chosen, error: old === error, changed: old === changed, stepped: ran.includes(old), edited: this.edited.includes(k + 1) };
+      for (const [state, holds] of Object.entries(states)) row.classList.toggle(`rl-${state}`, holds);
+      row.dataset.line = k + 1;
+      return row;
     });
-    this.gutter.replaceChildren(...rows.map(([number]) => number));
-    this.lines.replaceChildren(...rows.map(([, line]) => line));
+    this.lines.replaceChildren(...rows);
     this.area.scrollTo(0, 0); // it is the whole editor that scrolls
   }
 
   scrollTo(line) {
-    const [top, { scrollTop, clientHeight }] = [(line - 1) * LINE_HEIGHT, this.element];
-    if (top < scrollTop + LINE_HEIGHT || top > scrollTop + clientHeight - 3 * LINE_HEIGHT) this.element.scrollTop = top - clientHeight / 2;
+    const [row, { scrollTop, clientHeight }] = [this.lines.children[line - 1], this.element];
+    const isInSight = row?.offsetTop > scrollTop && row.offsetTop + 2 * row.offsetHeight < scrollTop + clientHeight;
+    if (row && !isInSight) this.element.scrollTop = row.offsetTop - clientHeight / 2;
   }
 }

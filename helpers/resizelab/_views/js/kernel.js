@@ -4,18 +4,18 @@ const PATIENCE = 5000; // milliseconds, after which a question counts as lost
 const POLL_INTERVAL = 700;
 
 export function connect(model, pollInterval = POLL_INTERVAL) {
-  const [lanes, client] = [{}, Math.random()];
+  const [lanes, client, life] = [{}, Math.random(), new AbortController()];
   let serial = 0;
   const pump = (kind) => {
     const lane = lanes[kind];
     if (!lane.next || (lane.sent && Date.now() - lane.sent.time < PATIENCE)) return;
     [lane.sent, lane.next] = [{ ...lane.next, time: Date.now(), id: `${client} ${serial++}` }, null];
-    model.send({ kind, id: lane.sent.id, ...lane.sent.question() });
+    model.send({ kind, id: lane.sent.id, ...lane.sent.question() }, undefined, lane.sent.buffers);
   };
   // `question` is a function, so that it is put as things stand when its turn comes.
-  const ask = (kind, question = () => ({})) =>
+  const ask = (kind, question = () => ({}), buffers = []) =>
     new Promise((resolve) => {
-      (lanes[kind] ??= {}).next = { question, resolve };
+      (lanes[kind] ??= {}).next = { question, buffers, resolve };
       pump(kind);
     });
   model.on("msg:custom", ({ kind, id, answer }) => {
@@ -32,5 +32,14 @@ export function connect(model, pollInterval = POLL_INTERVAL) {
     heard = model.get("busy") ? model.get("version") : null;
   }, pollInterval);
   model.on("change:busy", () => (heard = null));
-  return { ask, isWaiting: (kind) => Boolean(lanes[kind]?.next), close: () => clearInterval(timer) };
+  life.signal.onabort = () => clearInterval(timer);
+  return { ask, isWaiting: (kind) => Boolean(lanes[kind]?.next), close: () => life.abort(), closed: life.signal };
+}
+
+// Each function is called with its trait's value, now and at every change.
+export function follow(model, updates) {
+  for (const [trait, update] of Object.entries(updates)) {
+    model.on(`change:${trait}`, () => update(model.get(trait)));
+    update(model.get(trait));
+  }
 }

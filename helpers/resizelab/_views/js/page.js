@@ -5,7 +5,7 @@ import { mountResult } from "./stored.js";
 
 function mountWorkbench(element, { listing, report, compiled, steps }) {
   const bench = new Bench(element, { readOnly: true, step: (statement) => steps[statement] });
-  bench.showListing(listing, true);
+  bench.showListing(listing, listing.source);
   bench.showReport(report);
   bench.showCompiled(compiled);
 }

@@ -1,25 +1,21 @@
-// In every live view (pictures.py). It hides the saved picture, keeps that up to date, and keeps keys in the widget.
+// In every live view (pictures.py). It hides what stands in for the view, keeps that up to date, and keeps keys in it.
 import { make } from "./dom.js";
 import { connect } from "./kernel.js";
+import { findView } from "./notebook.js";
 
-const WIDGET = "application/vnd.jupyter.widget-view+json";
 const PICTURE_POLL_INTERVAL = 3000; // milliseconds
 
-// After a reload, JupyterLab no longer knows the output that the kernel updates. So write the picture there directly.
-function writeToNotebook(model) {
-  const [bundle, cells] = [model.get("bundle"), model.widget_manager?.context?.model?.cells];
-  if (!bundle["image/png"] || !cells) return;
-  for (const { outputs } of cells) {
-    for (let k = 1; k < (outputs?.length ?? 0); k++) {
-      const png = outputs.get(k).data["image/png"];
-      const isOurs = outputs.get(k - 1).data[WIDGET] && png?.slice(0, 100).includes(model.get("mark"));
-      if (isOurs && png !== bundle["image/png"]) outputs.set(k, { ...outputs.get(k).toJSON(), data: { ...bundle } });
-    }
-  }
+// After a reload, JupyterLab no longer knows the outputs that the kernel updates. So write to them directly.
+function writeOutput(model, trait, offset) {
+  const [data, view] = [model.get(trait), findView(model, model.get("mark"))];
+  const output = view?.cell.outputs.get(view.index + offset)?.toJSON();
+  const isNew = Object.keys(data).some((type) => JSON.stringify(data[type]) !== JSON.stringify(output?.data?.[type]));
+  if (isNew && output?.metadata?.resizelab) view.cell.outputs.set(view.index + offset, { ...output, data });
 }
 
 // A notebook takes plain keys for commands, such as "d d" to delete the cell. Saving still works everywhere.
 function keepKey(event, root) {
+  if (!root?.contains(event.target)) return;
   const isCommand = event.ctrlKey || event.metaKey;
   const isOurs = !isCommand || (event.target.matches("textarea") && event.key !== "s") || event.key === "Enter";
   root.toggleAttribute("data-lm-suppress-shortcuts", isOurs);
@@ -27,16 +23,17 @@ function keepKey(event, root) {
 }
 
 function render({ model, el }) {
-  const [kernel, abort] = [connect(model, PICTURE_POLL_INTERVAL), new AbortController()];
-  el.append(make("style", {}, `img[src*="${model.get("mark")}"] { display: none !important; }`));
-  const onKey = (event) => el.closest(".rl-root")?.contains(event.target) && keepKey(event, el.closest(".rl-root"));
-  window.addEventListener("keydown", onKey, { capture: true, signal: abort.signal });
-  model.on("change:bundle", () => writeToNotebook(model));
-  setTimeout(() => writeToNotebook(model));
-  return () => {
-    kernel.close();
-    abort.abort();
-  };
+  const kernel = connect(model, PICTURE_POLL_INTERVAL);
+  const [line, picture, output] = [`[data-mark="${model.get("mark")}"]`, `img[src$="${model.get("mark")}"]`, ".jp-OutputArea-child"];
+  const whileConnected = `${output}:has(${line}):not(:has(+ * .jupyter-widgets-disconnected))`;
+  const hidden = [`${line}:not(${output} *)`, whileConnected, picture, `${output}:has(${picture}) + *`];
+  el.append(make("style", {}, `${hidden} { display: none !important; }`));
+  window.addEventListener("keydown", (event) => keepKey(event, el.closest(".rl-root")), { capture: true, signal: kernel.closed });
+  for (const [trait, offset] of Object.entries({ bundle: 2, note: 3 })) {
+    model.on(`change:${trait}`, () => writeOutput(model, trait, offset));
+    setTimeout(() => writeOutput(model, trait, offset));
+  }
+  return kernel.close;
 }
 
 export default { render };

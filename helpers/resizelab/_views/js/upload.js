@@ -1,43 +1,35 @@
 // A file picker that may also take a file dropped anywhere on its view. The file goes in acknowledged pieces,
 // because the server drops a single message of over 10 MB without a word.
+import { button, make } from "./dom.js";
+import { connect, follow } from "./kernel.js";
+
 const PIECE = 2 << 20;
 
 function render({ model, el }) {
-  const { label, tip, drops } = model.get("options");
-  const input = Object.assign(document.createElement("input"), { type: "file", hidden: true });
-  const button = Object.assign(document.createElement("button"), {
-    className: "jupyter-button widget-button",
-    title: tip,
-    onclick: () => input.click(),
-  });
-  button.style.width = "100%";
-  button.style.margin = "0";
-  let current = null;
-  const sendFrom = async (offset) => {
-    const { file, id } = current ?? {};
-    button.textContent = file ? `${Math.floor((100 * offset) / (file.size || 1))}%` : label;
-    if (!file) return;
-    const piece = await file.slice(offset, offset + PIECE).arrayBuffer();
-    model.send({ id, name: file.name, size: file.size, offset }, undefined, piece.byteLength ? [piece] : []);
+  const [kernel, { label, tip, drops }] = [connect(model), model.get("options")];
+  const input = make("input", { type: "file", hidden: true, onchange: () => send(input.files[0]) });
+  const picker = Object.assign(button(label, tip, () => input.click()), { className: "jupyter-button widget-button rl-upload" });
+  const refusal = make("span", { className: "rl-message", role: "alert" });
+  let current = null; // a newer file takes over
+  const send = async (file) => {
+    [current, input.value] = [file, ""];
+    for (let offset = 0; offset !== null && current === file; ) {
+      picker.textContent = `${Math.floor((100 * offset) / (file.size || 1))}%`;
+      const piece = await file.slice(offset, offset + PIECE).arrayBuffer();
+      offset = await kernel.ask("piece", () => ({ name: file.name, size: file.size, offset }), piece.byteLength ? [piece] : []);
+    }
+    picker.textContent = label;
   };
-  const start = (file) => {
-    current = file ? { file, id: String(Math.random()) } : null;
-    input.value = "";
-    sendFrom(0);
-  };
-  model.on("msg:custom", ({ id, next }) => id === current?.id && (next === null ? start(null) : sendFrom(next)));
-  input.onchange = () => start(input.files[0]);
-  const abort = new AbortController();
   const dropped = (event) => {
     if (!event.dataTransfer?.types.includes("Files") || event.target.closest?.(".rl-root") !== el.closest(".rl-root")) return;
     event.preventDefault();
     event.stopPropagation();
-    if (event.type === "drop") start(event.dataTransfer.files[0]);
+    if (event.type === "drop") send(event.dataTransfer.files[0]);
   };
-  for (const type of drops ? ["dragover", "drop"] : []) window.addEventListener(type, dropped, { capture: true, signal: abort.signal });
-  el.append(input, button);
-  start(null);
-  return () => abort.abort();
+  for (const type of drops ? ["dragover", "drop"] : []) window.addEventListener(type, dropped, { capture: true, signal: kernel.closed });
+  el.append(input, picker, refusal);
+  follow(model, { message: (message) => (refusal.textContent = message) && refusal.scrollIntoView({ block: "nearest" }) });
+  return kernel.close;
 }
 
 export default { render };

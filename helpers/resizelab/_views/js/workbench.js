@@ -1,39 +1,73 @@
 // The workbench as a widget, with the kernel as its source.
 import { Bench } from "./bench.js";
 import { markStale } from "./dom.js";
-import { connect } from "./kernel.js";
+import { connect, follow } from "./kernel.js";
+import { findView, notebookOf } from "./notebook.js";
 
 function render({ model, el }) {
   const kernel = connect(model);
-  let loaded = null; // which of the kernel's texts the editor holds
-  const text = () => (loaded === null ? {} : { loaded, source: bench.editor.text });
-  // The kernel gets every edit as it is typed, so a reload loses nothing.
-  const list = async () => {
-    const listing = await kernel.ask("listing", text);
-    const replacesText = listing.loaded !== loaded;
-    loaded = listing.loaded;
-    bench.showListing(listing, replacesText);
-    if (replacesText && bench.editor.chosen) bench.editor.scrollTo(bench.editor.chosen);
+  const texts = {}; // of each op that the editor has held
+  let [cell, edits] = [null, {}];
+  // Edits go into the cell's metadata as they are typed, so they outlast the kernel and the cell's outputs.
+  // Each is under the key of the workbench that made it, and any other workbench in that cell offers it back.
+  const keyOf = (op) => `${model.get("key")} ${op}`;
+  const withEdits = (change) => {
+    cell ??= findView(model, el.closest(".jp-OutputArea")?.querySelector(".rl-dead")?.dataset.mark)?.cell;
+    const holder = cell ?? notebookOf(model);
+    edits = { ...(holder ? holder.getMetadata("resizelab") : edits) };
+    change?.();
+    holder?.setMetadata("resizelab", Object.keys(edits).length ? edits : undefined);
+    bench.offer(Object.keys(edits).findLast((key) => key !== keyOf(edits[key].op) && edits[key].source !== bench.editor.text));
+  };
+  const keep = (key = keyOf(bench.listing.op)) => {
+    const [{ op, opening, torchs, controls }, source] = [bench.listing, bench.editor.text];
+    texts[op] = source;
+    delete edits[key];
+    if (source !== torchs && (source !== opening || key !== keyOf(op))) edits[key] = { op, source, controls };
+  };
+  const text = () => ({ op: bench.listing?.op, source: bench.editor.text });
+  const show = (listing) => {
+    const isOtherOp = listing.op !== bench.listing?.op;
+    bench.showListing(listing, isOtherOp ? (texts[listing.op] ?? listing.source) : bench.editor.text);
+    if (isOtherOp) list();
+  };
+  const list = () => {
+    if (bench.listing) withEdits(keep);
+    return kernel.ask("listing", text).then(show);
+  };
+  // An edit that it replaces is offered in its place.
+  const restore = async (key) => {
+    const { op, source, controls } = edits[key];
+    if (op !== bench.listing.op) show(await kernel.ask("controls", () => ({ controls })));
+    withEdits(() => keep(key));
+    bench.replaceAndRun(source);
   };
   const bench = new Bench(el, {
     edited: list,
+    restore,
+    discard: (key) => withEdits(() => delete edits[key]),
+    setAside: () => withEdits(() => keep(`${keyOf(bench.listing.op)} reset`)),
+    undoReset: (key = `${keyOf(bench.listing.op)} reset`) => edits[key] && restore(key),
     run: () => kernel.ask("run", text),
     compile: () => kernel.ask("compile", text),
     pixel: (place) => kernel.ask("pixel", () => ({ place })),
     step: (statement) => kernel.ask("step", () => ({ statement })),
   });
-  const updates = {
-    loaded: list,
-    stale: () => markStale(bench.root, model.get("stale")),
-    message: () => (bench.parts.message.textContent = model.get("message")),
-    report: () => model.get("report").serial && bench.showReport(model.get("report")),
-    compiled: () => bench.showCompiled(model.get("compiled")),
-    reveal: () => model.get("reveal") && setTimeout(() => el.closest(".rl-workbench")?.scrollIntoView({ block: "start" }), 200),
+  // Before the notebook sees the key, and runs the cell. A control that was clicked may have been replaced since.
+  const onKey = (event) => {
+    const root = el.closest(".rl-workbench");
+    if (root?.contains(event.target) || (event.target === document.body && root?.matches(":hover"))) bench.onKey(event);
   };
-  for (const [trait, update] of Object.entries(updates)) {
-    model.on(`change:${trait}`, update);
-    update();
-  }
+  window.addEventListener("keydown", onKey, { capture: true, signal: kernel.closed });
+  new ResizeObserver(() => withEdits()).observe(el); // only once it is attached can it find its cell
+  follow(model, {
+    call: list,
+    stale: (isStale) => markStale(bench.root, isStale),
+    message: (message) => (bench.parts.message.textContent = message),
+    report: (report) => report.serial && bench.showReport(report),
+    compiled: (compiled) => bench.showCompiled(compiled),
+    reveal: (count) => count && setTimeout(() => el.closest(".rl-workbench")?.scrollIntoView({ block: "start" }), 200),
+  });
   return kernel.close;
 }
 

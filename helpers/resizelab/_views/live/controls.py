@@ -1,10 +1,10 @@
-"""The explorer's controls: they hold a call, and never offer one that torch's signature forbids."""
+"""The controls of the explorer and the workbench: they hold a call, and never offer one that torch forbids."""
 
 import ast
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,9 +17,9 @@ from ..._case.case import (
     WITH_ANTIALIAS,
     WITHOUT_CORNERS,
     Case,
+    arguments_text,
     check_runnable,
     modes_for,
-    options_of,
 )
 from ..._case.images import find_path, load_image
 from ..._case.patterns import PATTERNS, PHOTO_CREDIT, pattern
@@ -29,26 +29,49 @@ from ..._case.typed import parse_scale, parse_size
 from ..._runners.runner import Settings
 from ..._torch.compiling import registered_backends
 from ..._workers.settings import with_backend
-from .copied import case_code
-from .upload import Upload, path_code
+from .upload import Upload, notebook_folder, short_path
 
-AS_GIVEN, YOURS = "as given", "your tensor"
+AS_GIVEN, _FILE = "as given", "file: "
+Cases = Case | Mapping[str, Case] | None
+Values = dict[str, Any]  # from a control's name to its value
+
+_PARSERS = {"size": parse_size, "scale": parse_scale}
+_LAST = ".movedim(1, -1).clone(memory_format=torch.contiguous_format).movedim(-1, 1)"
+_LAYOUT_CODE = [".clone(memory_format=torch.contiguous_format)", _LAST, f"{_LAST}[0][None]"]  # for each of LAYOUTS
+# The controls that make up a call, in the order of their rows.
+_FRONT = ["image", "mode", "backend", "by", "amount"]
+_BACK = ["align_corners", "antialias", "recompute", "requires_grad", "dtype", "memory", "device", "grad_mode", "shape"]
+_BACK += ["dynamic", "options"]
 
 
-class Source(NamedTuple):
-    """An entry of the image menu. Only the chosen one is held in memory."""
+class Call(NamedTuple):
+    """What the controls held at one moment."""
 
-    load: Callable[[], torch.Tensor]
-    code: str
-    case: Case | None = None  # the call that comes with it
+    case: Case
+    settings: Settings
+    source: str  # an expression for the image, before any conversion
+    code: str  # Python that makes `case`
+    values: Values
 
 
 def _typed(value: Any) -> str:
     return "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
-def _meaning(case: Case) -> dict[str, Any]:
-    return options_of(case) | {"align_corners": bool(case.align_corners)}
+def _values_of(case: Case) -> Values:
+    return dict(
+        mode=case.mode,
+        by="size" if case.size else "scale",
+        amount=_typed(case.size or case.scale_factor),
+        align_corners=bool(case.align_corners),
+        antialias=case.antialias,
+        recompute=str(case.recompute_scale_factor),
+        requires_grad=case.requires_grad,
+        dtype=AS_GIVEN,
+        memory=AS_GIVEN,
+        device=str(case.input.device),
+        grad_mode=case.grad_mode,
+    )
 
 
 def _devices() -> list[str]:
@@ -68,25 +91,26 @@ _field = partial(_sized, w.Text, continuous_update=False)
 
 
 class Controls(w.VBox):
-    """Calls `changed` once for each thing that the user does, and `refused` with the cause if that will not do."""
+    """Its owner sets `changed` and `refused`. One of them is called for each thing that the user does."""
 
-    def __init__(
-        self,
-        cases: Case | Mapping[str, Case] | None,
-        settings: Settings,
-        changed: Callable[[], None],
-        refused: Callable[[str], None],
-        compiles: bool = True,
-    ) -> None:
-        self._settings, self._changed, self._refused, self._quiet = settings, changed, refused, False
-        self._sources = {name: Source(preset.tensor, preset.source) for name, preset in PRESETS.items()}
-        self._loaded: tuple[str, torch.Tensor] | None = None
-        compiler = settings.compiler
-        backends = list(dict.fromkeys([*registered_backends(), compiler.backend]))
-        self.image = _menu("image", 176, f"The photo: {PHOTO_CREDIT}", options=[*PATTERNS, *PRESETS])
+    changed: Callable[[Call], None]
+    refused: Callable[[str], None]  # with the cause
+
+    def __init__(self, cases: Cases, settings: Settings, values: Values, compiles: bool = True) -> None:
+        """They start at the first of `cases`, and then take `values`."""
+        self.cases, self._settings, self._is_quiet = cases, settings, False
+        self._given: dict[str, tuple[Case, str]] = {}  # from a label in the menu to a case, and code for its input
+        if isinstance(cases, Case):
+            self._given["your tensor"] = cases, "case.input  # the case that you gave"
+        elif cases:
+            for name, case in cases.items():
+                label = f"{name} (yours)" if name in (*PATTERNS, *PRESETS) else str(name)
+                self._given[label] = case, f"cases[{name!r}].input"
+        self._load = lru_cache(1)(self._read_image)  # only the chosen image is held in memory
+        self.image = _menu("image", 176, f"The photo: {PHOTO_CREDIT}", options=[*PATTERNS, *PRESETS, *self._given])
         self.mode = _menu("mode", 156, options=modes_for(2), value="bicubic")
-        self.backend = _menu("backend", 172, options=backends, value=compiler.backend)
-        self.by = _menu("", 68, "Resize to a size, or by a scale_factor", options=["size", "scale"])
+        self.backend = _menu("backend", 172, options=registered_backends())
+        self.by = _menu("", 68, "Resize to a size, or by a scale_factor", options=list(_PARSERS))
         self.amount = _field("", 92, "Height×width, or one number for every axis", value="225x224")
         self.align_corners, self.antialias = _box("align_corners", 125), _box("antialias", 95)
         self.recompute = _menu("recompute_scale_factor", 240, options=["None", "False", "True"])
@@ -96,212 +120,165 @@ class Controls(w.VBox):
         self.device = _menu("device", 135, options=_devices())
         self.grad_mode = _menu("grad mode", 180, options=list(GRAD_MODES))
         self.shape = _field("pattern size", 190, "One, two or three axes: 64, 500x400 or 8x32x32", value="500x400")
-        self.path = _field("path", 300, "An image, .npy or .pt file on the kernel's machine", placeholder="~/photo.jpg")
         self.options = _field("Inductor options", 290, "A dict", placeholder="{'cpp.simdlen': 1}")
-        self.more = w.ToggleButton(description="More", tooltip="The other options", layout={"width": "56px"})
-        self.upload = Upload(
-            self._open, refused, 80, label="Upload…", tip="Choose an image, or drop one here", drops=True
-        )
-        front = [self.image, self.upload, self.mode, *([self.backend] if compiles else []), self.by, self.amount]
-        back = [self.align_corners, self.antialias, self.recompute, self.requires_grad, self.dtype, self.memory]
-        back += [
-            self.device,
-            self.grad_mode,
-            self.shape,
-            self.path,
-            *([self.dynamic, self.options] if compiles else []),
-        ]
-        self._defaults = {control: control.value for control in back}
-        self.dynamic.value, self.options.value = compiler.dynamic, repr(compiler.options) if compiler.options else ""
-        super().__init__([w.HBox(row, layout={"flex_flow": "row wrap"}) for row in ([*front, self.more], back)])
-        self.more.observe(lambda _: self._reveal(), "value")
-        for control in (control for control in [*front, *back] if control is not self.upload):
-            control.observe(self._on_change, "value")
-        with self._quietly():
-            if isinstance(cases, Case):
-                self.adopt(cases, YOURS, "case.input  # the case that you gave")
-            elif cases:
-                for name, case in cases.items():
-                    self.adopt(
-                        case,
-                        f"{name} (yours)" if name in (*PATTERNS, *PRESETS) else str(name),
-                        f"cases[{name!r}].input",
-                    )
-                self.image.value = self.image.options[len(PATTERNS) + len(PRESETS)]
-                self._set_call(next(iter(cases.values())))
-            self._constrain()
+        self.path = _field("path", 300, "An image, .npy or .pt file on the kernel's machine", placeholder="~/photo.jpg")
+        self.more = _sized(w.ToggleButton, "More", 56, "The other options")
+        self.upload = Upload(self._open, label="Upload…", tip="Choose an image, or drop one here", drops=True)
+        hidden = () if compiles else ("backend", "dynamic", "options")
+        front, back = ([getattr(self, name) for name in row if name not in hidden] for row in (_FRONT, _BACK))
+        self._defaults = {control: control.value for control in [*back, self.path]}
+        rows = [self.image, self.upload, *front[1:], self.more], [*self._defaults]
+        super().__init__([w.HBox(row, layout={"flex_flow": "row wrap"}) for row in rows])
+        self.more.observe(self._reveal, "value")
+        for control in [*front, *self._defaults]:
+            control.observe(partial(self.try_to, self._on_change), "value")
+        compiler = settings.compiler
+        start = dict(backend=compiler.backend, dynamic=compiler.dynamic, options=str(compiler.options or ""))
+        for label, (case, _) in list(self._given.items())[:1]:
+            start |= {"image": label} | _values_of(case)
+        self._assign(start | values)
 
-    @contextlib.contextmanager
-    def _quietly(self) -> Iterator[None]:
-        before, self._quiet = self._quiet, True
+    def take(self, values: Values) -> None:
+        """Set several controls, as one change. ValueError says why the call will not do."""
+        self._assign(values)
+        self.upload.message = ""
+        self.changed(self.read())
+
+    def _assign(self, values: Values) -> None:
+        self._is_quiet = True
         try:
-            yield
+            for name, value in values.items():
+                control = getattr(self, name)
+                if isinstance(control, w.Dropdown) and value not in control.options:
+                    control.options += (value,)
+                control.value = value
+            self._constrain()
         finally:
-            self._quiet = before
+            self._is_quiet = False
             self._reveal()
 
-    def _reveal(self) -> None:
-        """Whatever is not at its default stays in sight, so that no setting acts unseen."""
-        for control, default in self._defaults.items():
-            is_idle = control is self.path or control.disabled and control is not self.antialias
-            is_default = control.value == default or is_idle
-            if control is self.dtype and control.value == AS_GIVEN and self._loaded:
-                is_default = dtype_name(self._loaded[1].dtype) == default
-            control.layout.display = None if self.more.value or not is_default else "none"
+    def try_to(self, action: Callable[[Any], None], argument: Any) -> None:
+        """For what the user does in the view, where there is no cell to raise in."""
+        try:
+            action(argument)
+        except ValueError as error:
+            self.refused(str(error))
 
     def _on_change(self, change: Any) -> None:
-        if self._quiet:
+        if self._is_quiet:
             return
-        control = change.owner
-        try:
-            if control is self.path:
-                return self._open(self.path.value) if self.path.value.strip() else None
-            with self._quietly():
-                if control is self.image and (preset := PRESETS.get(change.new)):
-                    self._set_call(Case(self._source()[0], **preset.call))
-                    self.dynamic.value = preset.dynamic
-                elif control is self.image and change.new in self._sources and (case := self._sources[change.new].case):
-                    self._set_call(case)
-                elif control is self.by:
-                    self.amount.value = "0.5" if change.new == "scale" else "224"
-                elif control is self.mode and change.old == "lanczos":
-                    self.antialias.value = False
-                self._constrain()
-        except ValueError as error:
-            return self._refused(str(error))
-        self._changed()
+        control, values = change.owner, {}
+        if control is self.path:
+            return self._open(change.new) if change.new.strip() else None
+        if control is self.image and (preset := PRESETS.get(change.new)):
+            values = _values_of(Case(self._image()[0], **preset.call)) | {"dynamic": preset.dynamic}
+        elif control is self.image and change.new in self._given:
+            values = _values_of(self._given[change.new][0])
+        elif control is self.by:
+            values = {"amount": "0.5" if change.new == "scale" else "224"}
+        elif control is self.mode and change.old == "lanczos":
+            values = {"antialias": False}
+        self.take(values)
 
     def _open(self, path: str | Path) -> None:
-        tensor, found = load_image(path), find_path(path).resolve()
-        source, label = Source(partial(load_image, found), f"rl.load_image({path_code(found)})"), f"file: {found.name}"
-        if label in self._sources and self._sources[label].code != source.code:
-            label = f"file: {found}"
-        with self._quietly():
-            self._offer(label, source)
-            self._loaded = source.code, tensor
-            self._constrain()
-        self._changed()
+        label = _FILE + short_path(find_path(path).resolve())
+        self._load.cache_clear()  # the file may have changed
+        self._load(label, self.shape.value)  # a file that cannot be read never enters the menu
+        self.take({"image": label})
 
-    def _offer(self, label: str, source: Source) -> None:
-        self._sources[label], self._loaded = source, None
-        self.image.options = [*PATTERNS, *self._sources]
-        self.image.value = label
+    def _image(self) -> tuple[torch.Tensor, str]:
+        return self._load(self.image.value, self.shape.value)
 
-    def adopt(self, case: Case, label: str, code: str) -> None:
-        """Put a case in the menu, and set every control to it. `code` makes its input."""
-        with self._quietly():
-            self._offer(label, Source(lambda: case.input, code, case))
-            self._set_call(case)
-            self._constrain()
-
-    def adopt_from(self, other: "Controls") -> None:
-        self.adopt(other.read()[0], "the explorer's", "\n".join(other.input()[1]).removeprefix("x = "))
-
-    def set_mode(self, mode: str) -> None:
-        with self._quietly():
-            self.mode.value = mode
-            self._constrain()
-
-    def resize_to(self, size: tuple[int, ...]) -> None:
-        with self._quietly():
-            if self.read()[0].output_size != size:
-                self.by.value, self.amount.value = "size", _typed(size)
-                self._constrain()
-        self._changed()
-
-    def _set_call(self, case: Case) -> None:
-        self.mode.options = modes_for(case.input.ndim - 2)
-        self.mode.value, self.by.value = case.mode, "scale" if case.size is None else "size"
-        self.amount.value = _typed(case.size or case.scale_factor)
-        self.align_corners.value, self.antialias.value = bool(case.align_corners), case.antialias
-        self.recompute.value, self.grad_mode.value = str(case.recompute_scale_factor), case.grad_mode
-        self.dtype.value = self.memory.value = AS_GIVEN
-        self.device.options = list(dict.fromkeys([*self.device.options, str(case.input.device)]))
-        self.device.value, self.requires_grad.value = str(case.input.device), case.requires_grad
-
-    def _source(self) -> tuple[torch.Tensor, str]:
-        name = self.image.value
-        if name in PATTERNS:
-            size = None if name == "photo" else parse_size(self.shape.value, "pattern size")
-            arguments = (name,) if size is None else (name, size if isinstance(size, tuple) else (size,))
-            source = Source(partial(pattern, *arguments), f"rl.pattern({', '.join(map(repr, arguments))})")
-        else:
-            source = self._sources[name]
-        if not self._loaded or self._loaded[0] != source.code:
-            self._loaded = source.code, source.load()
-        return self._loaded[1], source.code
+    def _read_image(self, label: str, shape: str) -> tuple[torch.Tensor, str]:
+        """An entry of the image menu, and an expression for it."""
+        if label in self._given:
+            case, code = self._given[label]
+            return case.input, code
+        if label in PRESETS:
+            return PRESETS[label].tensor(), PRESETS[label].source
+        if label == "photo":
+            return pattern(label), "rl.pattern('photo')"
+        if label in PATTERNS:
+            size = parse_size(shape, "pattern size")
+            size = size if isinstance(size, tuple) else (size,)
+            return pattern(label, size), f"rl.pattern({label!r}, {size})"
+        path = label.removeprefix(_FILE)
+        return load_image(notebook_folder() / path), f"rl.load_image({path!r})"
 
     def _constrain(self) -> None:
+        """Grey out what torch forbids with the other controls as they are."""
         self.shape.disabled = self.image.value not in PATTERNS[1:]  # first, as it may be the field at fault
         self.options.disabled = self.backend.value != "inductor"
-        x, _ = self._source()
-        modes, mode = modes_for(x.ndim - 2), self.mode.value
-        if tuple(self.mode.options) != modes:  # another number of axes
+        x, _ = self._image()
+        modes, mode, by_size = modes_for(x.ndim - 2), self.mode.value, self.by.value == "size"
+        if self.mode.options != modes:  # another number of axes
             self.mode.options = modes
             self.mode.value = mode = mode if mode in modes else modes[2]
             with contextlib.suppress(ValueError):
-                amount = (parse_size if self.by.value == "size" else parse_scale)(self.amount.value)
-                if isinstance(amount, tuple):
-                    depth = x.shape[2] if self.by.value == "size" else 1.0
+                if isinstance(amount := _PARSERS[self.by.value](self.amount.value), tuple):
+                    depth = x.shape[2] if by_size else 1.0
                     self.amount.value = _typed((depth, *amount)[2 - x.ndim :])
-        floating = x.is_floating_point() if self.dtype.value == AS_GIVEN else self.dtype.value != "uint8"
-        forbidden = [  # each control, whether it is forbidden, and its value then
+        is_float = x.is_floating_point() if self.dtype.value == AS_GIVEN else self.dtype.value != "uint8"
+        self._defaults[self.dtype] = (
+            AS_GIVEN if self.dtype.value == AS_GIVEN and x.dtype == torch.float32 else "float32"
+        )
+        rules = [  # each control, whether it is forbidden, and its value then
             (self.align_corners, mode in (*WITHOUT_CORNERS, "lanczos"), False),
             (self.antialias, mode not in WITH_ANTIALIAS or mode == "lanczos", mode == "lanczos"),
-            (self.recompute, self.by.value == "size", "None"),
-            (self.requires_grad, not floating, False),
+            (self.recompute, by_size, "None"),
+            (self.requires_grad, not is_float, False),
         ]
-        for control, disabled, value in forbidden:
-            control.disabled = disabled
-            control.value = value if disabled else control.value
+        for control, is_forbidden, value in rules:
+            control.disabled = is_forbidden
+            if is_forbidden:
+                control.value = value
 
-    def input(self) -> tuple[torch.Tensor, list[str]]:
-        """The tensor, and lines of Python that make it."""
-        x, code = self._source()
-        lines = [f"x = {code}"]
-        if self.dtype.value not in (AS_GIVEN, dtype_name(x.dtype)):
-            rounds = ".double().nan_to_num().round().clamp(0, 255)" if self.dtype.value == "uint8" else ""
-            x = converted(x, getattr(torch, self.dtype.value))
-            lines.append(f"x = x{rounds}.to({x.dtype})")
-        if self.memory.value != AS_GIVEN:
-            x = with_layout(x, self.memory.value)
-            packed = ".clone(memory_format=torch.contiguous_format)"
-            packed = packed if self.memory.value == LAYOUTS[0] else f".movedim(1, -1){packed}.movedim(-1, 1)"
-            lines.append(
-                f"x = x{packed}{'[0][None]' if self.memory.value == LAYOUTS[2] else ''}  # {self.memory.value}"
-            )
-        if str(x.device) != self.device.value:
+    def _reveal(self, _: Any = None) -> None:
+        """Whatever is not at its default stays in sight, so that no setting acts unseen."""
+        for control, default in self._defaults.items():
+            is_idle = control is self.path or control.disabled and control is not self.antialias
+            is_hidden = not self.more.value and (is_idle or control.value == default)
+            control.layout.display = "none" if is_hidden else None
+
+    def read(self) -> Call:
+        """ValueError says what is wrong with it."""
+        values = {name: getattr(self, name).value for name in _FRONT + _BACK}
+        x, source = self._image()
+        lines = ["import torch", "import resizelab as rl", "", f"x = {source}"]
+        if (dtype := values["dtype"]) not in (AS_GIVEN, dtype_name(x.dtype)):
+            x = converted(x, getattr(torch, dtype))
+            rounding = ".double().nan_to_num().round().clamp(0, 255)" if dtype == "uint8" else ""
+            lines.append(f"x = x{rounding}.to({x.dtype})")
+        if (layout := values["memory"]) != AS_GIVEN:
+            x = with_layout(x, layout)
+            lines.append(f"x = x{_LAYOUT_CODE[LAYOUTS.index(layout)]}  # {layout}")
+        if (device := values["device"]) != str(x.device):
             try:
-                x = exact_copy(x, device=self.device.value)
+                x = exact_copy(x, device=device)
             except (TypeError, RuntimeError) as error:  # as for float64 on MPS
-                raise ValueError(f"The device {self.device.value} cannot take this input: {error}") from None
-            lines.append(f"x = x.to({self.device.value!r})")
-        return x, lines
-
-    def read(self) -> tuple[Case, str]:
-        """The call that the controls hold, and Python that repeats it. ValueError says what is wrong."""
-        (x, lines), amount = self.input(), self.amount.value
-        case = Case(
-            x,
-            **{"size": parse_size(amount)} if self.by.value == "size" else {"scale_factor": parse_scale(amount)},
-            mode=self.mode.value,
-            align_corners=self.align_corners.value or None,
-            recompute_scale_factor=ast.literal_eval(self.recompute.value),
-            antialias=self.antialias.value,
-            grad_mode=self.grad_mode.value,
-            requires_grad=self.requires_grad.value,
-        )
+                raise ValueError(f"The device {device} cannot take this input: {error}") from None
+            lines.append(f"x = x.to({device!r})")
+        case, _ = self._given.get(values["image"], (None, ""))
+        if not (case and _values_of(case).items() <= values.items()):  # else the user's very case is shown
+            case = Case(
+                x,
+                **{"size" if values["by"] == "size" else "scale_factor": _PARSERS[values["by"]](values["amount"])},
+                mode=values["mode"],
+                align_corners=values["align_corners"] or None,
+                recompute_scale_factor=ast.literal_eval(values["recompute"]),
+                antialias=values["antialias"],
+                grad_mode=values["grad_mode"],
+                requires_grad=values["requires_grad"],
+            )
         check_runnable(case)
-        given = self._sources[self.image.value].case if self.image.value in self._sources else None
-        if given and given.input is x and _meaning(given) == _meaning(case):
-            case = given
-        return case, case_code(lines, case)
+        lines.append(f"case = rl.Case(x, {arguments_text(case)})\n")
+        return Call(case, self._read_settings(), source, "\n".join(lines), values)
 
-    def settings(self) -> Settings:
+    def _read_settings(self) -> Settings:
         compiler = replace(with_backend(self._settings.compiler, self.backend.value), dynamic=self.dynamic.value)
-        if self.options.disabled:
-            return self._settings.with_compiler(compiler)
-        with contextlib.suppress(ValueError, SyntaxError):
-            if isinstance(options := ast.literal_eval(self.options.value.strip() or "{}"), dict):
-                return self._settings.with_compiler(replace(compiler, options=options))
-        raise ValueError("Inductor options must be a Python dict, such as {'cpp.simdlen': 1}.")
+        if not self.options.disabled:
+            try:
+                compiler = replace(compiler, options={**ast.literal_eval(self.options.value.strip() or "{}")})
+            except (ValueError, SyntaxError, TypeError):
+                raise ValueError("Inductor options must be a Python dict, such as {'cpp.simdlen': 1}.") from None
+        return self._settings.with_compiler(compiler)

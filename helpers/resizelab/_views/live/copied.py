@@ -3,14 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..._case.case import Case, arguments_text, keywords_text
+from ..._case.case import keywords_text
 from ..._runners.catalogue import BUILT_IN_NAMES, keyword_for
 from ..._runners.runner import Settings, Shipped
-
-
-def case_code(input_lines: list[str], case: Case) -> str:
-    lines = ["import torch", "import resizelab as rl", "", *input_lines, f"case = rl.Case(x, {arguments_text(case)})"]
-    return "\n".join(lines) + "\n"
 
 
 def decomposition_code(source: str) -> str:

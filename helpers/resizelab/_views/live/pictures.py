@@ -1,37 +1,43 @@
-"""A picture that stands in for a live widget wherever there is no kernel.
+"""What a live widget leaves in a saved notebook.
 
-Three outputs are displayed: a style sheet, the widget, and a PNG that follows it. In one output with the widget, the
-PNG would never show. The live widget hides the PNG by a mark in its bytes, and the style sheet hides a dead widget.
+Four outputs are displayed. (In one output with the widget, the PNG would never show.)
+
+1. A line that says why the widget is not live, with the style sheet that picks the reason.
+2. The widget. While it is live, its script (picture.js) hides the other three.
+3. A PNG that follows the widget, labelled with its call. The script knows it by a mark after its last byte.
+4. A note: any edit as text, and the view's settings as data, from which `resizelab render` repeats the view.
 """
 
 import base64
 import io
-import struct
 import threading
-import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets as w
 import traitlets
-from IPython.display import DisplayHandle, display
+from IPython.display import display
 from PIL import Image, ImageDraw
 
 from ..assets import asset
 from ..still.page import PAGE_TYPE
 from .polled import Polled
 
-LIVE = {"resizelab": "live"}  # the metadata of outputs that mean nothing without a kernel
-_AFTER = ".jp-OutputArea-child:has(.rl-anchor)"
-_STYLE = (
-    f'<span class="rl-anchor"></span><style>{_AFTER}, {_AFTER} + .jp-OutputArea-child:not(:has(.rl-root)) '
-    "{ display: none !important; }</style>"
-)
-_UNFINISHED = "This view had not finished. Run the cell."
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+VIEW_TYPE = "application/vnd.resizelab.view+json"
+UNFINISHED = "This view had not finished. Run the cell."
 _QUIET = 0.8  # seconds without a change before drawing, so that drawing never delays the next view
-_HEADER = 33  # bytes of a PNG. As that is a multiple of three, what follows always has the same base64.
+# Jupyter takes the style sheet out of a notebook that it does not trust, which leaves the first reason. The others
+# show late, as a widget takes a moment to load.
+_NOT_LIVE = """<div class="rl-dead" data-mark="MARK"><b>This view is not live.</b>
+<span>Jupyter starts no widget in a notebook that it does not trust. Run the cell again.</span></div>
+<style>.rl-dead { animation: rl-late 3s step-end; } @keyframes rl-late { from { visibility: hidden; } }
+.rl-dead span, .jp-OutputArea-child:has(.rl-dead) + :not(:has(.rl-root)) { display: none !important; }
+.rl-dead::after { content: "Its kernel has ended, or its widget failed to load. Run the cell again."; }
+.jp-OutputArea-child:has(+ * :is(.jp-RenderedText, .rl-root:not(.jupyter-widgets-disconnected))) .rl-dead::after {
+  content: "A widget extension is missing or broken. Install jupyterlab_widgets and anywidget where JupyterLab itself \
+is installed, and reload this page."; }</style>"""
 _drawing = threading.Lock()
-_batch: list["Picture"] | None = None
 
 
 class Picture(Polled):
@@ -40,6 +46,7 @@ class Picture(Polled):
     _esm = asset("picture.js")
     mark = traitlets.Unicode().tag(sync=True)
     bundle = traitlets.Dict().tag(sync=True)
+    note = traitlets.Dict({"text/plain": ""}).tag(sync=True)
 
     def __init__(
         self,
@@ -49,64 +56,72 @@ class Picture(Polled):
     ) -> None:
         super().__init__(layout={"height": "0", "margin": "0"})
         self._draw, self.wait, self._page = draw, wait, page
-        self._handles: list[DisplayHandle] = []
-        self._timer: threading.Timer | None = None
-        body = b"tEXtview\0" + self.model_id[:16].encode()
-        self._chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-        self.mark = base64.b64encode(self._chunk[:30]).decode()
+        self._is_displayed = False
+        self._timer = threading.Timer(_QUIET, self.redraw)
+        self.mark = self.model_id  # 32 hex digits, which are valid base64
 
-    def display(self, widget: Any) -> None:
+    def display(self, widget: "Pictured") -> None:
         view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-        display({"text/html": _STYLE, "text/plain": ""}, raw=True, metadata=LIVE)
-        display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True, metadata=LIVE)
-        self._handles.append(handle := DisplayHandle())
-        handle.display(self._drawn(), raw=True, metadata={"resizelab": "picture"})
-        if _batch is not None and self not in _batch:
-            _batch.append(self)
+        for kind, data in {"text/html": _NOT_LIVE.replace("MARK", self.mark), WIDGET_TYPE: view}.items():
+            display({kind: data, "text/plain": ""}, raw=True, metadata={"resizelab": "live"})
+        self._is_displayed = True
+        self._show("picture", self._drawn(), update=False)
+        self._show("note", self.note, update=False)
+
+    def _show(self, kind: str, bundle: dict[str, Any], update: bool = True) -> None:
+        if self._is_displayed:
+            display(bundle, raw=True, metadata={"resizelab": kind}, display_id=self.mark + kind, update=update)
 
     def _drawn(self) -> dict[str, Any]:
         with _drawing:
-            png, label = self._draw() or (_placeholder(), _UNFINISHED)
-        if _batch is None:  # else a notebook would change each time that it is run
-            png = png[:_HEADER] + self._chunk + png[_HEADER:]
-        return {"image/png": base64.b64encode(png).decode(), "text/plain": label}
+            png, label = self._draw() or (_placeholder(), UNFINISHED)
+        padded = png + bytes(-len(png) % 3)  # so that its base64 does not end in "="
+        mark = self.mark if Pictured.unattended is None else ""  # else a notebook would change at every run
+        return {"image/png": base64.b64encode(padded).decode() + mark, "text/plain": label}
+
+    def keep(self, view: dict[str, Any] | None, text: str) -> None:
+        """Put a view and its edit in the note at once, as the user may save at any moment."""
+        note: Any = {"text/plain": text, VIEW_TYPE: view or {}}
+        if note != self.note:
+            self.note = note
+            self._show("note", note)
 
     def hold(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._timer.cancel()
 
     def changed(self) -> None:
         self.hold()
-        if self._handles and _batch is None:
+        if self._is_displayed and Pictured.unattended is None:
             self.busy = True
             self._timer = threading.Timer(_QUIET, self.redraw)
             self._timer.daemon = True
             self._timer.start()
 
     def redraw(self, with_page: bool = False) -> None:
-        bundle, page = self._drawn(), self._page() if with_page else None
-        if threading.main_thread().is_alive():  # the kernel may have begun to shut down meanwhile
-            self._show(bundle | ({PAGE_TYPE: page} if page else {}))
-            self.update(bundle=bundle if _batch is None else {}, busy=False)
+        bundle = self._drawn()
+        if with_page and (page := self._page()):
+            self._show("picture", bundle | {PAGE_TYPE: page})
+        elif threading.main_thread().is_alive():  # the kernel may have begun to shut down meanwhile
+            self._show("picture", bundle)
+            self.update(bundle=bundle, busy=False)
 
     def caught_up(self) -> None:
         if self.bundle:
-            self._show(self.bundle)
-
-    def _show(self, bundle: dict[str, Any]) -> None:
-        for handle in self._handles:
-            handle.update(bundle, raw=True, metadata={"resizelab": "picture"})
+            self._show("picture", self.bundle)
+            self._show("note", self.note)
 
 
 def _placeholder() -> bytes:
     image, file = Image.new("L", (330, 26), "white"), io.BytesIO()
-    ImageDraw.Draw(image).text((6, 4), _UNFINISHED, font_size=15)
+    ImageDraw.Draw(image).text((6, 4), UNFINISHED, font_size=15)
     image.save(file, "PNG")
     return file.getvalue()
 
 
 class Pictured(w.VBox):
     """Widgets that leave a picture behind."""
+
+    unattended: list["Pictured"] | None = None  # in an unattended run: all that have been displayed
 
     def __init__(self, children: Sequence[Any], picture: Picture) -> None:
         self._picture = picture
@@ -115,15 +130,9 @@ class Pictured(w.VBox):
 
     def _ipython_display_(self, **_: Any) -> None:
         self._picture.display(self)
+        if self.unattended is not None:
+            self.unattended.append(self)
 
-
-def begin_batch() -> None:
-    """For an unattended run: keep every picture until `finish_batch`."""
-    global _batch
-    _batch = []
-
-
-def finish_batch(with_pages: bool) -> None:
-    for picture in _batch or []:
-        picture.wait()
-        picture.redraw(with_pages)
+    def _restore(self, view: dict[str, Any]) -> None:
+        """Return to a view that was given to `Picture.keep`."""
+        raise ValueError("The cell now shows another kind of view.")

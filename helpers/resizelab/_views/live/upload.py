@@ -1,20 +1,16 @@
 """The kernel's half of an upload button. The file is kept beside the notebook, so that copied code can name it."""
 
-import filecmp
 import itertools
 import os
-import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import anywidget
 import traitlets
 
 from ..._case.limits import limits
-from ..._workers.cache import scratch
 from ..assets import asset
+from .polled import Polled
 
 _WIDEST_ELEMENT = 8  # bytes
 
@@ -22,62 +18,50 @@ _WIDEST_ELEMENT = 8  # bytes
 def notebook_folder() -> Path:
     """Where a restarted kernel starts."""
     notebook = Path(os.environ.get("JPY_SESSION_NAME", ""))
-    return notebook.parent if notebook.is_absolute() and notebook.is_file() else Path.cwd()
+    return notebook.parent.resolve() if notebook.is_absolute() and notebook.is_file() else Path.cwd()
 
 
-def path_code(path: Path) -> str:
-    return repr(path.name if path.parent == notebook_folder().resolve() == Path.cwd() else str(path))
+def short_path(path: Path) -> str:
+    """The name alone, if that finds the file both now and after a restart."""
+    return path.name if path.parent == notebook_folder() == Path.cwd() else str(path)
 
 
-class Upload(anywidget.AnyWidget):
-    """`arrived` raises ValueError if the file will not do. It is then not kept."""
+class Upload(Polled):
+    """`arrived` raises ValueError if the file will not do. It is then not kept, and the cause shows by the button."""
 
     _esm = asset("upload.js")
     options = traitlets.Dict().tag(sync=True)
+    message = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, arrived: Callable[[Path], None], refused: Callable[[str], None], width: int, **options: Any):
-        super().__init__(layout={"width": f"{width}px", "flex": "none", "margin": "2px"}, options=options)
-        self._arrived, self._refused = arrived, refused
-        self._drafts: dict[str, Path] = {}
-        self.on_msg(self._piece)
+    def __init__(self, arrived: Callable[[Path], None], **options: Any) -> None:
+        super().__init__(layout={"display": "contents"}, options=options)
+        self._arrived, self._data = arrived, bytearray()
 
-    def _piece(self, _: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
-        key, name = message["id"], os.path.basename(message["name"]).strip(".") or "upload"
-        try:
-            if message["size"] > _WIDEST_ELEMENT * limits.elements:
-                raise OSError("it is larger than any image within the limit of elements")
-            if message["offset"] == 0:
-                self._drafts = {key: Path(tempfile.mkdtemp(dir=scratch())) / name}
-            with self._drafts[key].open("ab") as file:
-                file.writelines(buffers)
-                done = file.tell() >= message["size"]
-                self.send({"id": key, "next": None if done else file.tell()})
-            if done:
-                self.take(self._drafts[key])
-                self._drafts.pop(key).unlink()
-        except OSError as error:
-            self.send({"id": key, "next": None})
-            self._refused(f"'{name}' could not be kept beside the notebook: {error}.")
+    def answer(self, piece: dict[str, Any]) -> int | None:
+        """Take one piece of the file, and give the offset of the next, if any."""
+        name, self.message = os.path.basename(piece["name"]).strip(".") or "upload", ""
+        self._data[piece["offset"] :] = b"".join(piece["buffers"])
+        if piece["size"] > _WIDEST_ELEMENT * limits.elements:
+            self.message = f"'{name}' is larger than any image within the limit of elements."
+        elif len(self._data) < piece["size"]:
+            return len(self._data)
+        else:
+            self._take(Path(name))
+        self._data.clear()
+        return None
 
-    def take(self, draft: Path) -> None:
-        path, is_new = _kept(draft)
-        try:
-            self._arrived(path)
-        except ValueError as error:
-            if is_new:
-                path.unlink()
-            self._refused(str(error))
-
-
-def _kept(draft: Path) -> tuple[Path, bool]:
-    """A copy under the first name that is free, or the file of such a name that has these very bytes."""
-    for count in itertools.count(1):
-        path = notebook_folder().resolve() / (draft.name if count == 1 else f"{draft.stem} ({count}){draft.suffix}")
-        try:
-            with path.open("xb") as file, draft.open("rb") as source:
-                shutil.copyfileobj(source, file)
-            return path, True
-        except FileExistsError:
-            if path.is_file() and filecmp.cmp(draft, path, shallow=False):
-                return path, False
-    raise AssertionError
+    def _take(self, name: Path) -> None:
+        """Under the first name that is free, or whose file has these very bytes."""
+        for count in itertools.count(1):
+            path = notebook_folder() / (name if count == 1 else f"{name.stem} ({count}){name.suffix}")
+            is_new = not os.path.lexists(path)
+            try:
+                if is_new:
+                    path.write_bytes(self._data)
+                if is_new or path.is_file() and path.read_bytes() == self._data:
+                    return self._arrived(path)
+            except (ValueError, OSError) as error:
+                self.message = str(error)
+                if is_new and os.path.lexists(path):
+                    path.unlink()
+                return

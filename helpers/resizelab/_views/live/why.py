@@ -1,22 +1,18 @@
-"""The explorer's buttons for the questions that take further runs."""
+"""The explorer's questions that take further runs."""
 
-import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import traitlets
 
-from ..._cancelling import cancelled_by, checkpoint
 from ..._judge.comparison import Comparison
 from ..._probes import shrink
 from ..._probes.comparing import run_case
-from ..._probes.weights import measure
 from ..._sharing.report import report
 from ..assets import asset
 from ..still import markup
-from .lane import Lane
+from .job import Job
 from .polled import Polled
 
 Progress = Callable[[str], None]
@@ -24,7 +20,7 @@ _PROGRESS_INTERVAL = 0.2  # seconds
 
 
 class Answer(NamedTuple):
-    html: str
+    html: str = ""
     text: str = ""  # to be copied
 
 
@@ -34,8 +30,7 @@ def _measured(result: Comparison, progress: Progress) -> Answer:
     names = [
         name for name in result.graded if result[name].status == "ok" and not result.settings.runners[name].refusal
     ]
-    weights = partial(measure, result, progress=progress)
-    figures = (filters.weights(result.case, names, axis, weights) for axis in range(2, result.case.input.ndim))
+    figures = (filters.measured(result, names, axis, progress) for axis in range(2, result.case.input.ndim))
     return Answer("".join(markup.image(sheet.png(figure), "measured weights") for figure in figures))
 
 
@@ -71,7 +66,7 @@ def _shrunk_report(result: Comparison, progress: Progress) -> Answer:
     return Answer(f"<p>{markup.text(lead)}</p>{markup.code(text, wrap=True)}", text)
 
 
-_QUESTIONS: dict[str, Callable[[Comparison, Progress], Answer]] = {
+QUESTIONS = {
     "Measured weights": _measured,
     "Stage ladder": _ladder,
     "Dispatch trace": _dispatch,
@@ -79,45 +74,51 @@ _QUESTIONS: dict[str, Callable[[Comparison, Progress], Answer]] = {
 }
 
 
-class Why(Polled):
+def identified(input: Any, output: Any, progress: Progress) -> Answer:
+    from ..._probes.identify.identify import identify
+
+    progress("finding the resize that made it")
+    match = identify(input, output, None)
+    code = match.calls.get("torch", "")
+    return Answer(f"<p>{markup.text(match.description)}</p>{code and markup.code(code, wrap=True)}", code)
+
+
+class Asking(Polled):
+    """Buttons, and the progress and answer of one question at a time. `pressed` is called with a button's title."""
+
     _esm = asset("why.js")
-    titles = traitlets.List(list(_QUESTIONS)).tag(sync=True)
+    titles = traitlets.Any([]).tag(sync=True)
+    copies = traitlets.Unicode().tag(sync=True)  # the title of the button that copies `text`
     progress = traitlets.Unicode().tag(sync=True)
     html = traitlets.Unicode().tag(sync=True)
     text = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, current: Callable[[], Comparison | None]) -> None:
-        super().__init__()
-        self._current, self._lane, self._cancel = current, Lane(), threading.Event()
-        self._lock, self._told = threading.Lock(), 0.0
-
-    def clear(self) -> None:
-        """Any work in progress ends."""
-        with self._lock:
-            self._cancel.set()
-            if self.busy or self.html:
-                self.update(busy=False, progress="", html="", text="")
+    def __init__(self, pressed: Callable[[str], None], **traits: Any) -> None:
+        super().__init__(**traits)
+        self._pressed, self._told = pressed, 0.0
+        self._job = Job(lambda error: self._show(Answer(markup.text(f"{self._title}: {error}"))))
 
     def answer(self, message: dict[str, Any]) -> None:
         self.clear()
-        if message["title"] and (result := self._current()):
-            cancel = self._cancel = threading.Event()
-            self.update(busy=True, progress=f"{message['title']}: starting")
-            self._lane.submit(partial(self._work, message["title"], result, cancel))
+        if message["title"]:  # else it is Cancel
+            self._pressed(message["title"])
 
-    def _work(self, title: str, result: Comparison, cancel: threading.Event) -> None:
-        def progress(words: str) -> None:
-            with self._lock:
-                checkpoint()
-                if time.monotonic() > self._told + _PROGRESS_INTERVAL:
-                    self._told = time.monotonic()
-                    self.update(progress=f"{title}: {words}")
+    def clear(self) -> None:
+        """Any work in progress ends."""
+        self._job = self._job.successor()
+        with self.lock:
+            if self.busy or self.html:
+                self._show(Answer())
 
-        try:
-            with cancelled_by(cancel):
-                answer = _QUESTIONS[title](result, progress)
-        except Exception as error:  # in a thread it would go unseen
-            answer = Answer(markup.text(f"{title}: {error}"))
-        with self._lock:
-            if not cancel.is_set():
-                self.update(busy=False, progress="", html=str(answer.html), text=answer.text)
+    def ask(self, title: str, question: Callable[..., Answer], *arguments: Any) -> None:
+        self._title, self._told = title, 0
+        self.update(busy=True, progress=f"{title}: starting")
+        self._job.submit(lambda: self._show(question(*arguments, self._tell)))
+
+    def _tell(self, words: str) -> None:
+        if time.monotonic() > self._told + _PROGRESS_INTERVAL:
+            self._told = time.monotonic()
+            self.update(progress=f"{self._title}: {words}")
+
+    def _show(self, answer: Answer) -> None:
+        self.update(busy=False, html=str(answer.html), text=answer.text)

@@ -1,41 +1,59 @@
 """The workbench: a decomposition to edit and step through, with each line's share of the error."""
 
-import itertools
 import re
-import threading
+import uuid
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from concurrent.futures import Future
+from functools import cache, partial
+from typing import Any, TypedDict
 
-import numpy as np
 import traitlets
 
-from ..._cancelling import Cancelled, cancelled_by
-from ..._case.case import Case, arguments_text, describe_input, output_shape
-from ..._case.tensors import to_numpy
+from ..._cancelling import checkpoint
+from ..._case.case import Case
 from ..._judge.comparison import Comparison
-from ..._probes.steps.steps import Steps
+from ..._probes.comparing import run_case
+from ..._probes.steps.steps import Steps, record_steps
 from ..._runners.decomposition import Decomposition, decomposition, installed_text
-from ..._runners.runner import Shipped
+from ..._runners.pytorch import decomposed_op
+from ..._runners.runner import Settings, Shipped
 from ..._workers.sending import ship
 from ..._workers.settings import make_settings
 from ..assets import asset
-from ..still import listing, walk
+from ..still import listing
+from ..still.selection import Index
+from ..still.walk import NAME, Compiled, Walk, compiled_report
 from . import copied
-from .attempt import Attempt
-from .controls import Controls
-from .lane import Lane
-from .pictures import Picture, Pictured
+from .controls import Call, Cases, Controls, Values
+from .driven import Driven
+from .pictures import Picture
 from .polled import Polled
+from .runs import Runs
 
-_POLL = 0.05  # seconds between looks for an interrupt
+_LEAST_TIMEOUT, _ELEMENTS_A_SECOND = 10, 1_000_000  # an endless loop should not keep a class waiting
 _MOST_PAGE_BYTES = 2_000_000  # of the steps in a rendered page
+
+
+class Listing(TypedDict):
+    """The text in the editor, and what goes with it."""
+
+    op: str  # names the decomposition
+    source: str
+    torchs: str  # the installed torch's text
+    opening: str  # the text that the workbench opened with
+    controls: Values
+    pieces: list[list[tuple[str, str]]]
+    diff: str
+    edited: list[int]
+    breakages: list[tuple[dict[str, str], str]]
+    python: str
 
 
 class _Editor(Polled):
     _esm = asset("workbench.js")
     _css = asset("viewer.css", "bench.css")
-    loaded = traitlets.Int(0).tag(sync=True)  # counts the times that the kernel has changed the text or the call
+    key = traitlets.Unicode().tag(sync=True)  # of this workbench's edits, among those that the cell keeps
+    call = traitlets.Unicode().tag(sync=True)  # the script asks for a new listing when this changes
     report = traitlets.Any({}).tag(sync=True)
     compiled = traitlets.Any({}).tag(sync=True)
     stale = traitlets.Bool(False).tag(sync=True)
@@ -44,226 +62,185 @@ class _Editor(Polled):
 
 
 def _text_of(given: Any) -> str:
-    shipped = given if isinstance(given, Shipped) else ship(Decomposition(given) if isinstance(given, str) else given)
-    if not (shipped.source or shipped.text):
-        raise ValueError(f"{shipped.name} has no plain source to edit. Pass its text: rl.decomposition(case, source).")
+    """A function as a program whose entry has that function's name."""
+    if isinstance(given, str):
+        return given
+    shipped = given if isinstance(given, Shipped) else ship(given)
     if shipped.source:
         return shipped.source
     name = shipped.name if shipped.name.isidentifier() else "resize"
     text = re.sub(r"^function = lambda (.*?): (.*)$", r"def function(\1):\n    return \2", shipped.text, flags=re.M)
     if "def function(" not in text:
-        raise ValueError(f"{shipped.name} is a library's function. Pass its text: rl.decomposition(case, source).")
+        raise ValueError(f"{shipped.name} has no plain source to edit. Pass its text: rl.decomposition(case, source).")
     return (text if name in text else text.replace("def function(", f"def {name}(")).strip() + "\n"
 
 
-class Workbench(Pictured):
+def _settings(case: Case, source: str, *others: str) -> Settings:
+    timeout = _LEAST_TIMEOUT + case.input.numel() // _ELEMENTS_A_SECOND
+    return make_settings([NAME, *others], decomposition=Decomposition(source), timeout=timeout)
+
+
+def _torchs_steps(case: Case) -> Steps:
+    return record_steps(run_case(case, _settings(case, installed_text(case))), NAME)
+
+
+class Workbench(Driven):
     """Made by `workbench`. `wait()` gives the result of the current text, and `decomposition` that text as a copy."""
 
     def __init__(
-        self, case: Case | None, given: Any, wrap: Callable[[Comparison], Any], like: Controls | None = None
+        self, cases: Cases, given: Any, wrap: Callable[[Comparison], Any], values: Values | None = None
     ) -> None:
-        """`like` are an explorer's controls, whose call it takes."""
-        self._wrap, self._lock, self._serials = wrap, threading.RLock(), itertools.count()
-        self._lanes = {name: Lane() for name in ("run", "compile")}
-        self._attempt: Attempt | None = None
-        self._walk: walk.Walk | None = None
-        self._chosen: tuple[int, ...] | None = None  # the output element, if the user has picked one
-        self._editor = _Editor(reveal=int(like is not None))
-        self._editor.answer, self._editor.caught_up = self._answer, lambda: self._picture.changed()  # type: ignore[method-assign]
-        self._controls = Controls(case, make_settings([]), self._changed, self._refused, compiles=False)
-        if like:
-            self._controls.adopt_from(like)
-        elif case is None:
-            self._controls.set_mode("bilinear")
-        self._case, self._code = self._controls.read()
-        # Each installed decomposition keeps its own edit, so that a change of mode loses nothing.
-        self._texts = {
-            installed_text(self._case): decomposition(self._case).source if given is None else _text_of(given)
-        }
-        self._origins = [installed_text(self._case)]  # for each value of `loaded`
-        self._torchs: dict[str, Steps] = {}
-        super().__init__([self._controls, self._editor], Picture(self._png, self.wait, self._page))
+        """`given` takes the place of torch's text, and `values` are for the controls."""
+        editor = _Editor(key=uuid.uuid4().hex)
+        editor.answer, editor.caught_up = self._answer, lambda: self._picture.changed()  # type: ignore[method-assign]
+        controls = Controls(cases, make_settings([]), values or ({} if cases else {"mode": "bilinear"}), compiles=False)
+        # Each op has its own text, so that a change of mode loses nothing.
+        self._openings: dict[str, str] = {}
+        self._edits: dict[str, str] = {}
+        self._serial, self._walk = 0, Walk("", 0)
+        self._chosen: Index | None = None  # the output element, if the user has picked one
+        super().__init__(controls, editor, [editor], Picture(self._png, self.wait, self._page), wrap)
         self.add_class("rl-workbench")
-        self._run()
+        self.tabbable = False  # so that a click anywhere leaves the focus in it, and Ctrl+Enter is ours
+        self._follow(self._call, given)
 
     @property
     def decomposition(self) -> Decomposition:
-        return Decomposition(self._texts[self._origins[-1]])
+        return Decomposition(self._edits.get(self._op, self._openings[self._op]))
 
     def wait(self) -> Any:
         """Run the current text, unless that is done, and return its result. It waits for a compile too."""
-        with self._lock:
-            if not self._attempt or self._attempt.source != self.decomposition.source or self._attempt.cancel.is_set():
-                self._run()
-        try:
-            while True:
-                attempt = self._attempt
-                assert attempt
-                last = attempt.compiled if attempt.wants_compile else attempt.done
-                if last.wait(_POLL) and attempt is self._attempt:
-                    break
-        except KeyboardInterrupt:
-            self._stop()
-            self._editor.update(busy=False, message="Interrupted. Press Ctrl+Enter, or call wait(), to run again.")
-            raise
-        if attempt.failure or attempt.result is None:
-            raise RuntimeError(attempt.failure)
-        return self._wrap(attempt.result)
+        self._run_if_edited()
+        return super().wait()
 
-    def follow(self, controls: Controls) -> None:
-        self._controls.adopt_from(controls)
-        self._changed()
-        self._editor.reveal += 1
+    def _follow(self, call: Call, given: Any = None) -> None:
+        op = f"{decomposed_op(call.case)}, {call.case.input.ndim}-D"
+        if op not in self._openings:
+            self._openings[op] = decomposition(call.case).source if given is None else _text_of(given)
+        self._op, self._torchs = op, cache(partial(_torchs_steps, call.case))
+        super()._follow(call)
 
-    def _changed(self) -> None:
-        try:
-            case, code = self._controls.read()
-            if (origin := installed_text(case)) not in self._texts:
-                self._texts[origin] = decomposition(case).source
-        except ValueError as error:
-            return self._refused(str(error))
-        with self._lock:
-            self._chosen = self._chosen if output_shape(case) == output_shape(self._case) else None
-            self._case, self._code, self._torchs = case, code, {}
-            self._origins.append(origin)
-            self._editor.loaded = len(self._origins) - 1
-            self._run()
+    def _run_if_edited(self) -> None:
+        with self._view.lock:
+            if self._running != self.decomposition.source or self._job.cancelled.is_set():
+                self._start()
 
-    def _refused(self, cause: str) -> None:
-        self._editor.message = f"{cause} The workbench still shows the last good call."
+    def _start(self) -> None:
+        self._running, self._serial = self.decomposition.source, self._serial + 1
+        self._picture.hold()
+        self._job = self._job.successor(at_once=True)
+        self._view.update(stale=True, busy=True, message="", compiled={}, call=self._call.code)
+        walk = Walk(self._running, self._serial)
+        runs = Runs(
+            self._call.case, _settings(self._call.case, walk.source, "eager"), self._job, partial(self._take, walk)
+        )
+        self._run = self._job.submit(self._work, walk, runs, self._torchs)
 
-    def _stop(self) -> None:
-        if self._attempt:
-            self._attempt.cancel.set()
+    def _work(self, walk: Walk, runs: Runs, torchs: Callable[[], Steps]) -> None:
+        """Each is shown as it comes: the verdict, the steps, the budget and the cause."""
+        unexplained = runs.make("custom")
+        if walk.result[NAME].output is not None:
+            walk.take_steps(torchs)
+            self._show(walk)
+            walk.split_error()
+            self._show(walk)
+        runs.explain(unexplained)
+        runs.explain(runs.make("quick"))
+        with self._view.lock:
+            self._view.update(busy="running" in self._view.compiled)
 
-    def _run(self) -> None:
-        with self._lock:
-            self._stop()
-            self._picture.hold()
-            self._attempt = attempt = Attempt(self._case, self.decomposition.source, self._torchs, self._show)
-            self._serial = str(next(self._serials))
-            self._lanes["run"].submit(partial(self._work, attempt, attempt.run, attempt.done))
-            self._editor.update(stale=True, busy=True, message="", compiled={})
+    def _compile(self, run: Future[None]) -> None:
+        run.result()
+        checkpoint()
+        walk = self._walk
+        settings = make_settings([NAME, "eager", "compiled"], decomposition=Decomposition(walk.source))
+        result = run_case(walk.result.case, settings)
+        self._take(walk, result, {})
+        self._view.update(compiled=compiled_report(result), busy=False)
 
-    def _work(self, attempt: Attempt, step: Callable[[], None], done: threading.Event) -> None:
-        try:
-            with cancelled_by(attempt.cancel):
-                step()
-            with self._lock:
-                self._show(attempt, finished=done)
-        except Cancelled:
-            pass
-        except Exception as error:  # in a thread it would go unseen
-            attempt.failure = f"This run could not be shown. {type(error).__name__}: {error}"
-            if attempt is self._attempt:
-                self._editor.update(message=attempt.failure, busy=False)
-        finally:
-            done.set()
+    def _take(self, walk: Walk, result: Comparison, pending: dict[str, str]) -> None:
+        walk.result, walk.pending = result, pending
+        self._show(walk)
 
-    def _compile(self, attempt: Attempt) -> None:
-        attempt.done.wait()
-        compiled = attempt.compile()
-        with self._lock:
-            if attempt is self._attempt:
-                self._editor.compiled = compiled
-
-    def _show(self, attempt: Attempt, finished: threading.Event | None = None) -> None:
-        with self._lock:
-            if attempt is not self._attempt or attempt.result is None:
-                return
-            report = walk.verdict(attempt.result, attempt.pending, self._chosen)
-            steps, old = attempt.steps, self._walk
-            if not (old and old.steps is steps and old.at == report["at"]):
-                self._walk = walk.Walk(steps, report["at"]) if steps else None
-            is_done = finished is not None or attempt.done.is_set()
-            report |= {
-                "serial": self._serial,
-                "source": attempt.source,
-                "call": f"{describe_input(attempt.case)}: {arguments_text(attempt.case)}",
-                "change": attempt.change["words"],
-                "changed": self._walk and self._walk.statement_of(attempt.change["row"]),
-                "lines": self._walk.lines if self._walk else [],
-                "budget": self._walk.budget() if self._walk and attempt.has_budget else [],
-                "is_done": is_done,
-            }
-            compiling = attempt.wants_compile and finished is not attempt.compiled and not attempt.compiled.is_set()
-            self._editor.update(report=report, stale=False, busy=compiling or not is_done)
+    def _show(self, walk: Walk) -> None:
+        with self._view.lock:
+            self._view.update(report=walk.report(self._chosen), stale=False)
+            self._walk, self.result = walk, self._wrap(walk.result)
+            self._keep()
         self._picture.changed()
 
-    def _listing(self) -> dict[str, Any]:
-        source, torchs = self.decomposition.source, self._origins[-1]
-        compare = "result = rl.compare(case, runners=['decomposed', 'eager'], decomposition=mine)\nresult\n"
+    def _answer(self, message: dict[str, Any]) -> Any:
+        kind = message["kind"]
+        with self._view.lock:
+            if op := message.get("op"):
+                self._edits[op] = message["source"]
+                if message["source"] == self._openings[op]:
+                    del self._edits[op]
+            if kind == "run":
+                self._start()
+            if kind == "compile":
+                self._run_if_edited()
+                if not self._view.compiled:
+                    self._view.update(busy=True, compiled=Compiled(running=True))
+                    self._job.submit(self._compile, self._run)
+            if kind == "pixel" and not self._view.stale:
+                self._chosen = message["place"] and self._walk.element_at(message["place"])
+                self._show(self._walk)
+            if kind == "step":
+                return "".join(map(self._walk.html, self._walk.statements[message["statement"] :][:1]))
+            if kind == "controls":
+                self._controls.try_to(self._controls.take, message["controls"])
+            self._keep()
+            return self._listing() if kind in ("listing", "controls") else None
+
+    def _listing(self) -> Listing:
+        source, torchs = self.decomposition.source, installed_text(self._call.case)
+        return Listing(
+            op=self._op,
+            source=source,
+            torchs=torchs,
+            opening=self._openings[self._op],
+            controls=self._call.values,
+            pieces=listing.highlighted(source),
+            diff=listing.diff(torchs, source),
+            edited=listing.edited_lines(torchs, source),
+            breakages=listing.breakages(self._call.case, source),
+            python=f"{self._call.code}{copied.decomposition_code(source)}bench = rl.workbench(case, mine)\nbench\n",
+        )
+
+    def _saved_view(self) -> dict[str, Any]:
         return {
-            "loaded": len(self._origins) - 1,
-            "source": source,
-            "torchs": torchs,
-            "pieces": listing.highlighted(source),
-            "diff": listing.diff(torchs, source),
-            "edited": listing.edited_lines(torchs, source) if torchs else [],
-            "breakages": listing.breakages(self._case, source),
-            "python": self._code + copied.decomposition_code(source) + compare,
+            "controls": self._call.values,
+            "edits": dict(self._edits),
+            "compiled": bool(self._view.compiled),
+            "at": self._chosen,
         }
 
-    def _answer(self, message: dict[str, Any]) -> Any:
-        with self._lock:
-            attempt, kind = self._attempt, message["kind"]
-            assert attempt
-            if message.get("source") is not None:
-                self._texts[self._origins[message["loaded"]]] = message["source"]
-            if kind == "listing":
-                return self._listing()
-            if kind == "run" or kind == "compile" and attempt.source != self.decomposition.source:
-                self._run()
-            if kind == "compile" and (attempt := self._attempt) and not attempt.wants_compile:
-                attempt.wants_compile = True
-                self._editor.update(busy=True, compiled={"running": True})
-                self._lanes["compile"].submit(
-                    partial(self._work, attempt, partial(self._compile, attempt), attempt.compiled)
-                )
-            if kind == "pixel" and attempt and not self._editor.stale and self._editor.report["at"]:
-                self._chosen = message["place"] and self._element(attempt, message["place"])
-                self._show(attempt)
-            if kind == "step" and self._walk and message["statement"] < len(self._walk.lines):
-                return self._walk.html(message["statement"])
-        return None
+    def _saved_text(self) -> str:
+        return "".join(f"# Your edit of {op}:\n{source}\n" for op, source in self._edits.items())
 
-    def _element(self, attempt: Attempt, place: list[int]) -> tuple[int, ...]:
-        """At a pixel of the slice in view, the channel with the largest error."""
-        assert attempt.result
-        at, output = self._editor.report["at"], attempt.result[walk.NAME].output
-        assert output is not None
-        count = min(2, output.ndim - 2)
-        spatial = (
-            *at[2:-count],
-            *(min(max(0, i), n - 1) for i, n in zip(place[-count:], output.shape[-count:], strict=True)),
-        )
-        index = (at[0], slice(None), *spatial)
-        errors = np.abs(to_numpy(output)[index] - attempt.result.judge.problem().expected[index])
-        channel = int(errors.argmax()) if walk.selection_at(attempt.result, at).channel < 0 else at[1]
-        return (at[0], channel, *spatial)
+    def _restore(self, view: dict[str, Any]) -> None:
+        self._edits, self._chosen = view["edits"], view["at"]
+        self._controls.take(view["controls"])
+        if self._edits.keys() - {self._op}:
+            print(self._saved_text())  # a page has no controls to reach these by
+        if view["compiled"]:
+            self._answer({"kind": "compile"})
 
     def _png(self) -> tuple[bytes, str] | None:
-        with self._lock:
-            attempt, report, torchs = self._attempt, self._editor.report, self._origins[-1]
-        if not (attempt and attempt.result) or self._editor.stale:
+        if self._view.stale:
             return None
-        from ..still import bench, sheet
+        from ..still import bench  # matplotlib would delay the first view
 
-        figure = bench.draw(attempt.result, attempt.pending, report, listing.edited_lines(torchs, attempt.source))
-        label = [report["call"], f"{report['verdict']}. {report['explanation']}", listing.diff(torchs, attempt.source)]
-        return sheet.png(figure), "\n".join(label).strip()
+        report, torchs = self._view.report, installed_text(self._walk.result.case)
+        label = (
+            f"{report['call']}\n{report['verdict']}. {report['explanation']}\n{listing.diff(torchs, report['source'])}"
+        )
+        return bench.draw(report, listing.edited_lines(torchs, report["source"])), label.strip()
 
     def _page(self) -> dict[str, Any]:
-        steps = [self._walk.html(k) for k in range(len(self._walk.lines))] if self._walk else []
+        steps = list(map(self._walk.html, self._walk.statements))
         if sum(map(len, steps)) > _MOST_PAGE_BYTES:
             steps = ["This case is too large for a page to hold its steps."] * len(steps)
-        shown = {"listing": self._listing(), "report": self._editor.report, "compiled": self._editor.compiled}
-        return {"kind": "workbench", "steps": steps, **shown}
-
-    def close(self) -> None:
-        if hasattr(self, "_attempt"):
-            self._stop()
-        super().close()
-
-    def __repr__(self) -> str:
-        return f"Workbench of {self._case!r}"
+        report, compiled = self._view.report, self._view.compiled
+        return dict(kind="workbench", steps=steps, listing=self._listing(), report=report, compiled=compiled)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from pygments.lexers.python import PythonLexer
@@ -64,10 +64,10 @@ _BREAKAGES = [
 ]
 
 
-def breakages(case: Case, source: str) -> list[dict[str, Any]]:
-    """Those that can be made in this text."""
+def breakages(case: Case, source: str) -> list[tuple[dict[str, str], str]]:
+    """Those that can be made in this text: the replacements, and their label."""
     fitting = (b for b in _BREAKAGES if b.shows(case) and all(source.count(old) == 1 for old in b.edits))
-    return [{"label": breakage.label, "edits": list(breakage.edits.items())} for breakage in fitting]
+    return [(breakage.edits, breakage.label) for breakage in fitting]
 
 
 def highlighted(source: str) -> list[list[tuple[str, str]]]:

@@ -89,10 +89,9 @@ def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
             alt, data = html.escape(output.data.get("text/plain", "")), html.escape(output.data["image/png"])
             image = f'<img alt="{alt}" width="{width}" style="max-width:100%" src="data:image/png;base64,{data}">'
             output.data = {"text/html": image}
-        elif "text/latex" in output.data and "text/html" not in output.data:
-            output.data["text/html"] = typeset(
-                output.data["text/latex"].strip().strip("$").replace("\\displaystyle", ""), False
-            )
+        elif "text/latex" in output.data:  # it may be text with formulas in it, as Markdown is
+            output.data.setdefault("text/markdown", output.data["text/latex"].replace("\\displaystyle ", ""))
+            del output.data["text/latex"]
     exporter = _Exporter(extra_loaders=[DictLoader({"offline": _TEMPLATE})], template_file="offline")
     resources = {"metadata": {"name": title_of(notebook, source), "path": str(source.parent)}}
     page, _ = exporter.from_notebook_node(notebook, resources)

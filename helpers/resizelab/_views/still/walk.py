@@ -1,111 +1,223 @@
-"""What the workbench shows of one run of a decomposition, as plain data."""
+"""What the workbench shows of one run of a decomposition."""
 
 import math
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import TypedDict
 
 import numpy as np
 
+from ..._case.case import arguments_text, describe_input
 from ..._case.tensors import dtype_name, shape_text, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.wording import counted, number
 from ..._probes.steps.changes import Row
 from ..._probes.steps.feeding import Feeding
-from ..._probes.steps.steps import Steps
-from ..._runners.decomposition import FILE
+from ..._probes.steps.steps import Steps, record_steps
+from ..._runners.decomposition import FILE, installed_text
 from . import cards, heat, pixels
-from .scene import describe
-from .selection import Selection, is_colour, shape_of
+from .scene import ResultView
+from .selection import Index, Selection, zyx
+from .view import TONES
 
 NAME = "decomposed"
 _CELLS = 128  # a side of the result and its heatmap
-_SMALL_CELLS = 50
-_LEAST_SHARE = 0.0005
+_SMALL_CELLS = 50  # a side, past which one cell is hard to see
+_LEAST_SHARE = 0.0005  # a smaller one would read as 0.0%
 
 
-def selection_at(result: Comparison, at: tuple[int, ...]) -> Selection:
-    shape = shape_of(result, "output")
-    channel = -1 if is_colour(shape) else at[1]
-    return Selection(batch=at[0], channel=channel, depth=at[2] if len(shape) == 5 else 0, only=(NAME,))
+class Pixel(TypedDict):
+    """The output element that is followed, and the plane that it is in."""
+
+    at: Index
+    size: Index  # the plane's height and width
+    picture: str  # a data URL
+    heat: str
+    range: str  # of the heatmap, in words
+    facts: list[str]
 
 
-def verdict(result: Comparison, pending: Mapping[str, str], at: tuple[int, ...] | None) -> dict[str, Any]:
-    """The result, its heatmap and its verdict. `at` defaults to the worst element."""
-    scene, run = describe(result, Selection(), pending), result[NAME]
-    panel = next(panel for panel in scene["panels"] if panel["name"] == NAME)
-    found = {key: panel[key] for key in ("verdict", "tone", "causes", "explanation", "max", "printed", "blank")}
-    found |= {"tones": scene["tones"], "error_line": run.line if run.status != "ok" else None, "at": None}
-    if panel["blank"] or run.output is None:
-        return found
-    at = at or panel["worst"] or (0, 0, *(n // 2 for n in scene["shape"][2:]))
-    window = pixels.window(result, selection_at(result, at), scene, _CELLS)
-    assert window
-    picture, codes = (window["panels"][NAME][key] for key in ("picture", "heat"))
-    if picture.ndim == 2:  # a signal, as a strip
-        picture = (np.nan_to_num(picture[:1, None]).clip(0, 1) * 254).astype(np.uint8)
-    got, want = float(run.output[at]), float(result.judge.problem().expected[at])
-    return found | {
-        "at": at,
-        "size": (1, *scene["shape"][2:])[-2:],
-        "picture": cards.data_url(pixels.rgb(picture)),
-        "heat": cards.data_url(heat.image(codes, enlarge=max(codes.shape) > _SMALL_CELLS)),
-        "range": f"colour to ±{number(panel['beyond'])}" if panel["is_beyond"] else "within the bound",
-        "pixel": [f"pixel {list(at)}", f"value {got:.9g}", f"exact {want:.9g}", f"error {number(got - want)}"],
-    }
+class Share(TypedDict):
+    """One line's part of the error at the pixel. Logic has no line."""
+
+    line: int | None
+    statement: int | None  # of the times that the line ran, the costliest
+    source: str
+    error: str
+    share: str
+    size: float  # of its bar, from 0 to 1
 
 
-def first_change(steps: Steps, torchs: Steps) -> dict[str, Any]:
-    for row, unequal, largest in steps.differing(torchs):
-        how = "in its shape" if math.isnan(largest) else f"in {counted(unequal, 'value')}, by up to {number(largest)}"
-        words = f"First change from torch's: line {row.op.place.line}, {_title(row)}, {how}."
-        return {"words": words, "row": row.number}
-    return {"words": "No step gives other values than torch's.", "row": None}
+class Report(TypedDict):
+    serial: int
+    source: str
+    call: str
+    verdict: str
+    colours: tuple[str, str]
+    causes: str
+    explanation: str
+    printed: str
+    blank: str  # why there is no picture
+    error_line: int | None
+    pixel: Pixel | None
+    lines: list[int]  # of each statement that ran
+    change: str  # the first difference from torch's steps, in words
+    changed: int | None  # its statement
+    budget: list[Share] | None  # None until the error has been split
+
+
+class Compiled(TypedDict, total=False):
+    running: bool
+    rows: list[list[str]]
+    code: str
+    message: str
+
+
+def compiled_report(result: Comparison) -> Compiled:
+    rows = [["", "what ran", "verdict", "max |Δ|", "warm time"]]
+    _, *panels = ResultView(result, Selection()).panels.values()
+    for panel in panels:
+        verdict = f"{panel.verdict}: {panel.causes}".removesuffix(": ")
+        rows.append([panel.name, panel.ran, verdict, panel.max, panel.row[-1]])
+    return Compiled(rows=rows, code=result["compiled"].code, message=result["compiled"].message)
 
 
 def _title(row: Row) -> str:
     op = row.op.name.split(".")[1].replace("_to_copy", "to").replace("lift_fresh", "tensor")
-    return f"{row.variable} = {op}(…)" if row.variable else f"{op}(…)"
+    return f"{row.variable} = {op}(…)".removeprefix(" = ")
+
+
+def _statements(steps: Steps) -> list[list[Row]]:
+    """The rows of the decomposition's own text, in a group for each time that a line ran."""
+    statements: list[list[Row]] = []
+    last = None
+    for row in steps.rows:
+        if row.op.place.file == FILE:
+            # A line that runs twice in a row has named its first result by then.
+            if not last or last.op.place != row.op.place or last.variable.isidentifier() and last.op is not row.op:
+                statements.append([])
+            statements[-1].append(last := row)
+    return statements
 
 
 class Walk:
-    """The statements that ran, in order, as seen from one output element."""
+    """One run of one text. It fills in: `result` and `pending` first, then the steps, and then the split."""
 
-    def __init__(self, steps: Steps, at: tuple[int, ...] | None) -> None:
-        self.steps, self.at = steps, at
+    result: Comparison
+    pending: Mapping[str, str]
+    _steps: Steps
+
+    def __init__(self, source: str, serial: int) -> None:
+        self.source, self._serial = source, serial
         self.statements: list[list[Row]] = []
-        for row in (row for row in steps.rows if row.op.place.file == FILE):
-            last = self.statements[-1][-1] if self.statements else None
-            # A line that runs twice in a row has named its first result by then.
-            if not last or last.op.place != row.op.place or last.variable.isidentifier() and last.op is not row.op:
-                self.statements.append([])
-            self.statements[-1].append(row)
-        self.lines = [rows[0].op.place.line for rows in self.statements]
+        self._change, self._is_split = "", False
+        self._changed: int | None = None
+        self._at: Index = ()
 
-    def statement_of(self, row: int | None) -> int | None:
-        return next((k for k, rows in enumerate(self.statements) if row is not None and rows[-1].number >= row), None)
+    def take_steps(self, torchs: Callable[[], Steps]) -> None:
+        """Record the steps, and find the first that differs from torch's."""
+        installed = installed_text(self.result.case)
+        try:
+            self._steps = record_steps(self.result, NAME)
+            self._feeding = lru_cache(1)(partial(Feeding, self._steps.trace))
+            self.statements = _statements(self._steps)
+            if self.source == installed:
+                self._change = "This is the installed torch's source, unedited."
+            elif installed:
+                self._change = self._first_change(torchs())
+        except ValueError as error:
+            self._change = str(error)
 
-    @cached_property
-    def _feeding(self) -> Feeding | None:
-        return Feeding(self.steps.trace, self.at) if self.at else None
+    def _first_change(self, torchs: Steps) -> str:
+        for row, unequal, largest in self._steps.differing(torchs):
+            self._changed = self._statement_of(row.number)
+            how = "its shape" if math.isnan(largest) else f"{counted(unequal, 'value')}, by up to {number(largest)}"
+            return f"First change from torch's: line {row.op.place.line}, {_title(row)}, in {how}."
+        return "No step gives other values than torch's."
 
-    def html(self, statement: int) -> str:
-        """Its result first, then the values on the way to it."""
-        found = []
-        for row in reversed(self.statements[statement]):
-            values = to_numpy(self.steps.trace.tensor(row.value))
-            marks = self._feeding.of(row.value).numpy() if self._feeding else np.zeros(values.shape, bool)
+    def _statement_of(self, row: int) -> int | None:
+        return next((k for k, rows in enumerate(self.statements) if rows[-1].number >= row), None)
+
+    def split_error(self) -> None:
+        if self.statements and self._at:
+            self._steps.split()
+            self._is_split = True
+
+    def report(self, chosen: Index | None) -> Report:
+        """As seen from the chosen output element, or else from the worst."""
+        self._view = view = ResultView(self.result, Selection(only=(NAME,)), self.pending)
+        case, panel = self.result.case, view.panels[NAME]
+        if not panel.blank:
+            self._at = panel.worst or (0, 0, *(n // 2 for n in view.shape[2:]))
+            if chosen and len(chosen) == len(view.shape) and np.less(chosen, view.shape).all():
+                self._at = tuple(chosen)
+            view.selection = view.selection.at(self._at, view.shape)
+        return Report(
+            serial=self._serial,
+            source=self.source,
+            call=f"{describe_input(case)}: {arguments_text(case)}",
+            verdict=panel.verdict,
+            colours=TONES[panel.tone],
+            causes=panel.causes,
+            explanation=panel.explanation,
+            printed=panel.printed,
+            blank=panel.blank,
+            error_line=self.result[NAME].line,
+            pixel=self._pixel() if self._at else None,
+            lines=[rows[0].op.place.line for rows in self.statements],
+            change=self._change,
+            changed=self._changed,
+            budget=self._budget() if self._is_split else None,
+        )
+
+    def _pixel(self) -> Pixel:
+        view, at = self._view, self._at
+        panel, window = view.panels[NAME], view.window(_CELLS)
+        assert window
+        tile = window["panels"][NAME]
+        picture, codes = tile["picture"], tile["heat"]
+        if picture.ndim == 2:  # a signal, as a strip
+            picture = (np.nan_to_num(picture[:1, None]).clip(0, 1) * 254).astype(np.uint8)
+        got, want = float(view.arrays[NAME][at]), view.arrays["reference"][at]
+        facts = f"pixel {list(at)}\nvalue {got:.9g}\nexact {want:.9g}\nerror {number(got - want)}\nmax |Δ| {panel.max}"
+        return Pixel(
+            at=at,
+            size=zyx(view.shape, 1)[1:],
+            picture=cards.data_url(pixels.rgb(picture)),
+            heat=cards.data_url(heat.image(codes, enlarge=max(codes.shape) > _SMALL_CELLS)),
+            range=f"colour to ±{number(panel.beyond)}" if panel.count else "within the bound",
+            facts=facts.splitlines(),
+        )
+
+    def element_at(self, place: list[int]) -> Index:
+        """`place` is a row and column of the plane in view. Of a colour picture, the worst channel is taken."""
+        batch, channel, *spatial = self._at
+        spatial[-2:] = place[-len(spatial) :]
+        if self._view.selection.channel < 0:
+            channel = int(abs(self._view.errors(NAME, (batch, slice(None), *spatial))).argmax())
+        return batch, channel, *spatial
+
+    def _budget(self) -> list[Share]:
+        """Largest first, without the lines that add nothing."""
+        budget = []
+        for source, error, share, place in self._steps.shares(self._at):
+            if abs(share) < _LEAST_SHARE:
+                continue
+            line = statement = None
+            if place and place.file == FILE:
+                line, statement = place.line, self._statement_of(self._steps.costliest_pass(place, self._at))
+            words, size = f"{share:.1%}" if math.isfinite(share) else "?", min(1, abs(share))
+            budget.append(
+                Share(line=line, statement=statement, source=source, error=number(error), share=words, size=size)
+            )
+        return budget
+
+    def html(self, rows: list[Row]) -> str:
+        """The tensors of one statement: its result first, then the values on the way to it."""
+        html = ""
+        for row in reversed(rows):
+            values = to_numpy(self._steps.trace.tensor(row.value))
+            marks = self._feeding(self._at).of(row.value).numpy() if self._at else np.zeros(values.shape, bool)
             form = f"{dtype_name(row.value.dtype)} {shape_text(row.value.shape) or 'scalar'}"
-            found.append(cards.card(_title(row), form, values, marks))
-        return "".join(found)
-
-    def budget(self) -> list[dict[str, Any]]:
-        """Each line's share of the error at the element, largest first. Logic has no line."""
-        found = []
-        for source, error, share, place in self.steps.shares(self.at) if self.at else ():
-            words = "?" if not math.isfinite(share) else f"{share:.0%}" if abs(share) >= 0.0995 else f"{share:.1%}"
-            line = place.line if place and place.file == FILE else None
-            size = min(1, abs(share)) if math.isfinite(share) else 1
-            words = words if size >= _LEAST_SHARE else "0%"
-            found.append({"line": line, "source": source, "error": number(error), "share": words, "size": size})
-        return found
+            html += cards.card(_title(row), form, values, marks)
+        return html

@@ -1,0 +1,91 @@
+"""A comparison that fills in, as the steps of a job make its runs."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from ..._cancelling import checkpoint
+from ..._case.case import Case, sides
+from ..._judge.comparison import Comparison
+from ..._math.problem import Check
+from ..._probes.comparing import make_judge
+from ..._probes.fixes import seek_quick_fixes
+from ..._runners.run import Run
+from ..._runners.runner import Runner, Settings
+from ..._workers import schedule
+from .job import Job
+
+_GRACE = {"quick": 3, "custom": 3, "compile": 60}  # seconds for a cancelled run to end, before its worker is ended
+_QUIET = 0.5  # seconds without a change before the timing, which would delay the next view
+
+
+def _lane_of(runner: Runner) -> str:
+    return "compile" if runner.worker.compiles else "custom" if runner.worker.owner else "quick"
+
+
+class Runs:
+    """`show` is called with each fuller result, and for each runner that has more to come, with words that say so."""
+
+    def __init__(
+        self, case: Case, settings: Settings, job: Job, show: Callable[[Comparison, dict[str, str]], None]
+    ) -> None:
+        self._settings, self._job, self._show = settings, job, show
+        self._judge, self._lock = make_judge(case, settings), threading.Lock()
+        self._runs: dict[str, Run] = {}
+        self._pending = {
+            name: f"Compiling with {runner.compiler.backend}…" if runner.compiler else "Running…"
+            for name, runner in settings.runners.items()
+        }
+
+    def complete(self) -> None:
+        """The quick runs first; then their causes beside the slow runs; and last the warm times and the fixes."""
+        unexplained = self.make("quick")
+        lanes = set(map(_lane_of, self._settings.runners.values())) - {"quick"}
+        slow = [self._job.submit(lambda lane: self.explain(self.make(lane)), lane) for lane in lanes]
+        self.explain(unexplained)
+        for step in slow:
+            step.result()
+        self._job.pause(_QUIET)
+        for runner in self._settings.runners.values():
+            with self._job.turn("timing", _GRACE["quick"]):
+                for run in schedule.time_all(self._judge.case, [runner], self._runs, self._settings.conditions):
+                    self._runs[run.name] = run
+        with self._job.turn("timing", _GRACE["quick"]):
+            seek_quick_fixes(result := self._result())
+        self._show(result, {})
+
+    def make(self, lane: str) -> list[Run]:
+        """Make and show the runs of one lane. It gives those that need a cause."""
+        runners = [runner for runner in self._settings.runners.values() if _lane_of(runner) == lane]
+        with ThreadPoolExecutor(1) as grader, self._job.turn(lane, _GRACE[lane]):  # it grades while the workers run
+            grader.submit(lambda: self._judge.problem().bound)
+            runs = schedule.run_all(self._judge.case, runners, self._settings.conditions)
+            looks = {run: grader.submit(self._needs_a_cause, run) for run in runs}
+        checkpoint()
+        unexplained = [run for run, look in looks.items() if look.result()]
+        self._add(list(looks), unexplained)
+        return unexplained
+
+    def explain(self, runs: list[Run]) -> None:
+        for run in runs:
+            for of in sides(self._judge.case):
+                self._judge.grade(run, of)
+            self._add([run], [])
+
+    def _needs_a_cause(self, run: Run) -> bool:
+        if self._job.cancelled.is_set():
+            return False
+        self._judge.gap(run, self._judge.reference(), "output")
+        return any(isinstance(self._judge.first_look(run, of), Check) for of in sides(self._judge.case))
+
+    def _add(self, runs: list[Run], unexplained: list[Run]) -> None:
+        with self._lock:
+            for run in runs:
+                self._runs[run.name] = run
+                del self._pending[run.name]
+            self._pending |= {run.name: "cause pending…" for run in unexplained}
+            self._show(self._result(), dict(self._pending))
+
+    def _result(self) -> Comparison:
+        environment = schedule.environment_of(self._judge.case, self._settings.conditions)
+        return Comparison(self._judge, self._settings, self._runs, environment)
