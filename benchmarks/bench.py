@@ -19,7 +19,7 @@ from measuring import gigabytes, peak_memory, row, seconds
 
 import resizelab as rl
 from resizelab._sharing import notebooks
-from resizelab._views.still import pixels, scene
+from resizelab._views.still.scene import ResultView
 from resizelab._views.still.selection import Selection
 from resizelab._workers.settings import make_settings
 
@@ -162,11 +162,11 @@ def photo() -> None:
 
         def work() -> None:
             shown["result"] = result = rl.compare(case, dynamic=True)
-            shown["scene"] = scene.describe(result._comparison, Selection())
-            pixels.window(result._comparison, Selection(), shown["scene"], 280)
+            shown["view"] = ResultView(result._comparison, Selection())
+            shown["view"].window(280)
 
         took = seconds(work)
-        zoomed = pixels.window(shown["result"]._comparison, Selection(box=(100, 104, 150, 154)), shown["scene"], 280)
+        zoomed = shown["view"].select(box=(100, 104, 150, 154)).window(280)
         exact = torch.nn.functional.interpolate(case.input, **case.keywords)[0, :, 100:104, 150:154]
         assert zoomed and np.array_equal(zoomed["panels"]["eager"]["values"], exact)
         assert all(shown["result"][name].status == "ok" for name in shown["result"])

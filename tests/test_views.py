@@ -179,6 +179,13 @@ def opened(table):
     return failures.view._viewer.scene
 
 
+def test_a_cell_that_fails_in_the_gradient_opens_on_the_gradient():
+    table = rl.sweep([CASE.replace(requires_grad=True)], runners=[], custom={"mine": halved_gradient}, progress=False)
+    scene = opened(table)
+    assert scene["summary"].startswith("Gradients against the float64 reference: mine shows a defect")
+    assert scene["panels"][-1]["tone"] == "bad" and scene["panels"][-1]["count"]
+
+
 def test_a_cell_that_fails_in_memory_format_opens_on_that():
     custom = {"mine": after(lambda y: y.contiguous(memory_format=torch.channels_last))}
     table = rl.sweep([CASE], runners=[], custom=custom, against="eager", progress=False)

@@ -17,21 +17,14 @@ function tile(viewer, name, isHeat) {
   return { name, isHeat, canvas, enlarge, element: div("rl-tile", canvas) };
 }
 
-function colourBar(palette, ...ticks) {
+// What a heatmap's colours stand for.
+export function rangeOf({ scene, selection, palette }, panel) {
+  const ticks = scene.ticks[selection.scale] ?? panel.ticks;
+  if (!ticks.length) return div("rl-note", panel.max && !panel.count && "all within the bound");
   const codes = Array.from({ length: STRONGEST - GREYS }, (_, k) => GREYS + 1 + k);
   const colours = [...codes.map((code) => -code).reverse(), ...codes].map((code) => cssColour(palette, code));
   const bar = make("div", { className: "rl-bar", style: `background: linear-gradient(to right, ${colours})` });
   return div("", bar, div("rl-ticks", ...ticks.map((text) => span("", text))));
-}
-
-// What a heatmap's colours stand for.
-export function rangeOf({ scene, selection, palette }, panel) {
-  const { top, bottom, max } = scene.scale;
-  const bar = (end, middle) => colourBar(palette, `−${end}`, middle, `+${end}`);
-  if (selection.scale === "log") return bar(digits(10 ** top, 1).replace(".0e", "e"), `±1e${bottom}`);
-  if (selection.scale === "linear") return bar(digits(max, 2), "0");
-  if (panel.beyond) return bar(digits(panel.beyond, 3), "");
-  return div("rl-note", panel.max && !panel.count && "all within the bound");
 }
 
 function legend(viewer) {
@@ -66,8 +59,7 @@ export function runColumn(viewer, panel) {
   const isBase = panel.state === "base";
   const picture = !panel.blank && tile(viewer, panel.name, false);
   const heat = !panel.blank && !isBase && tile(viewer, panel.name, true);
-  const progress = panel.state === "running" ? [make("progress"), div("rl-elapsed")] : [];
-  const upper = picture.element ?? div("rl-tile", div("rl-blank", panel.blank, ...progress));
+  const upper = picture.element ?? div("rl-tile", div("rl-blank", panel.blank, panel.state === "running" && make("progress")));
   const lower = heat.element ?? (isBase && scene.panels.length > 1 ? div("rl-tile rl-key", legend(viewer)) : div("rl-tile"));
   const [zero, probe] = [div("rl-over rl-zero"), div("rl-probe")];
   lower.append(zero);

@@ -4,7 +4,6 @@ import { clamp, difference, unpack, zyx } from "./numbers.js";
 import { Viewer } from "./viewer.js";
 
 const EXACT = 32; // as in pixels.py
-const SLICE = ["against", "interior", "batch", "channel", "depth", "stretch"]; // what a page of one slice cannot change
 
 function inflate(text) {
   const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
@@ -59,11 +58,6 @@ function exactWindow(side, scene, beyond, selection, [top, bottom, left, right])
   return { top, left, height, width, cell: [1, 1], panels: Object.fromEntries(side.names.map(tile)) };
 }
 
-function noteOn({ held: [top, bottom, left, right], overviews }) {
-  const exact = `, and has exact values only for rows ${top} to ${bottom - 1} and columns ${left} to ${right - 1}. Elsewhere it shows an overview`;
-  return `To stay small, this page draws only the slice with the worst pixel${overviews.bound ? exact : ""}. The verdicts cover everything.`;
-}
-
 export async function mountResult(element, page) {
   const sides = unpack(page.text, await Promise.all(page.buffers.map(inflate)));
   let [side, selection] = [null, sides[page.of].selection];
@@ -72,7 +66,7 @@ export async function mountResult(element, page) {
       const wanted = { ...selection, ...changes };
       side = sides[wanted.of];
       const variant = side.variants.find((v) => v.against === wanted.against && v.interior === wanted.interior) ?? side.variants[0];
-      const scene = (variant.whole ??= { ...side.scene, ...(!side.is_whole && { fixed: SLICE, note: noteOn(side) }), ...variant.scene });
+      const scene = (variant.whole ??= { ...side.scene, ...variant.scene });
       const [depth, height, width] = zyx(scene.shape, 1);
       selection = { ...wanted, against: variant.against, interior: variant.interior, depth: Math.min(wanted.depth, depth - 1) };
       for (const key of scene.fixed ?? []) selection[key] = side.selection[key];

@@ -29,7 +29,7 @@ export class Viewer {
     this.parts = Object.fromEntries(names.map((name) => [name, div(`rl-${name}`)]));
     this.stage = new Stage(this);
     const { message, summary, call, limits, tools, panels, grid, inspector } = this.parts;
-    Object.assign(message, { role: "alert" });
+    message.role = "alert";
     Object.assign(panels, { role: "group", ariaLabel: "The panels. Arrows move the inspected pixel, and Shift+arrows pan." });
     inspector.hidden = true;
     panels.append(grid, this.stage.element);
@@ -37,14 +37,7 @@ export class Viewer {
     const below = div("rl-below", inspector, this.details.table, this.details.folds);
     this.root = div("rl rl-viewer rl-empty", message, div("rl-working", "Running…"), summary, call, limits, tools, panels, below);
     element.append(this.root);
-    this.observer = new ResizeObserver(() => this.scene && this.width !== panels.clientWidth && this.resize());
-    this.observer.observe(panels);
-    this.clock = setInterval(() => this.tick(), 1000);
-  }
-
-  close() {
-    this.observer.disconnect();
-    clearInterval(this.clock);
+    new ResizeObserver(() => this.scene && this.width !== panels.clientWidth && this.resize()).observe(panels);
   }
 
   get size() {
@@ -74,7 +67,6 @@ export class Viewer {
 
   build() {
     const { scene, parts, root } = this;
-    if (scene.serial !== root.dataset.serial) this.since = Date.now();
     this.palette ??= Uint8Array.from(scene.palette);
     root.classList.remove("rl-empty");
     root.dataset.serial = scene.serial ?? "";
@@ -92,13 +84,7 @@ export class Viewer {
     parts.grid.style.setProperty("--lines", this.selection.channel < 0 ? scene.shape[1] : 2);
     this.stage.build();
     this.details.show(scene);
-    this.tick();
     if (count !== this.columns.length) this.resize();
-  }
-
-  tick() {
-    const seconds = Math.round((Date.now() - this.since) / 1000);
-    for (const element of this.root.querySelectorAll(".rl-elapsed")) element.textContent = `${seconds} s`;
   }
 
   // The size of a tile decides how many pixels to ask for.

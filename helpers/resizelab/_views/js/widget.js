@@ -41,7 +41,7 @@ function render({ model, el }) {
   };
   for (const trait of ["frame", "scene", "stale", "message"]) model.on(`change:${trait}`, update);
   update();
-  return () => [viewer, kernel].forEach((part) => part.close());
+  return kernel.close;
 }
 
 export default { render };

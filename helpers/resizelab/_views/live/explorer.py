@@ -42,13 +42,12 @@ class Explorer(Driven):
         cases: Cases,
         settings: Settings,
         wrap: Callable[[Comparison], Any],
-        against: str = "reference",
         reveal: bool = False,
         selection: Selection | None = None,
     ) -> None:
         """With `reveal`, it scrolls into view."""
         self._viewer = Viewer(self.wait, self._open_workbench)
-        self._viewer.selection = selection or Selection(against=against)
+        self._viewer.selection = selection or Selection()
         self._extra: dict[str, Any] = {"reveal": reveal}  # for the viewer's script
         self._serial, self._identified = 0, ""
         self._why = Asking(self._ask, titles=list(QUESTIONS), copies="Copy the report")

@@ -115,7 +115,7 @@ class FailureMap(Pictured):
         selection = Selection(row.get("against") or "reference", _outcome(row).of)
         if selection.against not in ("reference", *settings.runners):
             settings = settings.with_runners([catalogue.EAGER, *settings.runners.values()])
-        self.view = Explorer(row["case"], settings, self._wrap, selection.against, reveal=True)
+        self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection)
         self.children = [self._grid, self.view, self._picture]
 
     def _png(self) -> tuple[bytes, str]:

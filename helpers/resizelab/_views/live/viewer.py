@@ -1,7 +1,6 @@
 """The kernel's half of the zoomable panels."""
 
 import json
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,7 +33,6 @@ class Viewer(Polled):
     def __init__(self, wait: Callable[[], Any] = lambda: None, open_steps: Callable[[], None] | None = None) -> None:
         super().__init__()
         self.picture = Picture(self._png, wait, lambda: self._view and page.page_data(self._view))
-        self.lock = threading.RLock()
         self.selection = Selection()  # as asked for: the view's may differ while runs are still to come
         self._view: Any = None
         self._cells, self._open_steps = _USUAL_CELLS, open_steps

@@ -32,17 +32,13 @@ _LABEL: dict[str, Any] = dict(ha="center", va="center", bbox=dict(fc="w", ec="no
 class Board:
     """A figure on which text and tiles are placed from the top left."""
 
-    def __init__(self, width: float, height: float, tile: float, tall: float | None = None) -> None:
-        """A tile is `tile` wide, and as tall unless `tall` is given."""
-        self.width, self.height, self.tile, self.tall = width, height, tile, tall or tile
+    def __init__(self, width: float, height: float, tile: float, tall: float) -> None:
+        """A tile is `tile` wide and `tall` high."""
+        self.width, self.height, self.tile, self.tall = width, height, tile, tall
         self.figure = Sheet(figsize=(width, height), dpi=100)
 
     def text(self, x: float, y: float, words: str, size: float = 9, **style: Any) -> None:
         self.figure.text(x / self.width, 1 - y / self.height, words, size=size, va="top", parse_math=False, **style)
-
-    def chip(self, x: float, y: float, words: str, tone: str) -> None:
-        fill, ink = TONES[tone]
-        self.text(x + 0.04, y, words, color=ink, bbox=dict(boxstyle="round,pad=0.22", fc=fill, ec="none"))
 
     def axes(self, x: float, y: float, tall: float) -> Axes:
         place = (x / self.width, 1 - (y + tall) / self.height, self.tile / self.width, tall / self.height)
@@ -62,17 +58,10 @@ class Board:
             ax.vlines(centres[~np.isfinite(picture).all(axis=0)], -0.15, 1.15, heat.NAN_COLOUR)
         return ax
 
-    def heatmap(self, x: float, y: float, window: Pixels, codes: np.ndarray, is_signal: bool) -> Axes:
-        ax = self.axes(x, y, self.tall)
-        _image(ax, window, heat.image(codes))
-        if is_signal:
-            ax.set_aspect("auto")
-        return ax
-
-    def colour_bar(self, x: float, y: float, end: str, middle: str) -> None:
+    def colour_bar(self, x: float, y: float, ticks: heat.Ticks) -> None:
         codes = np.arange(heat.GREYS, heat.STRONGEST) + 1
         self.axes(x, y, 0.07).imshow(heat.PALETTE[np.r_[-codes[::-1], codes]][None], aspect="auto")
-        for at, words, side in ((0, f"−{end}", "left"), (0.5, middle, "center"), (1, f"+{end}", "right")):
+        for at, words, side in zip((0, 0.5, 1), ticks, ("left", "center", "right"), strict=True):
             self.text(x + at * self.tile, y + 0.1, words, 7.5, ha=side)
 
 
@@ -133,13 +122,17 @@ def _draw_head(board: Board, x: float, y: float, panel: Panel) -> None:
     size = min(10, 108 * board.tile / len(panel.name))  # a long name is set smaller, so that it stays whole
     board.text(x, y, panel.name, size, weight="bold")
     board.text(x, y + 0.19, panel.ran, 8.5, color=SOFT)
-    board.chip(x, y + 0.39, panel.verdict, panel.tone)
+    fill, ink = TONES[panel.tone]
+    board.text(x + 0.04, y + 0.39, panel.verdict, color=ink, bbox=dict(boxstyle="round,pad=0.22", fc=fill, ec="none"))
     board.text(x, y + 0.6, textwrap.fill(panel.causes, int(18 * board.tile), max_lines=2), 7.5)
 
 
 def _draw_errors(board: Board, x: float, y: float, view: View, window: Pixels, panel: Panel) -> None:
-    selection, tile, is_signal = view.selection, window["panels"][panel.name], len(view.shape) == 3
-    ax = board.heatmap(x, y, window, tile["heat"], is_signal)
+    selection, tile = view.selection, window["panels"][panel.name]
+    ax = board.axes(x, y, board.tall)
+    _image(ax, window, heat.image(tile["heat"]))
+    if len(view.shape) == 3:
+        ax.set_aspect("auto")
     if "values" in tile:
         errors = difference(tile["values"], window["panels"][selection.against]["values"])
         _label(ax, window, errors, lambda errors: number(errors[abs(errors).argmax()]))
@@ -153,11 +146,8 @@ def _draw_errors(board: Board, x: float, y: float, view: View, window: Pixels, p
     y += board.tall + 0.06
     largest = f"{'inner' if selection.interior else 'max'} |Δ| {panel.max}"
     board.text(x, y, largest, 8.5 if len(largest) < 20 else 7)
-    scale = view.scene["scale"]
-    ends = {"bound": panel.beyond, "linear": scale["max"], "log": 10.0 ** scale["top"]}
-    if end := ends[selection.scale]:
-        middle = f"±1e{scale['bottom']}" if selection.scale == "log" else ""
-        board.colour_bar(x, y + 0.2, number(end).replace(".0e", "e"), middle)
+    if ticks := view.scene["ticks"].get(selection.scale, panel.ticks):
+        board.colour_bar(x, y + 0.2, ticks)
     elif not panel.count:
         board.text(x, y + 0.18, "all within the bound", 8, color=SOFT)
 

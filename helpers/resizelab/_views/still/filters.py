@@ -57,7 +57,3 @@ def _curve(axis: Axis) -> tuple[Any, ...]:
     pixels, weights = axis.filter.taps(fractions, axis.step, axis.width)
     distances, weights = (pixels - fractions).ravel(), (weights / weights.sum(axis=1, keepdims=True)).ravel()
     return np.sort(distances), weights[np.argsort(distances)]
-
-
-def weights(case: Any, names: list[str], axis: int, partial_measure: Any) -> Figure:
-    return measured(partial_measure.args[0], names, axis, **partial_measure.keywords)

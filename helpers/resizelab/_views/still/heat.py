@@ -10,11 +10,14 @@ from typing import TypedDict
 import numpy as np
 from PIL.ImageColor import getrgb
 
+from ..._judge.wording import number
+
 SCALES = {"bound": "beyond rounding", "log": "log scale", "linear": "linear scale"}
 GREYS, STRONGEST, NAN = 32, 127, -128
 NAN_COLOUR = "#ffd400"
 _SMALL_CELLS = 50  # cells a side, past which one is hard to see
 _SPARSE = 0.03  # the share of coloured cells below which each is drawn larger
+Ticks = tuple[str, ...]  # under a colour bar: at the left, in the middle and at the right
 
 
 def _ramp(count: int, *stops: str) -> np.ndarray:
@@ -46,6 +49,11 @@ def shared_scale(sizes: list[float]) -> Scale:
     return Scale(top=top, bottom=max(-307, top - 30, bottom), max=max(sizes))
 
 
+def ticks(end: float, middle: str = "") -> Ticks:
+    words = number(end).replace(".0e", "e")
+    return f"−{words}", middle, f"+{words}"
+
+
 def greys(sizes: np.ndarray, darkest: float) -> np.ndarray:
     """By the square root, so that the pattern of the smaller errors shows too."""
     return np.where(sizes > 0, np.ceil(GREYS * np.sqrt(sizes / darkest)).clip(1, GREYS), 0).astype(np.int8)
@@ -63,7 +71,7 @@ def on_shared_scale(errors: np.ndarray, name: str, scale: Scale) -> np.ndarray:
     return colours(errors, (np.log10(abs(errors)) - scale["bottom"]) / (scale["top"] - scale["bottom"]))
 
 
-def image(codes: np.ndarray, enlarge: bool = True) -> np.ndarray:
+def image(codes: np.ndarray) -> np.ndarray:
     """H×W×3 colours. A few small coloured cells are grown, so that one bad pixel can be seen."""
     coloured = np.where(abs(codes.astype(int)) > GREYS, codes, 0)
     if max(codes.shape) > _SMALL_CELLS and np.mean(coloured != 0) < _SPARSE:

@@ -26,6 +26,7 @@ PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that h
 _ELEMENTS = 400_000  # of each run that a page holds exactly; a larger result has an overview and an exact part
 _OVERVIEW = 280  # cells a side
 _INPUT_SLICES = 8  # that a page holds besides the selected one
+_SLICE = ["against", "interior", "batch", "channel", "depth", "stretch"]  # what a page of one slice cannot change
 NO_NETWORK = (
     '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; font-src data:; '
     "media-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
@@ -85,6 +86,7 @@ def _side(view: View) -> Side:
         slices = itertools.product(range(shape[0]), range(-is_colour(shape), shape[1]), range(depth))
     else:  # only the slice with the worst pixel, and if that is still too large, the part around it
         view, others = view.at_worst().select(box=None), []
+        note = "To stay small, this page draws only the slice with the worst pixel"
         room = _ELEMENTS // (shape[1] if view.selection.channel < 0 else 1)
         if height * width > room:
             overviews = {scale: view.select(scale=scale).window(_OVERVIEW) for scale in heat.SCALES}
@@ -92,6 +94,11 @@ def _side(view: View) -> Side:
             _, y, x = zyx(view.scene["worst"] or ())
             count = min(height, max(math.isqrt(room), room // width))
             rows, columns = _around(y, count, height), _around(x, room // count, width)
+            note += (
+                f", and has exact values only for rows {rows[0]} to {rows[1] - 1} and columns {columns[0]} to "
+                f"{columns[1] - 1}. Elsewhere it shows an overview"
+            )
+        view.scene = view.scene | Scene(fixed=_SLICE, note=f"{note}. The verdicts cover everything.")
         where = view.selection.where(len(shape), slice(*rows), slice(*columns))
     inputs = {
         f"{n},{c},{z}": view.select(batch=n, channel=c, depth=z, input_box=None, stretch=False).input_window(_OVERVIEW)

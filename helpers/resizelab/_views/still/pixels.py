@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -105,7 +105,3 @@ def rgb(levels: np.ndarray) -> np.ndarray:
         image = np.rint(image * alpha + behind * (1 - alpha)).astype(np.uint8)
     image[levels[0] == NOT_FINITE] = heat.PALETTE[heat.NAN]
     return image
-
-
-def window(result: Any, selection: Selection, scene: Any, most: int) -> Any:
-    return scene.view.select(**selection._asdict()).window(most)

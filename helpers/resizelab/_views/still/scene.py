@@ -170,15 +170,3 @@ def _call(result: Comparison) -> str:
     if any(runner.compiler for runner in result.settings.runners.values()):
         words += f"; backend={compiler.backend!r}{', dynamic=True' if compiler.dynamic else ''}"
     return words
-
-
-class _Described(dict):
-    view: View
-
-
-def describe(result: Comparison, selection: Selection, pending: Any = None) -> dict[str, Any]:
-    view = ResultView(result, selection, pending)
-    scene = _Described(view.scene)
-    scene.view = view
-    scene["panels"] = [panel | {"is_beyond": panel["count"]} for panel in scene["panels"]]
-    return scene

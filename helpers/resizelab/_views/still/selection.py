@@ -53,7 +53,3 @@ def zyx(index: Sequence[int], missing: int = 0) -> tuple[int, ...]:
 
 def is_colour(shape: Sequence[int]) -> bool:
     return shape[1] in (3, 4) and len(shape) > 3
-
-
-def shape_of(result: Any, of: str) -> tuple[int, ...]:
-    return result.judge.problem(of).expected.shape

@@ -47,6 +47,7 @@ class Panel:
     worst: Index | None = None  # of the largest error beyond rounding, or failing that of any
     within: float = 0  # the largest finite error that rounding allows,
     beyond: float = 0  # and the largest that it does not
+    ticks: heat.Ticks = ()  # for its errors beyond rounding
     count: int = 0  # how many errors are beyond rounding
 
 
@@ -67,6 +68,8 @@ class Scene(TypedDict, total=False):
     fixed: list[str]  # the fields of the selection that cannot be changed
     scale: heat.Scale
     scales: dict[str, str]
+    ticks: dict[str, heat.Ticks]  # of the scales that all panels share
+    note: str  # on what a page leaves out
     palette: list[int]  # red, green, blue and alpha for each code
     tones: dict[str, tuple[str, str]]
 
@@ -96,12 +99,15 @@ class View:
     def describe(self, panels: list[Panel], dtype: str, words: Scene) -> None:
         self.panels = {panel.name: panel for panel in panels}
         sizes = [size for panel in panels if (size := max(panel.within, panel.beyond))]
+        scale = heat.shared_scale(sizes or [1])
+        log = heat.ticks(10.0 ** scale["top"], f"±1e{scale['bottom']}")
         self.scene = words | Scene(
             panels=[vars(panel) for panel in panels],
             shape=self.shape,
             worst=max(panels, key=_gravity).worst,
             input={"shape": self.input.shape, "dtype": dtype, "ranges": self.ranges},
-            scale=heat.shared_scale(sizes or [1]),
+            scale=scale,
+            ticks={"log": log, "linear": heat.ticks(scale["max"], "0")},
             scales=heat.SCALES,
             palette=np.insert(heat.PALETTE, 3, 255, axis=1).ravel().tolist(),
             tones=TONES,
@@ -137,6 +143,7 @@ class View:
             breaches.append(largest_in(sizes * outside, where))
         size, peak = max(peaks)
         panel.max = number(size) if math.isfinite(size) else "NaN/inf"
+        panel.ticks = heat.ticks(panel.beyond) if panel.beyond else ()
         if size:
             panel.worst = max(breaches)[1] if panel.count else peak
         return peak

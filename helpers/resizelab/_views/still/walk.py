@@ -22,7 +22,6 @@ from .view import TONES
 
 NAME = "decomposed"
 _CELLS = 128  # a side of the result and its heatmap
-_SMALL_CELLS = 50  # a side, past which one cell is hard to see
 _LEAST_SHARE = 0.0005  # a smaller one would read as 0.0%
 
 
@@ -184,7 +183,7 @@ class Walk:
             at=at,
             size=zyx(view.shape, 1)[1:],
             picture=cards.data_url(pixels.rgb(picture)),
-            heat=cards.data_url(heat.image(codes, enlarge=max(codes.shape) > _SMALL_CELLS)),
+            heat=cards.data_url(heat.image(codes)),
             range=f"colour to ±{number(panel.beyond)}" if panel.count else "within the bound",
             facts=facts.splitlines(),
         )
