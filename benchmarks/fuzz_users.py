@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import by_hand
+import in_process
 import numpy as np
 import resizes
 import torch
@@ -20,8 +21,8 @@ PASSING = ("identical", "rounding", "inconclusive", "convention")
 
 
 def judge(function: Callable[..., Any], case: rl.Case) -> tuple[str, tuple[str, ...]]:
-    row = rl.compare(case, runners=[], custom={"mine": function}).table().loc["mine"]
-    return row["verdict"], row["causes"]
+    finding = in_process.compare(function, case, brief=True).finding("mine")
+    return finding.verdict, finding.causes
 
 
 def random_image(draw: random.Random, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
@@ -69,8 +70,8 @@ def possible_faults(draw: random.Random, case: rl.Case) -> dict[str, dict[str, A
     x, mode, peak = case.input, case.mode, float(case.input.max()) or 1.0
     shift = round(draw.choice([-1, 1]) * draw.uniform(0.1, 1.2), 2)
     gains = [{"factors": (round(draw.uniform(0.7, 0.97), 3),)}, {"offset": round(peak * draw.uniform(0.02, 0.1), 2)}]
-    options: dict[str, list[dict[str, Any]]] = {"gain": gains}
-    options[""] = [{"damage": damage} for damage in ("one pixel", "last line", "noise", "flip", "gamma")]
+    options: dict[str, list[dict[str, Any]]] = {"gain": gains, "flip": [{"flips": True}]}
+    options[""] = [{"damage": damage} for damage in ("one pixel", "last line", "noise", "gamma")]
     if x.shape[1] == 3:
         options["channels"] = [{"reverses": True}]
         gains.append({"factors": (0.9, 1, 0.8)})

@@ -36,6 +36,7 @@ class Planted:
     transposes: bool = False
     rounds: str = "round"
     wraps: bool = False
+    flips: bool = False
     damage: str = ""  # a fault that has no cause to name
 
     def matrix(self, n: int, m: int, k: int, mode: str, corners: bool, antialias: bool) -> np.ndarray:
@@ -79,6 +80,7 @@ class Planted:
             y = y.round() if x.max() > 1 else (y * 255).round() / 255
         factors = torch.tensor(self.factors, dtype=torch.float64).reshape(-1, *[1] * len(size))
         y = _damaged(y * factors + self.offset, self.damage, float(x.abs().max()))
+        y = y.flip(-1) if self.flips else y
         if x.is_floating_point():
             return y.to(x.dtype)
         y = getattr(torch, self.rounds)(y.round(decimals=9))
@@ -93,8 +95,6 @@ def _damaged(y: torch.Tensor, damage: str, peak: float) -> torch.Tensor:
         y[..., -1] = 0
     elif damage == "noise":
         y = y + 0.02 * peak * torch.randn(y.shape, generator=torch.Generator().manual_seed(0))
-    elif damage == "flip":
-        y = y.flip(-1)
     elif damage == "gamma":
         y = peak * (y / peak).clamp(min=0) ** 0.8
     return y

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import in_process
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -70,6 +71,11 @@ def run_mine(function, case):
 
 def judge(function, case, of="output"):
     return run_mine(function, case).finding("mine", of=of)
+
+
+def judge_here(function, case, of="output"):
+    """By the same judge, without the workers."""
+    return in_process.compare(function, case).finding("mine", of=of)
 
 
 def python(source, folder, **environment):

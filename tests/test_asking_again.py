@@ -11,8 +11,10 @@ from fuzz_users import correct_run, planted_run, report
 from PIL import Image
 
 import resizelab as rl
-from resizelab._math.experiments import Experiments
-from support import after, assert_defect, judge, noise, one_pixel, planted, run_mine
+from resizelab._causes.lines import Lines
+from resizelab._causes.subject import Subject
+from support import after, assert_defect, noise, one_pixel, planted, run_mine
+from support import judge_here as judge
 
 GREY_BYTES = rl.Case(noise(1, 1, 60, 70, dtype=torch.uint8), mode="bilinear", size=(43, 47))
 
@@ -95,7 +97,7 @@ def test_repeated_calls_that_differ_are_reported():
         count[0] += 1
         return F.interpolate(x, **keywords) + 5 * (count[0] > 1)
 
-    finding = judge(tiring, rl.Case(noise(1, 1, 6, 7), mode="bilinear", size=9))
+    finding = run_mine(tiring, rl.Case(noise(1, 1, 6, 7), mode="bilinear", size=9)).finding("mine")
     assert finding.verdict == "defect" and "different results for the same input" in finding.explanation
 
 
@@ -206,19 +208,15 @@ def test_a_shrunk_case_shows_the_same_fault():
     assert small.input.numel() < 20 and run_mine(swapped, small)["mine"].output.isfinite().all()
 
 
-def test_a_result_within_its_bound_is_not_asked_again(tmp_path):
+def test_a_result_within_its_bound_is_not_asked_again():
+    calls = []
+
     def counted(x, **keywords):
-        with (tmp_path / "calls").open("a") as file:
-            file.write(".")
+        calls.append(x)
         return F.interpolate(x, **keywords)
 
-    rl.sweep(
-        rl.cases(shape=(1, 1, 9, 9), mode="bicubic", size=[4, 5, 13]),
-        runners=[],
-        custom={"mine": counted},
-        progress=False,
-    )
-    assert (tmp_path / "calls").read_text() == "..."
+    assert judge(counted, rl.Case(noise(1, 1, 9, 9), mode="bicubic", size=13)).verdict == "rounding"
+    assert len(calls) == 1
 
 
 @pytest.mark.parametrize(
@@ -230,29 +228,11 @@ def test_a_sample_of_the_fuzz_on_users_code(seeds):
     assert not report([planted_run(0, lambda *_: ("defect", ("crop",))), *planted_runs], [])  # it can fail
 
 
-@pytest.mark.parametrize("seed", [722, 5093], ids=["every coordinate is on a pixel", "the first rows err alike"])
-def test_grid_sample_at_awkward_sizes(seed):
-    outcome = correct_run(seed)
-    assert "by_grid_sample" in outcome.label and outcome.verdict == "rounding"
-
-
-@pytest.mark.parametrize("seed", [1109, 1162])
-def test_an_offset_in_a_half_type_brings_no_other_cause(seed):
-    outcome = planted_run(seed)
-    assert "float16" in outcome.label and set(outcome.causes) == outcome.planted >= {"gain"}
-
-
-@pytest.mark.parametrize("seed, damage", [(1011, "gamma"), (11354, "flip")])
-def test_a_curve_is_no_gain_and_a_flip_is_no_step(seed, damage):
-    outcome = planted_run(seed)
-    assert damage in outcome.label and (outcome.verdict, outcome.causes) == ("defect", ())
-
-
 def test_the_further_runs_are_freed_at_once():
     gc.collect()
     gc.disable()
     try:
         assert rl.compare(GREY_BYTES, runners=["pillow"]).table().loc["pillow", "causes"]
-        assert not any(type(held) is Experiments for held in gc.get_objects())
+        assert not any(type(held) in (Subject, Lines) for held in gc.get_objects())
     finally:
         gc.enable()

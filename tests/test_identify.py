@@ -92,14 +92,17 @@ def test_the_words_and_keywords():
     match = rl.identify(PHOTO, pipelines.on_bgr_and_normalised(pipelines.pillow("BICUBIC"))(PHOTO))
     assert match.keywords == {"size": pipelines.SIZE, "mode": "bicubic", "antialias": True}
     assert match.calls["torch"].count("F.interpolate") == 1 and "BGR" in match.description
-    assert "divided by 255, then mean (0.485, 0.456, 0.406) and std (0.229, 0.224, 0.225)" in match.description
+    assert (
+        "divides by 255, and normalises with mean (0.485, 0.456, 0.406) and std (0.229, 0.224, 0.225)"
+        in match.description
+    )
     assert rl.identify(PHOTO, AREA(PHOTO)).keywords is None
 
 
 def test_an_opaque_alpha_shares_the_gain_of_the_colours():
     image = np.dstack([PHOTO, np.full(PHOTO.shape[:2], 255, np.uint8)])
     match = rl.identify(image, pipelines.opencv("LINEAR")(image) / 255)
-    assert match.found and "The result is divided by 255." in match.description
+    assert match.found and "Then it divides by 255." in match.description
 
 
 def test_premultiplied_alpha():
@@ -120,7 +123,7 @@ def test_premultiplied_alpha():
 )
 def test_no_match_is_forced(damage):
     match = rl.identify(PHOTO, damage(AREA(PHOTO)))
-    assert not match.found and not match.calls and "The closest is" in match.description
+    assert not match.found and not match.calls and "closest is" in match.description
     assert match.residual.abs().max().item() == pytest.approx(match.max_abs) and match.max_abs > 2
     heatmap = match.figure().axes[3].images[0].get_array().astype(int)
     assert (np.ptp(heatmap, axis=2) > 20).any()
@@ -156,5 +159,6 @@ def test_the_command(tmp_path, capsys):
 def test_the_closest_resize_is_the_true_one_under_the_damage():
     brightened = (255 * (pipelines.pillow("BICUBIC")(PHOTO) / 255) ** 0.8).round().astype(np.uint8)
     assert (
-        "closest is bicubic (a cubic coefficient of -0.5) with antialias" in rl.identify(PHOTO, brightened).description
+        "closest is bicubic with a cubic coefficient of -0.5 (ONNX's cubic_coeff_a), with antialias"
+        in rl.identify(PHOTO, brightened).description
     )

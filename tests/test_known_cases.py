@@ -15,8 +15,8 @@ from random_cases import random_case
 import resizelab as rl
 from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
+from resizelab._causes.subject import Subject
 from resizelab._judge.grades import Grade, first_look, investigate
-from resizelab._math.experiments import Experiments
 from resizelab._math.problem import Trial
 from support import QUICK, noise, one_pixel, preset, python, ramp
 
@@ -267,8 +267,8 @@ def test_a_sample_of_the_random_run():
 
 def grade(problem, output, library):
     """Of a recorded output, which cannot be asked again."""
-    look, own = first_look(problem, output, not library), Trial(problem, output)
-    return look if isinstance(look, Grade) else investigate(own, look, not library, Experiments(own))
+    look = first_look(problem, output)
+    return look if isinstance(look, Grade) else investigate(Subject(Trial(problem, output)), look, not library)
 
 
 @settings(max_examples=25)

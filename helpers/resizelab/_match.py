@@ -31,7 +31,7 @@ class Match:
     @property
     def residual(self) -> torch.Tensor:
         """What is left over: the output minus the exact result of the resize, in float64."""
-        return torch.from_numpy(self._record.problem.error(self._record.output))
+        return torch.from_numpy(self._record.nearest.error(self._record.output))
 
     def figure(self) -> "Figure":
         """The input, the output, the match and what is left over."""

@@ -1,7 +1,7 @@
 """What `compare` returns. It only forwards, and loads each part of the kit when that is first needed."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._case.case import Case
@@ -55,10 +55,20 @@ class Result:
         return pd.DataFrame(rows, columns=None if rows else ["runner"]).set_index("runner")
 
     def weights(self, name: str, axis: int = -1) -> "np.ndarray":
-        """The out×in weights that a runner really applies along a spatial axis of the input, measured by impulses."""
+        """The out×in weights that a runner really applies along a spatial axis of the input, as measured."""
         from ._probes.weights import measure
 
         return measure(self._comparison, name, axis)
+
+    def taps(self, name: str, at: Sequence[int] | None = None) -> "pd.DataFrame":
+        """What one output element (default: the worst) is really made of, measured on the runner as a black box.
+
+        There is a row for each input element that has a weight: its `input` index, and the `measured` and `defined`
+        weights. ValueError for a recorded output, or where the element is no weighted sum.
+        """
+        from ._probes.weights import taps
+
+        return taps(self._comparison, name, at)
 
     def stages(self) -> "Ladder":
         """The same call through each stage of the compiler, and the first at which anything changes."""

@@ -9,7 +9,7 @@ from PIL import Image
 
 from .case import DTYPES, OTHER_DTYPES
 from .decoding import Decoded
-from .images import read_stored, to_tensor
+from .images import check_extent, read_stored, to_tensor
 from .tensors import dtype_name
 
 
@@ -17,13 +17,18 @@ class Layout(NamedTuple):
     """How an image's axes are arranged. `code` turns a tensor so arranged into N, C and the spatial axes."""
 
     code: str
+    inverse: str
+
+    def undo(self, x: torch.Tensor) -> torch.Tensor:
+        return eval(f"x{self.inverse}", {"x": x})
 
     def arrange(self, x: torch.Tensor) -> torch.Tensor:
         return eval(f"x{self.code}", {"x": x})
 
 
-AS_TORCH, BATCH_LAST = Layout(""), Layout(".movedim(-1, 1)")
-CHANNELS_FIRST, CHANNELS_LAST, GREY = Layout("[None]"), Layout(".movedim(-1, 0)[None]"), Layout("[None, None]")
+AS_TORCH, BATCH_LAST = Layout("", ""), Layout(".movedim(-1, 1)", ".movedim(1, -1)")
+CHANNELS_FIRST, CHANNELS_LAST = Layout("[None]", "[0]"), Layout(".movedim(-1, 0)[None]", "[0].movedim(0, -1)")
+GREY = Layout("[None, None]", "[0, 0]")
 
 
 def layouts_for(ndim: int, wanted: int) -> list[Layout]:
@@ -36,7 +41,9 @@ def recorded_values(source: Any) -> torch.Tensor:
     stored = source if isinstance(source, torch.Tensor) else read_stored(source)
     if isinstance(stored, Decoded):
         return (GREY if stored.pixels.ndim == 2 else CHANNELS_LAST).arrange(to_tensor(stored.pixels))
-    return _plain(stored if isinstance(stored, torch.Tensor) else _from_array(stored)).detach().cpu()
+    values = _plain(stored if isinstance(stored, torch.Tensor) else _from_array(stored))
+    check_extent("The output", tuple(values.shape))
+    return values.detach().cpu()
 
 
 def _from_array(array: np.ndarray) -> torch.Tensor:
@@ -65,11 +72,16 @@ def layout_of(x: torch.Tensor, shape: Sequence[int]) -> Layout:
     return AS_TORCH
 
 
+def _pixels(image: Image.Image) -> np.ndarray:
+    """H×W(×C). A palette image gives its colours, and not their numbers."""
+    return np.asarray(image.convert() if image.mode in ("P", "PA") else image)
+
+
 def as_output(output: Any, shape: Sequence[int]) -> tuple[torch.Tensor, Layout | None]:
     """A tensor is taken as it is. An array or PIL image may be laid out as images are, and the layout is returned."""
     if isinstance(output, torch.Tensor):
         return _plain(output), None
     if not isinstance(output, np.ndarray | Image.Image):
         raise TypeError(f"it returned {type(output).__name__}, not a tensor or an array")
-    values = recorded_values(np.asarray(output))
+    values = recorded_values(_pixels(output) if isinstance(output, Image.Image) else output)
     return (layout := layout_of(values, shape)).arrange(values), layout

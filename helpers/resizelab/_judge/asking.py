@@ -1,97 +1,96 @@
-"""The experiments on one run, as further cases for its runner."""
+"""Asking a runner again: with other values, and with other cases."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import torch
 
-from .._case.case import Case, output_shape, per_axis, unchecked
+from .._case.case import Case, per_axis
 from .._case.definition import problem_of
-from .._case.tensors import filled_like, packed_like, to_numpy, with_dtype
-from .._math.experiments import Experiments, noise_like
-from .._math.problem import Problem, Trial
-from .._runners.run import Run
+from .._case.tensors import dtype_name, packed_like, to_numpy
+from .._causes.subject import Refused, Subject, noise_like
+from .._math.problem import Trial
 
-RunAgain = Callable[[Sequence[Case]], list[Run]]
+Respond = Callable[[Case, str, Sequence[np.ndarray]], Iterable[np.ndarray | str]]
+"""Given a case, a value of `of` and some probes: one runner's output for each, or why there is none."""
+
+_BATCH = 1 << 22  # elements, of the probes that travel together and their outputs
 _LEAST_TELLING = {1: 200, 2: 60, 3: 20}  # pixels on an axis, by the number of axes, at which grids are far apart
 _ODD_FACTOR = 1.0137  # moves a scale off its ties
 
 
-def experiments_on(case: Case, run: Run, of: str, own: Trial, run_again: RunAgain | None) -> Experiments:
-    if run_again is None:
-        return Experiments(own)
-    forward = None
-    if of == "grad" and (trial := _trial([case], [run], "output")):
-        forward = experiments_on(case, run, "output", trial, run_again)
-    return Experiments(own, partial(ask, case, of, run_again), partial(_at_other_size, case, of, run_again), forward)
+def subject_of(case: Case, of: str, own: Trial, respond: Respond | None) -> Subject:
+    if respond is None:
+        return Subject(own)
+    ask = partial(_ask, case, of, respond, own.output.shape)
+    return Subject(own, ask, partial(_at_other_size, case, of, respond), dtype_name(case.input.dtype))
 
 
-def with_values(case: Case, values: np.ndarray, of: str = "output") -> Case:
-    """The same call on other data. Shape, strides and dtype are kept, as eager picks its kernel by them."""
-    data = _as_dtype(values, case.input.dtype)
-    if of == "grad":
-        return unchecked(case, given_cotangent=data)
-    return unchecked(case, input=filled_like(case.input, data))
+def _ask(
+    case: Case, of: str, respond: Respond, shape: tuple[int, ...], probes: Iterable[np.ndarray]
+) -> Iterator[np.ndarray]:
+    count, probes = math.ceil(_BATCH / (case.input.numel() + math.prod(shape))), iter(probes)
+    while batch := list(itertools.islice(probes, count)):
+        outputs = []
+        for output in respond(case, of, batch):
+            if isinstance(output, str) or output.shape != shape:
+                raise Refused(output if isinstance(output, str) else "The shape of its output changed.")
+            outputs.append(output)
+        yield from outputs
 
 
-def on_noise(case: Case) -> Case:
-    return with_values(case, noise_like(to_numpy(case.input), seed=1))
-
-
-def _as_dtype(values: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
-    data = torch.from_numpy(np.ascontiguousarray(values).copy() if min(values.strides) < 0 else values)
-    return data % 2 == 1 if dtype == torch.bool else with_dtype(data, dtype)
-
-
-def ask(case: Case, of: str, run_again: RunAgain, inputs: Sequence[np.ndarray]) -> Trial | None:
-    cases = [with_values(case, values, of) for values in inputs]
-    return _trial(cases, run_again(cases), of)
-
-
-def _trial(cases: Sequence[Case], runs: Sequence[Run], of: str) -> Trial | None:
-    """The runs as one, stacked along the batch. None unless each gave values of the right form."""
-    case, outputs = cases[0], [values for run in runs if (values := run.values(of)) is not None]
-    shape = case.input.shape if of == "grad" else output_shape(case)
-    if len(outputs) < len(runs) or any(y.shape != shape or y.dtype != outputs[0].dtype for y in outputs):
+def tried(case: Case, of: str, respond: Respond) -> Trial | None:
+    """A run of another case, unless the runner refuses it."""
+    problem = problem_of(case, of)
+    try:
+        (output,) = _ask(case, of, respond, problem.expected.shape, [np.ascontiguousarray(problem.data)])
+    except Refused:
         return None
-    problems = [problem_of(case, of) for case in cases]
-    if len(problems) == 1:
-        return Trial(problems[0], to_numpy(outputs[0]))
-    first, data = problems[0], np.concatenate([problem.data for problem in problems])
-    return Trial(Problem(data, first.recipe, first.arithmetic, first.transpose), to_numpy(torch.cat(outputs)))
+    return Trial(problem, output)
 
 
-def _at_other_size(case: Case, of: str, run_again: RunAgain) -> Experiments | None:
-    sizes = [
-        _untied(n, m, _LEAST_TELLING[case.input.ndim - 2])
-        for n, m in zip(case.input.shape[2:], case.output_size, strict=True)
-    ]
-    shape = (min(2, len(case.input)), case.input.shape[1], *(n for n, _ in sizes))
-    values = _as_dtype(noise_like(to_numpy(case.input), 1, shape), case.input.dtype)
+def _at_other_size(case: Case, of: str, respond: Respond) -> Subject | None:
+    other = at_other_size(case)
+    own = other and tried(other, of, respond)
+    return (
+        Subject(own, partial(_ask, other, of, respond, own.output.shape), dtype=dtype_name(case.input.dtype))
+        if other and own
+        else None
+    )
+
+
+def on_noise(case: Case, shape: Sequence[int] | None = None, seed: int = 1, **changes: object) -> Case:
+    """The call on noise like its input, with the axes in the same order in memory."""
+    x = case.input
+    values = noise_like(to_numpy(x), seed, tuple(shape or x.shape), dtype_name(x.dtype))
+    return case.replace(
+        input=packed_like(x, torch.from_numpy(values).to(x.dtype)), requires_grad=case.requires_grad, **changes
+    )
+
+
+def at_other_size(case: Case) -> Case | None:
+    """On noise, at nearby sizes that are not tiny, and at which no grid has a tie. None if that is past a limit."""
+    least = _LEAST_TELLING[case.input.ndim - 2]
+    ins, outs = zip(*map(partial(_untied, least=least), case.input.shape[2:], case.output_size), strict=True)
     if case.size is None:
         scales = tuple(scale * _ODD_FACTOR if scale != 1 else scale for scale in per_axis(case.scale_factor, case))
-        amount = {"scale_factor": scales if isinstance(case.scale_factor, tuple) else scales[0]}
-    else:
-        if not isinstance(case.size, tuple):  # the function may expect one number
-            sizes = [(n, max(m for _, m in sizes)) for n, _ in sizes]
-        amount = {"size": tuple(m for _, m in sizes) if isinstance(case.size, tuple) else sizes[0][1]}
+        amount: dict = {"scale_factor": scales if isinstance(case.scale_factor, tuple) else scales[0]}
+    else:  # the function may expect one number
+        amount = {"size": outs if isinstance(case.size, tuple) else max(outs)}
     try:
-        other = case.replace(input=packed_like(case.input, values), **amount)
-    except ValueError:  # past a limit
+        return on_noise(case, (*case.input.shape[:2], *ins), **amount)
+    except ValueError:
         return None
-    runs = run_again([other])
-    trial = _trial([other], runs, of)
-    return trial and Experiments(trial, partial(ask, other, of, run_again))
 
 
 def _untied(n_in: int, n_out: int, least: int) -> tuple[int, int]:
-    """Nearby sizes at which no grid has a tie: an odd input, an even output, and no common factor."""
-    if n_in == n_out == 1:
-        return 1, 1
+    """An odd input and an even output with no common factor."""
     growth = math.ceil(least / max(n_in, n_out))
-    n_in, n_out = n_in * growth + 2 | 1, max(4, n_out * growth + 3 & ~1)
+    n_in = 2 * (n_in * growth // 2) + 3
+    n_out = 2 * (n_out * growth // 2) + 4
     while math.gcd(n_in, n_out) > 1:
         n_in += 2
     return n_in, n_out

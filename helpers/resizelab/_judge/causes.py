@@ -1,21 +1,42 @@
-"""The words for each cause. Each follows the runner's name."""
+"""The words for each cause. Each follows the runner's name, or "it"."""
 
 from collections.abc import Callable, Sequence
 
-from .._math.filters import Cubic
-from .._math.fit import Fit
-from .._math.recipe import AXIS_NAMES, STEPPINGS, Axis, Gain
-from .wording import joined
+import numpy as np
 
+from .._causes.fit import Fit, oriented
+from .._math.problem import Problem, blends
+from .._math.recipe import AXIS_NAMES, STEPPINGS, Axis, Gain, Measured
+from .wording import LINES, joined
+
+NON_FINITE = "differs next to NaN, infinite or overflowing input, where 0 × inf and inf - inf are NaN"
 _THEIRS = "where torch's definition has"
+_MOST_SAID = 4  # numbers, or planes
 
 
-def along(recipe_axes: Sequence[Axis], words: Sequence[str]) -> str:
+def words_for(fit: Fit, definition: Problem) -> dict[str, str]:
+    """For each of a fit's causes, in order. An effect brings its own words."""
+    own = oriented(definition.recipe, fit.recipe.transposed).axes
+    return {
+        cause: WORDS[cause](fit, own) if cause in WORDS else fit.recipe.effect(cause).words
+        for cause in fit.causes(definition)
+    }
+
+
+def along(words: Sequence[str]) -> str:
     """What each axis does, or nothing for one that has no words. It is said once if all do the same."""
     if len(set(words)) == 1:
         return words[0]
-    names = AXIS_NAMES[-len(recipe_axes) :]
-    return joined([f"{said} along the {name}" for said, name in zip(words, names, strict=True) if said])
+    return joined(
+        [f"{said} along the {name}" for said, name in zip(words, AXIS_NAMES[-len(words) :], strict=True) if said]
+    )
+
+
+def _contrast(fit: Fit, own: Sequence[Axis], words: Callable[[Axis], str]) -> tuple[str, str]:
+    """The words for the axes on which they differ from the definition's, and the definition's words there."""
+    pairs = [(words(axis), words(defined)) for axis, defined in zip(fit.recipe.axes, own, strict=True)]
+    theirs = along([said if said != defined else "" for said, defined in pairs])
+    return theirs, joined(list(dict.fromkeys(defined for said, defined in pairs if said != defined)) or [""])
 
 
 def step_words(axis: Axis) -> str:
@@ -26,102 +47,89 @@ def step_words(axis: Axis) -> str:
     return f"{STEPPINGS[axis.stepping].words} = {axis.grid[1]}"
 
 
-def _scale(fit: Fit, own: Sequence[Axis]) -> str:
-    pairs = list(zip(fit.recipe.axes, own, strict=True))
-    changed = [a.step != b.step or all(a.step == b.step for a, b in pairs) for a, b in pairs]
-    theirs, ours = (
-        along(own, [step_words(axis) if c else "" for axis, c in zip(axes, changed, strict=True)])
-        for axes in (fit.recipe.axes, own)
-    )
-    return f"steps by {theirs}, {_THEIRS} {ours}"
-
-
 def shift_words(axes: Sequence[Axis]) -> str:
-    return "a shift of " + along(axes, [f"{axis.shift:.7g} pixels" if axis.shift else "" for axis in axes])
+    return "a shift of " + along([f"{axis.shift:.6g} pixels" if axis.shift else "" for axis in axes])
 
 
 def _alignment(fit: Fit, own: Sequence[Axis]) -> str:
-    axes, parts = fit.recipe.axes, []
-    changed = [a.alignment.words if a.alignment != b.alignment else "" for a, b in zip(axes, own, strict=True)]
-    if any(changed):
-        parts.append(f"at {along(axes, changed)}, {_THEIRS} {own[0].alignment.words}")
-    if any(axis.shift for axis in axes):
-        parts.append(f"with {shift_words(axes)}")
+    theirs, ours = _contrast(fit, own, lambda axis: axis.alignment.words)
+    parts = [f"at {theirs}, {_THEIRS} {ours}"] if theirs else []
+    if any(axis.shift for axis in fit.recipe.axes):
+        parts.append(f"with {shift_words(fit.recipe.axes)}")
     return f"samples {', and '.join(parts)}"
 
 
 def _antialias(fit: Fit, own: Sequence[Axis]) -> str:
-    axes = fit.recipe.axes
-    if axes[0].blurred:
-        return "blurs with a Gaussian of σ = (step - 1)/2 before it samples"
-    if not axes[0].antialias:
-        return "does not antialias (its filter keeps its width)"
-    widths = dict.fromkeys(f"{axis.width:.3g}×" for axis in axes if axis.width > 1)
-    return f"antialiases (its filter is {joined(list(widths) or ['1×'])} as wide)"
+    def words(axis: Axis) -> str:
+        if axis.blurred:
+            return "blurs with a Gaussian of σ = (step - 1)/2 before it samples"
+        return "antialiases" if axis.antialias else "does not antialias"
+
+    widths = list(dict.fromkeys(f"{axis.width:.3g}×" for axis in fit.recipe.axes if axis.width > 1))
+    return _contrast(fit, own, words)[0] + (f" (its filter is {joined(widths)} as wide)" if widths else "")
 
 
-def _filter(fit: Fit, own: Sequence[Axis]) -> str:
-    theirs, ours = fit.recipe.axes[0].filter, own[0].filter
-    both_cubic = isinstance(theirs, Cubic) and isinstance(ours, Cubic)
-    return f"uses {theirs.words} {_THEIRS} {f'{ours.coefficient:g}' if both_cubic else ours.words}"  # type: ignore[attr-defined]
-
-
-def _border(fit: Fit, own: Sequence[Axis]) -> str:
-    return f"{fit.recipe.axes[0].border.words} at the border, where torch's definition {own[0].border.words}"
-
-
-def crop_words(axes: Sequence[Axis]) -> str:
-    crops = [axis.crop for axis in axes if axis.crop]
-    size = "×".join(str(crop.length) for crop in crops)
-    spare = [abs(a.sizes[0] - a.n_in) + abs(a.sizes[1] - a.n_out) for a in axes]
-    is_centred = all(abs(2 * crop.start - n) <= 1 for crop, n in zip(crops, spare, strict=True))
-    corner = f"row {crops[0].start} and column {crops[1].start}"
-    place = f"the centre (from {corner})" if is_centred else f"from {corner}"
-    if crops[0].before:
-        return f"crops {size} out of the input, {'at ' if is_centred else ''}{place}, before it resizes"
-    return f"resizes to {size}, then crops {place}"
-
-
-def clamp_words(fit: Fit) -> str:
-    clamp = fit.recipe.clamp
-    assert clamp
-    limits = "[{:g}, {:g}]".format(*clamp.limits) if clamp.limits else "the range of its input"
-    return f"clamps to {limits} " + (f"after the {clamp.between} pass too" if clamp.between else "at the end")
+def window_words(fit: Fit, own: Sequence[Axis] = ()) -> str:
+    """A crop or a pad, before or after the resize."""
+    recipe, steps = fit.recipe, {True: list[str](), False: list[str]()}
+    for axis, noun in zip(recipe.axes, LINES[-len(recipe.axes) :], strict=True):
+        first, last = axis.margins
+        if axis.window and axis.pads:
+            steps[axis.window.before].append(
+                f"pads {noun}s ({-first} before and {-last} after) with {numbers_words(recipe.fill)}"
+            )
+        elif axis.window:
+            kept = axis.window.length if axis.window.before else axis.n_out
+            steps[axis.window.before].append(f"crops {noun}s {first} to {first + kept - 1}")
+    resizes = f"resizes to {'×'.join(str(axis.sizes[1]) for axis in recipe.axes)}"
+    return ", then ".join([joined(parts) for parts in (steps[True], [resizes], steps[False]) if parts])
 
 
 def numbers_words(numbers: Sequence[float]) -> str:
-    listed = ", ".join(f"{value:.8g}" for value in numbers[:4])
-    return listed if len(numbers) == 1 else f"({listed}{', …' if len(numbers) > 4 else ''})"
+    listed = ", ".join(f"{value:.7g}" for value in numbers[:_MOST_SAID])
+    return listed if len(numbers) == 1 else f"({listed}{', …' if len(numbers) > _MOST_SAID else ''})"
 
 
-def gain_words(gain: Gain) -> str:
-    parts = []
-    if set(gain.factors) != {1}:
-        parts.append(
-            f"multiplies {'the result' if len(gain.factors) == 1 else 'its channels'} by {numbers_words(gain.factors)}"
-        )
-    if set(gain.offsets) != {0}:
-        parts.append(
-            f"adds {numbers_words(gain.offsets)} to {'every value' if len(gain.offsets) == 1 else 'its channels'}"
-        )
+def _gain(fit: Fit, own: Sequence[Axis]) -> str:
+    (factors, offsets), parts = fit.recipe.gain or Gain(), []
+    if set(factors) != {1}:
+        parts.append(f"multiplies {'the result' if len(factors) == 1 else 'its channels'} by {numbers_words(factors)}")
+    if set(offsets) != {0}:
+        parts.append(f"adds {numbers_words(offsets)} to {'every value' if len(offsets) == 1 else 'its channels'}")
     return " and ".join(parts)
 
 
+def _mix_words(mix: Measured | None, noun: str) -> str:
+    assert mix
+    matrix, sources = mix.values, mix.values.argmax(axis=1).tolist()
+    if not blends(mix) and noun == "channel" and sources in ([2, 1, 0], [2, 1, 0, 3]):
+        return "reverses the channels (RGB for BGR)"
+    if not blends(mix):
+        return f"takes its {noun}s from the input's {numbers_words(sources)}"
+    changed = np.flatnonzero((matrix != np.eye(*matrix.shape)).any(axis=1))[:_MOST_SAID]
+    return (
+        "makes "
+        + joined([f"{noun} {k} from {numbers_words(matrix[k].tolist())}" for k in changed])
+        + f" times the input's {noun}s"
+    )
+
+
 def _precision(fit: Fit, own: Sequence[Axis]) -> str:
-    coarse, parts = fit.recipe.axes[0].coarse, []
-    if coarse:
-        parts.append(coarse.words)
+    parts = list(dict.fromkeys(axis.coarse.words for axis in fit.recipe.axes if axis.coarse))
     if fit.arithmetic.any_step:
-        parts.append(
-            f"rounds its values to {fit.arithmetic.name}" + (" at some step" if not fit.arithmetic.whole else "")
-        )
+        parts.append(f"rounds its values to {fit.arithmetic.name}" + ("" if fit.arithmetic.whole else " at some step"))
     return " and ".join(parts)
 
 
 def _truncation(fit: Fit, own: Sequence[Axis]) -> str:
-    if fit.bias == "up":
-        return "always rounds up, where it should round to the nearest"
-    return f"truncates (it rounds {fit.bias}), where it should round to the nearest"
+    how = "always rounds up" if fit.bias == "up" else f"truncates (it rounds {fit.bias})"
+    return f"{how}, where it should round to the nearest"
+
+
+def _flip(fit: Fit, own: Sequence[Axis]) -> str:
+    return "is mirrored along the " + joined(
+        [n for a, n in zip(fit.recipe.axes, AXIS_NAMES[-len(own) :], strict=True) if a.flip]
+    )
 
 
 def _axes(fit: Fit, own: Sequence[Axis]) -> str:
@@ -130,34 +138,24 @@ def _axes(fit: Fit, own: Sequence[Axis]) -> str:
     return "swaps the steps of height and width"
 
 
-def _overflow(fit: Fit, own: Sequence[Axis]) -> str:
-    if fit.recipe.overflow == "sum":
-        return "adds up in the input's integer type, so its sums wrap around"
-    return "lets values beyond the integer range wrap around, where it should saturate"
+def _contrasting(template: str, words: Callable[[Axis], str]) -> Callable[[Fit, Sequence[Axis]], str]:
+    return lambda fit, own: template.format(*_contrast(fit, own, words))
 
 
 WORDS: dict[str, Callable[[Fit, Sequence[Axis]], str]] = {
-    "scale": _scale,
-    "crop": lambda fit, own: crop_words(fit.recipe.axes),
+    "flip": _flip,
+    "scale": _contrasting(f"steps by {{}}, {_THEIRS} {{}}", step_words),
+    "crop": window_words,
+    "pad": window_words,
     "alignment": _alignment,
     "antialias": _antialias,
-    "filter": _filter,
-    "border": _border,
+    "filter": _contrasting(f"uses {{}}, {_THEIRS} {{}}", lambda axis: axis.filter.words),
+    "border": _contrasting("has another border: it {}, where torch's definition {}", lambda axis: axis.border.words),
     "axes": _axes,
-    "channels": lambda fit, own: "reverses the channels (RGB for BGR)",
-    "alpha": lambda fit, own: "premultiplies the colours by alpha, and divides by it afterwards",
-    "clamp": lambda fit, own: clamp_words(fit),
-    "overflow": _overflow,
-    "gain": lambda fit, own: gain_words(fit.recipe.gain or Gain()),
+    "batch": lambda fit, own: _mix_words(fit.recipe.items, "batch item"),
+    "channels": lambda fit, own: _mix_words(fit.recipe.channels, "channel"),
+    "gain": _gain,
     "precision": _precision,
     "truncation": _truncation,
     "tie": lambda fit, own: "takes the other pixel where a coordinate lies on a boundary, within its own rounding",
 }
-NON_FINITE = "differs next to NaN, infinite or overflowing input, where 0 × inf and inf - inf are NaN"
-
-
-def shape_words(got: tuple[int, ...], want: tuple[int, ...]) -> str:
-    words = f"returns the shape {got} {_THEIRS} {want}"
-    if len(got) == len(want) > 3 and got == (*want[:-2], want[-1], want[-2]):
-        return f"{words} (height and width are swapped)"
-    return words

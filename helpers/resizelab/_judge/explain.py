@@ -8,7 +8,7 @@ from .._case.case import sampling_scales, wants_grad
 from .._case.tensors import to_numpy
 from .._runners.run import Run
 from .findings import Finding
-from .grades import Grade
+from .grades import RIGHT, Grade
 from .judge import Judge, shared_kernels
 from .wording import counted, joined, number
 
@@ -23,7 +23,7 @@ def explain(judge: Judge, finding: Finding, a: Run, b: Run, reference: Run) -> s
     if finding.verdict == "not-compared":
         return " ".join(dict.fromkeys(filter(None, (_missing(judge, run, of) for run in (a, b)))))
     grades = {run: graded for run in (a, b) if (graded := judge.grade(run, of))}
-    astray = [run for run, graded in grades.items() if graded.kind not in ("rounding", "inconclusive")]
+    astray = [run for run, graded in grades.items() if graded.kind not in RIGHT]
     astray.sort(key=lambda run: run.name not in finding.blamed)
     sentences = [_astray(judge, run, grades[run], of) for run in astray]
     if not astray or reference not in (a, b):
@@ -35,7 +35,7 @@ def explain(judge: Judge, finding: Finding, a: Run, b: Run, reference: Run) -> s
         for run, graded in grades.items()
         if graded.row_wide
     ]
-    if finding.verdict in ("rounding", "inconclusive"):
+    if finding.verdict in RIGHT:
         hidden = max(float(np.max(judge.bound(run, of))) for run in (a, b))
         sentences.append(f"A fault smaller than the bound, which reaches {number(hidden)}, could hide here.")
     if any(graded.kind == "inconclusive" for graded in grades.values()):
@@ -105,21 +105,17 @@ def _astray(judge: Judge, run: Run, graded: Grade, of: str) -> str:
     name = _title(run, of)
     if graded.unsteady:
         return f"{name} gives different results for the same input: its first was right, and a later one was not."
-    if not graded.causes:
+    name = f"{run.name}'s backward" if of == "grad" and graded.causes else name
+    sentences = [f"{'It also' if k else name} {words}." for k, words in enumerate(dict.fromkeys(graded.words))]
+    if not sentences:
         verb = "is wrong" if graded.kind == "defect" else "differs from the reference"
-        sentences = [
-            f"{name} {verb} {graded.where or 'in places'}, and no cause was found.",
-            _breach(judge, run, graded, of),
-        ]
-        if graded.how:
-            sentences.append(f"{'That value is' if graded.outside == 1 else 'Those values are'} {graded.how}.")
-        return " ".join(filter(None, sentences))
-    first, *more = graded.words
-    name = f"{run.name}'s backward" if of == "grad" else name
-    sentences = [f"{name} {first}.", *(f"It also {words}." for words in more)]
+        sentences.append(f"{name} {verb} {graded.where or 'in places'}, and no cause was found among those with names.")
     if graded.kind == "convention":
         sentences.append("That is another valid convention." if run.ran != "library" else "That is its convention.")
-    sentences += [_breach(judge, run, graded, of), _confirmation(graded)]
+    sentences += [*graded.measured, _breach(judge, run, graded, of)]
+    if graded.how and not graded.causes:
+        sentences.append(f"{'That value is' if graded.outside == 1 else 'Those values are'} {graded.how}.")
+    sentences.append(_confirmation(graded))
     case = judge.case
     if (
         "scale" in graded.causes
@@ -135,7 +131,7 @@ def _breach(judge: Judge, run: Run, graded: Grade, of: str) -> str:
     problem, values = judge.problem(of), run.values(of)
     assert values is not None
     if graded.breach is None:
-        if {"truncation", "gain"} & set(graded.causes) and not graded.outside:
+        if {"truncation", "gain"} & set(graded.causes) and graded.within is not None:
             mean = float(np.nanmean(problem.error(to_numpy(values))))
             return f"No single value is beyond rounding, but the errors lean one way: their mean is {number(mean)}."
         return ""
@@ -157,11 +153,8 @@ def _confirmation(graded: Grade) -> str:
     if graded.within is None:
         return ""
     how = f"to within {number(graded.within)}" if graded.within else "exactly"
-    words = f"Changed in the same way, the reference gives every value {how}"
-    if graded.asked_again:
-        words += ", and predicts a second run on other input."
-    else:
-        words += ". There was no second run to confirm it."
+    words = f"{'The measured weights give' if graded.where else 'That gives'} every value {how}. "
+    words += "Confirmed on a second input." if graded.asked_again else "There was no second run to confirm it."
     if graded.others:
         words += f" Other explanations fit too: it {joined(graded.others, 'or it')}."
     return words

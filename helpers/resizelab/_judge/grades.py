@@ -1,20 +1,26 @@
 """Grade one side against the reference."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._math import rounding
+from .._causes import rounding
+from .._causes.confirm import confirm
+from .._causes.driver import Answer, explain
+from .._causes.fit import Fit
+from .._causes.subject import Refused, Subject
 from .._math.arrays import chunks, rms, sample
-from .._math.experiments import Experiments
-from .._math.fit import Fit
 from .._math.problem import Check, Problem, Trial
-from .._math.search import Search
-from . import causes, symptoms
+from .._math.recipe import Gain, Recipe
+from . import causes, sizes, symptoms
+from .measured import rows_words
 
 TORCH_CONVENTIONS = {"tie", "clamp", "non-finite"}  # what torch's definition leaves open
+RIGHT = ("rounding", "inconclusive")
 _TOO_COARSE = 0.1  # a bound of this share of the values' size decides nothing
 _CLEARLY_FINE = 1e-3  # a bound under this share of the input's peak needs no closer look
+_LOUDEST = 2**15 - 1  # of noise in a wide integer type, whose sums float32 must still hold
 
 
 class Grade(NamedTuple):
@@ -25,69 +31,141 @@ class Grade(NamedTuple):
     outside: int = 0  # elements beyond the bound
     row_wide: bool = False  # whether it earned the bound for normalised coordinates
     breach: tuple[int, ...] | None = None  # the worst of those elements
-    within: float | None = None  # how closely its causes reproduce it
-    asked_again: bool = False  # whether they also predicted a second run
-    where: str = ""  # with no cause: where it is wrong,
+    within: float | None = None  # how closely its causes, or its measured weights, reproduce it
+    asked_again: bool = False  # whether they also predicted a second input
+    where: str = ""  # if names do not cover it all: where it is wrong,
     how: str = ""  # what the wrong values are like,
     symptom: str = ""  # and whether they are "non-finite", "zeros" or other "values"
     unsteady: bool = False  # this is the grade of a later call on the same input, as the first was right
-    fit: Fit | None = None  # the recipe itself, which is not saved
+    measured: tuple[str, ...] = ()  # sentences on what else further runs showed
+    fit: Fit | None = None  # the recipe itself, if names cover it all. It is not saved.
 
 
-def first_look(problem: Problem, output: np.ndarray, claims_torch: bool) -> Grade | Check:
-    """The grade, if it needs no experiment. Else the check that calls for one."""
+def first_look(problem: Problem, output: np.ndarray) -> Grade | Check:
+    """The grade, if it needs no further run. Else the check that calls for one."""
     if output.shape != problem.expected.shape:
-        words = causes.shape_words(output.shape, problem.expected.shape)
-        return Grade("defect" if claims_torch else "convention", ("shape",), (words,))
+        return Check(np.zeros(0, bool), 0, 0)
     with np.errstate(all="ignore"):
         check = problem.check(output)
-        if check.beyond or rounding.looks_biased(Trial(problem, output)):
-            return check
-        return _within_bound(problem, check)
+        graded = (
+            None if check.beyond or rounding.looks_biased(Trial(problem, output)) else _within_bound(problem, check)
+        )
+    return graded if graded and graded.kind != "inconclusive" else check
 
 
-def investigate(own: Trial, check: Check, claims_torch: bool, experiments: Experiments) -> Grade:
-    problem, output = own
+def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
+    """The grade of an output that `first_look` could not grade."""
+    problem, output = subject.own
+    if output.shape != problem.expected.shape:
+        return _of_other_shape(subject, claims_torch)
     with np.errstate(all="ignore"):
-        search = Search(experiments, check)
-        fits = [search.as_on_own_input(fit) for fit in (search.simplest() if check.beyond else search.bias())]
-        ids = fits[0].causes(problem) if fits else ()
-        if not check.beyond and not fits:  # its bias was only the input's doing
+        if check.beyond:
+            return _graded(subject, check, explain(subject), claims_torch)
+        try:
+            graded = _biased(subject, check, claims_torch) or _within_bound(problem, check)
+            return graded.kind == "inconclusive" and _on_loud_noise(subject, claims_torch) or graded
+        except Refused:
             return _within_bound(problem, check)
-        breach = problem.worst(output, check.outside) if check.beyond else None
-        if not fits:
-            symptom, how = symptoms.how_words(problem, output, check.outside)
-            where = symptoms.where_words(check.outside)
-            kind = "defect" if claims_torch else "unexplained"
-            return Grade(kind, outside=check.beyond, breach=breach, where=where, how=how, symptom=symptom)
-        if not ids:
-            return _within_bound(problem, check)._replace(row_wide=fits[0].normalised)
-        graded = _explained(own, fits, claims_torch, asked_again=search.experiments.noise is not None)
-        return graded._replace(outside=check.beyond, breach=breach)
 
 
-def _explained(own: Trial, fits: list[Fit], claims_torch: bool, asked_again: bool) -> Grade:
-    (problem, output), (fit, *others) = own, fits
+def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
+    """For an output within its bound: the definition with a bias, or with an offset in its levels, if that fits."""
+    problem = subject.own.problem
+    if not rounding.looks_biased(subject.own):
+        return None
+    fit = confirm(subject, subject.ask and subject.on_noise(1), problem.recipe)
+    if not (fit and (fit.bias or fit.recipe.gain and problem.arithmetic.whole)):
+        return None
+    return _graded(subject, check, Answer(fit, fit.recipe, is_confirmed=bool(subject.ask)), claims_torch)
 
-    def words(fit: Fit) -> dict[str, str]:
-        return {cause: causes.WORDS[cause](fit, problem.recipe.axes) for cause in fit.causes(problem)}
 
-    said, suspect = words(fit), problem.under(fit.recipe, fit.allowed)
+def _on_loud_noise(subject: Subject, claims_torch: bool) -> Grade | None:
+    """A gross fault can hide in a dim input. Noise that fills an integer type, or runs from 0 to 1, shows it."""
+    data = subject.own.problem.data
+    if not subject.ask:
+        return None
+    top = min(np.iinfo(data.dtype).max, _LOUDEST) if data.dtype.kind in "iu" and subject.dtype != "bool" else 1
+    loud = replace(subject, own=subject.trial([subject.noise_up_to(top)]))
+    check = loud.own.problem.check(loud.own.output)
+    graded = check.beyond and _graded(loud, check, explain(loud), claims_torch)
+    if not graded or graded.kind not in ("defect", "unexplained"):
+        return None
+    shown = f"This input hides that within rounding. On noise from 0 to {top}, {check.beyond:,} values are beyond it."
+    return graded._replace(outside=0, breach=None, within=None, measured=(shown, *graded.measured), fit=None)
+
+
+def _of_other_shape(subject: Subject, claims_torch: bool) -> Grade:
+    """A library's size is a convention if a way of rounding gives it, and its values at that size have names."""
+    problem, output = subject.own
+    words = sizes.shape_words(output.shape, problem.expected.shape)
+    reason = sizes.size_reason(output.shape, problem.expected.shape, problem.recipe.axes)
+    graded = Grade("defect" if claims_torch else "unexplained", ("shape",), (words,), measured=(reason,) * bool(reason))
+    if claims_torch or not reason:
+        return graded
+    axes = tuple(axis._replace(n_out=m) for axis, m in zip(problem.recipe.axes, output.shape[2:], strict=True))
+    resized = Subject(Trial(problem.under(Recipe(axes)), output), subject.ask, dtype=subject.dtype)
+    look = first_look(*resized.own)
+    values = look if isinstance(look, Grade) else investigate(resized, look, claims_torch)
+    if values.kind == "unexplained":
+        return graded._replace(measured=(reason, "Its values at that size have no known cause."))
+    return graded._replace(kind="convention", measured=(reason, *(f"It also {said}." for said in values.words)))
+
+
+def _graded(subject: Subject, check: Check, answer: Answer, claims_torch: bool) -> Grade:
+    answer = answer._replace(fit=answer.fit and _as_on_own_input(subject.own, answer.fit))
+    (problem, output), fit = subject.own, answer.fit
+    breach = problem.worst(output, check.outside) if check.beyond else None
+    graded = Grade("defect" if claims_torch else "unexplained", outside=check.beyond, breach=breach)
+    is_named = fit and not answer.named
+    if not is_named:
+        symptom, how = symptoms.how_words(problem, output, check.outside)
+        graded = graded._replace(where=symptoms.where_words(check.outside), how=how, symptom=symptom)
+    if not fit:
+        return graded
+    suspect, named = fit.on(subject.own), fit
+    if answer.named and breach:
+        named, gain = _named_part(answer)
+        graded = graded._replace(measured=tuple(rows_words(answer, subject, breach, gain)))
+    said = causes.words_for(named, problem)
+    if is_named and not said:
+        return _within_bound(problem, check)._replace(row_wide=fit.normalised)
     if not problem.extremes.all_finite and suspect.check(output).non_finite:
         said["non-finite"] = causes.NON_FINITE
-    is_defect = claims_torch and not said.keys() <= TORCH_CONVENTIONS
-    if is_defect:  # how a wrong grid breaks its ties is beside the point
+    if is_named and (said.keys() <= TORCH_CONVENTIONS or not claims_torch and "batch" not in said):
+        graded = graded._replace(kind="convention")
+    else:  # how a wrong grid breaks its ties is beside the point
         said.pop("tie", None)
     errors = (np.abs(suspect.error(output, where)) for where in chunks(output.shape))
-    return Grade(
-        "defect" if is_defect else "convention",
-        tuple(said),
-        tuple(said.values()),
-        tuple(" and ".join(words(other).values()) for other in others),
+    return graded._replace(
+        causes=tuple(said),
+        words=tuple(said.values()),
+        others=_other_explanations(answer, problem),
         within=max(float(error.max(initial=0, where=np.isfinite(error))) for error in errors),
-        asked_again=asked_again,
-        fit=fit,
+        asked_again=answer.is_confirmed,
+        fit=fit if is_named else None,
     )
+
+
+def _named_part(answer: Answer) -> tuple[Fit, float]:
+    """The fit on its nearest named axes. If most rows have no name, a gain is only their sum, and is given apart."""
+    assert answer.fit
+    recipe = answer.fit.recipe._replace(axes=tuple(axis for axis, _ in answer.named))
+    factors, offsets = recipe.gain or Gain()
+    if all(2 * len(odd) <= axis.n_out for axis, odd in answer.named) or len(factors) > 1:
+        return answer.fit._replace(recipe=recipe), 1
+    return answer.fit._replace(recipe=recipe._replace(gain=Gain(offsets=offsets) if any(offsets) else None)), factors[0]
+
+
+def _other_explanations(answer: Answer, problem: Problem) -> tuple[str, ...]:
+    """Those with other causes, and no more of them, that the measurements cannot tell from the fit."""
+    assert answer.fit
+    own = set(Fit(Recipe(answer.fit.recipe.axes), problem.arithmetic).causes(problem)) - {"tie"}
+    found: dict[frozenset[str], str] = {}
+    for recipe in answer.others if own and not answer.fit.recipe.transposed else ():
+        said = causes.words_for(Fit(recipe.on_axes(nudges=None), problem.arithmetic), problem)
+        if said and len(said) <= len(own) and said.keys() != own:
+            found.setdefault(frozenset(said), " and ".join(said.values()))
+    return tuple(found.values())
 
 
 def _within_bound(problem: Problem, check: Check) -> Grade:
@@ -105,3 +183,16 @@ def _is_too_coarse(problem: Problem) -> bool:
     # In a fine type, a result that cancels to nothing is still known well beside its input.
     size = max(rms(want[finite]), 0 if coarse else _TOO_COARSE * peak)
     return rms(bound[finite]) > _TOO_COARSE * size
+
+
+def _as_on_own_input(own: Trial, fit: Fit) -> Fit:
+    """Without an effect or a tie that only the noise shows."""
+    recipe = fit.recipe
+    simpler = [recipe.without(effect.cause) for effect in recipe.effects] + [
+        recipe.on_axes(nudges=None)
+    ] * fit.breaks_ties
+    shown = next(
+        filter(lambda option: option.on(own).passes(own.output), (fit._replace(recipe=option) for option in simpler)),
+        None,
+    )
+    return _as_on_own_input(own, shown) if shown else fit

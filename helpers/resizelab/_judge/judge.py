@@ -1,7 +1,7 @@
 """Grades the runs of one case, each once, and pairs them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,23 +11,29 @@ import torch
 from .._case.case import Case, wants_grad
 from .._case.definition import problem_of
 from .._case.tensors import to_numpy
+from .._causes.subject import Subject
 from .._math.arrays import Gap, difference, gap
 from .._math.problem import Check, Problem, Trial
 from .._runners.run import Run
 from .._runners.runner import Runner
-from .asking import experiments_on
+from .asking import subject_of
 from .findings import Finding
-from .grades import Grade, first_look, investigate
+from .grades import RIGHT, Grade, first_look, investigate
+from .measured import taps_words
+from .variants import when_words
 
 _GRAVEST_FIRST = ("defect", "unexplained", "convention", "inconclusive", "rounding")
+_MOST_COMPILES = 2  # of variants, to say when a compiled run goes wrong
 _REFERENCE_CALL = "# One sparse float64 matrix per axis, from exact coordinates. No torch is involved.\n"
 
 
 class Judge:
+    """`respond` is an `asking.Respond` that takes the runner first. A `brief` judge makes no run just for words."""
+
     def __init__(
-        self, case: Case, runners: Mapping[str, Runner], run_again: Callable[[Runner, Sequence[Case]], list[Run]]
+        self, case: Case, runners: Mapping[str, Runner], respond: Callable[..., Any], brief: bool = False
     ) -> None:
-        self.case, self.runners, self.run_again = case, runners, run_again
+        self.case, self.runners, self.respond, self.brief = case, runners, respond, brief
         self.device: str | None = None  # where the runs were made, if not on the case's own device
         self._problems: dict[str, Problem] = {}
         self._grades: dict[tuple[str, str], Grade | Check] = {}
@@ -49,21 +55,35 @@ class Judge:
         if values is None or run.ran == "reference" or not len(self.case.input):
             return None
         if (run.name, of) not in self._grades:
-            claims_torch = self.runners[run.name].claims_torch
-            self._grades[run.name, of] = first_look(self.problem(of), to_numpy(values), claims_torch)
+            self._grades[run.name, of] = first_look(self.problem(of), to_numpy(values))
         return self._grades[run.name, of]
 
+    def subject(self, run: Run, of: str) -> Subject:
+        runner, values = self.runners[run.name], run.values(of)
+        assert values is not None
+        respond = None if runner.refusal else partial(self.respond, runner)
+        return subject_of(self.case, of, Trial(self.problem(of), to_numpy(values)), respond)
+
+    def _investigated(self, run: Run, of: str, check: Check) -> Grade:
+        """If names do not cover it all: with the taps of its worst output, and with what makes it right."""
+        runner, subject = self.runners[run.name], self.subject(run, of)
+        graded = investigate(subject, check, runner.claims_torch)
+        if graded.fit or not graded.breach or not subject.ask or self.brief:
+            return graded
+        with np.errstate(all="ignore"):
+            measured = graded.measured or taps_words(subject, graded.breach)
+            most = _MOST_COMPILES if runner.compiler else None
+            when = when_words(self.case, of, partial(self.respond, runner), graded.breach, most)
+        return graded._replace(measured=(*measured, *when))
+
     def grade(self, run: Run, of: str) -> Grade | None:
-        graded, values = self.first_look(run, of), run.values(of)
-        if graded is None or values is None:
+        graded = self.first_look(run, of)
+        if graded is None:
             return None
         runner = self.runners[run.name]
         if isinstance(graded, Check):
-            own = Trial(self.problem(of), to_numpy(values))
-            again = None if runner.refusal else partial(self.run_again, runner)
-            experiments = experiments_on(self.case, run, of, own, again)
-            graded = self._grades[run.name, of] = investigate(own, graded, runner.claims_torch, experiments)
-        is_right = graded.kind in ("rounding", "inconclusive")
+            graded = self._grades[run.name, of] = self._investigated(run, of, graded)
+        is_right = graded.kind in RIGHT
         if is_right and of == "output" and run.repeated is not None and self._is_wrong(run.repeated, graded):
             graded = Grade("defect" if runner.claims_torch else "unexplained", unsteady=True)
             self._grades[run.name, of] = graded
@@ -72,7 +92,7 @@ class Judge:
     def is_within_bound(self, run: Run, of: str) -> bool:
         """Whether every value is known to be, with no further run."""
         look = self.first_look(run, of)
-        return look is None or isinstance(look, Grade) and look.kind in ("rounding", "inconclusive")
+        return look is None or isinstance(look, Grade) and look.kind in RIGHT
 
     def _is_wrong(self, output: torch.Tensor, graded: Grade) -> bool:
         problem = self._allowed("output", graded)

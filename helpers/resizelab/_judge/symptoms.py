@@ -3,9 +3,8 @@
 import numpy as np
 
 from .._math.problem import Problem
-from .wording import joined, number
+from .wording import LINES, joined, number
 
-_LINES = ("slice", "row", "column")
 _FEW = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _BORDER_SHARE = 8  # the border is at most an eighth of an axis
 _MOST_VALUES = 100_000  # that are looked at
@@ -27,7 +26,7 @@ def _touched(mask: np.ndarray, axis: int) -> list[int]:
 
 
 def _spatial_words(mask: np.ndarray, count: int) -> str:
-    nouns = _LINES[-mask.ndim :] if mask.ndim > 1 else ("pixel",)
+    nouns = LINES[-mask.ndim :] if mask.ndim > 1 else ("pixel",)
     spans = [_span_words(_touched(mask, k), n, nouns[k]) for k, n in enumerate(mask.shape)]
     if count == 1:
         return "in one pixel, in " + " and ".join(filter(None, spans)) if any(spans) and mask.ndim > 1 else _in(spans)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+LINES = ("slice", "row", "column")  # of the last three axes
+
 
 def number(value: float) -> str:
     """Three digits, in the form that reads best."""

@@ -9,7 +9,6 @@ import numpy as np
 
 _CHUNK = 1 << 20  # elements converted to float64 at once
 _SAMPLE = 200_000
-_ENOUGH_FOR_A_GAIN = 24  # values
 
 
 class Gap(NamedTuple):
@@ -67,22 +66,6 @@ def gap(a: np.ndarray, b: np.ndarray, finite: bool = False) -> Gap:
 
 def saturate(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else values
-
-
-def unsaturated(values: np.ndarray, mask: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
-    """The mask without the least and greatest values, which may be saturated, wherever the rest can settle a gain."""
-
-    def ends(where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        low = values.min(axis, keepdims=True, where=where, initial=np.inf)
-        return low, values.max(axis, keepdims=True, where=where, initial=-np.inf)
-
-    low, high = ends(mask)
-    inner = mask & (values > low) & (values < high)
-    inner_low, inner_high = ends(inner)
-    count = inner.sum(axis, keepdims=True)
-    is_most = 2 * count > mask.sum(axis, keepdims=True)
-    is_varied = (count >= _ENOUGH_FOR_A_GAIN) & (2 * (inner_high - inner_low) > high - low)
-    return np.where(is_most | is_varied, inner, mask)
 
 
 def to_bits(values: np.ndarray, bits: int) -> np.ndarray:

@@ -83,7 +83,7 @@ def _sums(axis: Axis, transpose: bool) -> _Sums:
 
 def _weight_error(axis: Axis, arithmetic: Arithmetic) -> float:
     """The absolute error of each weight, before a widened filter shares it out."""
-    error = axis.filter.weight_error * arithmetic.compute
+    error = axis.filter.weight_error * arithmetic.compute + (axis.weights.doubt if axis.weights else 0)
     if axis.antialias:  # the normalisation doubles it
         error *= 2
     elif axis.filter.complementary:
@@ -109,17 +109,17 @@ def _terms(axis: Axis, arithmetic: Arithmetic, transpose: bool, relative: float,
         for sign in signs:
             moved = reference.find_taps(axis, nudge=sign * probe[:, 0])
             change = np.hstack([moved.weight, -weight]) * (delta / probe)
-            moves.append(build(np.hstack([moved.pixel, index]), change, axis.n_in))
+            moves.append(build(np.hstack([moved.pixel, index]), change, axis.columns))
             if build is reference.sparse:
                 moves[-1].sum_duplicates()
     error = relative * np.abs(weight) + absolute / axis.width
     size = np.abs(weight) + error + drift / axis.width
-    matrices = [build(index, values, axis.n_in) for values in (weight, size, error)]
+    matrices = [build(index, values, axis.columns) for values in (weight, size, error)]
     if moves and (crossing := _crossing(axis, delta[:, 0])).any():
         neighbours = np.hstack([index[:, :1] - 1, index[:, -1:] + 1]).clip(0, axis.n_in - 1)
-        matrices[1] = matrices[1] + build(neighbours, crossing * drift / axis.width, axis.n_in)
+        matrices[1] = matrices[1] + build(neighbours, crossing * drift / axis.width, axis.columns)
         if axis.filter.smooth:  # its formula cancels to nothing there, and leaves its rounding
-            matrices[2] = matrices[2] + build(neighbours, crossing * absolute / axis.width, axis.n_in)
+            matrices[2] = matrices[2] + build(neighbours, crossing * absolute / axis.width, axis.columns)
     if transpose:  # a gradient sums over outputs, whose coordinates err independently
         matrices, moves = [m.T for m in matrices], [abs(move).T for move in moves]
     exact, size, added, *moves = (m.astype(dtype, copy=False) for m in (*matrices, *moves))
@@ -134,18 +134,23 @@ def _crossing(axis: Axis, delta: np.ndarray) -> np.ndarray:
 
 def _relative(axes: Sequence[Axis], arithmetic: Arithmetic, transpose: bool) -> float:
     """The error in proportion to Σ|w||x|: summing, normalising, and steps kept in the storage type."""
+    return max(_relative_as(axis, axes, arithmetic, transpose) for axis in axes)
+
+
+def _relative_as(like: Axis, axes: Sequence[Axis], arithmetic: Arithmetic, transpose: bool) -> float:
+    """If every pass is worked out as the axis `like` is."""
     counts = [_sums(axis, transpose).terms for axis in axes]
-    filter, storage, passes = axes[0].filter, arithmetic.storage, len(axes)
+    filter, storage, passes = like.filter, arithmetic.storage, len(axes)
     any_step = (2 * passes + 1) * storage if arithmetic.any_step else 0
     if transpose:  # one accumulator takes every contribution, and may be of the storage type
-        stored = 4 * passes if axes[0].antialias and arithmetic.stored_weights else 2 * passes
+        stored = 4 * passes if like.antialias and arithmetic.stored_weights else 2 * passes
         return (math.prod(counts) + stored) * max(arithmetic.compute, storage) + any_step
-    if filter.copies:
+    if filter.copies and not like.blurred:
         return any_step
     if filter.averages:  # the sum may be stored, then divided by one side at a time
         running = min(math.prod(counts) * storage, _RUNNING_SUM) if passes == 3 else 0
         return (math.prod(counts) + passes) * arithmetic.compute + max(any_step, passes * storage) + running
-    if axes[0].antialias:  # the weights are summed too, and each pass but the last is stored
+    if like.antialias:  # the weights are summed too, and each pass but the last is stored
         stored = (3 if arithmetic.stored_weights else 1) * passes + passes - 1
         return 2 * (sum(counts) + 1) * arithmetic.compute + max(any_step, stored * storage)
     stored_weights = 0 if filter.complementary else passes * storage
@@ -165,7 +170,7 @@ def least_bound(axes: Sequence[Axis], arithmetic: Arithmetic, exact: np.ndarray)
     bound = np.abs(exact)
     positive = bound > 0
     bound *= _relative(axes, arithmetic, False)
-    if axes[0].filter.copies and not arithmetic.any_step:
+    if all(axis.filter.copies for axis in axes) and not arithmetic.any_step:
         return bound
     return np.add(bound, _whole(axes, arithmetic), out=bound, where=positive)
 

@@ -80,7 +80,7 @@ class Cubic(Filter):
 
     @property
     def words(self) -> str:  # type: ignore[override]
-        return f"a cubic coefficient of {self.coefficient:g}"
+        return f"a cubic coefficient of {self.coefficient:g} (ONNX's cubic_coeff_a)"
 
     @property
     def code(self) -> str:  # type: ignore[override]
@@ -225,13 +225,20 @@ class TwoTap(_Positive):
         return 1 / (step or 1)
 
 
+@dataclass(frozen=True)
+class Unnamed(Filter):
+    """It stands beside measured weights, of which nothing is assumed."""
+
+    words = "measured weights"
+
+
 def _overlap(distance: np.ndarray, step: float) -> np.ndarray:
     """How much of an input pixel an output pixel covers."""
     return np.maximum(np.minimum(distance + 0.5, step / 2) - np.maximum(distance - 0.5, -step / 2), 0)
 
 
 NEAREST, LINEAR, POOL = Nearest(), Linear(), Pool()
-# The search for a cause tries each of these. Where two are alike at some size, the earlier one is named.
+# Reading an axis tries each of these. Where two are alike at some size, the earlier one is named.
 FILTERS: tuple[Filter, ...] = (
     *(NEAREST, LINEAR, Cubic(-0.75), Cubic(-0.5)),
     *(POOL, Overlap(), Box(), TwoTap()),

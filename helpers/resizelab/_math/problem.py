@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from . import reference
 from .arrays import chunks, difference, largest_in, saturate
 from .bound import Arithmetic, coordinate_error, error_bound, least_bound
-from .recipe import Recipe
+from .recipe import Measured, Recipe
 
 Rounding = Callable[[np.ndarray], np.ndarray]
 _OVERSHOOT = 64  # a value this close to the largest float may overflow on its way through a filter
@@ -64,7 +64,7 @@ class Problem:
         """The result before any gain."""
         build = reference.quick_matrix if self.extremes.all_finite else reference.matrix
         matrices = [build(axis, self.transpose) for axis in self.recipe.axes]
-        return self.resample(self.recipe, matrices, arranged(self.data, self.recipe))
+        return self.resample(matrices, arranged(self.data, self.recipe))
 
     @cached_property
     def expected(self) -> np.ndarray:
@@ -74,82 +74,56 @@ class Problem:
         return self.resized * factors + offsets
 
     def resample(
-        self, recipe: Recipe, matrices: Sequence[Any], x: np.ndarray, rounding: Rounding | None = None, order: str = ""
+        self, matrices: Sequence[Any], x: np.ndarray, rounding: Rounding | None = None, first_pass: str = ""
     ) -> np.ndarray:
-        """Everything of a recipe between its matrices and its gain. `rounding` acts between passes."""
-        limits = recipe.clamp and (recipe.clamp.limits or self.extremes[:2])
-        clamps_between = bool(recipe.clamp and recipe.clamp.between)
+        """Apply the matrices and the recipe's effects to arranged data. `rounding` acts between passes."""
+        effects = self.recipe.effects
 
-        def between(values: np.ndarray) -> np.ndarray:
-            values = values.clip(*limits) if limits and clamps_between else values
-            return rounding(values) if rounding else values
+        def between(y: np.ndarray) -> np.ndarray:
+            for effect in effects:
+                y = effect.between(y, self)
+            return rounding(y) if rounding else y
 
-        x = self._weighted(x) if recipe.premultiplied else x
-        if (recipe.clamp and recipe.clamp.between or order) == "width":
+        for effect in effects:
+            x, first_pass = effect.before(x, self), effect.first_pass or first_pass
+        if first_pass == "width":
             reverse = (0, 1, *range(x.ndim - 1, 1, -1))
-            out = reference.apply(matrices[::-1], x.transpose(reverse), between).transpose(reverse)
+            y = reference.apply(matrices[::-1], x.transpose(reverse), between).transpose(reverse)
         else:
-            out = reference.apply(matrices, x, between if clamps_between or rounding else None)
-        if recipe.overflow == "sum":
-            counts = reduce(np.multiply.outer, [np.asarray((m != 0).sum(axis=1)) for m in matrices])
-            out = _wrap(np.rint(out * counts), self.data.dtype) / np.maximum(counts, 1)
-        if limits:
-            out.clip(*limits, out=out)
-        if recipe.premultiplied:
-            alpha = out[:, -1:]
-            out[:, :-1] *= np.divide(self._opaque, alpha, out=np.zeros_like(alpha), where=alpha != 0)
-            out = out.clip(*limits) if limits else out
-        return out
-
-    @property
-    def _opaque(self) -> float:
-        return 1.0 if self.extremes.high <= 1 and self.data.dtype.kind == "f" else 255.0
-
-    def _weighted(self, x: np.ndarray) -> np.ndarray:
-        return np.concatenate([x[:, :-1] * (x[:, -1:] / np.float64(self._opaque)), x[:, -1:]], axis=1)
+            y = reference.apply(matrices, x, between)
+        for effect in effects:
+            y = effect.after(y, self, matrices)
+        return y
 
     @cached_property
     def bound(self) -> np.ndarray:
         recipe, x = self.recipe, arranged(self.data, self.recipe)
-        if recipe.premultiplied:
-            bound = self._premultiplied_bound(x)
-        else:  # clamping never enlarges an error
-            bound = error_bound(recipe.axes, self.arithmetic, x, self.resized, self.transpose)
+        bounds = [bound for effect in recipe.effects if (bound := effect.bound(x, self)) is not None]
+        bound = bounds[0] if bounds else error_bound(recipe.axes, self.arithmetic, x, self.resized, self.transpose)
+        unit = _GAIN_ROUNDINGS * self.arithmetic.compute + 2 * self.arithmetic.storage
+        if blends(recipe.channels) or blends(recipe.items):  # a sum of planes rounds too, and its weights may be coarse
+            bound = bound + 2 * self.arithmetic.whole + 2 * unit * self.extremes.peak
         if recipe.gain:
             factors, offsets = map(np.abs, recipe.gain.columns(x.ndim))
-            unit = _GAIN_ROUNDINGS * self.arithmetic.compute + 2 * self.arithmetic.storage
             # A fitted gain is known only as well as the levels show it, even where the input is black.
             bound = np.maximum(bound, self.arithmetic.whole) * factors + unit * (
                 np.abs(self.resized) * factors + offsets
             )
         return bound + self.arithmetic.slack if self.arithmetic.slack else bound
 
-    def _premultiplied_bound(self, x: np.ndarray) -> np.ndarray:
-        """A colour is a quotient, so a faint alpha enlarges its error, and under no alpha it is anything."""
-        weighted = Problem(
-            self._weighted(x), Recipe(self.recipe.axes), self.arithmetic._replace(any_step=True, slack=0)
-        )
-        bound, alpha = weighted.bound.copy(), self.resized[:, -1:]
-        room = np.abs(alpha) - bound[:, -1:]
-        spread = bound[:, :-1] * self._opaque + bound[:, -1:] * np.abs(self.resized[:, :-1])
-        quotient = np.divide(spread, room, out=np.full(spread.shape, self._opaque), where=room > 0)
-        bound[:, :-1] = quotient + 2 * self.arithmetic.whole
-        return bound
-
-    def stored(self, expected: np.ndarray, output: np.ndarray, overflow: str = "") -> np.ndarray:
+    def stored(self, expected: np.ndarray, output: np.ndarray) -> np.ndarray:
         """The expected values as the output's type holds them.
 
-        Saturating is rounding only in a type that has room for the input. A wrap goes to the nearest of its turns.
+        Saturating is rounding only in a type that has room for the input.
         """
         if output.dtype.kind not in "iu":
             return expected
-        if overflow == "result":
-            period = 2.0 ** (8 * output.dtype.itemsize)
-            return expected + period * np.rint((output - expected) / period)
+        for effect in self.recipe.effects:
+            expected = effect.stored(expected, output)
         return saturate(expected, output.dtype) if np.can_cast(self.data.dtype, output.dtype) else expected
 
     def error(self, output: np.ndarray, where: Any = ...) -> np.ndarray:
-        return difference(output[where], self.stored(self.expected[where], output[where], self.recipe.overflow))
+        return difference(output[where], self.stored(self.expected[where], output[where]))
 
     def _beyond(self, output: np.ndarray, bound: np.ndarray) -> np.ndarray:
         mask = np.empty(output.shape, bool)
@@ -173,7 +147,7 @@ class Problem:
 
     def passes(self, output: np.ndarray) -> bool:
         """Like `check`, but an output within the cheapest terms of the bound needs no more work."""
-        plain = not (self.transpose or self.recipe.gain or self.recipe.premultiplied) and self.extremes.all_finite
+        plain = not (self.transpose or self.recipe.gain) and self.extremes.all_finite
         least = least_bound(self.recipe.axes, self.arithmetic, self.expected) if plain else None
         return least is not None and not self._beyond(output, least).any() or not self.check(output).beyond
 
@@ -192,13 +166,13 @@ class Problem:
         """
         axes, x = self.recipe.axes, arranged(self.data, self.recipe)
         huge = float(np.finfo(np.float64 if x.dtype == np.float64 else np.float32).max) / _OVERSHOOT
-        if self.transpose or axes[0].filter.copies or self.extremes.all_finite and self.extremes.peak < huge:
+        if self.transpose or self.recipe.copies or self.extremes.all_finite and self.extremes.peak < huge:
             return None
         reach = []
         for axis in axes:
             index = reference.find_taps(axis).pixel
             index = np.hstack([index[:, :1] - 1, index, index[:, -1:] + 1]).clip(0, axis.n_in - 1)
-            reach.append(reference.sparse(index, np.ones(index.shape), axis.n_in))
+            reach.append(reference.sparse(index, np.ones(index.shape), axis.columns))
 
         def near(mask: np.ndarray) -> np.ndarray:
             return reference.apply(reach, mask) > 0
@@ -208,7 +182,7 @@ class Problem:
         weight = reference.apply([abs(reference.matrix(axis)) for axis in axes], risky)
         faint = weight <= sum(3 * coordinate_error(axis, self.arithmetic).max() for axis in axes)
         sign_is_open = near(risky & np.isfinite(x))  # a difference of huge values overflows either way
-        if axes[0].filter.overshoots:
+        if self.recipe.overshoots:
             sign_is_open |= faint
         else:
             sign_is_open |= faint & np.where(output > 0, near(x == np.inf), near(x == -np.inf))
@@ -217,19 +191,37 @@ class Problem:
 
 
 def arranged(x: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """The data as the recipe reads it."""
-    if recipe.reversed_channels:
-        x = x[:, ::-1] if x.shape[1] == 3 else x[:, [2, 1, 0, *range(3, x.shape[1])]]
-    return x.swapaxes(-1, -2) if recipe.transposed else x
+    """The data as the recipe's matrices read it: with its planes mixed, its axes swapped, and the fill of a pad."""
+    x = mixed(x, recipe.items, recipe.channels)
+    x = x.swapaxes(-1, -2) if recipe.transposed else x
+    return with_fill(x, recipe) if any(axis.pads for axis in recipe.axes) else x
 
 
-def _wrap(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    least = np.iinfo(dtype).min
-    return (values - least) % 2.0 ** (8 * dtype.itemsize) + least
+def with_fill(x: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """One more pixel on each padded axis."""
+    padded = np.empty((*x.shape[:2], *(n + axis.pads for n, axis in zip(x.shape[2:], recipe.axes, strict=True))))
+    padded[:] = np.reshape(recipe.fill, (-1, *[1] * (x.ndim - 2)))
+    padded[tuple(map(slice, x.shape))] = x
+    return padded
+
+
+def blends(mix: Measured | None) -> bool:
+    """Whether it adds planes up, and does not only pick them."""
+    return mix is not None and not np.isin(mix.values, (0, 1)).all()
+
+
+def mixed(x: np.ndarray, items: Measured | None, channels: Measured | None) -> np.ndarray:
+    """x may hold several batches, one after another."""
+    if items:
+        batches = x.reshape(-1, items.values.shape[1], *x.shape[1:])
+        x = mixed(batches, None, items).reshape(x.shape)
+    if channels and blends(channels):
+        return np.moveaxis(np.tensordot(channels.values, x, (1, 1)), 0, 1)
+    return x[:, channels.values.argmax(axis=1)] if channels else x
 
 
 class Trial(NamedTuple):
-    """A problem under torch's definition, and what a runner made of it."""
+    """An input under torch's definition, and what a runner made of it."""
 
     problem: Problem
     output: np.ndarray

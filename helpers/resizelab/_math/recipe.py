@@ -1,7 +1,8 @@
-"""A recipe says how a resize is done. The reference is the recipe that torch documents, and the others are suspects."""
+"""A recipe says how a resize is done. The definition is the recipe that torch documents."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .borders import RENORMALISE, REPLICATE, Border
-from .coarse import Coarse
 from .filters import LINEAR, NEAREST, POOL, Cubic, Filter, Lanczos
 
 AXIS_NAMES = ("depth", "height", "width")
@@ -25,16 +25,28 @@ class Alignment(NamedTuple):
     lone_pixel_at_zero: bool = False
 
 
-HALF_PIXEL = Alignment("pixel centres, (i + 0.5) × step - 0.5", centred=True)
-CORNERS = Alignment("aligned corners, i × (in - 1)/(out - 1)", corner_step=True)
-NO_OFFSET = Alignment("i × step, with no half-pixel offset", floors=True)
-CORNER_STEP = Alignment(
-    "the step of aligned corners, (in - 1)/(out - 1), but with a half-pixel offset", centred=True, corner_step=True
+HALF_PIXEL = Alignment("pixel centres, (i + 0.5) × step - 0.5 (ONNX's half_pixel)", centred=True)
+CORNERS = Alignment("aligned corners, i × (in - 1)/(out - 1) (ONNX's align_corners)", corner_step=True)
+NO_OFFSET = Alignment("i × step, with no half-pixel offset (ONNX's asymmetric)", floors=True)
+ALIGNMENTS = (
+    HALF_PIXEL,
+    NO_OFFSET,
+    CORNERS,
+    Alignment(
+        "pixel centres, but at 0 on an axis of one pixel (ONNX's pytorch_half_pixel)",
+        centred=True,
+        lone_pixel_at_zero=True,
+    ),
+    Alignment(
+        "the step of aligned corners, (in - 1)/(out - 1), but with a half-pixel offset (ONNX has no such mode)",
+        centred=True,
+        corner_step=True,
+    ),
+    # These differ from the ones above only for a nearest filter.
+    Alignment("i × step, rounded to the nearest pixel (ONNX's asymmetric, with round_prefer_ceil)"),
+    Alignment("aligned corners, rounded down (ONNX's align_corners, with floor)", corner_step=True, floors=True),
+    Alignment("pixel centres, rounded down (ONNX's half_pixel, with floor)", centred=True, floors=True),
 )
-# ONNX calls this one pytorch_half_pixel.
-LONE_PIXEL_AT_ZERO = Alignment("pixel centres, but at 0 on an axis of one pixel", centred=True, lone_pixel_at_zero=True)
-NO_OFFSET_ROUNDED = Alignment("i × step, rounded to the nearest pixel")
-CORNERS_FLOORED = Alignment("aligned corners, i × (in - 1)/(out - 1), rounded down", corner_step=True, floors=True)
 
 
 @lru_cache(maxsize=1024)
@@ -68,17 +80,42 @@ STEPPINGS = {
 }
 
 
-class Crop(NamedTuple):
-    before: bool  # it is the input that is cropped; else the resized image
+class Window(NamedTuple):
+    """A crop of one axis, or a pad where it reaches past the image."""
+
+    before: bool  # it is a window on the input; else on the resized image
     start: int
-    length: int  # of the part of the input that is kept, or of the whole resized image
+    length: int  # of the window on the input, or of the whole resized image
 
 
-class Nudges:
-    """A measured move of each output pixel's coordinate. It is compared by identity, as it can be millions long."""
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A measured array. It is compared by identity, as it can be millions long."""
 
-    def __init__(self, moves: np.ndarray) -> None:
-        self.moves = moves
+    values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """The measured taps of an axis that follows no known rule. Both arrays are outputs × taps."""
+
+    pixel: np.ndarray
+    weight: np.ndarray
+    doubt: float  # how far measuring may have left each weight off
+    fills: bool = False  # some rows read the fill of a pad
+
+
+class Coarse:
+    """A way to hold coordinates or weights in too few bits."""
+
+    words: str  # follows "it"
+
+    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, places: np.ndarray, axis: "Axis") -> np.ndarray:
+        """The new fraction, for coordinates of `whole + fraction`."""
+        return fraction
+
+    def weights(self, weights: np.ndarray) -> np.ndarray:
+        return weights
 
 
 class Axis(NamedTuple):
@@ -95,22 +132,41 @@ class Axis(NamedTuple):
     blurred: bool = False  # the input is first blurred by a Gaussian, of σ = (step - 1)/2
     stretch: float = 1.0  # a fitted factor on the step
     shift: float = 0.0  # a fitted move of every coordinate
-    crop: Crop | None = None
+    window: Window | None = None
+    flip: str = ""  # which is reversed: the "input" or the "output"
     coarse: Coarse | None = None
-    nudges: Nudges | None = None
+    nudges: Measured | None = None  # how rounding moved each output's coordinate
+    weights: Weights | None = None  # if given, they take the place of all the rest
 
     @property
     def sizes(self) -> tuple[int, int]:
-        """Of the resize itself, between any crops."""
-        if self.crop is None:
+        """Of the resize itself, inside any window."""
+        if self.window is None:
             return self.n_in, self.n_out
-        return (self.crop.length, self.n_out) if self.crop.before else (self.n_in, self.crop.length)
+        return (self.window.length, self.n_out) if self.window.before else (self.n_in, self.window.length)
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """The pixels that a window cuts from each end. They are negative for a pad."""
+        if self.window is None:
+            return 0, 0
+        before, start, length = self.window
+        return start, (self.n_in - length if before else length - self.n_out) - start
+
+    @property
+    def pads(self) -> bool:
+        return self.weights.fills if self.weights else min(self.margins) < 0
+
+    @property
+    def columns(self) -> int:
+        """Of its matrix. A pad reads one more pixel after the input's last, which holds the fill."""
+        return self.n_in + self.pads
 
     @property
     def grid(self) -> tuple[Fraction, Fraction]:
-        """Output pixel i samples the input at `start + i * step`, where input pixel j is centred on j.
+        """Pixel i of the resized image samples at `start + i * step`, where input pixel j is centred on j.
 
-        This is the exact part. A stretch, a shift and nudges come on top, and a crop moves i or the input.
+        This is the exact part. A stretch, a shift and nudges come on top.
         """
         return _grid(*self.sizes, self.alignment, self.stepping, self.scale, self.filter.copies)
 
@@ -124,21 +180,55 @@ class Axis(NamedTuple):
         """How much wider the filter is made when shrinking."""
         return max(1.0, self.step) if self.antialias and self.filter.widens else 1.0
 
-    def coordinates(self, rows: np.ndarray) -> np.ndarray:
-        """In float64, and before any crop of the input."""
-        rows = rows + self.crop.start if self.crop and not self.crop.before else rows
-        start, step = map(float, self.grid)
-        return start + rows * step + self.fitted_move(rows)
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Where these outputs lie in the resized image, before it is cropped or flipped."""
+        rows = self.n_out - 1 - rows if self.flip == "output" else rows
+        return rows + self.window.start if self.window and not self.window.before else rows
 
-    def fitted_move(self, rows: np.ndarray) -> Any:
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        """Where these outputs sample the image that is resized, in float64."""
+        start, step = map(float, self.grid)
+        places = self.places(rows)
+        return start + places * step + self.fitted_move(places)
+
+    def in_input(self, pixels: np.ndarray) -> np.ndarray:
+        """Where pixels of the image that is resized lie in the input, which may be cropped or flipped first."""
+        pixels = pixels + self.window.start if self.window and self.window.before else pixels
+        return self.n_in - 1 - pixels if self.flip == "input" else pixels
+
+    def fitted_move(self, places: np.ndarray) -> Any:
         if self.stretch == 1:
             return self.shift
-        return self.shift + (self.stretch - 1) * float(self.grid[1]) * (rows + 0.5 * self.alignment.centred)
+        return self.shift + (self.stretch - 1) * float(self.grid[1]) * (places + 0.5 * self.alignment.centred)
 
 
-class Clamp(NamedTuple):
-    limits: tuple[float, float] | None  # None: the least and the greatest value of the input
-    between: str = ""  # it also clamps between passes, of which that along the "width" or the "height" comes first
+class Effect:
+    """Something that is not linear, done to the values around the resize. Each hook's default changes nothing.
+
+    The arrays are N, C and the spatial axes. `problem` is the `Problem` whose recipe holds the effect.
+    """
+
+    cause: str  # its id in `Finding.causes`
+    words: str  # follows "it"
+    code: str = ""  # what `after` does, as torch code that follows a tensor
+    first_pass: str = ""  # "width" or "height", if `between` depends on the order of the passes
+
+    def before(self, x: np.ndarray, problem: Any) -> np.ndarray:
+        return x
+
+    def between(self, y: np.ndarray, problem: Any) -> np.ndarray:
+        return y
+
+    def after(self, y: np.ndarray, problem: Any, matrices: Sequence[Any]) -> np.ndarray:
+        return y
+
+    def stored(self, expected: np.ndarray, output: np.ndarray) -> np.ndarray:
+        """What the output's integer type makes of the exact values, before they saturate."""
+        return expected
+
+    def bound(self, x: np.ndarray, problem: Any) -> np.ndarray | None:
+        """The error bound, from an effect that can enlarge errors."""
+        return None
 
 
 class Gain(NamedTuple):
@@ -156,17 +246,29 @@ class Gain(NamedTuple):
 class Recipe(NamedTuple):
     axes: tuple[Axis, ...]
     transposed: bool = False  # the last two axes of the input are swapped
-    reversed_channels: bool = False  # RGB for BGR
-    premultiplied: bool = False  # colours are weighted by the last channel
-    clamp: Clamp | None = None
-    overflow: str = ""  # integers wrap around, in the "result" or in the "sum" of a mean
+    items: Measured | None = None  # out × in: what each batch item is made of
+    channels: Measured | None = None  # the same for the channels
+    fill: tuple[float, ...] = (0.0,)  # of a pad, before the gain: one value, or one for each channel
+    effects: tuple[Effect, ...] = ()
     gain: Gain | None = None
 
     def on_axes(self, **changes: Any) -> "Recipe":
         return self._replace(axes=tuple(axis._replace(**changes) for axis in self.axes))
 
-    def on_each_axis(self, field: str, values: Iterable[Any]) -> "Recipe":
-        return self._replace(axes=tuple(a._replace(**{field: v}) for a, v in zip(self.axes, values, strict=True)))
+    def effect(self, cause: str) -> Any:
+        return next((effect for effect in self.effects if effect.cause == cause), None)
+
+    def without(self, cause: str) -> "Recipe":
+        return self._replace(effects=tuple(effect for effect in self.effects if effect.cause != cause))
+
+    @property
+    def copies(self) -> bool:
+        """Whether no axis does arithmetic on the values."""
+        return all(axis.filter.copies and not axis.blurred for axis in self.axes)
+
+    @property
+    def overshoots(self) -> bool:
+        return any(axis.filter.overshoots for axis in self.axes)
 
 
 @lru_cache(maxsize=4096)
@@ -176,11 +278,9 @@ def _grid(
     step = STEPPINGS[stepping].step(n_in, n_out, scale)
     if alignment.corner_step:
         step = Fraction(n_in - 1, n_out - 1) if n_out > 1 else Fraction(0)
-    if alignment.centred and not (alignment.lone_pixel_at_zero and n_out == 1):
-        return (step - 1) / 2, step
-    if alignment.floors and copies:
-        return Fraction(-1, 2), step
-    return Fraction(0), step
+    is_centred = alignment.centred and not (alignment.lone_pixel_at_zero and n_out == 1)
+    start = (step - 1) / 2 if is_centred else Fraction(0)
+    return start - Fraction(1, 2) if alignment.floors and copies else start, step
 
 
 @lru_cache(maxsize=4096)

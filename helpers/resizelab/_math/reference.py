@@ -33,22 +33,26 @@ def _exact(start: Fraction, step: Fraction, rows: np.ndarray) -> tuple[np.ndarra
     """`start + rows * step` in integer arithmetic, as a whole part and a fraction."""
     unit = math.lcm(start.denominator, step.denominator)
     first, stride = start.numerator * (unit // start.denominator), step.numerator * (unit // step.denominator)
-    if abs(first) + unit + stride * (int(rows[-1]) + 1) >= 2**62:  # past int64, Python's own integers take over
+    if (
+        abs(first) + unit + stride * (int(np.abs(rows).max()) + 1) >= 2**62
+    ):  # past int64, Python's own integers take over
         rows = rows.astype(object)
     scaled = first + rows * stride
     return (scaled // unit).astype(np.int64), (scaled % unit / unit).astype(np.float64)
 
 
 def find_taps(axis: Axis, rows: np.ndarray | None = None, nudge: float | np.ndarray = 0.0) -> Taps:
-    """The taps of the output pixels `rows` (ascending; default: all), with their coordinates moved by `nudge`."""
+    """The taps of the output pixels `rows` (default: all), with their coordinates moved by `nudge`."""
     rows = np.arange(axis.n_out) if rows is None else rows
-    uncropped = rows + axis.crop.start if axis.crop and not axis.crop.before else rows
-    whole, fraction = _exact(*axis.grid, uncropped)
-    fraction = fraction + (axis.fitted_move(uncropped) + nudge)
+    if axis.weights:
+        return Taps(axis.weights.pixel[rows], axis.weights.weight[rows], np.ones(len(rows), bool))
+    places = axis.places(rows)
+    whole, fraction = _exact(*axis.grid, places)
+    fraction = fraction + (axis.fitted_move(places) + nudge)
     if axis.coarse:
-        fraction = axis.coarse.coordinate(whole, fraction, uncropped, axis.grid, axis.sizes[0])
+        fraction = axis.coarse.coordinate(whole, fraction, places, axis)
     if axis.nudges:
-        fraction = fraction + axis.nudges.moves[rows]
+        fraction = fraction + axis.nudges.values[rows]
     carry, fraction = np.divmod(fraction, 1)
     pixels, weight = axis.filter.taps(fraction[:, None], axis.step, axis.width)
     index = (whole + carry.astype(np.int64))[:, None] + pixels
@@ -80,8 +84,13 @@ def _fold(axis: Axis, rows: np.ndarray, index: np.ndarray, weight: np.ndarray) -
     if border.blanks:
         coordinates = axis.coordinates(rows)
         weight[(coordinates < 0) | (coordinates > n - 1)] = 0
-    first = axis.crop.start if axis.crop and axis.crop.before else 0
-    return Taps(first + border.fold(index, n), weight, inside)
+    pixel = axis.in_input(border.fold(index, n))
+    if axis.pads:
+        places = axis.places(rows)[:, None]
+        is_image = (places >= 0) & (places < axis.sizes[1])
+        pixel = np.where(is_image & (pixel >= 0) & (pixel < axis.n_in), pixel, axis.n_in)
+        weight = np.where(is_image, weight, np.arange(weight.shape[1]) == 0)
+    return Taps(pixel, weight, inside)
 
 
 def sparse(index: np.ndarray, weight: np.ndarray, n_in: int) -> csr_array:
@@ -112,7 +121,7 @@ def all_taps(axis: Axis) -> Taps:
 @axis_cache(128)
 def matrix(axis: Axis, transpose: bool = False) -> csr_array:
     """The out×in weights. Zeros are dropped, so that an infinite pixel reaches only the outputs that it feeds."""
-    weights = sparse(*all_taps(axis)[:2], axis.n_in)
+    weights = sparse(*all_taps(axis)[:2], axis.columns)
     weights.sum_duplicates()
     weights.eliminate_zeros()
     return weights.T.tocsr() if transpose else weights
@@ -123,7 +132,7 @@ def quick_matrix(axis: Axis, transpose: bool) -> Any:
     """`matrix`, for finite data only: dense while it is small."""
     if axis.n_in * axis.n_out > DENSE:
         return matrix(axis, transpose)
-    weights = dense(*all_taps(axis)[:2], axis.n_in)
+    weights = dense(*all_taps(axis)[:2], axis.columns)
     return weights.T if transpose else weights
 
 

@@ -56,7 +56,7 @@ def _find(comparison: Comparison, finding: Finding) -> dict[str, Any] | None:
     if comparison.is_loaded:  # opening a file never starts a compiler, nor judges another machine's runs by this one's
         if any(runner.compiler for runner in runners) or not _is_same_machine(comparison):
             return None
-        judge = make_judge(comparison.case, comparison.settings)
+        judge = make_judge(comparison.case, comparison.settings, brief=True)
     grades = [graded for runner in runners if (graded := judge.grade(comparison[runner.name], finding.of))]
     runners.sort(key=lambda runner: runner.worker.compiles)  # the other side may rule a change out sooner
     for change in _changes(comparison.case, grades):
@@ -120,10 +120,10 @@ def _changed(case: Case, change: dict[str, Any]) -> Case:
 
 def _agree(comparison: Comparison, case: Case, runners: list[Runner], of: str) -> bool:
     """Whether both follow the definition, or both take the same liberty with it."""
-    judge, runs = make_judge(case, comparison.settings), []
+    judge, runs = make_judge(case, comparison.settings, brief=True), []
     habits: set[tuple[str, ...]] = {()} if len(runners) == 1 else set()
     for runner in runners:
-        runs += judge.run_again(runner, [case])
+        runs += schedule.run_again(runner, [case], comparison.settings.conditions)
         graded = judge.grade(runs[-1], of)
         if not graded or graded.kind not in ("rounding", "convention") or not set(graded.causes) <= {"clamp", "tie"}:
             return False

@@ -10,17 +10,16 @@ import torch
 
 from .._case.case import Case, per_axis
 from .._case.definition import axes_of
-from .._case.tensors import packed_like, shape_text, to_numpy, with_dtype
+from .._case.tensors import dtype_name, packed_like, shape_text, to_numpy, with_dtype
+from .._causes.fit import Fit, carried
+from .._causes.subject import noise_like
 from .._judge.comparison import Comparison
 from .._judge.judge import Judge
 from .._judge.symptoms import how_words
-from .._math import nudges
-from .._math.experiments import noise_like
-from .._math.fit import Fit
 from .._math.problem import Check, Trial
-from .._math.search import carried
 from .._runners import catalogue
 from .._runners.run import Run
+from .._workers import schedule
 from .comparing import make_judge
 
 _MOST_TRIES, _MOST_COMPILES = 3000, 60
@@ -102,7 +101,9 @@ def _fillings(case: Case, option: _Shape, worst: tuple[int, ...] | None, of: str
     crop = x[tuple(slice(start, start + n) for start, n in zip(starts, option.shape, strict=False))]
     fillings = [crop]
     if crop.numel() <= _LARGEST_NOISE:
-        noise = noise_like(to_numpy(crop if crop.numel() > 1 else x[:1, :1]), crop.numel(), option.shape)
+        noise = noise_like(
+            to_numpy(crop if crop.numel() > 1 else x[:1, :1]), crop.numel(), option.shape, dtype_name(x.dtype)
+        )
         fillings.append(with_dtype(torch.from_numpy(noise), x.dtype))
     name = "size" if case.size is not None else "scale_factor"
     single = not isinstance(getattr(case, name), tuple) and len(set(option.amounts)) == 1
@@ -142,8 +143,8 @@ class _Search:
         # behaves as the compiled side does.
         if runners[-1].compiler:
             twin = catalogue.decomposed(comparison.settings.decomposition)
-            judge = make_judge(comparison.case, comparison.settings.with_runners([twin]))
-            mark = _mark(judge, judge.run_again(twin, [comparison.case])[0], of)
+            judge = make_judge(comparison.case, comparison.settings.with_runners([twin]), brief=True)
+            mark = _mark(judge, schedule.run_again(twin, [comparison.case], comparison.settings.conditions)[0], of)
             if mark[:-1] == self.marks[runners[-1].name][:-1]:
                 runners.insert(0, twin)
                 self.marks[twin.name] = mark
@@ -152,22 +153,22 @@ class _Search:
     def _is_alike(self, judge: Judge, run: Run, mark: _Mark) -> bool:
         """The cheap tests come first, as most candidates fail them and a search for a cause is dear."""
         look, values = judge.first_look(run, self.of), run.values(self.of)
-        if isinstance(look, Check) and values is not None:
+        if isinstance(look, Check) and look.beyond and values is not None:
             own = Trial(judge.problem(self.of), to_numpy(values))
             if mark.kind in ("rounding", "inconclusive") and look.beyond > 0.5 * values.numel():
                 return False
-            if mark.symptom and (not look.beyond or how_words(*own, look.outside)[0] != mark.symptom):
+            if mark.symptom and how_words(*own, look.outside)[0] != mark.symptom:
                 return False
             if mark.fit and not _still_fits(own, mark.fit):
                 return False
         return _mark(judge, run, self.of)[:-1] == mark[:-1]
 
     def same(self, case: Case) -> tuple[Case, tuple[int, ...] | None] | None:
-        judge = make_judge(case, self.settings)
+        judge = make_judge(case, self.settings, brief=True)
         runs = {"reference": judge.reference()}
         for name, runner in self.settings.runners.items():
             self.compiles += runner.worker.compiles
-            (runs[name],) = judge.run_again(runner, [case])
+            (runs[name],) = schedule.run_again(runner, [case], self.settings.conditions)
             if not self._is_alike(judge, runs[name], self.marks[name]):
                 return None
         a, b = (runs[name] for name in self.names)
@@ -177,11 +178,9 @@ class _Search:
 
 def _still_fits(own: Trial, fit: Fit) -> bool:
     """Whether the very recipe that was found reproduces the smaller case too, and not just one with its causes."""
-    recipe, channels = carried(fit.recipe, own.problem.recipe), own.output.shape[1]
-    if recipe.reversed_channels and channels < 3:
-        return False
-    if any(axis.crop for axis in fit.recipe.axes) or recipe.gain and max(map(len, recipe.gain)) not in (1, channels):
+    recipe = fit.recipe
+    is_tied_to_its_size = any(axis.window or axis.filter.jumps for axis in recipe.axes) or fit.normalised
+    if is_tied_to_its_size or recipe.items or recipe.channels or recipe.gain and max(map(len, recipe.gain)) > 1:
         return True  # it cannot be carried over, so the causes alone decide
-    allowed = fit.allowed._replace(row_wide=fit.normalised)
     with np.errstate(all="ignore"):
-        return own.problem.under(nudges.with_ties(own, recipe), allowed).passes(own.output)
+        return own.problem.under(carried(recipe, own.problem.recipe), fit.allowed).passes(own.output)

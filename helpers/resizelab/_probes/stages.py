@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from .._case.case import wants_grad
+from .._case.tensors import to_numpy
+from .._judge.asking import tried
 from .._judge.comparison import Comparison, table_row
 from .._judge.judge import Judge, shared_kernels
+from .._math.arrays import gap
 from .._runners import catalogue
 from .._runners.decomposition import installed_text
 from .._runners.run import Run
@@ -96,7 +100,7 @@ def _is_only_reordering(judge: Judge, below: Run, run: Run) -> bool:
     if shared_kernels(below, run, "grad"):
         return True
     for earlier in (below, run):
-        (again,) = judge.run_again(judge.runners[earlier.name], [judge.case])
-        if again.grad is not None and earlier.grad is not None and not again.grad.equal(earlier.grad):
+        again = tried(judge.case, "grad", partial(judge.respond, judge.runners[earlier.name]))
+        if again and earlier.grad is not None and gap(again.output, to_numpy(earlier.grad)).unequal:
             return True
     return False

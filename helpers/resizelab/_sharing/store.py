@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from .._case.case import DTYPES, OPTIONS, OTHER_DTYPES, check_call, options_of, restore, sides
-from .._case.images import find_path, had_palette, mark_palette
+from .._case.images import find_path
 from .._case.limits import check_size, limits
 from .._case.tensors import Packed, pack, span
 from .._judge.comparison import Comparison
@@ -24,7 +24,7 @@ from .._runners.run import Run
 from .._runners.runner import Compiler, Conditions, Settings, Shipped
 from .files import replacing
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "result.json"
 _TENSORS = ("output", "grad", "repeated")
 _FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
@@ -48,7 +48,7 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
             "format": "resizelab result",
             "version": FORMAT,
             "environment": result.environment,
-            "case": {"input": stored(x := result.case.input), "palette": had_palette(x), **options_of(result.case)},
+            "case": {"input": stored(result.case.input), **options_of(result.case)},
             "settings": _settings_record(result.settings),
             "runs": [{key: stored(value) for key, value in vars(result[name]).items()} for name in result],
             "grades": [
@@ -102,7 +102,6 @@ def _from_version_1(manifest: dict[str, Any]) -> None:
     """Version 1 had no libraries of the user's, and looked for every fix before it saved."""
     libraries = [run["name"] for run in manifest["runs"] if run["ran"] == "library"]
     manifest["settings"] |= {"libraries": libraries, "deterministic": 0}
-    manifest["case"]["palette"] = False
     outside = {(grade["name"], grade["of"]): grade["outside"] for grade in manifest["grades"]}
     for finding in manifest["findings"]:
         beyond = max(outside.get((finding[side], finding["of"]), 0) for side in "ab")
@@ -151,9 +150,8 @@ def _read_tensor(record: dict[str, Any], archive: zipfile.ZipFile) -> Packed:
 
 def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
     options = _tuples(manifest["case"])
-    packed, palette = _read_tensor(options.pop("input"), archive), options.pop("palette")
+    packed = _read_tensor(options["input"], archive)
     case = restore(packed, {name: options[name] for name in OPTIONS})
-    mark_palette(case.input, palette)
     check_call(case, saved=True)
     runs = {}
     for record in map(_tuples, manifest["runs"]):

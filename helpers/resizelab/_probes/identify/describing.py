@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._causes.fit import Fit
 from ..._judge import causes
+from ..._judge.wording import number
 from ..._math import reference
 from ..._math.filters import LINEAR, NEAREST, Cubic, Filter
-from ..._math.fit import Fit
-from ..._math.recipe import Gain
+from ..._math.problem import Problem
+from ..._math.recipe import Axis, Recipe
 
+_TOLD_APART = "scale crop pad alignment antialias filter border gain precision truncation".split()  # noqa: SIM905
 _DIGITS = range(1, 9)
 _SAME = 3e-6  # relative: numbers this close are one number that went through float32
 
@@ -17,15 +20,17 @@ _SAME = 3e-6  # relative: numbers this close are one number that went through fl
 class Scaling(NamedTuple):
     """A gain as people write it: (y / divisor - mean) / std."""
 
-    divisor: float
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
+    divisor: float = 1.0
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
 
 
-def scaling(gain: Gain, peak: float, slack: float) -> Scaling:
-    """`peak` is the input's, and `slack` how well the output's values are known."""
+def scaling(problem: Problem) -> Scaling | None:
+    """The gain of a problem's recipe, with as few digits as its values are known to."""
+    gain, peak, slack = problem.recipe.gain, problem.extremes.peak or 1, problem.arithmetic.slack
+    if not gain:
+        return None
     factors, offsets = np.array(gain.factors), np.array(gain.offsets)
-    is_to_unit = peak > 2 and np.abs(factors).max() < 0.5
     tolerance = _SAME + slack / (peak * np.abs(factors).min())
 
     def short(values: np.ndarray, size: float) -> tuple[float, ...]:
@@ -34,79 +39,73 @@ def scaling(gain: Gain, peak: float, slack: float) -> Scaling:
         return tuple(rounded) if len(set(rounded)) > 1 else (rounded[0],)
 
     if len(factors) == 1 and not offsets.any() and abs(factors[0]) < 1:
-        return Scaling(short(1 / factors, abs(1 / factors[0]))[0], (0.0,), (1.0,))
-    divisor = 255.0 if is_to_unit else 1.0
+        return Scaling(short(1 / factors, abs(1 / factors[0]))[0])
+    divisor = 255.0 if peak > 2 and np.abs(factors).max() < 0.5 else 1.0
     std = 1 / (divisor * factors)
     return Scaling(divisor, short(-offsets * std, peak / divisor), short(std, float(np.abs(std).max())))
 
 
-def scaling_words(scaled: Scaling, gain: Gain) -> str:
-    parts = [f"divided by {scaled.divisor:g}"] if scaled.divisor != 1 else []
-    mean, std = map(causes.numbers_words, (scaled.mean, scaled.std))
-    if scaled.mean != (0,) and scaled.std != (1,):
-        parts.append(f"mean {mean} and std {std}")
-    elif max(scaled.mean) < 0:
-        parts.append(f"raised by {causes.numbers_words([-value for value in scaled.mean])}")
-    elif scaled.mean != (0,):
-        parts.append(f"lowered by {mean}")
-    elif scaled.std != (1,):
-        parts.append(
-            f"multiplied by {causes.numbers_words([float(f'{f * scaled.divisor:.6g}') for f in gain.factors])}"
-        )
-    return ", then ".join(parts)
+def _scaling_words(scaled: Scaling, fit: Fit) -> str:
+    if scaled.divisor == 1 and (scaled.mean == (0,) or scaled.std == (1,)):
+        return causes.WORDS["gain"](fit, ())
+    parts = [f"divides by {scaled.divisor:g}"] if scaled.divisor != 1 else []
+    if scaled[1:] != Scaling()[1:]:
+        parts.append("normalises with mean {} and std {}".format(*map(causes.numbers_words, scaled[1:])))
+    return ", and ".join(parts)
 
 
-def resize_words(fit: Fit) -> str:
-    """The grid, the filter and the border."""
-    axes = fit.recipe.axes
-    axis = axes[0]
+def resize_words(recipe: Recipe) -> str:
+    """The filter, the grid and the border."""
+    axes = recipe.axes
     names: dict[Filter, str] = {LINEAR: ("linear", "bilinear", "trilinear")[len(axes) - 1], NEAREST: "nearest"}
-    name = names.get(axis.filter, "")
-    if isinstance(axis.filter, Cubic):
-        name = f"{'bi' if len(axes) == 2 else ''}cubic ({axis.filter.words})"
-    words = name or f"a resize by {axis.filter.words}"
-    if axis.blurred:
-        words += ", antialiased by a Gaussian blur of σ = (step - 1)/2"
-    elif any(a.width > 1 for a in axes):
-        words += " with antialias"
-    elif axis.filter.widens and any(a.step > 1 for a in axes):
-        words += " without antialias"
-    words += f", sampled at {causes.along(axes, [a.alignment.words for a in axes])}"
-    if any(a.stretch != 1 or a.stepping != "size" for a in axes):
-        words += f", with a step of {causes.along(axes, list(map(causes.step_words, axes)))}"
-    if any(a.shift for a in axes):
-        words += f", with {causes.shift_words(axes)}"
-    meets_border = not all(reference.all_taps(a).inside.all() for a in axes)
-    if axis.border.blanks or meets_border and not (axis.filter.copies or axis.filter.averages):
-        words += f". At the border it {axis.border.words}"
-    return words
+
+    def shape(axis: Axis) -> str:
+        cubic = f"{'bi' * (len(axes) == 2)}cubic with" if isinstance(axis.filter, Cubic) else "a resize by"
+        words = names.get(axis.filter, f"{cubic} {axis.filter.words}")
+        if axis.weights:
+            return f"a filter with no name, of up to {axis.weights.pixel.shape[1]} measured taps"
+        if axis.blurred:
+            return f"{words}, antialiased by a Gaussian blur of σ = (step - 1)/2"
+        can_antialias = axis.filter.widens and any(other.step > 1 for other in axes)
+        return f"{words}, {'with' if axis.antialias else 'without'} antialias" if can_antialias else words
+
+    def grid(axis: Axis) -> str:
+        step = f", with a step of {causes.step_words(axis)}" * (axis.stretch != 1 or axis.stepping != "size")
+        return "" if axis.weights else axis.alignment.words + step
+
+    def border(axis: Axis) -> str:
+        meets_it = axis.border.blanks or axis.filter.widens and not reference.all_taps(axis).inside.all()
+        return axis.border.words * meets_it
+
+    borders = [words for words in map(border, axes) if words]
+    parts = {
+        ", sampled at ": causes.along(list(map(grid, axes))),
+        ", with ": any(axis.shift for axis in axes) and causes.shift_words(axes),
+        ". At the border it ": borders and causes.along(borders if len(set(borders)) == 1 else list(map(border, axes))),
+    }
+    return causes.along(list(map(shape, axes))) + "".join(lead + words for lead, words in parts.items() if words)
 
 
-def describe(fit: Fit, first_pass: str, scaled: Scaling | None, from_bytes: bool) -> str:
-    recipe, axis, steps = fit.recipe, fit.recipe.axes[0], []
-    for cause, is_present in {
-        "crop": axis.crop,
-        "axes": recipe.transposed,
-        "channels": recipe.reversed_channels,
-        "alpha": recipe.premultiplied,
-        "tie": fit.breaks_ties,
-        "overflow": recipe.overflow,
-    }.items():
-        if is_present:
-            steps.append(causes.WORDS[cause](fit, recipe.axes))
-    if axis.coarse:
-        steps.append(axis.coarse.words)
-    if fit.arithmetic.whole and (fit.arithmetic.any_step or axis.blurred or not axis.filter.copies):
+def describe(fit: Fit, definition: Problem, sizing: str | None) -> str:
+    """`sizing` is the words of its rule for sizes, if that is known."""
+    recipe, said = fit.recipe, causes.words_for(fit, definition)
+    is_in_bytes = fit.arithmetic.whole == 0.5 and definition.data.dtype == np.uint8
+    steps = [sizing or said.get("crop") or said.get("pad")]
+    if any(axis.pads for axis in recipe.axes) and (sizing or "pad" not in said):
+        steps.append(f"fills its margin with {causes.numbers_words(recipe.fill)}")
+    steps += [said[cause] for cause in said if cause not in _TOLD_APART and not (cause == "clamp" and is_in_bytes)]
+    steps += dict.fromkeys(axis.coarse.words for axis in recipe.axes if axis.coarse)
+    if fit.arithmetic.whole and (fit.arithmetic.any_step or not recipe.copies):
         how = {"": "rounds", "up": "rounds up"}.get(fit.bias, "truncates")
-        name = fit.arithmetic.name
-        levels = "8 bits" if name == "uint8" or name == "whole numbers" and from_bytes else name
-        when = f" after each pass, the {first_pass} first" if first_pass else ""
-        steps.append(f"{how} to {levels}{when}")
+        when = f" after each pass, the {fit.first_pass} first" if fit.first_pass else ""
+        steps.append(f"{how} to {'8 bits' if is_in_bytes else fit.arithmetic.name}{when}")
     elif fit.arithmetic.any_step:
         steps.append(f"takes a step in {fit.arithmetic.name}")
-    elif recipe.clamp:
-        steps.append(causes.clamp_words(fit))
-    sentences = [resize_words(fit), *(f"It {words}" for words in steps)]
-    if scaled and recipe.gain:
-        sentences.append(f"The result is {scaling_words(scaled, recipe.gain)}")
-    return f"{'. '.join(sentences)}."
+    sentences = [resize_words(recipe), *(f"It {words}" for words in steps if words)]
+    if scaled := scaling(definition.under(recipe)):
+        sentences.append(f"Then it {_scaling_words(scaled, fit)}")
+    return ". ".join(sentences) + "."
+
+
+def within(distance: float) -> str:
+    return f"to within {number(distance)}" if distance else "exactly"

@@ -1,30 +1,29 @@
 """Which resize made this output?"""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 
-from ..._case.case import Case
-from ..._case.tensors import to_numpy
-from ..._judge.asking import on_noise
-from ..._judge.symptoms import where_words
+from ..._causes.confirm import complete
+from ..._causes.driver import Answer, explain
+from ..._causes.fit import same_weights, styled
+from ..._causes.free_weights import NEAR
+from ..._causes.subject import Subject
 from ..._judge.wording import counted, joined, number
 from ..._math.arrays import gap, rms, sample
-from ..._math.experiments import Experiments
-from ..._math.problem import Problem
-from ..._runners.runner import DEFAULT_TIMEOUT, Conditions, Runner
-from ..._workers import schedule
-from ..._workers.settings import callers_conditions
-from .choosing import Choice, choose
-from .describing import describe, resize_words, scaling
-from .pair import readings
-from .writing import Candidate, Writer
+from ..._math.problem import Problem, Trial, blends
+from ..._math.recipe import Recipe
+from .describing import describe, resize_words, within
+from .pair import Pair, readings
+from .porting import port
 
-_MOST_SAID = 3  # other recipes, in the description
+_MOST_SAID, _MOST_OTHERS = 3, 12  # other recipes: in the description, and in all
+_EFFORT = 10  # times the runs that a comparison spends on free weights
+_CLOSE = 0.15  # of the output's spread: the rms error of a resize that is worth showing
+_CURVE_DEGREE = 7
+_TRY_NOISE = "Noise of the same size may: pass the function itself, or its output for rl.pattern('noise', size)."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,110 +33,117 @@ class Identified:
     found: bool
     description: str
     max_abs: float
-    problem: Problem  # the input under the recipe that was found, or under the closest
+    nearest: Problem  # the input under the recipe that was found, or under the closest
     output: np.ndarray
+    is_close: bool = True
     others: tuple[str, ...] = ()
     keywords: dict[str, Any] | None = None
     calls: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def input(self) -> np.ndarray:
+        return self.nearest.data
+
+    @property
+    def problem(self) -> Problem | None:
+        """What is worth showing beside the output."""
+        return self.nearest if self.is_close else None
+
 
 def identify(input: Any, output: Any, atol: float | None) -> Identified:
-    conditions = callers_conditions(DEFAULT_TIMEOUT)
-    matches = [_identify(case, asked, conditions) for case, asked in readings(input, output, atol, conditions)]
-    return min(matches, key=lambda match: (not match.found, match.max_abs))
+    missed = []
+    with np.errstate(all="ignore"):
+        for pair in readings(input, output, atol):
+            answer = explain(pair.subject, _EFFORT)
+            match = _found(pair, answer) if answer.fit else _not_found(pair.subject, answer)
+            if match.found:
+                return match
+            missed.append(match)
+    return min(missed, key=lambda match: match.max_abs)
 
 
-def _identify(case: Case, experiments: Experiments, conditions: Conditions) -> Identified:
-    choice, (definition, output) = choose(experiments), experiments.own
-    fit, gain = choice.fit, choice.fit.recipe.gain
-    problem = definition.under(fit.recipe, fit.allowed._replace(row_wide=fit.normalised))
-    scaled = gain and scaling(gain, definition.extremes.peak or 1, definition.arithmetic.slack)
-    words = describe(fit, choice.first_pass, scaled, case.input.dtype == torch.uint8)
-    if not choice.found:
-        return _not_found(problem, output, words)
-    writer = Writer(choice, scaled, case.input, torch.from_numpy(output[:0]).dtype)
-    checker = _Checker(case, problem, output, conditions)
-    ours = next(checker.agreeing(writer.torch_calls()), None)
-    if ours is None:
-        return replace(_not_found(problem, output, words), description=f"No code could be written for it: {words}")
-    theirs = {"opencv": writer.opencv_calls(), "pillow": writer.pillow_calls()}
-    agreeing = {name: sorted(checker.agreeing(calls), key=lambda pair: pair[1]) for name, calls in theirs.items()}
-    agreed = {name: pairs[0][0] for name, pairs in agreeing.items() if pairs}
-    candidate, max_abs = ours
-    sentences = [f"It is {words}", _evidence(max_abs, experiments)]
-    if choice.fit.recipe.axes[0].filter.copies and not candidate.keywords and (alike := writer.nearest_mode()):
-        sentences.append(f"F.interpolate with mode={alike!r} differs from it only at ties.")
-    if fit.recipe.premultiplied and fit.arithmetic.whole and max_abs:
+def _found(pair: Pair, answer: Answer) -> Identified:
+    ported, (definition, output) = port(pair, answer), pair.subject.own
+    fit, calls = ported.fit, ported.calls
+    problem, words = fit.on(pair.subject.own), describe(fit, definition, ported.rule and ported.rule.words)
+    if not calls:
+        return Identified(False, f"No code could be written for it: {words}", np.inf, problem, output)
+    sentences = [f"It is {words}", f"The torch code gives every value {within(ported.max_abs)}."]
+    if fit.recipe.effect("alpha") and fit.arithmetic.whole and ported.max_abs:
         sentences.append("Where alpha is faint, the division magnifies one level of rounding.")
-    if agreed:
-        sentences.append(f"It can be done by {joined([call.name for call in agreed.values()], 'or by')}.")
-    others = tuple(dict.fromkeys(resize_words(other) for other in choice.others))
-    calls = {"torch": candidate.source} | {name: call.source for name, call in agreed.items()}
+    sentences.append(
+        "Confirmed on a second input." if answer.is_confirmed else "There was no second run to confirm it."
+    )
+    sentences.append(ported.checked)
+    if libraries := [call.name for call in calls.values() if call.name]:
+        sentences.append(f"It can be done by {joined(libraries, 'or by')}.")
+    if others := _others(fit.recipe, () if ported.rule else answer.others):  # other sizes have told them apart
+        listed = "; ".join(others[:_MOST_SAID]).replace(". At", ", and at")
+        more = "; and more" if len(others) > _MOST_SAID else ""
+        sentences.append(f"This input cannot tell it from {counted(len(others), 'other resize')}: {listed}{more}.")
+        if not answer.is_confirmed:
+            sentences.append(_TRY_NOISE)
+    sources = {library: call.source for library, call in calls.items()}
+    keywords = calls["torch"].keywords
+    return Identified(True, " ".join(sentences), ported.max_abs, problem, output, True, others, keywords, sources)
+
+
+def _others(recipe: Recipe, rivals: Sequence[Recipe]) -> tuple[str, ...]:
+    distinct = [recipe]
+    for rival in rivals:
+        is_new = len(distinct) <= _MOST_OTHERS and not any(same_weights(rival, other) for other in distinct)
+        if is_new and len({styled(rival.axes[0], axis) for axis in rival.axes}) == 1:  # it treats its axes alike
+            distinct.append(rival)
+    return tuple(dict.fromkeys(map(resize_words, distinct)))[1:]
+
+
+def _not_found(subject: Subject, answer: Answer) -> Identified:
+    """What was learnt, and the closest resize if it is close."""
+    own, output = subject.own, subject.own.output
+    alone = explain(Subject(own)) if subject.ask else answer
+    recipe = alone.fit.recipe if alone.fit else complete(own, own, alone.closest)[0]
+    straightened = None if alone.fit else _before_a_curve(own, recipe)
+    problem = own.problem.under(recipe := straightened or recipe)
+    error, seen = map(_finite, sample(problem.error(output), output))
+    is_close = bool(rms(error) <= _CLOSE * seen.std())
+    max_abs, words = gap(output, problem.stored(problem.expected, output)).max_abs, resize_words(recipe)
+    if alone.fit:
+        what = "its gain depends on the image" if recipe.gain else "not noise, so what it does depends on the image"
+        learnt = f"A resize fits this image, but {what}. Here it is {words}."
+    elif straightened:
+        learnt = "The values pass through a curve, such as a gamma, so it is not linear."
+        learnt += f" Before that curve, the closest is {words}."
+    elif is_close:
+        learnt = f"The closest is {words}. That leaves errors of up to {number(max_abs)}"
+        learnt += f" (typically {number(rms(error))})."
+    else:
+        learnt = "None comes close."
     return Identified(
-        True, " ".join([*sentences, *_doubts(choice)]), max_abs, problem, output, others, candidate.keywords, calls
+        False, f"No resize was found that gives this output. {learnt}", max_abs, problem, output, is_close
     )
 
 
-def _evidence(max_abs: float, experiments: Experiments) -> str:
-    how = f"to within {number(max_abs)}" if max_abs else "exactly"
-    if experiments.noise:
-        return f"The torch code gives every value {how}, and the function agrees with it on noise too."
-    return f"The torch code gives every value {how}. There was no second run to confirm it."
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
 
 
-def _doubts(choice: Choice) -> list[str]:
-    if not choice.others:
-        return []
-    listed = "; ".join(resize_words(other).replace(". At", ", and at") for other in choice.others[:_MOST_SAID])
-    more = "; and more" if len(choice.others) > _MOST_SAID else ""
-    return [
-        f"This input cannot tell it from {counted(len(choice.others), 'other resize')}: {listed}{more}.",
-        "Noise of the same size would: pass the function itself, or its output for rl.pattern('noise', size).",
-    ]
+def _before_a_curve(own: Trial, recipe: Recipe) -> Recipe | None:
+    """The resize that gives the output closely if a curve follows it, and far less closely if a line does."""
+    if blends(recipe.channels) and own.output.shape[1] == own.problem.data.shape[1]:  # that only mimics the curve
+        recipe = recipe._replace(channels=None)
+    curve, gained, _ = _inverse_curve(own, recipe)
+    if not gained < 0.95:
+        return None
+    recipe = recipe._replace(axes=explain(Subject(Trial(own.problem, curve(_finite(own.output)))), 0).closest.axes)
+    _, gained, left = _inverse_curve(own, recipe)
+    return recipe if gained < 0.7 and left < NEAR else None
 
 
-def _not_found(problem: Problem, output: np.ndarray, words: str) -> Identified:
-    with np.errstate(all="ignore"):
-        check, error = problem.check(output), np.nan_to_num(sample(problem.error(output))[0])
-        max_abs = abs(float(problem.error(output, problem.worst(output))))
-    left = f"That leaves errors of up to {number(max_abs)} (typically {number(rms(error))})"
-    if check.beyond:
-        left += (
-            f", with {check.beyond:,} of {counted(output.size, 'value')} beyond rounding, {where_words(check.outside)}"
-        )
-    description = f"No resize that the kit knows gives this output. The closest is {words} {left}."
-    return Identified(False, description, max_abs if np.isfinite(max_abs) else np.inf, problem, output)
-
-
-def _given(source: str, runner: Runner, case: Case) -> str:
-    return source
-
-
-class _Checker:
-    """Runs code before it is offered: on the input, and on noise, so that it holds for other images too."""
-
-    def __init__(self, case: Case, problem: Problem, output: np.ndarray, conditions: Conditions) -> None:
-        self.cases, self.output, self.conditions = [case, on_noise(case)], output, conditions
-        self.problems = [problem, Problem(to_numpy(self.cases[1].input), problem.recipe, problem.arithmetic)]
-
-    def agreeing(self, candidates: Iterable[Candidate]) -> Iterator[tuple[Candidate, float]]:
-        """Each with its distance from the output."""
-        for candidate in candidates:
-            runner = Runner("candidate", partial(_given, candidate.source), claims_torch=False)
-            outputs = []
-            for case, problem in zip(self.cases, self.problems, strict=True):
-                (run,) = schedule.run_again(runner, [case], self.conditions)
-                if run.output is None or run.output.shape != self.output.shape:
-                    break
-                outputs.append(to_numpy(run.output))
-                with np.errstate(all="ignore"):
-                    if not self._passes(problem, outputs[-1]):
-                        break
-            else:
-                yield candidate, gap(outputs[0], self.output).max_abs
-
-    def _passes(self, problem: Problem, output: np.ndarray) -> bool:
-        """Code that leaves out coarse weights is near enough if they cost no more than rounding does."""
-        if problem.recipe.axes[0].coarse and problem.arithmetic.whole:
-            problem = problem.under(problem.recipe, problem.arithmetic._replace(whole=1.5 * problem.arithmetic.whole))
-        return problem.passes(output)
+def _inverse_curve(own: Trial, recipe: Recipe) -> tuple[Any, float, float]:
+    """The curve from the output back to the resized values, and its error as shares of a line's and of their range."""
+    seen, resized = map(_finite, sample(own.output, own.problem.under(recipe).resized))
+    if len(np.unique(seen)) <= 4 * _CURVE_DEGREE:
+        return None, 1, 1
+    curve, line = (np.polynomial.Chebyshev.fit(seen, resized, degree) for degree in (_CURVE_DEGREE, 1))
+    error = np.float64(rms(curve(seen) - resized))
+    return curve, error / rms(line(seen) - resized), error / np.ptp(resized)

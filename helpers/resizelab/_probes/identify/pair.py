@@ -1,9 +1,8 @@
-"""An input and somebody's output of it, as experiments. A function in place of the output can be asked again."""
+"""An input and somebody's output of it, laid over each other. A function in place of the output can be asked again."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,106 +10,124 @@ from PIL import Image
 
 from ..._case.case import Case, check_runnable
 from ..._case.definition import axes_of
-from ..._case.images import load_image
-from ..._case.outputs import Layout, layouts_for, recorded_values
+from ..._case.outputs import Layout, layouts_for
 from ..._case.tensors import dtype_name, shape_text, to_numpy
-from ..._judge.asking import ask
+from ..._causes.subject import Subject
+from ..._judge.asking import Respond, subject_of
 from ..._math.arrays import sample
 from ..._math.bound import Arithmetic, arithmetic_of
-from ..._math.experiments import Experiments
 from ..._math.problem import Problem, Trial
 from ..._math.recipe import Recipe
 from ..._runners import catalogue
-from ..._runners.run import Run
-from ..._runners.runner import Conditions
+from ..._runners.runner import DEFAULT_TIMEOUT, Conditions, Runner
 from ..._workers import schedule
 from ..._workers.sending import ship
+from ..._workers.settings import callers_conditions
+from ..comparing import respond
+from .given import COLOURS, InGivenForm, input_layouts, one_image, read
 
 _LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
 _DECIMALS = range(2, 8)
-_LOSSLESS_MODES = ("L", "LA", "RGB", "RGBA", "F")  # of a PIL image, which can then be made again from its tensor
+_MOST_READINGS = 3
 
 
-class InGivenForm:
-    """A user's function, called with each input in the form in which they gave theirs."""
+class Pair(NamedTuple):
+    x: torch.Tensor  # the input, as N, C and the spatial axes
+    subject: Subject
+    respond: Respond | None
+    conditions: Conditions
 
-    def __init__(self, function: Callable[[Any], Any], given: Any, x: torch.Tensor) -> None:
-        self.function, self.given, self.x = function, given, x
-        self.__name__ = getattr(function, "__name__", "function")
-
-    def __call__(self, x: torch.Tensor, **_: Any) -> torch.Tensor:
-        output = self.function(self._in_form(x))
-        return recorded_values(np.asarray(output) if isinstance(output, Image.Image) else output)
-
-    def _in_form(self, x: torch.Tensor) -> Any:
-        given = self.given
-        if isinstance(given, torch.Tensor):
-            return x if x.ndim == given.ndim else x[0]
-        if x.equal(self.x):
-            return given
-        pixels = x[0].movedim(0, -1).contiguous().numpy()
-        if isinstance(given, np.ndarray):
-            return pixels.reshape(given.shape).astype(given.dtype)
-        if isinstance(given, Image.Image) and given.mode in _LOSSLESS_MODES:
-            return Image.fromarray(pixels.squeeze(-1) if pixels.shape[-1] == 1 else pixels)
-        raise NotImplementedError("Another input cannot be made in this form.")
+    def at(self, sizes: Sequence[int]) -> Subject | None:
+        """The function on noise of another size, which keeps clear of saturation. None if it refuses."""
+        assert self.respond
+        levels, shape, (problem, own) = self.subject.levels, (*self.x.shape[:2], *sizes), self.subject.own
+        data = levels[np.random.default_rng(shape).integers(len(levels) // 4, 3 * len(levels) // 4, shape)]
+        x = torch.from_numpy(data).to(self.x.dtype)
+        try:
+            (output,) = self.respond(Case(x, size=1), "output", [data])
+            if isinstance(output, str) or output.shape[:2] != own.shape[:2]:
+                return None
+            found = _subject(x, output, problem.arithmetic, self.respond, self.subject.dtype)
+        except ValueError:  # past a limit
+            return None
+        found.levels = levels
+        return found
 
 
-def readings(input: Any, output: Any, atol: float | None, conditions: Conditions) -> Iterator[tuple[Case, Experiments]]:
+def _subject(x: torch.Tensor, y: np.ndarray, arithmetic: Arithmetic, ask: Respond | None, dtype: str) -> Subject:
+    """With no definition to hold it to, the resize that is tried first is a linear one."""
+    case = Case(x, mode=_LINEAR[x.ndim - 2], size=y.shape[2:])
+    check_runnable(case)
+    own = Trial(Problem(to_numpy(x), Recipe(axes_of(case)), arithmetic), y)
+    return Subject(own, subject_of(case, "output", own, ask).ask, dtype=dtype)
+
+
+def readings(input: Any, output: Any, atol: float | None) -> Iterator[Pair]:
     """One for each way to lay the output's axes over the input's: nearly always just one."""
     if atol is not None and (isinstance(atol, bool) or not isinstance(atol, int | float) or not 0 <= atol < np.inf):
         raise ValueError(f"atol must be a number of zero or more, not {atol!r}.")
-    x = input.detach() if isinstance(input, torch.Tensor) else load_image(input)
-    if x.ndim == 3 and callable(output) and x.shape[0] in (1, 3, 4) and x.shape[1] > 4:  # C×H×W, as transforms take it
-        x = x[None]
-    again: Callable[[Sequence[Case]], list[Run]] | None = None
-    if callable(output):
-        first = Case(x, size=1)
-        runner = catalogue.users("the function", ship(InGivenForm(output, input, first.input)), claims_torch=False)
-        (run,) = schedule.run_all(first, [runner], conditions)
-        if run.output is None:
-            raise ValueError(f"The function gave no output ({run.status}). {run.message}")
-        values, again = run.output, partial(schedule.run_again, runner, conditions=conditions)
-    else:
-        values = recorded_values(output)
-    if x.ndim == 3 == values.ndim and x.shape[1] != values.shape[1]:
-        x = x[None]
-    layouts = [layout for layout in layouts_for(values.ndim, x.ndim) if layout.arrange(values).shape[:2] == x.shape[:2]]
-    if not layouts or not values.numel():
+    inputs, given, conditions = input_layouts(input), one_image(input), callers_conditions(DEFAULT_TIMEOUT)
+    likeliest, x = next(iter(inputs.items()))
+    dtype = str(getattr(given, "dtype", x.dtype)).removeprefix("torch.")
+    runner, values = _first_run(output, given, likeliest, x, conditions) if callable(output) else (None, output)
+    values = read("output", values)
+    options = [(form, layout) for form, x in inputs.items() for layout in layouts_for(values.ndim, x.ndim)]
+    planes = {(form, layout): (inputs[form].shape[:2], layout.arrange(values).shape[:2]) for form, layout in options}
+    fitting = [option for option, (ours, theirs) in planes.items() if ours == theirs]
+    fitting = fitting or [option for option, ((n, c), (m, d)) in planes.items() if n == m and {c, d} <= COLOURS]
+    if not fitting:
         raise ValueError(
-            f"The output is {shape_text(values.shape)}, but the input is {shape_text(x.shape)} (batch, channels, then "
-            "space). With its channels first or last, the output must have the same batch and channels."
+            f"The output is {shape_text(values.shape)}, but the input is {shape_text(likeliest.undo(x).shape)}. With "
+            "its channels first or last, the output must have the same batch and channels, or be grey, RGB or RGBA."
         )
-    for layout in layouts:
-        y = layout.arrange(values)
-        case = Case(x, mode=_LINEAR.get(x.ndim - 2, "nearest"), size=tuple(y.shape[2:]))
-        check_runnable(case)
-        problem = Problem(to_numpy(case.input), Recipe(axes_of(case)), _arithmetic(case.input, y, atol))
-        own = Trial(problem, to_numpy(y))
-        yield case, Experiments(own, partial(_ask, case, own, layout, again)) if again else Experiments(own)
+    for form, layout in fitting[:_MOST_READINGS]:
+        x, y = inputs[form], layout.arrange(values)
+        if (x.shape[1], y.shape[1]) == (3, 4) and (y[:, 3] == y[:, 3].max()).all():
+            y = y[:, :3]  # an opaque alpha that the input did not have is no part of the image
+        asked = runner if not runner or form == likeliest else _runner(output, given.dtype, form)
+        ask = (
+            partial(_arranged, partial(respond, conditions, asked), layout, y.shape[1], values.ndim) if asked else None
+        )
+        yield Pair(x, _subject(x, to_numpy(y), _arithmetic(x, y, atol), ask, dtype), ask, conditions)
 
 
-def _ask(case: Case, own: Trial, layout: Layout, again: Any, inputs: Sequence[np.ndarray]) -> Trial | None:
-    def arranged(cases: Sequence[Case]) -> list[Run]:
-        return [run if run.output is None else replace(run, output=layout.arrange(run.output)) for run in again(cases)]
+def _arranged(ask: Any, layout: Layout, channels: int, ndim: int, *question: Any) -> Iterator[np.ndarray | str]:
+    """The answers of a `Respond`, in the layout that the first output was read in."""
+    for answer in ask(*question):
+        is_alike = not isinstance(answer, str) and answer.ndim == ndim
+        yield layout.arrange(torch.from_numpy(answer))[:, :channels].numpy() if is_alike else str(answer)
 
-    trial = ask(case, "output", arranged, inputs)
-    return trial and Trial(Problem(trial.problem.data, own.problem.recipe, own.problem.arithmetic), trial.output)
+
+def _runner(function: Any, form: Any, layout: Layout) -> Runner:
+    return catalogue.users("the function", ship(InGivenForm(function, form, layout)), claims_torch=False)
+
+
+def _first_run(
+    function: Any, given: Any, layout: Layout, x: torch.Tensor, conditions: Conditions
+) -> tuple[Runner, Any]:
+    """The function and its output: with the input in the form that it was given in, or else as a PIL image."""
+    is_plain_image = isinstance(given, Image.Image) and given.mode in ("L", "LA", "RGB", "RGBA", "F")
+    failures = []
+    for form in [Image.Image] if is_plain_image else [getattr(given, "dtype", given), Image.Image]:
+        runner = _runner(function, form, layout)
+        (run,) = schedule.run_all(Case(x, size=1), [runner], conditions)
+        if run.output is not None:
+            return runner, run.output
+        failures.append(f"The function gave no output ({run.status}). {run.message}")
+        if run.status != "error":
+            break
+    raise ValueError(failures[0])
 
 
 def _arithmetic(x: torch.Tensor, y: torch.Tensor, atol: float | None) -> Arithmetic:
-    """That of the output's type, but float32 at best. Whether floats came from 8 bits is for the search to show."""
-    if not y.is_floating_point():
-        arithmetic = arithmetic_of("float32" if x.is_floating_point() else dtype_name(y.dtype))
-    else:
-        arithmetic = arithmetic_of(dtype_name(y.dtype) if y.dtype.itemsize == 2 else "float32")
+    """That of the output's type, but float32 at best. Whether floats came from 8 bits is read later."""
+    is_coarse = y.dtype.itemsize == 2 if y.is_floating_point() else not x.is_floating_point()
+    arithmetic = arithmetic_of(dtype_name(y.dtype) if is_coarse else "float32")
     return arithmetic._replace(slack=_printing_error(to_numpy(y)) if atol is None else atol)
 
 
 def _printing_error(y: np.ndarray) -> float:
     """Half of the last decimal, if every value has only a few."""
-    if y.dtype.kind != "f":
-        return 0.0
     values = np.nan_to_num(sample(y)[0].astype(np.float64), posinf=0, neginf=0)
     held = np.abs(values) * 2.0**-23  # they may have been read back as float32
     for decimals in _DECIMALS if (values % 1).any() else ():

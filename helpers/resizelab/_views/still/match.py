@@ -22,7 +22,7 @@ class MatchView(View):
     @np.errstate(all="ignore")
     def build(self, selection: Selection) -> None:
         match, problem, output = self.subject, self.subject.problem, self.subject.output
-        self.input, self.shape = getattr(match, "input", None) if problem is None else problem.data, output.shape
+        self.input, self.shape = match.input, output.shape
         self.ranges = value_ranges(self.input.dtype.name, *extremes(self.input))
         self.arrays = {"their output": output}
         if problem:

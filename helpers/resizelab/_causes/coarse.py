@@ -6,26 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import to_bits
+from .._math.arrays import to_bits
+from .._math.recipe import Axis, Coarse
 
-Grid = tuple[Fraction, Fraction]
 SIGNIFICANDS = {"float16": 11, "bfloat16": 8}
 _FLOAT32_BITS = 24
 _ROUNDINGS = {"rounded": np.rint, "rounded down": np.floor, "rounded up": np.ceil}
-
-
-class Coarse:
-    @property
-    def words(self) -> str:
-        """Follows "it"."""
-        raise NotImplementedError
-
-    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, rows: np.ndarray, grid: Grid, n: int) -> np.ndarray:
-        """The new fraction, for coordinates of `whole + fraction`."""
-        return fraction
-
-    def weights(self, weights: np.ndarray) -> np.ndarray:
-        return weights
 
 
 @dataclass(frozen=True)
@@ -34,19 +20,19 @@ class FloatCoordinates(Coarse):
     rounded: tuple[str, ...]  # of "step", "index", "product" and "result"
 
     @property
-    def words(self) -> str:
+    def words(self) -> str:  # type: ignore[override]
         return f"rounds its {'step' if self.rounded == ('step',) else 'coordinates'} to {self.dtype}"
 
-    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, rows: np.ndarray, grid: Grid, n: int) -> np.ndarray:
+    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, places: np.ndarray, axis: Axis) -> np.ndarray:
         def held(part: str, values: Any) -> np.ndarray:
             values = to_bits(values, _FLOAT32_BITS)  # half types compute in float32, and round after
             return to_bits(values, SIGNIFICANDS[self.dtype]) if part in self.rounded else values
 
-        start, step = grid
+        start, step = axis.grid
         half = 0.5 if start == (step - 1) / 2 and start != 0 else 0.0
-        index = held("index", held("index", rows.astype(float)) + half)
+        index = held("index", held("index", places.astype(float)) + half)
         product = held("product", index * held("step", np.float64(step)))
-        moved = np.round(whole + fraction - (float(start) + rows * float(step)), 9)  # by a shift, or by the bound
+        moved = np.round(whole + fraction - (float(start) + places * float(step)), 9)  # by a shift, or by the bound
         if start == Fraction(-1, 2):  # the nearest pixel is the floor of the product
             return held("result", product) - 0.5 - whole + moved
         return held("result", product - half) - whole + moved
@@ -57,10 +43,10 @@ class FloatFraction(Coarse):
     dtype: str
 
     @property
-    def words(self) -> str:
+    def words(self) -> str:  # type: ignore[override]
         return f"rounds the fraction of each coordinate to {self.dtype}"
 
-    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, rows: np.ndarray, grid: Grid, n: int) -> np.ndarray:
+    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, places: np.ndarray, axis: Axis) -> np.ndarray:
         return to_bits(fraction, SIGNIFICANDS[self.dtype])
 
 
@@ -69,7 +55,7 @@ class FloatWeights(Coarse):
     dtype: str
 
     @property
-    def words(self) -> str:
+    def words(self) -> str:  # type: ignore[override]
         return f"rounds its weights to {self.dtype}"
 
     def weights(self, weights: np.ndarray) -> np.ndarray:
@@ -84,10 +70,10 @@ class FixedFraction(Coarse):
     how: str
 
     @property
-    def words(self) -> str:
+    def words(self) -> str:  # type: ignore[override]
         return f"weighs its taps in {self.bits}-bit fixed point, with each fraction {self.how}"
 
-    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, rows: np.ndarray, grid: Grid, n: int) -> np.ndarray:
+    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, places: np.ndarray, axis: Axis) -> np.ndarray:
         return _ROUNDINGS[self.how](fraction * 2**self.bits) / 2**self.bits
 
 
@@ -97,7 +83,7 @@ class FixedWeights(Coarse):
     how: str
 
     @property
-    def words(self) -> str:
+    def words(self) -> str:  # type: ignore[override]
         return f"holds its weights in {self.bits}-bit fixed point, {self.how}"
 
     def weights(self, weights: np.ndarray) -> np.ndarray:
@@ -108,13 +94,11 @@ class FixedWeights(Coarse):
 class FixedStep(Coarse):
     """INTER_NEAREST_EXACT in OpenCV 4.10."""
 
-    @property
-    def words(self) -> str:
-        return "steps in 16.16 fixed point"
+    words = "steps in 16.16 fixed point"
 
-    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, rows: np.ndarray, grid: Grid, n: int) -> np.ndarray:
-        step = int(grid[1] * 2**16 + Fraction(1, 2))
-        return ((step * rows + step // 2 - n % 2) >> 16) - whole.astype(float)
+    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, places: np.ndarray, axis: Axis) -> np.ndarray:
+        step = int(axis.grid[1] * 2**16 + Fraction(1, 2))
+        return ((step * places + step // 2 - axis.sizes[0] % 2) >> 16) - whole.astype(float)
 
 
 _STAGES = ("result",), ("product", "result"), ("index", "product", "result"), ("step",)

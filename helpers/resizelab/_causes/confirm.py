@@ -1,0 +1,144 @@
+"""Complete some axes with what is done to the values, and test that on the user's output and on fresh noise."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .._cancelling import checkpoint
+from .._math.arrays import rms
+from .._math.bound import U32
+from .._math.problem import Trial
+from .._math.recipe import Recipe
+from . import rounding, values
+from .coarse import COARSE_WEIGHTS
+from .effects import with_effects
+from .fit import Fit
+from .free_weights import NEAR
+from .lines import Lines
+from .nudges import with_normalised_grid
+from .read import free_numbers
+from .sample import Sample, even_rows, telling_rows, with_gain
+from .subject import Subject
+
+_FINER = 0.99  # of the plain error: below this, coarse weights are checked
+_VALUES_PER_NUMBER = 3  # distinct ones, that bear out each fitted number where there is no second run
+
+
+def complete(own: Trial, fitted_on: Trial, recipe: Recipe) -> tuple[Recipe, list[Sample]]:
+    """The recipe with its mixes, effects and likeliest gain, and samples of the trials: `fitted_on` first."""
+    samples = [Sample(fitted_on, recipe, even_rows(fitted_on.output.shape))]
+    recipe = values.with_mixes(samples[0], recipe, len(own.output))
+    recipe = values.with_fill(fitted_on, recipe._replace(gain=_gains(samples[0], recipe)[0]))
+    if fitted_on is own or not _is_far(samples[0], recipe):
+        samples[fitted_on is not own :] = [Sample(own, recipe, telling_rows(own, recipe))]
+    recipe = with_effects(samples, own, recipe)
+    return values.with_fill(fitted_on, recipe._replace(gain=_gains(samples[0], recipe)[0])), samples
+
+
+def confirm(subject: Subject, noise: Trial | None, recipe: Recipe, measured: Sequence[Lines] = ()) -> Fit | None:
+    """The fit with these axes that gives every value of the user's output and of a second input, if one does."""
+    own, fitted_on = subject.own, noise or subject.own
+    recipe, samples = complete(own, fitted_on, recipe)
+    for option, parts in _with_coarse_weights(recipe, samples, [fitted_on, own]):
+        for fit in _ways_to_round(option, parts[0], measured):
+            fit = fit._replace(recipe=values.with_fill(fitted_on, fit.recipe))
+            if any(part.rules_out(fit) for part in parts) or not all(_passes(t, fit) for t in (noise, own) if t):
+                continue
+            is_narrower = (
+                fit.arithmetic.storage
+                and fit.arithmetic.any_step
+                and fit.arithmetic.whole == own.problem.arithmetic.whole
+            )
+            if is_narrower and not rounding.shows_narrower(subject, fitted_on, fit):
+                continue
+            if _predicts(subject, fit) if noise else _is_borne_out(own, fit):
+                return fit
+    return None
+
+
+def _gains(part: Sample, recipe: Recipe) -> list:
+    """Values beyond the input's range are left out, as an effect may act on them."""
+    x, (low, high, _), arithmetic = part.simulate(recipe), part.problem.extremes, part.problem.arithmetic
+    counted = part.problem.transpose or (x >= low) & (x <= high)
+    return values.gains(x, part.seen, arithmetic.compute, counted)
+
+
+def _is_far(part: Sample, recipe: Recipe) -> bool:
+    """Whether the typical error is more than any rounding."""
+    limit = NEAR * np.ptp(np.nan_to_num(part.seen)) + part.problem.arithmetic.whole
+    return bool(np.median(np.abs(part.leftover(recipe))) > limit)
+
+
+def _with_coarse_weights(
+    recipe: Recipe, samples: list[Sample], trials: list[Trial]
+) -> Iterator[tuple[Recipe, list[Sample]]]:
+    """The recipe as it is, and then with the coarse weights that bring it nearest."""
+    yield recipe, samples
+    errors = samples[0].leftover(recipe)
+    is_plain = all(axis.filter.widens and not (axis.coarse or axis.weights) for axis in recipe.axes)
+    if not is_plain or not 0 < np.abs(errors).max() < 8 * NEAR * np.ptp(np.nan_to_num(samples[0].seen)):
+        return
+    options = [recipe.on_axes(coarse=way) for way in COARSE_WEIGHTS]
+    spreads = {option: Sample(trials[0], option, samples[0].rows).leftover(option).std() for option in options}
+    for option in sorted(options, key=spreads.__getitem__)[:2]:
+        if spreads[option] < _FINER * errors.std():
+            yield option, [Sample(trial, option, part.rows) for trial, part in zip(trials, samples, strict=False)]
+
+
+def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> Iterator[Fit]:
+    """The recipe under each gain and arithmetic that the sample suggests, the strictest first."""
+    own = part.problem.arithmetic
+    if _is_far(part, recipe):
+        return
+    plain = recipe._replace(gain=None)
+    options = [plain, *(r for gain in _gains(part, recipe) if _has_a_gain(part, r := recipe._replace(gain=gain)))]
+    yield from _with_bias(part, [Fit(option, own) for option in options])
+    if measured and all(axis.filter.widens for axis in recipe.axes) and not part.rules_out(Fit(plain, own)):
+        axes = tuple(filter(None, map(with_normalised_grid, measured, recipe.axes)))
+        if len(axes) == len(measured):
+            yield Fit(plain._replace(axes=axes), own, normalised=True)
+    for option in options:
+        yield from _with_bias(part, list(rounding.on_levels(part, option)))
+    yield from (Fit(option, arithmetic) for option in options for arithmetic in rounding.narrower(own))
+
+
+def _has_a_gain(part: Sample, recipe: Recipe) -> bool:
+    """Less than this is a weight that was held in float32, or the bias of an honest kernel."""
+    x = part.simulate(recipe)
+    return rms(with_gain(x, recipe) - x) > max(2 * U32 * rms(x), 0.6 * part.problem.arithmetic.whole)
+
+
+def _with_bias(part: Sample, fits: list[Fit]) -> Iterator[Fit]:
+    """Each fit with the bias that it shows. A gain has free numbers, so it comes first only if it is much closer."""
+    fits = [fit for fit in fits if not part.rules_out(fit._replace(bias="down"))]
+    ways = [rounding.read_way(part, fit.recipe, fit.arithmetic) for fit in fits]
+    for fit, way in sorted(zip(fits, ways, strict=True), key=lambda pair: pair[1].distance >= 0.5 * ways[0].distance):
+        # Where the gain comes before the rounding, an offset and a bias cannot be told apart.
+        has_offset = fit.recipe.gain and any(fit.recipe.gain.offsets) and not fit.arithmetic.any_step
+        yield fit if has_offset else fit._replace(bias=way.bias, first_pass=way.first_pass)
+
+
+def _passes(trial: Trial, fit: Fit) -> bool:
+    checkpoint()
+    return fit.on(trial).passes(trial.output)
+
+
+def _predicts(subject: Subject, fit: Fit) -> bool:
+    """The first noise is fresh only if nothing was fitted on it. A dim input shows a gain that follows the image."""
+    recipe = fit.recipe
+    if fit == Fit(Recipe(recipe.axes, recipe.transposed), subject.own.problem.arithmetic, normalised=fit.normalised):
+        return True
+    return _passes(subject.on_noise(2, 1 / 2 if recipe.gain else 1), fit)
+
+
+def _is_borne_out(own: Trial, fit: Fit) -> bool:
+    """With no second run, a few values can be fitted by anything."""
+    recipe = fit.recipe
+    count = sum(len(free_numbers(axis)) + 2 * bool(axis.window) + fit.normalised * axis.n_out for axis in recipe.axes)
+    count += sum(map(len, recipe.gain or ())) + sum(len(mix.values) for mix in (recipe.items, recipe.channels) if mix)
+    return not count or len(np.unique(own.output)) >= _VALUES_PER_NUMBER * count + 2 or _is_large(own, count)
+
+
+def _is_large(own: Trial, count: int) -> bool:
+    """A mask has few values, but each change between neighbours is evidence too."""
+    return int(np.count_nonzero(np.diff(own.output))) >= 30 * count

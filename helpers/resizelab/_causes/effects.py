@@ -1,0 +1,142 @@
+"""What is not linear, read from what the linear part leaves over.
+
+Each effect is a class, and a function in OFFERS that says when it is worth a try.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from .._math.arrays import rms
+from .._math.filters import POOL
+from .._math.problem import Problem, Trial
+from .._math.recipe import Effect, Recipe
+from .sample import Sample
+
+_USUAL_LIMITS = (0, 255), (0, 1), (-1, 1), (0, 65535), (0, math.inf), (-math.inf, 255), (-math.inf, 1)
+_FLOAT64_NOISE = 1e-13  # of the data's peak
+_DECIDED = 0.5  # an effect must at least halve the squared errors that it changes
+
+
+@dataclass(frozen=True)
+class Clamp(Effect):
+    limits: tuple[float, float] | None  # None: the least and the greatest value of the input
+    first_pass: str = ""  # if it also clamps between passes
+    cause = "clamp"
+
+    @property
+    def words(self) -> str:  # type: ignore[override]
+        limits = "[{:g}, {:g}]".format(*self.limits) if self.limits else "the range of its input"
+        return f"clamps to {limits} " + (f"after the {self.first_pass} pass too" if self.first_pass else "at the end")
+
+    @property
+    def code(self) -> str:  # type: ignore[override]
+        limits = "{:g}, {:g}".format(*self.limits).replace("inf", "torch.inf") if self.limits else "x.min(), x.max()"
+        return f".clamp({limits})"
+
+    def between(self, y: np.ndarray, problem: Problem) -> np.ndarray:
+        return self.after(y, problem, ()) if self.first_pass else y
+
+    def after(self, y: np.ndarray, problem: Problem, matrices: Sequence[Any]) -> np.ndarray:
+        return y.clip(*(self.limits or problem.extremes[:2]), out=y)
+
+
+def clamps(own: Trial, recipe: Recipe) -> list[Effect]:
+    """Only limits that hold the whole input: anything tighter destroys the image, and is no convention."""
+    data, (low, high, _) = own.problem.data, own.problem.extremes
+    usual = [(np.iinfo(data.dtype).min, np.iinfo(data.dtype).max)] if data.dtype.kind in "iu" else []
+    limits = [pair for pair in dict.fromkeys([*usual, *_USUAL_LIMITS]) if pair[0] <= low and high <= pair[1]]
+    passes = ("", "width", "height") if len(recipe.axes) > 1 else ("",)
+    return [Clamp(pair, first) for pair in [*limits, None] for first in passes if recipe.overshoots]
+
+
+@dataclass(frozen=True)
+class Wrap(Effect):
+    cause = "overflow"
+    words = "lets values beyond the integer range wrap around, where it should saturate"
+
+    def stored(self, expected: np.ndarray, output: np.ndarray) -> np.ndarray:
+        period = 2.0 ** (8 * output.dtype.itemsize)
+        return expected + period * np.rint((output - expected) / period)
+
+
+@dataclass(frozen=True)
+class WrappedSum(Effect):
+    cause = "overflow"
+    words = "adds up in the input's integer type, so its sums wrap around"
+
+    def after(self, y: np.ndarray, problem: Problem, matrices: Sequence[Any]) -> np.ndarray:
+        counts = reduce(np.multiply.outer, [np.asarray((matrix != 0).sum(axis=1)) for matrix in matrices])
+        least, period = np.iinfo(problem.data.dtype).min, 2.0 ** (8 * problem.data.itemsize)
+        return ((np.rint(y * counts) - least) % period + least) / np.maximum(counts, 1)
+
+
+def overflows(own: Trial, recipe: Recipe) -> list[Effect]:
+    sums_integers = recipe.axes[0].filter == POOL and own.problem.data.dtype.kind in "iu"
+    return [Wrap()] * (own.output.dtype.kind in "iu") + [WrappedSum()] * sums_integers
+
+
+@dataclass(frozen=True)
+class Premultiplied(Effect):
+    """The last channel is alpha."""
+
+    opaque: float
+    cause = "alpha"
+    words = "premultiplies the colours by alpha, and divides by it afterwards"
+
+    def before(self, x: np.ndarray, problem: Problem) -> np.ndarray:
+        return np.concatenate([x[:, :-1] * (x[:, -1:] / np.float64(self.opaque)), x[:, -1:]], axis=1)
+
+    def after(self, y: np.ndarray, problem: Problem, matrices: Sequence[Any]) -> np.ndarray:
+        if clamp := problem.recipe.effect("clamp"):  # it acts before the division too
+            y = clamp.after(y, problem, matrices)
+        alpha = y[:, -1:]
+        y[:, :-1] *= np.divide(self.opaque, alpha, out=np.zeros_like(alpha), where=alpha != 0)
+        return y
+
+    def bound(self, x: np.ndarray, problem: Problem) -> np.ndarray:
+        """A colour is a quotient, so a faint alpha enlarges its error, and under no alpha it is anything."""
+        plain = Recipe(problem.recipe.axes), problem.arithmetic._replace(any_step=True, slack=0)
+        bound, resized = Problem(self.before(x, problem), *plain).bound.copy(), np.abs(problem.resized)
+        room = resized[:, -1:] - bound[:, -1:]
+        spread = bound[:, :-1] * self.opaque + bound[:, -1:] * resized[:, :-1]
+        quotient = np.divide(spread, room, out=np.full(spread.shape, self.opaque), where=room > 0)
+        bound[:, :-1] = quotient + 2 * problem.arithmetic.whole
+        return bound
+
+
+def alphas(own: Trial, recipe: Recipe) -> list[Effect]:
+    low, high, _ = own.problem.extremes
+    opaque = 1.0 if high <= 1 and own.problem.data.dtype.kind == "f" else 255.0
+    has_alpha = own.output.shape[1] in (2, 4) and low >= 0 and not any(axis.pads for axis in recipe.axes)
+    return [Premultiplied(opaque)] if has_alpha else []
+
+
+# Each gives the effects of one kind that an output could have. At most one of each kind is taken, in this order.
+OFFERS: tuple[Callable[[Trial, Recipe], list[Effect]], ...] = (alphas, clamps, overflows)
+
+
+def with_effects(samples: Sequence[Sample], own: Trial, recipe: Recipe) -> Recipe:
+    """The recipe with each effect that clearly brings it nearer to the samples. Its gain is only a guess."""
+
+    def errors(option: Recipe) -> np.ndarray:
+        ways = dict.fromkeys([option._replace(gain=None), option])
+        parts = ([s.leftover(way) / (s.problem.extremes.peak or 1) for s in samples] for way in ways)
+        return min((np.concatenate(part, axis=None) for part in parts), key=rms)
+
+    for offer in () if own.problem.transpose else OFFERS:
+        now = errors(recipe)
+        options = [recipe._replace(effects=(*recipe.effects, effect)) for effect in offer(own, recipe)]
+        better = {option: rms(new) for option in options if _is_better(new := errors(option), now)}
+        # Of those that are as good as the best, the first listed is the likeliest.
+        recipe = next((option for option in better if better[option] <= 1.001 * min(better.values())), recipe)
+    return recipe
+
+
+def _is_better(new: np.ndarray, old: np.ndarray) -> bool:
+    changed = np.abs(new - old) > 2 * rms(new) + _FLOAT64_NOISE
+    return bool(changed.any() and np.sum(new[changed] ** 2) < _DECIDED * np.sum(old[changed] ** 2))

@@ -1,0 +1,123 @@
+"""Measure a function: vary its input along one axis at a time, and read one line of its output."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+import numpy as np
+
+from .._math import reference
+from .._math.problem import Problem
+from .._math.recipe import Weights
+from .free_weights import first_band, solve_rows
+from .lines import Lines
+from .subject import LEVELS, Subject
+
+_ENOUGH_VALUES = 480  # of output, over all the lines of an axis
+_LEAST_LINES, _MOST_LINES = 4, 40
+_FEW_LEVELS, _LINES_OF_A_MASK = 32, 24  # with so few levels, it takes more lines to tell two pixels apart
+_PLACES = 48  # along each other axis, among which the line that is read is chosen
+_FAINT = 0.1  # of the strongest response: below this, a line or a row counts as taking no input
+_SHORTER = 8  # each wave's period is this many times shorter than the last one's
+_SHORTEST = 12  # steps in a period, which any filter lets through
+_PHASES = 2 * np.pi * np.arange(3) / 3
+_LINES_PER_TAP, _SPARE_LINES = 1.5, 24
+_MIDDLE = LEVELS // 4, 3 * LEVELS // 4  # probes keep to these levels, so that an overshoot does not saturate
+
+
+class Probe:
+    """Inputs of the case's own shape that vary along one axis alone, which is counted from the batch."""
+
+    def __init__(self, subject: Subject, axis: int) -> None:
+        self.subject, self.axis, self.problem = subject, axis, subject.own.problem
+        self.n_in, self._random = self.problem.data.shape[axis], np.random.default_rng(axis)
+        line = self._random.integers(*_MIDDLE, (self.n_in,))
+        self._x = [line, (line - _MIDDLE[0] + LEVELS // 4) % (LEVELS // 2) + _MIDDLE[0]]  # unequal in every pixel
+        first, second = subject.outputs(map(self._spread, self._x))
+        self.output_axis, self._index = self._typical_line(first, second)
+        self.n_out = first.shape[self.output_axis]
+        self._y = [output[self._index].astype(np.float64) for output in (first, second)]
+
+    def _spread(self, line: np.ndarray) -> np.ndarray:
+        """An input from the levels of one line. A channel that may be alpha is opaque."""
+        shape = self.problem.data.shape
+        channels = shape[1] if shape[1] in (2, 4) else 1
+        index = np.tile(line.reshape(-1, *[1] * (len(shape) - self.axis - 1)), (1, channels, *[1] * (len(shape) - 2)))
+        index[:, -1] = LEVELS - 1 if channels > 1 else index[:, -1]
+        return self.subject.levels[index]
+
+    def _typical_line(self, first: np.ndarray, second: np.ndarray) -> tuple[int, tuple[int | slice, ...]]:
+        """The output's axis that follows this one, and the index of a line along it with a median response."""
+        options, last = [], first.ndim - 1
+        for axis in (
+            [self.axis, 2 * last - 1 - self.axis] if self.axis >= last - 1 and can_swap(self.problem) else [self.axis]
+        ):
+            strides = [1 if k == axis else math.ceil(n / _PLACES) for k, n in enumerate(first.shape)]
+            part = tuple(slice(None, None, stride) for stride in strides)
+            response = np.nan_to_num(first[part].astype(np.float64) - second[part], posinf=0, neginf=0)
+            strength = np.abs(response).mean(axis, keepdims=True)
+            responsive = np.flatnonzero(strength >= _FAINT * strength.max())
+            median = responsive[strength.flat[responsive].argsort(kind="stable")[len(responsive) // 2]]
+            place = np.unravel_index(median, strength.shape)
+            line = response[tuple(slice(None) if k == axis else i for k, i in enumerate(place))]
+            index = tuple(slice(None) if k == axis else int(i) * strides[k] for k, i in enumerate(place))
+            options.append((np.abs(np.diff(line)).sum(), axis, index))
+        return max(options, key=lambda option: option[0])[1:]
+
+    def _respond(self, lines: Iterable[np.ndarray]) -> list[np.ndarray]:
+        return [output[self._index].astype(np.float64) for output in self.subject.outputs(map(self._spread, lines))]
+
+    def random_lines(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """n_in × lines and n_out × lines, with at least so many lines. Each is run only once."""
+        new = list(self._random.integers(*_MIDDLE, (max(0, count - len(self._x)), self.n_in)))
+        self._x, self._y = self._x + new, self._y + self._respond(new)
+        return self.subject.levels[np.transpose(self._x)].astype(np.float64), np.transpose(self._y)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """Where each output comes from, by the phase that it gives to ever shorter waves. NaN if it takes no input."""
+        periods = [2.0 * self.n_in]
+        while periods[-1] / _SHORTER > _SHORTEST * max(1, self.n_in / self.n_out):
+            periods.append(periods[-1] / _SHORTER)
+        angles = (
+            2 * np.pi * np.arange(self.n_in) / period + phase for period, phase in itertools.product(periods, _PHASES)
+        )
+        waves = self._respond((LEVELS / 2 + LEVELS / 4 * np.cos(angle)).round().astype(int) for angle in angles)
+        phasors = np.nan_to_num(np.exp(-1j * _PHASES) @ np.reshape(waves, (len(periods), len(_PHASES), -1)))
+        centres = np.full(self.n_out, self.n_in / 2)
+        for period, phasor in zip(periods, phasors, strict=True):
+            centres += np.angle(phasor * np.exp(-2j * np.pi * centres / period)) * period / (2 * np.pi)
+        strength = np.abs(phasors[0])
+        return np.where(strength > _FAINT * strength.max(), centres, np.nan)
+
+    def weights(self, most_runs: float = math.inf, spare: int = _SPARE_LINES) -> Weights | None:
+        """The whole matrix, with any gain in it. Each row is sought in a band, which widens until it holds the row."""
+        taps = first_band(self.n_in, self.n_out)
+        while (count := int(_LINES_PER_TAP * min(taps, self.n_in)) + spare) <= most_runs:
+            found, is_settled = solve_rows(*self.random_lines(count), self.centres, taps)
+            if is_settled or taps >= self.n_in:
+                return found
+            taps = 2 * taps + 1
+        return None
+
+    def lines(self) -> Lines:
+        count = np.clip(math.ceil(_ENOUGH_VALUES / self.n_out), _LEAST_LINES, _MOST_LINES)
+        is_mask = len(np.unique(self.subject.levels)) < _FEW_LEVELS
+        x, y = self.random_lines(max(count, is_mask * _LINES_OF_A_MASK))
+        return Lines(x, y, np.arange(self.n_out), self.problem.arithmetic, lambda: self.centres)
+
+
+def can_swap(problem: Problem) -> bool:
+    """Whether swapped axes could be told from other faults, which takes more than one pixel on each."""
+    axes = problem.recipe.axes[-2:]
+    return len(axes) == 2 and not problem.transpose and all(min(axis.n_in, axis.n_out) > 1 for axis in axes)
+
+
+def forward_lines(backward: Weights, problem: Problem, n_out: int) -> Lines:
+    """A gradient's matrix is the transpose of a resize's. These are the lines that such a resize would give."""
+    matrix = reference.sparse(backward.pixel, backward.weight, n_out).T
+    x = np.random.default_rng(0).uniform(-1, 1, (matrix.shape[1], _MOST_LINES // 4))
+    totals = matrix.sum(axis=1)
+    centres = cache(lambda: matrix @ np.arange(len(x)) / np.where(totals == 0, np.nan, totals))
+    return Lines(x, matrix @ x, np.arange(n_out), problem.arithmetic, centres)

@@ -1,0 +1,97 @@
+"""Fit the free numbers of one axis: a shift, a stretch of the step, and a cubic's coefficient."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .._math.filters import Cubic
+from .._math.recipe import Axis, Window
+from .lines import Lines
+
+GRID = ("shift", "stretch")
+_MOST_TRIES = 12  # of each fit
+_MOST_DIGITS = 8
+_SCAN = 10  # units of a last digit, that are tried each way for a filter with no slope to follow
+
+
+def value_of(axis: Axis, name: str) -> float:
+    return getattr(axis.filter if name == "coefficient" else axis, name)
+
+
+def with_numbers(axis: Axis, names: Sequence[str], values: Sequence[float] | np.ndarray) -> Axis:
+    for name, value in zip(names, map(float, values), strict=True):
+        axis = axis._replace(filter=Cubic(value)) if name == "coefficient" else axis._replace(**{name: value})  # type: ignore[arg-type]
+    return axis
+
+
+def centres_of(axis: Axis, rows: np.ndarray) -> np.ndarray:
+    return axis.in_input(axis.coordinates(rows))
+
+
+def projected(axis: Axis, names: Sequence[str], rows: np.ndarray, centres: np.ndarray) -> Axis:
+    """The axis, with the shift or stretch or both that bring these rows nearest to these centres."""
+    if not names:
+        return axis
+    start, now = np.array([value_of(axis, name) for name in names]), centres_of(axis, rows)
+    slopes = [centres_of(with_numbers(axis, names, start + unit), rows) - now for unit in np.eye(len(names))]
+    return with_numbers(axis, names, start + np.linalg.lstsq(np.transpose(slopes), centres - now)[0])
+
+
+def windows(axis: Axis, rows: np.ndarray, centres: np.ndarray) -> Iterator[Axis]:
+    """The axis under each crop or pad, before or after the resize, that puts these rows near these centres."""
+    step = abs(np.ptp(centres) / (np.ptp(rows) or 1)) or 1
+    for before, estimate in ((False, axis.n_in / step), (True, axis.n_out * step)):
+        for length in range(max(1, round(estimate) - 1), round(estimate) + 2):
+            at_0, at_1 = (axis._replace(stepping="size", window=Window(before, start, length)) for start in (0, 1))
+            unit = np.mean(centres_of(at_1, rows) - centres_of(at_0, rows)) or 1
+            start = round(np.mean(centres - centres_of(at_0, rows)) / unit)
+            if any((found := at_0._replace(window=Window(before, start, length))).margins):
+                yield found
+
+
+def refined(lines: Lines, axis: Axis, names: Sequence[str]) -> Axis:
+    """The axis with the numbers that leave the least over, by least squares from those that it has."""
+    from scipy.optimize import least_squares
+
+    if not names or not axis.filter.widens or lines.y.size < len(names):
+        return axis
+    start = np.array([value_of(axis, name) for name in names])
+    # A unit of each moves the furthest coordinate by about one pixel.
+    units = np.array([axis.stretch / (1 + axis.step * axis.n_out) if name == "stretch" else 1 for name in names])
+    reach = np.where(np.array(names) == "stretch", axis.stretch / 2, np.inf)
+
+    def at(moves: np.ndarray) -> Axis:
+        return with_numbers(axis, names, start + (moves * units).clip(-reach, reach))
+
+    def leftover(moves: np.ndarray) -> np.ndarray:
+        return lines.leftover(*lines.predict(at(moves))).ravel()
+
+    tries = _MOST_TRIES * (len(names) + 1)
+    return at(least_squares(leftover, np.zeros(len(names)), method="lm", ftol=1e-3, max_nfev=tries).x)
+
+
+def shortened(lines: Lines, axis: Axis, names: Sequence[str]) -> Axis:
+    """The axis with each number in turn as the shortest decimal that fits as well."""
+    for k, name in enumerate(names):
+        options, best = [], axis
+        for digits in range(_MOST_DIGITS):
+            options.append(min(_decimals(best, name, digits), key=lines.error))
+            best = min(best, options[-1], key=lines.error) if axis.filter.copies else best
+            if lines.error(options[-1]) <= lines.floor(lines.arithmetic.compute):
+                break
+        # One more number lowers the error by about 1/(2 × count) by chance alone.
+        allowed = lines.error(best) * (1.01 + 8 / lines.y.size) + lines.floor(lines.arithmetic.compute)
+        axis = next((option for option in options if lines.error(option) <= allowed), best)
+        axis = refined(lines, axis, names[k + 1 :])
+    return axis
+
+
+def _decimals(axis: Axis, name: str, digits: int) -> list[Axis]:
+    """The axis with that number rounded. For a stretch, the round number may also be the scale."""
+    offsets = sorted(range(-_SCAN, _SCAN + 1), key=abs) if axis.filter.copies else [0]
+    values = [round(value_of(axis, name) + offset * 10**-digits, digits) + 0.0 for offset in offsets]
+    if name == "stretch":
+        scale = round(1 / (axis.step or 1), digits)
+        values += [axis.stretch / (scale * axis.step)] if scale * axis.step else []
+        values = [value for value in values if 0.5 < value / axis.stretch < 2] or [axis.stretch]
+    return [with_numbers(axis, [name], [value]) for value in values]

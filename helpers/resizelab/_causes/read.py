@@ -1,0 +1,179 @@
+"""Read one axis: its centres give the grid, its shape the filter, and its end rows the border."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from .._math.borders import BORDERS
+from .._math.filters import FILTERS, LINEAR, NEAREST, Box, Cubic, Spline
+from .._math.recipe import ALIGNMENTS, CORNERS, HALF_PIXEL, NO_OFFSET, STEPPINGS, Axis
+from . import numbers
+from .coarse import COARSE_COORDINATES
+from .fit import axis_causes
+from .lines import Lines
+from .nudges import with_ties
+
+DEPTH = 3  # groups of candidates
+_SHORT_LIST = 6  # candidates that go on from one step to the next
+_SAME_GRID = 0.3  # pixels between the fitted grid and a simpler one that is tried in its place
+# What a cause costs, where the usual cost is 1. Of all faults, a wrong scale is the one that torch's kernels have.
+_COSTS = {"scale": 0.9, "crop": 1.3, "pad": 1.3}
+_NUMBER_COST, _STRAY_COST = 0.25, 0.3  # of a fitted number, and of a grid that runs off the image
+
+
+def read_axis(lines: Lines, definition: Axis, hints: Sequence[Axis] = ()) -> Iterator[list[Axis]]:
+    """DEPTH lists of candidates for one axis, the best first. Each holds more, until the best leaves only rounding."""
+    few, found, stages = lines.few, list[Axis](), _stages(lines, definition, hints)
+    for _ in range(DEPTH):
+        if not found or few.error(found[0]) > few.noise or _strays(found[0]):
+            options = dict.fromkeys(found + _with_borders(few, next(stages, []), definition))
+            found = sorted(options, key=lambda axis: score([few], [axis], [definition]))
+        yield found
+
+
+def score(measured: Sequence[Lines], axes: Sequence[Axis], definitions: Sequence[Axis]) -> float:
+    """The log of the errors, plus a price for each cause and number. The price is higher on few values."""
+    causes = {cause for pair in zip(axes, definitions, strict=True) for cause in axis_causes(*pair)}
+    fitted = {(name, numbers.value_of(axis, name)) for axis in axes for name in free_numbers(axis)}
+    cost = sum(_COSTS.get(cause, 1) for cause in causes) + _NUMBER_COST * len(fitted)
+    cost += _STRAY_COST * any(map(_strays, axes))
+    price = 0.05 + 6 / min(lines.y.size for lines in measured)
+    errors = (math.log(max(lines.error(axis), lines.floor())) for lines, axis in zip(measured, axes, strict=True))
+    return sum(errors) + price * cost
+
+
+def free_numbers(axis: Axis) -> list[str]:
+    is_fitted = {"stretch": axis.stretch != 1, "shift": axis.shift, "coefficient": axis.filter not in FILTERS}
+    return [name for name in is_fitted if is_fitted[name]]
+
+
+def _strays(axis: Axis) -> bool:
+    return not axis.window and float(axis.coordinates(np.array(axis.n_out - 1))) > axis.n_in
+
+
+def _with_borders(few: Lines, candidates: Iterable[Axis], definition: Axis) -> list[Axis]:
+    """The candidates that fit the middle rows best, each under every border."""
+    middle = _middle(few)
+    tied = [with_ties(few, axis) for axis in dict.fromkeys(candidates)]
+    best = sorted(tied, key=lambda axis: score([middle], [axis], [definition]))[:_SHORT_LIST]
+    return [*best, *(option for axis in best for option in borders(axis))]
+
+
+def _middle(lines: Lines) -> Lines:
+    """Without the rows that the border reaches first, or that do not vary."""
+    varied = np.flatnonzero(np.ptp(lines.y, axis=1) > 0)
+    varied = varied if len(varied) else np.arange(len(lines.rows))
+    return lines.only(varied[len(varied) // 4 : len(varied) - len(varied) // 4])
+
+
+def _stages(lines: Lines, definition: Axis, hints: Sequence[Axis]) -> Iterator[Iterable[Axis]]:
+    """The definition with one change, then all that has a name, then free numbers, which could also fit rounding."""
+    yield [definition, *hints, *grids(definition), *filters(definition)]
+    known = np.flatnonzero(np.isfinite(centres := lines.centres()))
+    rows = known[len(known) // 5 : len(known) - len(known) // 5]
+    if not len(rows):
+        return
+    ends, flips = rows[[0, -1]], ("output", "input") if centres[rows[-1]] < centres[rows[0]] - 0.5 else ("",)
+    bases = [definition._replace(flip=flip) for flip in flips]
+    fits = [(base, _fitted(lines.few, base, rows, centres[rows])) for base in bases]
+    named = [axis for base, fitted in fits for axis in (*_named_near(lines.few, base, fitted, ends), *filters(base))]
+    yield named
+    closest = min(named, key=lines.few.error)
+    coarse = [axis._replace(coarse=way) for axis in (definition, closest) for way in COARSE_COORDINATES]
+    yield [*coarse, *(axis for base, fitted in fits for axis in _forms(lines, base, fitted, ends))]
+
+
+def filters(base: Axis) -> Iterator[Axis]:
+    """The axis under each filter, with each way to antialias."""
+    shrinks = base.step > 1 or base.sizes[0] > base.sizes[1]
+    for filter in dict.fromkeys([base.filter, *FILTERS]):
+        axis = base._replace(filter=filter)
+        if filter.averages and not numbers.value_of(base, "shift") and base.stretch == 1:
+            axis = axis._replace(alignment=HALF_PIXEL)  # an area has no other grid
+        if shrinks or filter != Box():  # when it enlarges, a box is the nearest pixel
+            yield axis
+        if shrinks and filter.widens and filter != Spline():
+            yield axis._replace(antialias=not base.antialias)
+        if shrinks and filter in (NEAREST, LINEAR, Spline()):  # as scikit-image does
+            yield axis._replace(antialias=False, blurred=True)
+
+
+def grids(base: Axis) -> Iterator[Axis]:
+    """The axis on each grid that has a name, and that no earlier one in the list equals."""
+    steppings = [name for name in STEPPINGS if base.scale or name not in ("scale", "rounded size")]
+    alignments = [HALF_PIXEL] if base.filter.averages else ALIGNMENTS
+    seen = set()
+    for stepping, alignment in itertools.product([base.stepping, *steppings], [base.alignment, *alignments]):
+        axis = base._replace(alignment=alignment, stepping=stepping)
+        if (key := (axis.grid, stepping == base.stepping)) not in seen:
+            seen.add(key)
+            yield axis
+
+
+def borders(axis: Axis) -> list[Axis]:
+    """For a mere copy, or with free numbers, a blank border could pass for any blank edge."""
+    can_blank = axis.alignment == CORNERS and not free_numbers(axis)
+    usual = not (axis.filter.copies and not axis.blurred or axis.filter.averages)
+    return [axis._replace(border=border) for border in BORDERS if (can_blank if border.blanks else usual)]
+
+
+def _fitted(few: Lines, base: Axis, rows: np.ndarray, centres: np.ndarray) -> Axis:
+    """The smooth filter, the border and the free numbers that fit best, from a grid through the rough centres."""
+    middle = _middle(few)
+    smooth = base._replace(filter=base.filter if base.filter.widens else LINEAR)
+    axis = numbers.projected(smooth, numbers.GRID, rows, centres)
+    axis = axis if 1 / 64 < axis.stretch < 64 else numbers.projected(smooth, ["shift"], rows, centres)
+    for lines in (middle, middle, few.only(np.ptp(few.y, axis=1) > 0) if np.ptp(few.y, axis=1).any() else few):
+        options = (
+            borders(axis) if lines is not middle else filters(axis._replace(antialias=base.antialias, blurred=False))
+        )
+        axis = min((option for option in options if option.filter.widens), key=lines.error)
+        axis = numbers.refined(lines, axis, _all_numbers(axis))
+    return axis
+
+
+def _all_numbers(axis: Axis) -> list[str]:
+    return [*numbers.GRID, "coefficient"] if isinstance(axis.filter, Cubic) else [*numbers.GRID]
+
+
+def _distance(axis: Axis, fitted: Axis, rows: np.ndarray) -> float:
+    return np.abs(numbers.centres_of(axis, rows) - numbers.centres_of(fitted, rows)).max()
+
+
+def _named_near(few: Lines, base: Axis, fitted: Axis, rows: np.ndarray) -> Iterator[Axis]:
+    """Every filter on the named grids, crops and pads that are nearest to the fitted grid."""
+    centres = numbers.centres_of(fitted, rows)
+    for start in (base._replace(filter=NEAREST), base._replace(filter=LINEAR)):
+        named = list(grids(start))
+        for alignment in dict.fromkeys([base.alignment, HALF_PIXEL, NO_OFFSET, CORNERS]):
+            named += numbers.windows(start._replace(alignment=alignment), rows, centres)
+        named.sort(key=lambda axis: round(_distance(axis, fitted, rows), 6))
+        if start.filter.copies:
+            yield from named[: 3 * _SHORT_LIST]
+            continue
+        shapes = sorted((a for axis in named[:2] for a in filters(axis)), key=_middle(few).error)[:_SHORT_LIST]
+        for grid, shape in itertools.product(named[:_SHORT_LIST], shapes):
+            yield grid._replace(filter=shape.filter, antialias=shape.antialias, blurred=shape.blurred)
+
+
+def _forms(lines: Lines, base: Axis, fitted: Axis, rows: np.ndarray) -> Iterator[Axis]:
+    """The fitted axis with each choice of fewer free numbers that stays near it, fitted again and made short."""
+    centres, shaped = numbers.centres_of(fitted, rows), fitted._replace(shift=0.0, stretch=1.0)
+    shapes = [shaped]
+    if isinstance(fitted.filter, Cubic):
+        named = (filter for filter in FILTERS if isinstance(filter, Cubic))
+        shapes.append(shaped._replace(filter=min(named, key=lambda f: abs(f.coefficient - fitted.filter.coefficient))))  # type: ignore[attr-defined]
+    # A nearest filter's numbers are found by trying, and only all the rows together can settle them.
+    shapes += [base] if base.filter.copies else []
+    for shape in shapes:
+        on = lines.only(lines.rows >= 0, len(lines.few.y.T)) if shape.filter.copies else lines.few
+        forms = [(grid, list[str]()) for grid in grids(shape)]
+        forms += [(grid, ["stretch"]) for grid in grids(shape) if grid.stepping == base.stepping]
+        forms += [(shape, ["shift"]), (shape, ["stretch", "shift"])]
+        for grid, names in forms:
+            axis = numbers.projected(grid, names, rows, centres)
+            if axis.stretch > 0 and _distance(axis, fitted, rows) <= _SAME_GRID * (1 + shape.filter.copies):
+                names = names + ["coefficient"] * (shape.filter not in FILTERS)
+                yield numbers.shortened(on, numbers.refined(on, axis, names), names)

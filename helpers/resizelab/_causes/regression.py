@@ -1,0 +1,43 @@
+"""Least squares, and the numbers that it gives as a person would write them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._math.arrays import rms
+
+DOUBT = 4  # standard errors within which two numbers cannot be told apart
+_ENOUGH = 24  # values that settle a gain
+
+
+class Regression(NamedTuple):
+    numbers: np.ndarray
+    doubts: np.ndarray  # their standard errors
+    error: float  # the rms of what is left over
+
+    def short(self, least_doubt: float = 0.0) -> np.ndarray:
+        """Each number as the shortest decimal that cannot be told from it."""
+        slacks = DOUBT * (self.doubts + least_doubt * np.abs(self.numbers))
+        return np.array([shortest(value, slack) for value, slack in zip(self.numbers, slacks, strict=True)])
+
+
+def regress(features: np.ndarray, y: np.ndarray) -> Regression:
+    """The numbers for which `features @ numbers` is nearest to y. `features` is values × numbers."""
+    sizes = np.abs(features).max(axis=0, initial=1e-300)
+    inverse = np.linalg.pinv(features / sizes) / sizes[:, None]
+    numbers = inverse @ y
+    error = rms(y - features @ numbers)
+    return Regression(numbers, error * np.linalg.norm(inverse, axis=1), error)
+
+
+def shortest(value: float, slack: float) -> float:
+    rounded = (round(float(value), digits) for digits in range(18))
+    return next((number for number in rounded if abs(number - value) <= slack), float(value)) + 0.0
+
+
+def unsaturated(y: np.ndarray) -> np.ndarray:
+    """A mask without the least and the greatest value, which may be saturated, if the rest can settle a gain."""
+    finite = np.isfinite(y)
+    low, high = y.min(initial=np.inf, where=finite), y.max(initial=-np.inf, where=finite)
+    inner = (y > low) & (y < high)
+    return inner if inner.sum() >= _ENOUGH and 4 * np.ptp(y[inner]) > high - low else finite

@@ -1,0 +1,100 @@
+"""What is linear but not spatial: a mix of batch items or channels, a gain, and the fill of a pad."""
+
+import itertools
+
+import numpy as np
+
+from .._math import reference
+from .._math.arrays import rms
+from .._math.bound import U32, U64
+from .._math.problem import Trial
+from .._math.recipe import Gain, Measured, Recipe
+from .regression import DOUBT, regress, unsaturated
+from .sample import Sample
+
+_AS_CLOSE = 1.5  # times the error of the form with the most numbers
+_MOST_PLANES = 16  # that each get numbers of their own
+_MOST_VALUES = 20_000
+_MOST_FORMS, _MOST_DIGITS = 3, 9
+_PLAIN_SUMS = 0.2, 5  # a blend whose weights add up to something outside these also holds a gain
+
+
+def with_mixes(sample: Sample, recipe: Recipe, batch: int) -> Recipe:
+    """The recipe with any exchange or blend of the channels, and of the items in a batch of this size."""
+    if batch > 1:
+        x, y = (
+            values.mean(axis=1).reshape(len(values) // batch, batch, -1)
+            for values in (sample.simulate(recipe), sample.seen)
+        )
+        recipe = recipe._replace(items=_mix(x, y))
+    return recipe._replace(channels=_mix(sample.simulate(recipe), sample.seen))
+
+
+def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
+    """The matrix that takes axis 1 of x to that of y, up to a gain for each plane. None if each keeps to its own."""
+    x, y = (np.nan_to_num(np.moveaxis(a, 1, 0).reshape(a.shape[1], -1), posinf=0, neginf=0) for a in (x, y))
+    x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
+    correlation = np.nan_to_num(y @ x.T / np.outer(np.linalg.norm(y, axis=1), np.linalg.norm(x, axis=1)))
+    # What one plane alone leaves of each. Where they do equally well, its own wins.
+    errors = y.std(axis=1)[:, None] * np.sqrt((1 - correlation**2).clip(0)) + 1e-6 * rms(y) * (
+        2 - np.eye(len(y), len(x))
+    )
+    blends = [regress(x.T, plane) for plane in y] if 1 < len(x) <= min(_MOST_PLANES, x.shape[1] / 8) else []
+    picked = rms(errors.min(axis=1))
+    least = min(picked, rms(np.array([blend.error for blend in blends])) + 2e-6 * rms(y)) if blends else picked
+    if len(x) == len(y) and rms(errors.diagonal()) <= _AS_CLOSE * least:
+        return None
+    if picked <= _AS_CLOSE * least:
+        return Measured(np.eye(len(x))[errors.argmin(axis=1)])
+    rows = []
+    for plane, (numbers, _, error) in zip(y, blends, strict=True):
+        total = np.abs(numbers).sum() or 1
+        gain = 1 if _PLAIN_SUMS[0] < total < _PLAIN_SUMS[1] else total
+        rounded = [(numbers / gain).round(digits) + 0.0 for digits in range(_MOST_DIGITS)]
+        allowed = 1.02 * error + 4 * U32 * rms(plane)
+        rows.append(next((row for row in rounded if rms(plane - gain * row @ x) <= allowed), rounded[-1]))
+    return Measured(np.array(rows))
+
+
+def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool = True) -> list[Gain | None]:
+    """The simplest factors and offsets that take x to y, each as short decimals and then in full. None is no gain.
+
+    Both are N, C, ... arrays, and `unit` is the roundoff of y.
+    """
+    counted = counted & np.stack([unsaturated(plane) for plane in np.moveaxis(y, 1, 0)], axis=1)
+    channels = np.broadcast_to(np.arange(y.shape[1]).reshape(-1, *[1] * (y.ndim - 2)), y.shape)
+    # Equal values round alike, so they are no further evidence.
+    _, distinct = np.unique((x + np.pi * channels + 1j * y)[counted][:_MOST_VALUES], return_index=True)
+    if len(distinct) < 2:
+        return [None]
+    count, (x, y, channels) = y.shape[1], (values[counted][distinct] for values in (x, y, channels))
+    # A factor or an offset is absent, shared by the channels, or each one's own.
+    groups = [
+        np.zeros((len(x), 0)),
+        np.ones((len(x), 1)),
+        *([np.eye(count)[channels]] if 1 < count <= _MOST_PLANES else []),
+    ]
+    forms = sorted(itertools.product(groups, repeat=2), key=lambda form: form[0].shape[1] + form[1].shape[1])
+    fits = [regress(np.hstack([x[:, None] * f, o]), y if f.size else y - x) for f, o in forms]
+    allowed = _AS_CLOSE * fits[-1].error + 64 * U64 * rms(y)
+    found: list[Gain | None] = []
+    for (factors, _), fit in [pair for pair in zip(forms, fits, strict=True) if pair[1].error <= allowed][:_MOST_FORMS]:
+        split = factors.shape[1]
+        if (np.abs(fit.numbers[:split]) > 2 * DOUBT * fit.doubts[:split]).all():  # else it owes nothing to the input
+            for numbers in (fit.short(unit).tolist(), fit.numbers.tolist()):
+                gain = Gain(tuple(numbers[:split]) or (1.0,), tuple(numbers[split:]) or (0.0,))
+                found.append(gain if set(gain.factors) != {1} or set(gain.offsets) != {0} else None)
+    return list(dict.fromkeys(found)) or [None]
+
+
+def with_fill(trial: Trial, recipe: Recipe) -> Recipe:
+    """The recipe with the fill of its pad, from the output that is made of nothing else."""
+    if not any(axis.pads for axis in recipe.axes):
+        return recipe
+    shares = [reference.matrix(axis)[:, [-1]].toarray()[:, 0] * axis.pads for axis in recipe.axes]
+    # The furthest from the image, in case a filter reaches across its edge.
+    corner = [int(share.argmax()) if share[-1] < share.max() else -1 for share in shares]
+    factors, offsets = (np.array(numbers) for numbers in recipe.gain or Gain())
+    fill = (trial.output[0].T[tuple(corner[::-1])] - offsets) / factors
+    fill = np.where(np.abs(fill - fill.round()) < 1e-3 * (np.abs(fill) > 1), fill.round(), fill)
+    return recipe._replace(fill=tuple(fill.tolist()) if np.ptp(fill) else (float(fill[0]),))

@@ -1,0 +1,111 @@
+"""The words for a measured answer that has no name: rows that leave the rule, or the taps of one output."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._causes.driver import Answer
+from .._causes.fit import axis_causes, oriented
+from .._causes.subject import Refused, Subject
+from .._causes.taps import Index, NotLinear, Taps, defined_taps, measure_taps
+from .._math import reference
+from .._math.recipe import Axis
+from .wording import LINES, joined
+
+_MOST_SAID = 4  # rows, or taps
+_MOST_ELEMENTS = 1 << 21  # of an input whose taps are measured unasked
+_EXPLAINED = 0.1  # of the error at the worst output: what its taps may leave over
+
+
+def rows_words(answer: Answer, subject: Subject, worst: Index, gain: float) -> list[str]:
+    """For each axis with odd rows: which they are, and one of them. `gain` is what no named cause has told of."""
+    assert answer.fit
+    recipe, problem, sentences = answer.fit.recipe, subject.own.problem, []
+    nouns = LINES[-len(recipe.axes) :] if len(recipe.axes) > 1 else ("pixel",)
+    definitions = oriented(problem.recipe, recipe.transposed).axes
+    for k, (named, odd) in enumerate(answer.named):
+        if not len(odd):
+            continue
+        noun, at = nouns[k], worst[2 + k]
+        apart = abs(
+            reference.matrix(recipe.axes[k])[odd][:, : named.n_in] - reference.matrix(named)[odd][:, : named.n_in]
+        )
+        row = at if at in odd and not problem.transpose else odd[apart.sum(axis=1).argmax()]
+        rule = "that rule" if axis_causes(named, definitions[k]) else "the definition"
+        sentences += [
+            f"{_listed(odd, named.n_out, noun)} from {rule}.",
+            f"{noun.capitalize()} {row} takes {_row_words(recipe.axes[k], row, noun, gain)}, "
+            f"where {rule} takes {_row_words(named, row, noun, 1)}.",
+        ]
+        gain = 1
+    return sentences
+
+
+def _listed(rows: np.ndarray, count: int, noun: str) -> str:
+    if len(rows) == 1:
+        return f"Only {noun} {rows[0]} differs"
+    if len(rows) == count:
+        return f"Every {noun} differs"
+    if len(rows) == rows[-1] - rows[0] + 1 > 2:
+        return f"{noun.capitalize()}s {rows[0]} to {rows[-1]} differ"
+    more = [f"{len(rows) - _MOST_SAID:,} more"] * (len(rows) > _MOST_SAID)
+    return f"{noun.capitalize()}s {joined([*map(str, rows[:_MOST_SAID]), *more])} differ"
+
+
+def _row_words(axis: Axis, row: int, noun: str, gain: float) -> str:
+    weights = reference.matrix(axis)[[row]][:, : axis.n_in] * gain
+    return _shares(
+        {f"input {noun} {pixel}": weight for pixel, weight in zip(weights.indices, weights.data, strict=True)}
+    )
+
+
+def _shares(weights: dict[str, float]) -> str:
+    """As in "0.75 of input row 12 and 0.25 of input row 13". Of many, it gives the largest."""
+    largest = sorted(weights, key=lambda name: -abs(weights[name]))[:_MOST_SAID]
+    parts = [f"{weights[name]:.4g} of {name}" for name in weights if name in largest]
+    parts = ["all" + part[1:] if part.startswith("1 of") else part for part in parts]
+    return joined(parts + [f"less of {len(weights) - _MOST_SAID} more"] * (len(weights) > _MOST_SAID) or ["no input"])
+
+
+def taps_words(subject: Subject, worst: Index) -> list[str]:
+    """What the worst output is made of, if that gives its value. Else the evidence that it is not linear."""
+    problem, output = subject.own
+    if problem.data.size > _MOST_ELEMENTS or not problem.extremes.all_finite:
+        return []
+    defined = defined_taps(problem, worst)
+    try:
+        taps, constant = measure_taps(subject, worst, list(defined))
+    except NotLinear as evidence:
+        return [f"It is not linear: {evidence}."]
+    except Refused:
+        return []
+    predicted = constant + sum(weight * float(problem.data[index]) for index, weight in taps.items())
+    error, rounding = abs(float(problem.error(output, worst))), float(problem.bound[worst])
+    if abs(problem.stored(np.array(predicted), output) - output[worst]) > _EXPLAINED * error + rounding:
+        return [
+            f"It is not linear: the weights of {list(worst)}, measured on grey, do not give its value on this input."
+        ]
+    if abs(constant) > (1 - _EXPLAINED) * error and taps.keys() == defined.keys():
+        return [f"{list(worst)} has the definition's weights, but adds {constant:.4g}."]
+    adds = f", and adds {constant:.4g}" if abs(constant) > _EXPLAINED * error + rounding else ""
+    sentences = [f"{list(worst)} takes {_taps_words(taps)}{adds}.", f"The definition takes {_taps_words(defined)}."]
+    if defined and (strays := [index for index in taps if index not in defined]):
+        stray = max(strays, key=lambda index: abs(taps[index]))
+        sentences += [f"{list(stray)} lies in {place}." for place in _elsewhere(stray, list(defined))[:1]]
+    return sentences
+
+
+def _taps_words(taps: Taps) -> str:
+    return _shares({str(list(index)): weight for index, weight in taps.items()})
+
+
+def _elsewhere(stray: Index, defined: Sequence[Index]) -> list[str]:
+    """Along each axis on which an element lies outside the definition's taps, where it lies."""
+    places = []
+    for k, noun in enumerate(("batch item", "channel", *LINES[2 - len(stray) :])):
+        first, last = min(index[k] for index in defined), max(index[k] for index in defined)
+        if not first <= stray[k] <= last:
+            places.append(
+                {last + 1: f"the next {noun}", first - 1: f"the {noun} before"}.get(stray[k], f"another {noun}")
+            )
+    return places

@@ -1,0 +1,44 @@
+"""In a worker: one runner's answers to many probes of one shape, without the evidence that a first run gathers."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from .._case.case import Case, output_shape, unchecked
+from .._case.outputs import as_output
+from .._case.tensors import exact_copy, filled_like, span, to_numpy
+from .._runners.runner import Conditions, Runner
+from . import errors
+from .calls import Call
+
+
+def responses(
+    probes: Sequence[np.ndarray], case: Case, strides: tuple[int, ...], runner: Runner, of: str, conditions: Conditions
+) -> Iterator[np.ndarray | str]:
+    """The output for each probe, or why there is none. With `of="grad"`, a probe is the output's gradient.
+
+    The inputs get the case's shape and these strides, since eager picks its kernel by them.
+    """
+    x, done = case.input, 0
+    like = x if of == "grad" else x.new_empty(span(x.shape, strides)).as_strided(x.shape, strides)
+    call = Call(unchecked(case, input=like), runner, conditions)
+    try:
+        with call.ready() as resize:
+            for probe in probes:
+                call.restart_clock()
+                values = torch.from_numpy(probe).to(x.dtype)
+                given = exact_copy(x) if of == "grad" else _holding(like, values.expand(x.shape))
+                y, _ = as_output(resize(given.requires_grad_(case.requires_grad)), output_shape(case))
+                if of == "grad":
+                    (y,) = torch.autograd.grad(y, given, values.to(y.device, y.dtype).expand(y.shape).contiguous())
+                done += 1
+                yield to_numpy(y).copy()  # the function may write to that tensor again
+    except Exception as error:
+        yield from [errors.classify(error)[1]] * (len(probes) - done)
+
+
+def _holding(like: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """Strides that overlap cannot hold every input, so they are given up."""
+    overlaps = span(like.shape, like.stride()) < like.numel() or 0 in like.stride()
+    return exact_copy(values.contiguous(), device=str(like.device)) if overlaps else filled_like(like, values)
