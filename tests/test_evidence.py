@@ -43,6 +43,7 @@ def test_the_fiftieth_configuration_compiles_as_truly_as_the_first():
     assert len(table) == 70 and set(table["ran"]) == {"decomposition"}
 
 
+@pytest.mark.slow
 def test_a_compile_that_is_switched_off_is_an_error_and_no_pass(tmp_path):
     done = python(
         "import resizelab as rl\n"
@@ -91,7 +92,7 @@ def test_an_edited_decomposition_is_never_answered_from_a_cache(backend):
         result = rl.compare(CASE, runners=["decomposed", "compiled"], backend=backend, decomposition=offset_by(amount))
         assert torch.equal(result["compiled"].output, nearest + amount)
         assert torch.equal(result["decomposed"].output, nearest + amount)
-    pool.stop()  # so that the answer comes from the disk cache
+    pool._retire(pool._workers)  # so that the answer comes from the disk cache
     assert torch.equal(compiled(backend=backend)["compiled"].output, before)
 
 

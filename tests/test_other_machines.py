@@ -149,7 +149,7 @@ def test_a_container_counts_its_own_cores_and_idle_workers_go(tmp_path, monkeypa
         (tmp_path / "cpu.max").write_text(quota)
         assert environment.usable_cores() == cores
     monkeypatch.setattr(pool, "_LINGER", 0.2)
-    pool.stop()
+    pool._retire(pool._workers)
     rl.sweep(rl.cases(CASE.input, size=range(2, 40)), runners=["eager"], workers=4, progress=False)
     wait_until(lambda: sum(worker.alive and not worker.kind[0] for worker in pool._workers) == 1)
 

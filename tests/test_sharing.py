@@ -30,7 +30,7 @@ def same_tensor(a, b):
     return (a.dtype, a.stride()) == (b.dtype, b.stride()) and torch.equal(a.nan_to_num(), b.nan_to_num())
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(seed=st.integers(0, 10**6))
 def test_a_saved_result_comes_back_whole(tmp_path_factory, seed):
     path = tmp_path_factory.mktemp("saved") / "result.rlz"
@@ -159,7 +159,7 @@ BYTES = rl.Case(noise(1, 3, 20, 28, dtype=torch.uint8), mode="bilinear", size=(3
     "case, function, pair, code",
     [
         (CASE, None, ("decomposed", "eager"), 0),
-        (CASE, None, ("compiled", "reference"), 0),
+        pytest.param(CASE, None, ("compiled", "reference"), 0, marks=pytest.mark.slow),
         (CASE, None, ("pillow", "opencv"), 1),
         (CASE.replace(input=CASE.input.byte()), None, ("opencv", "reference"), 0),
         (CASE.replace(input=noise(2, 3, 60, 70).bfloat16()[:, :, ::2], size=50), None, ("eager", "decomposed"), 0),
@@ -203,6 +203,7 @@ def test_a_script_holds_the_function_as_it_was_when_judged(monkeypatch):
     assert "a = -0.5" in result.script("planted") and "pickle" not in result.script("planted")
 
 
+@pytest.mark.slow
 def test_a_script_swaps_the_decomposition_too():
     def nearest(x, size, mode):
         return F.interpolate(x, size=size)

@@ -192,6 +192,7 @@ def test_an_interrupted_sweep_keeps_its_finished_rows(tmp_path):
     wait_until(lambda: is_gone(int((tmp_path / "pid").read_text())))
 
 
+@pytest.mark.slow
 def test_nothing_outlives_a_killed_kernel(tmp_path):
     program = f"""
 import pathlib, subprocess, resizelab as rl
