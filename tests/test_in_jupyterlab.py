@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from PIL import Image
 
 import jupyterlab_driver as driver
+import resizelab as rl
 from jupyterlab_driver import colours, control, expect, panel, settled
 
 
@@ -273,4 +274,78 @@ def test_an_edit_in_the_workbench_changes_the_verdict_and_shows_its_values(lab):
     page.get_by_role("button", name="Reset").click()
     expect(verdict.locator(".rl-chip")).to_have_text("rounding")
     assert not errors
+    driver.leave(page)
+
+
+def lies_within(inner, outer):
+    a, b = inner.bounding_box(), outer.bounding_box()
+    return all(
+        b[at] - 1 <= a[at] and a[at] + a[size] <= b[at] + b[size] + 1 for at, size in [("x", "width"), ("y", "height")]
+    )
+
+
+@pytest.mark.slow
+def test_the_workbench_at_720p_and_while_another_cell_runs(lab):
+    # A kernel may answer widgets on a thread of their own while a cell runs. The lock stands for one that does not.
+    busy = "import os, time\nwith bench._view.lock:\n    print('held', flush=True)\n"
+    busy += "    while not os.path.exists('go'):\n        time.sleep(0.1)"
+    lab.write("small.ipynb", "import resizelab as rl\nbench = rl.workbench()\nbench", busy)
+    page = lab.open("small.ipynb")
+    driver.run_cell(page, 0)
+    page.locator(".rl-budget b").first.wait_for()
+    line, cards = page.locator(".rl-gutter .rl-chosen"), page.locator(".rl-cards")
+    step, run = (page.get_by_role("button", name=name) for name in ("Step ▶", "Run (Ctrl+Enter)"))
+    for part in (line, step, run):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    count = int(page.locator(".rl-stepper .rl-note").inner_text().split("/")[1])
+    for key in ["ArrowUp"] * count + ["ArrowDown"] * (count - 1):
+        page.locator(".rl-gutter").press(key)
+        assert lies_within(line, page.locator(".rl-editor"))
+        assert line.locator("div").evaluate("text => text.scrollWidth <= text.clientWidth")
+    # The caret is on the line that it seems to be on only if the text area wraps as the lines under it do.
+    text_height = page.locator(".rl-bench textarea").evaluate("area => area.scrollHeight")
+    assert text_height == page.locator(".rl-gutter").bounding_box()["height"]
+
+    expect(cards).to_have_attribute("aria-busy", "false")
+    before = cards.inner_text()
+    driver.run_cell(page, 1)
+    page.locator(".jp-OutputArea", has_text="held").wait_for()
+    page.get_by_role("button", name="◀ Back").click()
+    expect(page.get_by_text("Waiting for the kernel")).to_be_visible()
+    expect(cards).to_have_css("opacity", "0.15")
+    (lab.folder / "go").touch()
+    expect(page.get_by_text("Waiting for the kernel")).to_be_hidden()
+    expect(cards).to_have_css("opacity", "1")
+    assert cards.inner_text() != before
+    driver.leave(page)
+
+
+@pytest.mark.slow
+def test_their_output_leads_to_its_code_and_a_refusal_is_beside_the_button(lab):
+    x = rl.pattern("noise", (40, 50))
+    np.save(lab.folder / "dump.npy", F.interpolate(x, (17, 23), mode="bilinear", antialias=True)[0].numpy() / 255)
+    (lab.folder / "bad.npy").write_text("no array")
+    case = "rl.Case(rl.pattern('noise', (40, 50)), mode='bilinear', size=30)"
+    lab.write("theirs.ipynb", f"import resizelab as rl\nrl.explore({case}, backend='eager')")
+    page = lab.open("theirs.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    expect(page.get_by_role("button", name="Their output…")).to_be_in_viewport()
+    for k, label in enumerate(["Upload…", "Their output…"]):
+        page.get_by_role("button", name="Worst pixel").click()
+        page.get_by_text("Source coordinate").evaluate("words => words.scrollIntoView()")
+        page.locator(".rl-explorer input[type=file]").nth(k).set_input_files(lab.folder / "bad.npy")
+        message, button = page.get_by_text("'bad.npy' cannot be read").nth(k), page.get_by_role("button", name=label)
+        expect(message).to_be_in_viewport()
+        assert abs(message.bounding_box()["y"] - button.bounding_box()["y"]) < 30
+
+    page.locator(".rl-explorer input[type=file]").nth(1).set_input_files(lab.folder / "dump.npy")
+    page.get_by_role("button", name="Copy the code").click()
+    page.get_by_role("button", name="Copied").wait_for()
+    exec(page.evaluate("navigator.clipboard.readText()"), scope := {})
+    assert scope["resize"](x)[0].numpy() == pytest.approx(np.load(lab.folder / "dump.npy"), abs=1e-5)
+    settled(page, "size=(17, 23)")
+    assert panel(page, "their output").bounding_box()["y"] == panel(page, "reference").bounding_box()["y"]
+    page.get_by_role("button", name="Remove dump.npy").click()
+    expect(page.locator('[data-name="their output"], .rl-answer pre')).to_have_count(0)
     driver.leave(page)

@@ -11,7 +11,7 @@ export class Bench {
 
   constructor(element, source) {
     this.source = source;
-    const names = ["message", "verdict", "why", "change", "tiles", "budget", "stepper", "cards", "actions", "offer", "diff", "compiled"];
+    const names = ["message", "verdict", "why", "change", "tiles", "budget", "stepper", "cards", "breakages", "offer", "diff", "compiled"];
     const parts = (this.parts = Object.fromEntries(names.map((name) => [name, div(`rl-${name}`)])));
     this.editor = new Editor(Boolean(source.readOnly), {
       edited: () => this.markUnrun() || source.edited(),
@@ -30,7 +30,7 @@ export class Bench {
     const head = div("rl-head", div("rl-working", "Running…"), parts.verdict, parts.why, parts.change);
     const waiting = div("rl-waiting", "Waiting for the kernel…");
     const main = div("rl-main", this.editor.element, div("rl-side", parts.tiles, parts.budget, parts.stepper, waiting, parts.cards));
-    this.root = div("rl rl-bench", parts.message, div("rl-actions", parts.actions, parts.offer), head, main, parts.diff, parts.compiled);
+    this.root = div("rl rl-bench", parts.message, div("rl-actions", ...this.actions()), head, main, parts.diff, parts.compiled);
     element.append(this.root);
     // A page or a notebook may attach it later, and only then can it scroll.
     new ResizeObserver(() => this.editor.scrollTo(this.editor.chosen)).observe(this.editor.element);
@@ -77,32 +77,40 @@ export class Bench {
     if (isOtherText) editor.scrollTo(editor.chosen);
     const lines = (listing.diff || "There is no difference from torch's.").split("\n");
     parts.diff.replaceChildren(make("pre", {}, ...lines.map((line) => div({ "+": "rl-added", "-": "rl-removed" }[line[0]] ?? "", line))));
-    replaceKeepingFocus(parts.actions, this.actions());
+    const broken = (edits) => Object.entries(edits).reduce((text, [old, edit]) => text.replace(old, () => edit), editor.text);
+    const faults = menu("Break it", [[{}, "Break it…"], ...listing.breakages], null, (edits) => this.replaceAndRun(broken(edits)));
+    replaceKeepingFocus(parts.breakages, [listing.breakages.length && faults]);
     this.markUnrun();
   }
 
   actions() {
-    const { source, listing, editor, parts } = this;
+    const { source, editor, parts } = this;
     const diff = button("Diff", "Against torch's", () => (parts.diff.hidden = !parts.diff.hidden) || parts.diff.scrollIntoView({ block: "nearest" }));
     const showPython = () => parts.compiled.replaceChildren(make("pre", {}, this.listing.python));
     const copy = copyButton("Copy as Python", async () => (await source.edited?.(), this.listing.python), showPython);
     if (source.readOnly) return [diff, copy, span("rl-note", "Read-only here. Run the notebook to edit it, or to follow another pixel.")];
-    const broken = (edits) => Object.entries(edits).reduce((text, [old, edit]) => text.replace(old, () => edit), editor.text);
-    const reset = () => editor.text === listing.torchs || source.setAside() || this.replaceAndRun(listing.torchs);
+    const reset = () => {
+      if (!this.listing.torchs || editor.text === this.listing.torchs) return;
+      source.setAside();
+      this.replaceAndRun(this.listing.torchs);
+    };
     return [
       Object.assign(button("Run (Ctrl+Enter)", "", () => this.run()), { className: "rl-run" }),
-      button("Reset", "Back to torch's. Ctrl+Z brings your text back.", reset, !listing.torchs),
+      button("Reset", "Back to torch's. Ctrl+Z brings your text back.", reset),
       diff,
-      listing.breakages.length > 0 && menu("Break it", [[{}, "Break it…"], ...listing.breakages], null, (edits) => this.replaceAndRun(broken(edits))),
+      parts.breakages,
       button("Compile with Inductor", "", () => source.compile()),
       copy,
+      parts.offer,
     ];
   }
 
   // `key` names an earlier edit, if one is kept.
   offer(key) {
+    if (key === this.offered) return;
     const restore = button("Restore your edit", "An earlier edit is kept in this cell", () => this.source.restore(key));
     replaceKeepingFocus(this.parts.offer, key ? [restore, button("Discard it", "", () => this.source.discard(key))] : []);
+    this.offered = key;
   }
 
   showReport(report) {
@@ -196,7 +204,7 @@ export class Bench {
       button("Step ▶", "The next step (Alt+Down)", () => this.step(1)),
       statement !== null && make("b", {}, `line ${lines[statement]}`),
       times.length > 1 && menu("Which time", options, statement, (k) => this.chooseByUser(k)),
-      statement !== null && span("rl-note", `step ${statement + 1} of ${lines.length}`),
+      statement !== null && span("rl-note", `${statement + 1}/${lines.length}`),
     ]);
   }
 

@@ -106,7 +106,7 @@ export class Editor {
 
   scrollTo(line) {
     const [row, { scrollTop, clientHeight }] = [this.lines.children[line - 1], this.element];
-    const isInSight = row?.offsetTop > scrollTop && row.offsetTop + 2 * row.offsetHeight < scrollTop + clientHeight;
-    if (row && !isInSight) this.element.scrollTop = row.offsetTop - clientHeight / 2;
+    const isInSight = row?.offsetTop > scrollTop && row.offsetTop + row.offsetHeight < scrollTop + 0.75 * clientHeight;
+    if (row && !isInSight) this.element.scrollTop = row.offsetTop - clientHeight / 3;
   }
 }

@@ -33,7 +33,9 @@ export function connect(model, pollInterval = POLL_INTERVAL) {
   }, pollInterval);
   model.on("change:busy", () => (heard = null));
   life.signal.onabort = () => clearInterval(timer);
-  return { ask, isWaiting: (kind) => Boolean(lanes[kind]?.next), close: () => life.abort(), closed: life.signal };
+  // For an event anywhere in the window, ahead of any other listener, while the widget lasts.
+  const listen = (type, listener) => window.addEventListener(type, listener, { capture: true, signal: life.signal });
+  return { ask, listen, isWaiting: (kind) => Boolean(lanes[kind]?.next), close: () => life.abort() };
 }
 
 // Each function is called with its trait's value, now and at every change.

@@ -28,7 +28,7 @@ function render({ model, el }) {
   const whileConnected = `${output}:has(${line}):not(:has(+ * .jupyter-widgets-disconnected))`;
   const hidden = [`${line}:not(${output} *)`, whileConnected, picture, `${output}:has(${picture}) + *`];
   el.append(make("style", {}, `${hidden} { display: none !important; }`));
-  window.addEventListener("keydown", (event) => keepKey(event, el.closest(".rl-root")), { capture: true, signal: kernel.closed });
+  kernel.listen("keydown", (event) => keepKey(event, el.closest(".rl-root")));
   for (const [trait, offset] of Object.entries({ bundle: 2, note: 3 })) {
     model.on(`change:${trait}`, () => writeOutput(model, trait, offset));
     setTimeout(() => writeOutput(model, trait, offset));

@@ -26,7 +26,7 @@ function render({ model, el }) {
     event.stopPropagation();
     if (event.type === "drop") send(event.dataTransfer.files[0]);
   };
-  for (const type of drops ? ["dragover", "drop"] : []) window.addEventListener(type, dropped, { capture: true, signal: kernel.closed });
+  for (const type of drops ? ["dragover", "drop"] : []) kernel.listen(type, dropped);
   el.append(input, picker, refusal);
   follow(model, { message: (message) => (refusal.textContent = message) && refusal.scrollIntoView({ block: "nearest" }) });
   return kernel.close;

@@ -53,12 +53,14 @@ function render({ model, el }) {
     pixel: (place) => kernel.ask("pixel", () => ({ place })),
     step: (statement) => kernel.ask("step", () => ({ statement })),
   });
-  // Before the notebook sees the key, and runs the cell. A control that was clicked may have been replaced since.
-  const onKey = (event) => {
-    const root = el.closest(".rl-workbench");
-    if (root?.contains(event.target) || (event.target === document.body && root?.matches(":hover"))) bench.onKey(event);
-  };
-  window.addEventListener("keydown", onKey, { capture: true, signal: kernel.closed });
+  // The workbench gets a key before the notebook does. After a click in it, the notebook may focus the cell around it.
+  let wasClicked = false;
+  const isInside = ({ target }) => el.closest(".rl-workbench")?.contains(target);
+  kernel.listen("pointerdown", (event) => (wasClicked = isInside(event)));
+  kernel.listen("keydown", (event) => {
+    wasClicked &&= event.target.contains(el) || isInside(event);
+    if (wasClicked || isInside(event)) bench.onKey(event);
+  });
   new ResizeObserver(() => withEdits()).observe(el); // only once it is attached can it find its cell
   follow(model, {
     call: list,

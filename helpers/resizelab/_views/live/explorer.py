@@ -70,9 +70,9 @@ class Explorer(Driven):
     def _start(self) -> None:
         case, settings, source, code, _ = self._call
         runners, message = [runner for runner in settings.runners.values() if not runner.recorded], ""
-        for name, (runner, shape, _) in self._recordings[source].items():
+        for name, (runner, shape, path) in self._recordings[source].items():
             if shape == output_shape(case):
-                runners.append(runner)
+                runners.insert(0 if path else len(runners), runner)  # an upload goes first, where it is in sight
             else:
                 message += f"'{name}' was made at another size ({shape_text(shape)}), so it is not compared. "
         settings, path = settings.with_runners(runners), self._their_path()

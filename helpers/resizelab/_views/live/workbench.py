@@ -101,7 +101,6 @@ class Workbench(Driven):
         self._chosen: Index | None = None  # the output element, if the user has picked one
         super().__init__(controls, editor, [editor], Picture(self._png, self.wait, self._page), wrap)
         self.add_class("rl-workbench")
-        self.tabbable = False  # so that a click anywhere leaves the focus in it, and Ctrl+Enter is ours
         self._follow(self._call, given)
 
     @property
