@@ -1,5 +1,6 @@
 """What the views say and send, without a browser."""
 
+import itertools
 import math
 import re
 
@@ -11,10 +12,11 @@ import torch.nn.functional as F
 import resizelab as rl
 from resizelab import teach
 from resizelab._judge.wording import duration
-from resizelab._views.still import heat, inspector, markup, pixels
+from resizelab._views.live.viewer import Viewer
+from resizelab._views.still import drawings, heat, inspector, markup, pixels
 from resizelab._views.still.scene import ResultView
 from resizelab._views.still.selection import Selection
-from support import QUICK, after, noise, one_pixel, planted
+from support import QUICK, after, noise, one_pixel, planted, wait_until
 
 CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 
@@ -192,6 +194,58 @@ def test_a_cell_that_fails_in_memory_format_opens_on_that():
     scene = opened(table[table["runner"] == "mine"])
     assert "mine has the values of eager in another form (another memory format)" in scene["summary"]
     assert scene["panels"][-1]["tone"] == "bad"
+
+
+def copies_column_5(y):
+    y[..., 6] = y[..., 5]
+    return y
+
+
+def test_measured_weights_mark_the_rows_that_differ_and_keep_their_captions_apart():
+    custom = {"seam": after(copies_column_5), "curve": after(lambda y: y**2)}
+    result = rl.compare(CASE, runners=QUICK, custom=custom)
+    figure = teach.weights(result, list(result)[1:])
+    plots = {ax.get_title(): ax for ax in figure.axes}
+    captions = {name: " ".join(ax.get_xlabel().split()) for name, ax in plots.items()}
+    assert [captions[name] for name in ("eager", "seam", "pillow")] == [
+        "as defined",
+        "differs in 1 column: 6",
+        "every column differs",
+    ]
+    assert "cannot be measured" in captions["curve"]
+
+    def marked(name):
+        return [y for line in plots[name].lines if line.get_color() == drawings.ORANGE for y in line.get_ydata()]
+
+    row = result.weights("reference")[5]
+    assert marked("seam") == pytest.approx(row[row != 0].tolist(), abs=1e-4) and not marked("eager")
+    assert plots["pillow"].get_xlim()[1] > 1.4  # its wider filter is all in sight
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for ax in figure.axes for text in (ax.xaxis.label, ax.title)]
+    boxes += [text.get_window_extent() for text in figure.texts]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_the_inspector_measures_a_runs_taps_beside_the_defined_ones():
+    case = rl.Case(noise(2, 1, 4, 8), mode="bilinear", size=(4, 16))
+    custom = {"seam": after(copies_column_5), "mixed": after(lambda y: y.flip(0)), "curve": after(lambda y: y**2)}
+    viewer = Viewer()
+    viewer.present(rl.compare(case, runners=[], custom=custom | {"dump": noise(2, 1, 4, 16)})._comparison, {})
+
+    def inspected(name):
+        return viewer.answer({"kind": "inspect", "y": 1, "x": 6, "name": name})
+
+    def measured(name):
+        wait_until(lambda: "pending" not in inspected(name)["measured"])
+        return inspected(name)["measured"]
+
+    assert inspected(None)["measurable"] == list(custom) and "measured" not in inspected("dump")
+    seam = measured("seam")
+    assert seam["tables"][0][1:] == [["[0, 0, 1, 2]", "0.75", "0.25"], ["[0, 0, 1, 3]", "0.25", "0.75"]]
+    assert np.allclose(seam["taps"], [(1, 2, 0.75, 0.25), (1, 3, 0.25, 0.75)], atol=1e-5)
+    mixed = measured("mixed")
+    assert ["[1, 0, 1, 3]", "0.75", "0"] in mixed["tables"][0] and not any(tap[2] for tap in mixed["taps"])
+    assert "no weighted sum" in measured("curve")["lines"][0]
 
 
 def test_the_dispatch_trace_has_a_lead_and_no_like_rows():

@@ -21,6 +21,7 @@ export class Viewer {
   canvases = new Map(); // they outlast the columns, as a new one is slow to make
   side = USUAL_SIDE;
   hover = null;
+  measuring = null;
   pinned = null; // the inspected pixel, unless that is `pinnedInput`
 
   constructor(element, source) {

@@ -13,12 +13,14 @@ from ..._probes.fixes import seek_quick_fixes
 from ..assets import asset
 from ..still import inspector, page
 from ..still.scene import ResultView
-from ..still.selection import Selection, zyx
+from ..still.selection import Index, Selection, zyx
 from ..still.view import INPUT, View
+from .job import Job
 from .pictures import Picture, Pictured
 from .polled import Polled
 
 _USUAL_CELLS, _MOST_CELLS = 128, 1200  # a side of a panel, as the script asks for
+_GRACE = 3  # seconds for a measurement that is no longer wanted to end, before its worker is ended
 _COPIED = ("against", "of", "scale")  # the fields of a selection that `figure` takes
 
 
@@ -35,6 +37,8 @@ class Viewer(Polled):
         self.picture = Picture(self._png, wait, lambda: self._view and page.page_data(self._view))
         self.selection = Selection()  # as asked for: the view's may differ while runs are still to come
         self._view: Any = None
+        self._asked: Any = None
+        self._job = Job(lambda error: self.update(message=str(error)))
         self._cells, self._open_steps = _USUAL_CELLS, open_steps
 
     def present(self, result: Comparison, pending: Mapping[str, str], busy: bool = False, **extra: Any) -> None:
@@ -74,10 +78,21 @@ class Viewer(Polled):
             if y >= height or x >= width:  # it is about a result that has since been replaced
                 return None
             if kind == "inspect":
-                return inspector.inspect(view, y, x) if isinstance(view, ResultView) else None
+                return self._inspect(y, x, message["name"]) if isinstance(view, ResultView) else None
             values = view.input_at(y, x) if kind == "input" else view.values_at(y, x)
             # As text, since a message cannot hold NaN.
             return {name: list(map(json.dumps, channels.tolist())) for name, channels in values.items()}
+
+    def _inspect(self, y: int, x: int, name: str | None) -> inspector.Inspection:
+        """With `name`, that run's taps are measured in the background, and the script asks until they are there."""
+        found, result = inspector.inspect(self._view, y, x), self._view.subject
+        if name not in found["measurable"]:
+            return found
+        if self._asked != (asked := (result.judge, name, found["index"])):
+            self._asked, self._job = asked, self._job.successor()
+            self._taps = self._job.submit(_measure, self._job, result, name, found["index"])
+        found["measured"] = self._taps.result() if self._taps.done() else {"title": "Measuring…", "pending": True}
+        return found
 
     def _select(self, changes: dict[str, Any], cells: float) -> None:
         self._cells = min(_MOST_CELLS, max(_USUAL_CELLS, int(cells)))
@@ -98,6 +113,11 @@ class Viewer(Polled):
         from ..still import figure, sheet  # matplotlib would delay the first panels
 
         return sheet.png(figure.draw_view(view)), f"{view.scene['call']}\n{view.scene['summary']}"
+
+
+def _measure(job: Job, result: Comparison, name: str, index: Index) -> inspector.Inspection:
+    with job.turn("taps", _GRACE):
+        return inspector.measured_taps(result, name, index)
 
 
 def _display(view: View) -> None:

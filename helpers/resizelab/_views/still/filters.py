@@ -1,5 +1,6 @@
 """The plot of measured weights."""
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -7,11 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..._judge.comparison import Comparison
+from ..._judge.wording import LINES, counted
 from ..._math.filters import POOL
 from ..._math.recipe import AXIS_NAMES, Axis
 from ..._math.reference import find_taps
-from ..._probes.weights import measure
-from .drawings import BLUE, ORANGE, titled
+from ..._probes.weights import differing_rows, measure
+from .drawings import BLUE, ORANGE, axes
+
+_LISTED = 3  # rows that differ
 
 
 def measured(result: Comparison, names: list[str], axis: int, progress: Callable[[str], None]) -> Figure:
@@ -22,33 +26,46 @@ def measured(result: Comparison, names: list[str], axis: int, progress: Callable
     along = axis % case.input.ndim - case.input.ndim  # counted from the end
     definition = result.judge.problem().recipe.axes[along]
     start, step = map(float, definition.grid)
-    distance = np.arange(definition.n_in) - (start + step * np.arange(definition.n_out))[:, None]
-    inside = find_taps(definition).inside
+    rows = np.arange(definition.n_out)[:, None]
+    distance, inside = np.arange(definition.n_in) - (start + step * rows), find_taps(definition).inside[:, None]
     # Pooling's weights depend on the window, and lie on no curve.
     curve = (distance[defined != 0], defined[defined != 0], "o") if definition.filter == POOL else _curve(definition)
-    plots = titled({name: measure(result, name, axis, progress) for name in names}, len(names), 3.3)
-    for ax, weights in plots:
-        ax.plot(*curve, color="#999999", lw=4, alpha=0.6, label="the definition")
-        kinds = (inside, ".", BLUE, "measured"), (~inside, "x", ORANGE, "measured, at the border")
-        for rows, marker, colour, label in kinds if weights.shape == distance.shape else ():
-            shown = (weights != 0) & rows[:, None]
-            ax.plot(distance[shown], weights[shown], marker, ms=3, color=colour, label=label)
+    plots = axes(len(names), 3.6, sharex=True, sharey=True, squeeze=False)[0]
+    for ax, name in zip(plots, names, strict=True):
+        ax.set_title(name, size=11, parse_math=False)
+        ax.plot(*curve, color="#999999", lw=4, alpha=0.6)
         ax.axhline(0, color="k", lw=0.4)
-        ax.sharex(plots[0][0])
-        ax.sharey(plots[0][0])
-        ax.label_outer()
-    figure, mode = ax.figure, f"{case.mode} with antialias" if case.antialias else case.mode
-    figure.supxlabel("input pixel − source coordinate", size=10)
-    figure.supylabel("weight", size=10)
-    title = f"{mode}, {definition.n_in} to {definition.n_out} along the {AXIS_NAMES[along]}"
-    figure.legend(
-        handles=figure.axes[0].get_legend_handles_labels()[0],
-        loc="outside upper center",
-        ncols=4,
-        frameon=False,
-        title=title,
+        try:
+            weights = measure(result, name, axis, progress)
+        except ValueError as reason:
+            ax.set_xlabel(textwrap.fill(str(reason), 110 // len(names)), size=8, parse_math=False)
+            continue
+        odd = differing_rows(result, weights, axis)
+        ax.set_xlabel(_rows_words(odd, len(weights), LINES[along]), size=9, color=ORANGE if odd.size else BLUE)
+        if weights.shape == distance.shape:
+            differs = np.isin(rows, odd)
+            for colour, kind in (BLUE, ~differs), (ORANGE, differs):
+                for marker, place in (".", inside), ("x", ~inside):
+                    shown = (weights != 0) & kind & place
+                    ax.plot(distance[shown], weights[shown], marker, ms=4, color=colour)
+    mode = f"{case.mode} with antialias" if case.antialias else case.mode
+    ax.figure.suptitle(
+        f"{mode}, {definition.n_in} to {definition.n_out} along the {AXIS_NAMES[along]}\n"
+        f"Grey: the definition. Blue: measured, as defined. Orange: in an output {LINES[along]} that differs. "
+        "Crosses: at the border.",
+        size=10,
     )
-    return figure
+    ax.figure.supxlabel("input pixel − source coordinate", size=10)
+    plots[0].set_ylabel("weight")
+    return ax.figure
+
+
+def _rows_words(odd: np.ndarray, count: int, noun: str) -> str:
+    """`odd` are the rows of the matrix that differ. `noun` is what such a row makes of the output."""
+    if len(odd) in (0, count):
+        return f"every {noun} differs" if len(odd) else "as defined"
+    listed = ", ".join(map(str, odd[:_LISTED])) + (", …" if len(odd) > _LISTED else "")
+    return f"differs in {counted(len(odd), noun)}:\n{listed}"
 
 
 def _curve(axis: Axis) -> tuple[Any, ...]:

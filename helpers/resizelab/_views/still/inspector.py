@@ -5,14 +5,17 @@ from typing import TypedDict
 
 import numpy as np
 
+from ..._judge.comparison import Comparison
 from ..._judge.wording import counted, number
 from ..._math.arrays import difference
 from ..._math.problem import Problem
 from ..._math.reference import matrix
+from ..._probes import weights
 from .scene import ResultView
-from .selection import Index
+from .selection import Index, zyx
 
 _SHOWN_TAPS = 8  # on each axis
+_LISTED, _DRAWN = 16, 500  # measured taps
 
 Table = list[list[str]]  # its first row is the head
 
@@ -23,6 +26,11 @@ class Inspection(TypedDict, total=False):
     title: str
     lines: list[str]
     tables: list[Table]
+    index: Index
+    measurable: list[str]  # the runs whose taps can be asked for
+    measured: "Inspection"  # the taps of one of them
+    taps: list[tuple[float, ...]]  # to draw on the input: y, x, the measured weight and the defined one
+    pending: bool  # it is still being measured
 
 
 def inspect(view: ResultView, y: int, x: int) -> Inspection:
@@ -41,7 +49,33 @@ def inspect(view: ResultView, y: int, x: int) -> Inspection:
     problem = view.judge.problem(of)
     taps, remainder = _taps(problem, index)
     lines = [_coordinate(problem, index)] if of == "output" else []
-    return Inspection(title=f"Element {list(index)}", lines=lines + remainder, tables=[taps, runs])
+    return Inspection(
+        title=f"Element {list(index)}",
+        lines=lines + remainder,
+        tables=[taps, runs],
+        index=index,
+        measurable=[name for name in values if of == "output" and result[name].ran not in ("reference", "recorded")],
+    )
+
+
+def measured_taps(result: Comparison, name: str, index: Index) -> Inspection:
+    """What a run really makes one output of, beside the definition. It takes further runs."""
+    title = f"The taps of {name}"
+    try:
+        taps = weights.taps(result, name, index).values.tolist()
+    except ValueError as reason:
+        return Inspection(title=title, lines=[str(reason)])
+    taps.sort(key=lambda tap: -round(abs(tap[1] - tap[2]), 4))
+    rows = [[str(list(at)), f"{measured:.5g}", f"{defined:.5g}"] for at, measured, defined in taps[:_LISTED]]
+    key = "On the input, orange squares are measured weights and blue ones are defined. A larger square weighs more."
+    listed = f"Of {len(taps)} taps, these differ most." if len(taps) > _LISTED else ""
+    return Inspection(
+        title=title,
+        lines=[key, listed],
+        tables=[[["input", "measured", "defined"], *rows]],
+        # One in another channel or batch item is listed, but has no place in this picture.
+        taps=[(*zyx(at)[1:], *both) for at, *both in taps[:_DRAWN] if at[:2] == index[:2]],
+    )
 
 
 def _coordinate(problem: Problem, index: Index) -> str:
@@ -57,12 +91,12 @@ def _coordinate(problem: Problem, index: Index) -> str:
 def _taps(problem: Problem, index: Index) -> tuple[Table, list[str]]:
     """A table of the heaviest taps, and words for what any others add."""
     axes, count = problem.recipe.axes, 1
-    pixels, weights, labels = [], [], []
+    pixels, shares, labels = [], [], []
     for name, axis, i in zip("zyx"[-len(axes) :], axes, index[2:], strict=True):
         row = matrix(axis, problem.transpose)[[i]]
         heaviest = np.sort(np.argsort(-abs(row.data), kind="stable")[:_SHOWN_TAPS])
         pixels.append(row.indices[heaviest])
-        weights.append(row.data[heaviest])
+        shares.append(row.data[heaviest])
         labels.append([f"{name} = {row.indices[k]} (× {row.data[k]:.5g})" for k in heaviest])
         count *= row.nnz
     values = problem.data[index[:2]][np.ix_(*pixels)].astype(float)
@@ -72,7 +106,7 @@ def _taps(problem: Problem, index: Index) -> tuple[Table, list[str]]:
         table.append([label or "value", *(f"{value:.7g}" for value in values[outer])])
     if count == values.size:
         return table, []
-    shown, total = np.sum(values * math.prod(np.ix_(*weights))), problem.expected[index]
+    shown, total = np.sum(values * math.prod(np.ix_(*shares))), problem.expected[index]
     return table, [
         f"The {values.size} heaviest taps are shown, and add up to {shown:.7g}. The remainder, "
         f"{counted(count - values.size, 'tap')}, adds {total - shown:.7g}, for a total of {total:.7g}."
