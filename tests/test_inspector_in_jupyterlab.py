@@ -42,7 +42,6 @@ def test_measured_taps_are_listed_and_drawn_on_the_input(lab):
         ["3]", "0", "0.75"],
         ["2]", "0.25", "0.25"],
     ]
-    page.screenshot(path="/tmp/c/taps.png")
     page.get_by_role("button", name="Fit").click()
     source = page.get_by_label("the input", exact=True)
     assert (columns_with(source, (213, 94, 0)), columns_with(source, (0, 114, 178))) == ({1, 2}, {2, 3})
@@ -69,5 +68,4 @@ rl.identify(x, torch.nn.functional.interpolate(x, size=(60, 70), mode="bilinear"
     )
     assert len(theirs) == 3 and theirs != match and theirs == pytest.approx(match, abs=1e-4)
     expect(page.locator(".jp-OutputArea pre").get_by_text("def resize(x").first).to_be_visible()
-    page.screenshot(path="/tmp/c/match.png")
     driver.leave(page)

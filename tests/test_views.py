@@ -210,7 +210,7 @@ def test_measured_weights_mark_the_rows_that_differ_and_keep_their_captions_apar
     assert [captions[name] for name in ("eager", "seam", "pillow")] == [
         "as defined",
         "differs in 1 column: 6",
-        "every column differs",
+        "differs in 18 columns: 0, 1, 2, …",  # the middle one lies halfway between two pixels, for either filter
     ]
     assert "cannot be measured" in captions["curve"]
 
@@ -229,8 +229,8 @@ def test_measured_weights_mark_the_rows_that_differ_and_keep_their_captions_apar
 def test_the_inspector_measures_a_runs_taps_beside_the_defined_ones():
     case = rl.Case(noise(2, 1, 4, 8), mode="bilinear", size=(4, 16))
     custom = {"seam": after(copies_column_5), "mixed": after(lambda y: y.flip(0)), "curve": after(lambda y: y**2)}
-    viewer = Viewer()
-    viewer.present(rl.compare(case, runners=[], custom=custom | {"dump": noise(2, 1, 4, 16)})._comparison, {})
+    viewer, dump = Viewer(), F.interpolate(case.input, **case.keywords)
+    viewer.present(rl.compare(case, runners=[], custom=custom | {"dump": dump})._comparison, {})
 
     def inspected(name):
         return viewer.answer({"kind": "inspect", "y": 1, "x": 6, "name": name})
@@ -246,6 +246,28 @@ def test_the_inspector_measures_a_runs_taps_beside_the_defined_ones():
     mixed = measured("mixed")
     assert ["[1, 0, 1, 3]", "0.75", "0"] in mixed["tables"][0] and not any(tap[2] for tap in mixed["taps"])
     assert "no weighted sum" in measured("curve")["lines"][0]
+
+
+def test_every_view_shows_a_wrong_shape_a_flip_a_pad_and_a_mixed_batch(tmp_path):
+    custom = {
+        "shape": after(lambda y: y[..., 1:]),
+        "axes": after(lambda y: y[0]),
+        "flip": after(lambda y: y.flip(-1)),
+        "pad": lambda x, size, mode: F.pad(F.interpolate(x, size=(27, 19), mode=mode), (0, 0, 2, 2), value=114),
+        "batch": after(lambda y: y.flip(0)),
+    }
+    result = rl.compare(CASE.replace(input=noise(2, 3, 20, 28)), runners=[], custom=custom)
+    shown = panels(result)
+    assert all(shown[name].tone == "bad" for name in custom)
+    assert all(name in shown[name].causes and shown[name].count for name in ("flip", "pad", "batch"))
+    assert (shown["shape"].blank, shown["axes"].blank) == ("Its shape is 2×3×31×18.", "Its shape is 3×31×19.")
+    assert inspector.inspect(view_of(result), 0, 0)["measurable"] == ["flip", "pad", "batch"]
+    assert "no weighted sum" not in str(inspector.measured_taps(result._comparison, "pad", (0, 0, 0, 0)))
+    captions = {ax.get_title(): " ".join(ax.get_xlabel().split()) for ax in teach.weights(result).axes}
+    assert captions["shape"] == "it has 18 columns, not 19" and "cannot be measured" in captions["axes"]
+    assert captions["flip"].startswith("differs in 18 columns")
+    result.to_html(tmp_path / "page.html")
+    assert "Its shape is 3" in (tmp_path / "page.html").read_text()
 
 
 def test_the_dispatch_trace_has_a_lead_and_no_like_rows():

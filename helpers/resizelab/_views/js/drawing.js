@@ -105,8 +105,8 @@ export function drawLabels(context, { win, toX, toY, isSignal, span }, textsAt) 
   }
 }
 
-export function outline(context, trace, ink = "#000") {
-  for (const [lineWidth, strokeStyle] of [[3, "#fff"], [1.2, ink]]) {
+export function outline(context, trace, ink = "#000", width = 1.2) {
+  for (const [lineWidth, strokeStyle] of [[width + 2, "#fff"], [width, ink]]) {
     Object.assign(context, { lineWidth, strokeStyle }).beginPath();
     trace();
     context.stroke();

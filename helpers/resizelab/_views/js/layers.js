@@ -38,7 +38,7 @@ export function paintLayer(context, viewer, frame, name, isHeat, span = [0, fram
 // Its side is a share of a pixel's, but it is never too small to see.
 function markSquare(context, { toX, toY }, [y, x], share, ink) {
   const [width, height] = [toX(1) - toX(0), toY(1) - toY(0)].map((side) => Math.max(4, share * side));
-  outline(context, () => context.rect(toX(x + 0.5) - width / 2, toY(y + 0.5) - height / 2, width, height), ink);
+  outline(context, () => context.rect(toX(x + 0.5) - width / 2, toY(y + 0.5) - height / 2, width, height), ink, ink && 2);
 }
 
 // The inspected pixel's source coordinate, and any measured taps beside the definition's. Their areas are their weights.

@@ -30,7 +30,7 @@ def measured(result: Comparison, names: list[str], axis: int, progress: Callable
     distance, inside = np.arange(definition.n_in) - (start + step * rows), find_taps(definition).inside[:, None]
     # Pooling's weights depend on the window, and lie on no curve.
     curve = (distance[defined != 0], defined[defined != 0], "o") if definition.filter == POOL else _curve(definition)
-    plots = axes(len(names), 3.6, sharex=True, sharey=True, squeeze=False)[0]
+    plots = axes(len(names), 3.6, sharey=True, squeeze=False)[0]
     for ax, name in zip(plots, names, strict=True):
         ax.set_title(name, size=11, parse_math=False)
         ax.plot(*curve, color="#999999", lw=4, alpha=0.6)
@@ -40,14 +40,16 @@ def measured(result: Comparison, names: list[str], axis: int, progress: Callable
         except ValueError as reason:
             ax.set_xlabel(textwrap.fill(str(reason), 110 // len(names)), size=8, parse_math=False)
             continue
+        if len(weights) != len(rows):
+            ax.set_xlabel(f"it has {counted(len(weights), LINES[along])}, not {len(rows)}", size=9, color=ORANGE)
+            continue
         odd = differing_rows(result, weights, axis)
         ax.set_xlabel(_rows_words(odd, len(weights), LINES[along]), size=9, color=ORANGE if odd.size else BLUE)
-        if weights.shape == distance.shape:
-            differs = np.isin(rows, odd)
-            for colour, kind in (BLUE, ~differs), (ORANGE, differs):
-                for marker, place in (".", inside), ("x", ~inside):
-                    shown = (weights != 0) & kind & place
-                    ax.plot(distance[shown], weights[shown], marker, ms=4, color=colour)
+        differs = np.isin(rows, odd)
+        for colour, kind in (BLUE, ~differs), (ORANGE, differs):
+            for marker, place in (".", inside), ("x", ~inside):
+                shown = (weights != 0) & kind & place
+                ax.plot(distance[shown], weights[shown], marker, ms=4, color=colour)
     mode = f"{case.mode} with antialias" if case.antialias else case.mode
     ax.figure.suptitle(
         f"{mode}, {definition.n_in} to {definition.n_out} along the {AXIS_NAMES[along]}\n"
