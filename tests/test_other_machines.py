@@ -13,7 +13,6 @@ import torch.nn.functional as F
 import resizelab as rl
 from resizelab._case.definition import axes_of, problem_of
 from resizelab._case.tensors import to_numpy, with_dtype
-from resizelab._runners.runner import Conditions
 from resizelab._views.live import controls
 from resizelab._workers import calls, environment, errors, pool
 from support import noise, python, wait_until
@@ -112,7 +111,7 @@ def test_mps_is_offered_waited_for_and_never_sent_float64(monkeypatch):
     assert controls._devices() == ["cpu", "mps:0"]
     from resizelab._case.case import unchecked
 
-    calls.Call(unchecked(CASE, input=CASE.input.to("meta")), None, Conditions()).synchronise()
+    calls.Call(None, unchecked(CASE, input=CASE.input.to("meta"))).synchronise()
     assert waited == [torch.device("meta")]
 
 
@@ -151,7 +150,7 @@ def test_a_container_counts_its_own_cores_and_idle_workers_go(tmp_path, monkeypa
     monkeypatch.setattr(pool, "_LINGER", 0.2)
     pool._retire(pool._workers)
     rl.sweep(rl.cases(CASE.input, size=range(2, 40)), runners=["eager"], workers=4, progress=False)
-    wait_until(lambda: sum(worker.alive and not worker.kind[0] for worker in pool._workers) == 1)
+    wait_until(lambda: sum(worker.alive and not worker.kind.compiles for worker in pool._workers) == 1)
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from resizelab._case.case import modes_for, unchecked
 from resizelab._case.definition import problem_of
 from resizelab._math import reference
 from resizelab._math.recipe import simplest_fraction
-from resizelab._runners import catalogue
+from resizelab._runners import opencv
 from support import noise, python
 
 seeds = st.integers(0, 10**6)
@@ -68,7 +68,7 @@ def test_against_eager_in_float64(axes, mode, amount):
 )
 def test_inter_area_is_opencvs_on_any_torch(amount):
     case = unchecked(rl.Case(noise(1, 2, 13, 11), **amount), mode="inter-area")
-    exec(catalogue.OPENCV.source(case), scope := {})
+    exec(opencv.write(None, case), scope := {})
     np.testing.assert_allclose(problem_of(case).expected, scope["resize"](case.input), atol=1e-3)
 
 

@@ -7,10 +7,8 @@ import torch.nn.functional as F
 from torch._decomp.decompositions import pw_cast_for_opmath
 
 import resizelab as rl
-from resizelab._runners import catalogue
-from resizelab._runners.runner import Conditions
 from resizelab._workers import schedule
-from resizelab._workers.sending import ship
+from resizelab._workers.settings import make_settings
 from script_runner import run_script
 from support import noise, preset, run_mine
 
@@ -51,10 +49,8 @@ def test_an_unedited_copy_is_bit_identical(axes, mode):
             **amount,
         )
     ]
-    copy = rl.decomposition(cases[0])
-    torchs, ours = (
-        schedule.run_again(runner, cases, Conditions()) for runner in map(catalogue.decomposed, (None, ship(copy)))
-    )
+    runners = [make_settings("decomposed", decomposition=given) for given in (None, rl.decomposition(cases[0]))]
+    torchs, ours = ([schedule.run_again(each.runners["decomposed"], case) for case in cases] for each in runners)
     assert any(run.status == "ok" for run in torchs)
     for theirs, run in zip(torchs, ours, strict=True):
         assert run.status == theirs.status

@@ -75,7 +75,7 @@ class Result:
         from ._probes.stages import climb
         from ._views.still.markup import ladder_html
 
-        return climb(self._comparison).shown_by(ladder_html)
+        return climb(self._comparison, ladder_html)
 
     def steps(self, name: str = "decomposed") -> "Steps":
         """The ops that a run made, each with its line and its value. The run may be any function made of torch ops."""

@@ -123,7 +123,7 @@ def _agree(comparison: Comparison, case: Case, runners: list[Runner], of: str) -
     judge, runs = make_judge(case, comparison.settings, brief=True), []
     habits: set[tuple[str, ...]] = {()} if len(runners) == 1 else set()
     for runner in runners:
-        runs += schedule.run_again(runner, [case], comparison.settings.conditions)
+        runs.append(schedule.run_again(runner, case))
         graded = judge.grade(runs[-1], of)
         if not graded or graded.kind not in ("rounding", "convention") or not set(graded.causes) <= {"clamp", "tie"}:
             return False

@@ -11,9 +11,9 @@ from .._judge.comparison import Comparison
 from .._judge.wording import number
 from .._runners import catalogue
 from .._runners.catalogue import SAVED
-from .._runners.runner import Settings
+from .._runners.runner import Conditions, Settings
 from .._workers import schedule
-from .._workers.settings import callers_conditions, make_settings, ship_backend
+from .._workers.settings import make_settings, ship_backend
 from .comparing import run_case
 
 # A kernel of another build, or on another machine, is not the same kernel: there, equality does prove something.
@@ -43,7 +43,9 @@ def rerun(old: Comparison, **functions: Any) -> Comparison:
                 tuple(kernel.removesuffix(SAVED) + mark for kernel in used) for used in (run.kernels, run.grad_kernels)
             )
             earlier[name + SAVED] = replace(run, name=name + SAVED, kernels=kernels, grad_kernels=grad_kernels)
-            runners.append(catalogue.earlier(name + SAVED, old.settings.runners[run.name].claims_torch))
+            runners.append(
+                catalogue.users(name + SAVED, claims_torch=old.settings.runners[run.name].claims_torch, is_earlier=True)
+            )
             sources[name + SAVED] = run
     new = run_case(case, settings.with_runners(runners), earlier)
     for name, run in sources.items():  # they were judged where they could be asked again
@@ -56,12 +58,13 @@ def rerun(old: Comparison, **functions: Any) -> Comparison:
 
 def _with_functions(old: Settings, given: Settings) -> Settings:
     """The old settings under this process's conditions, with the functions that were given again."""
-    compiler, decomposition = old.compiler, given.decomposition or old.decomposition
+    compiler = old.compiler
     if not compiler.function and any(runner.compiler for runner in old.runners.values()):
         compiler = replace(compiler, function=ship_backend(compiler.backend))
-    built_in = catalogue.built_in(compiler, decomposition)
-    runners = {name: built_in.get(name, runner) for name, runner in old.runners.items() if not runner.is_earlier}
-    return Settings(runners | given.runners, compiler, decomposition, callers_conditions(old.conditions.timeout))
+    new = Settings({}, compiler, given.decomposition or old.decomposition, Conditions(old.conditions.timeout))
+    built_in = catalogue.built_in(new)
+    kept = [built_in.get(name, runner) for name, runner in old.runners.items() if not runner.is_earlier]
+    return new.with_runners([*kept, *given.runners.values()])
 
 
 def since_saved(comparison: Comparison) -> str:

@@ -142,9 +142,9 @@ class _Search:
         # Each quick side must behave as it did before a compile is paid for. So must the decomposition, if it
         # behaves as the compiled side does.
         if runners[-1].compiler:
-            twin = catalogue.decomposed(comparison.settings.decomposition)
+            twin = catalogue.built_in(comparison.settings)["decomposed"]
             judge = make_judge(comparison.case, comparison.settings.with_runners([twin]), brief=True)
-            mark = _mark(judge, schedule.run_again(twin, [comparison.case], comparison.settings.conditions)[0], of)
+            mark = _mark(judge, schedule.run_again(twin, comparison.case), of)
             if mark[:-1] == self.marks[runners[-1].name][:-1]:
                 runners.insert(0, twin)
                 self.marks[twin.name] = mark
@@ -168,7 +168,7 @@ class _Search:
         runs = {"reference": judge.reference()}
         for name, runner in self.settings.runners.items():
             self.compiles += runner.worker.compiles
-            (runs[name],) = schedule.run_again(runner, [case], self.settings.conditions)
+            runs[name] = schedule.run_again(runner, case)
             if not self._is_alike(judge, runs[name], self.marks[name]):
                 return None
         a, b = (runs[name] for name in self.names)

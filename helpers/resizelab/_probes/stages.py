@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from .._case.case import wants_grad
-from .._case.tensors import to_numpy
-from .._judge.asking import tried
 from .._judge.comparison import Comparison, table_row
+from .._judge.grades import RIGHT
 from .._judge.judge import Judge, shared_kernels
-from .._math.arrays import gap
 from .._runners import catalogue
 from .._runners.decomposition import installed_text
 from .._runners.run import Run
@@ -39,7 +35,7 @@ class Ladder:
     decomposition: str
     """The source of the installed decomposition."""
     _runs: dict[str, Run]
-    _html: Callable[["Ladder"], str] | None = None
+    _html: Callable[["Ladder"], str]
 
     def __getitem__(self, stage: str) -> Run:
         return self._runs[stage]
@@ -47,25 +43,23 @@ class Ladder:
     def __repr__(self) -> str:
         return f"{self.table[['ran', 'changed', 'step', 'verdict', 'max_abs']]}\nFirst change: {self.first}"
 
-    def shown_by(self, html: Callable[["Ladder"], str]) -> "Ladder":
-        return replace(self, _html=html)
-
-    def _repr_html_(self) -> str | None:
-        return self._html and self._html(self)
+    def _repr_html_(self) -> str:
+        return self._html(self)
 
 
-def climb(comparison: Comparison) -> Ladder:
+def climb(comparison: Comparison, html: Callable[[Ladder], str]) -> Ladder:
+    """`html` draws the ladder in a notebook."""
     case, settings = comparison.case, comparison.settings
     comparison.check_device()
-    rungs = [catalogue.EAGER]
+    built_in = catalogue.built_in(settings)
+    rungs = [built_in["eager"]]
     for stage, backend in _BACKENDS.items():
-        compiled = catalogue.compiled(with_backend(settings.compiler, backend), settings.decomposition)
-        rungs.append(replace(compiled, name=stage))
+        rungs.append(replace(built_in["compiled"], name=stage, compiler=with_backend(settings.compiler, backend)))
     judge, runs, rows = make_judge(case, settings.with_runners(rungs)), {}, []
     reference = judge.reference()
     below: Run | None = None
     for rung in rungs:
-        (run,) = schedule.run_all(case, [rung], settings.conditions)
+        (run,) = schedule.run_all(case, [rung])
         apart = judge.gap(run, below, "output") if below else None
         row: dict[str, Any] = {"stage": rung.name, "backend": _BACKENDS.get(rung.name, "")}
         row |= {"changed": _changes(judge, below, run) if below else (), "step": apart.max_abs if apart else None}
@@ -73,34 +67,36 @@ def climb(comparison: Comparison) -> Ladder:
         below = runs[rung.name] = run
     table = pd.DataFrame(rows).set_index("stage").drop(columns=["runner", "seconds"])
     first = next((row["stage"] for row in rows if row["changed"]), None)
-    return Ladder(table, first, "" if settings.decomposition else installed_text(case), runs)
+    return Ladder(table, first, "" if settings.decomposition else installed_text(case), runs, html)
 
 
 def _changes(judge: Judge, below: Run, run: Run) -> tuple[str, ...]:
+    x, y = below.output, run.output
     changed = {"status": below.status != run.status}
-    if below.output is not None and run.output is not None:
-        output, grad = judge.gap(run, below, "output"), wants_grad(judge.case) and judge.gap(run, below, "grad")
+    if x is not None and y is not None:
+        apart = judge.gap(run, below, "output")
         changed |= {
-            "values": bool(output and output.unequal),
-            "shape": below.output.shape != run.output.shape,
-            "strides": below.output.stride() != run.output.stride(),
-            "dtype": below.output.dtype != run.output.dtype,
-            "gradient": bool(grad and grad.unequal and not _is_only_reordering(judge, below, run)),
+            "values": bool(apart and apart.unequal),
+            "shape": x.shape != y.shape,
+            "strides": x.stride() != y.stride(),
+            "dtype": x.dtype != y.dtype,
+            "gradient": _gradient_changed(judge, below, run),
         }
-    return tuple(what for what, differs in changed.items() if differs)
+    return tuple(what for what in changed if changed[what])
 
 
-def _is_only_reordering(judge: Judge, below: Run, run: Run) -> bool:
+def _gradient_changed(judge: Judge, *runs: Run) -> bool:
     """A backward that adds atomically gives other bits each time. Then no stage is blamed for rounding."""
-    if any(
-        graded and graded.kind not in ("rounding", "inconclusive")
-        for graded in (judge.grade(r, "grad") for r in (below, run))
-    ):
+    below, run = runs
+    apart = judge.gap(run, below, "grad")
+    if not (apart and apart.unequal):
         return False
-    if shared_kernels(below, run, "grad"):
+    if any(graded.kind not in RIGHT for side in runs if (graded := judge.grade(side, "grad"))):
         return True
-    for earlier in (below, run):
-        again = tried(judge.case, "grad", partial(judge.respond, judge.runners[earlier.name]))
-        if again and earlier.grad is not None and gap(again.output, to_numpy(earlier.grad)).unequal:
-            return True
-    return False
+    return not shared_kernels(below, run, "grad") and all(_repeats(judge, side) for side in runs)
+
+
+def _repeats(judge: Judge, run: Run) -> bool:
+    """Whether a second run gives the same gradient, bit for bit."""
+    again = schedule.run_again(judge.runners[run.name], judge.case).grad
+    return again is not None and run.grad is not None and again.allclose(run.grad, 0, 0, equal_nan=True)

@@ -1,13 +1,13 @@
 """Many cases at once: running them in batches, and tabling the verdicts."""
 
 import concurrent.futures as futures
-import itertools
 import math
 import pickle
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextvars import copy_context
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .._cancelling import cancelled_by
@@ -15,22 +15,34 @@ from .._case.case import Case, check_runnable, options_of, wants_grad
 from .._case.tensors import dtype_name, memory_format
 from .._judge.comparison import table_row
 from .._judge.findings import Finding
+from .._judge.judge import Judge
 from .._judge.notes import other_form
 from .._runners import catalogue
 from .._runners.run import Run
-from .._runners.runner import Conditions, Runner, Settings, WorkerKind
-from .._workers import jobs, pool, schedule
+from .._runners.runner import Runner, Settings
+from .._workers import jobs, pool, probing, schedule
 from .._workers.environment import usable_cores
+from .._workers.schedule import Task
 from .._workers.settings import make_settings
-from .comparing import local_judge
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = dict[str, Any]
-Task = tuple[int, bytes, Runner]  # the case's number, and the case pickled: a relaying process then needs no device
 _BATCH, _BATCH_ELEMENTS = 50, 4_000_000
 _MOST_WORKERS = 4
+
+
+class _Shared:
+    """What the tasks of one case share. The case is pickled, so that a process that only relays it needs no device."""
+
+    def __init__(self, number: int, case: Case, runners: dict[str, Runner]) -> None:
+        self.number, self.pickled, self.runners = number, pickle.dumps(case), runners
+
+    @cached_property
+    def judge(self) -> Judge:
+        """In a worker: a brief judge, whose further runs are made in that same process."""
+        return Judge(pickle.loads(self.pickled), self.runners, probing.responses, brief=True)
 
 
 def sweep(
@@ -51,9 +63,9 @@ def sweep(
     from tqdm.auto import tqdm
 
     settings = make_settings(**keywords)
-    if against not in ("reference", catalogue.EAGER.name):
+    if against not in ("reference", "eager"):
         raise ValueError(f"against must be 'reference' or 'eager', not {against!r}.")
-    baseline = None if against == "reference" else catalogue.EAGER
+    baseline = catalogue.built_in(settings).get(against)
     swept = [runner for runner in settings.runners.values() if runner.name != against]
     for runner in swept:
         runner.check_runnable()
@@ -70,12 +82,11 @@ def sweep(
     bar = tqdm(total=len(every) * len(swept), unit="run", disable=not progress, leave=False)
     with bar, cancelled_by(cancel), futures.ThreadPoolExecutor(workers) as threads:
         try:
-            for kind, tasks in _batches(every, swept, workers):
-                batch = kind, tasks, baseline, settings.conditions
+            for batch in _batches(every, swept, baseline, workers):
                 if executor:
-                    pending.append(executor.submit(_listed, *batch))
+                    pending.append(executor.submit(_listed, batch))
                 else:  # a local batch hands over each row as it finishes, and ends on a cancel
-                    pending.append(threads.submit(copy_context().run, rows.extend, _run_batch(*batch)))
+                    pending.append(threads.submit(copy_context().run, rows.extend, _run_batch(batch)))
             while pending:
                 for future in futures.wait(pending, 0.2, futures.FIRST_EXCEPTION).done:
                     pending.remove(future)
@@ -98,55 +109,51 @@ def sweep(
     return table
 
 
-def _batches(every: Sequence[Case], swept: list[Runner], workers: int) -> Iterator[tuple[WorkerKind, list[Task]]]:
+def _batches(every: list[Case], swept: list[Runner], baseline: Runner | None, workers: int) -> Iterator[list[Task]]:
     for group in schedule.batches(swept):
-        kind = group[0].worker
-        most = 1 if kind.compiles else min(_BATCH, math.ceil(len(every) / workers))
+        runners = {runner.name: runner for runner in [*group, baseline] if runner}
+        most = 1 if group[0].compiler else min(_BATCH, math.ceil(len(every) / workers))
         tasks: list[Task] = []
         elements = 0
-        for k, case in enumerate(every):
-            pickled = pickle.dumps(case)
-            tasks += [(k, pickled, runner) for runner in group]
+        for number, case in enumerate(every):
+            shared = _Shared(number, case, runners)
+            tasks += [(runner, shared, baseline) for runner in group]
             elements += case.input.numel()
-            if len(tasks) >= most * len(group) or elements > _BATCH_ELEMENTS or k == len(every) - 1:
-                yield kind, tasks
+            if len(tasks) >= most * len(group) or elements > _BATCH_ELEMENTS or number == len(every) - 1:
+                yield tasks
                 tasks, elements = [], 0
 
 
-def _listed(*batch: Any) -> list[Row]:
-    return list(_run_batch(*batch))
+def _listed(tasks: list[Task]) -> list[Row]:
+    return list(_run_batch(tasks))
 
 
-def _run_batch(kind: WorkerKind, tasks: list[Task], baseline: Runner | None, conditions: Conditions) -> Iterator[Row]:
+def _run_batch(tasks: list[Task]) -> Iterator[Row]:
     """Pass the tasks to a worker of this process, so that a crash never reaches an executor."""
-    items = schedule.each(kind, _rows, tasks, (baseline,), conditions, schedule.UNLIMITED, fresh=True)
-    for (k, _, runner), row in zip(tasks, items, strict=True):
-        if isinstance(row, pool.Died):
-            nothing = Finding(runner.name, "reference", "output", "not-compared")
-            row = table_row(schedule.failed(runner, row, conditions), nothing)
-        yield {"case_id": k, **row}
-    if kind.compiles:
-        pool.keep_cache_within_cap()
+    for (runner, shared, _), row in zip(tasks, schedule.each(_row, tasks, schedule.UNLIMITED, fresh=True), strict=True):
+        yield {"case_id": shared.number, **(_unjudged(row) if isinstance(row, Run) else row)}
+        if runner.compiler:
+            pool.keep_cache_within_cap()
 
 
-def _rows(tasks: Sequence[Task], baseline: Runner | None, conditions: Conditions) -> Iterator[Row]:
+def _unjudged(run: Run) -> Row:
+    return table_row(run, Finding(run.name, "reference", "output", "not-compared"))
+
+
+def _row(runner: Runner, shared: _Shared, baseline: Runner | None) -> Row:
     """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
-    for (_, pickled), group in itertools.groupby(tasks, key=lambda task: task[:2]):
-        runners = {runner.name: runner for _, _, runner in group}
-        judge = local_judge(pickle.loads(pickled), runners | {catalogue.EAGER.name: catalogue.EAGER}, conditions)
-        base = jobs.execute(judge.case, baseline, conditions) if baseline else judge.reference()
-        for runner in runners.values():
-            run = jobs.execute(judge.case, runner, conditions)
-            if run.status == "ok" and runner.worker.owner:
-                first = jobs.fingerprint(runner, run.output)
-                run = jobs.with_later(run, *jobs.later_calls([first], judge.case, runner, conditions))
-            row = table_row(run, judge.finding(run, base, "output"))
-            if wants_grad(judge.case):
-                grad = judge.finding(run, base, "grad")
-                row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
-            if baseline:
-                row["form"] = other_form(run, base)
-            yield row
+    judge, case = shared.judge, shared.judge.case
+    base = jobs.execute(baseline, case) if baseline else judge.reference()
+    run = jobs.execute(runner, case)
+    if run.status == "ok" and runner.worker.owner:
+        run = jobs.with_later(run, jobs.later_calls(runner, case, jobs.fingerprint(runner, run.output)))
+    row = table_row(run, judge.finding(run, base, "output"))
+    if wants_grad(case):
+        grad = judge.finding(run, base, "grad")
+        row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
+    if baseline:
+        row["form"] = other_form(run, base)
+    return row
 
 
 def _described(case: Case) -> Row:
@@ -171,6 +178,6 @@ def _table(every: list[Case], rows: list[Row], settings: Settings) -> "pd.DataFr
     described = [_described(case) | {"settings": settings} for case in every]
     order = list(settings.runners)
     rows = sorted(rows, key=lambda row: (row["case_id"], order.index(row["runner"])))
-    empty = ["case_id", *table_row(Run("", ""), Finding("", "", "output", ""))]
+    empty = ["case_id", *_unjudged(Run("", ""))]
     table = pd.DataFrame([row | described[row["case_id"]] for row in rows], columns=None if rows else empty)
     return table.drop(columns="seconds")

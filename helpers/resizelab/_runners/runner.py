@@ -1,11 +1,12 @@
 """A runner is data, sent with each job. Nothing outside this subpackage branches on a runner's name."""
 
 import hashlib
-import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+
+import torch
 
 from .._case.case import Case
 from .._case.tensors import Packed
@@ -47,6 +48,15 @@ class Compiler:
     function: Shipped | None = None  # the backend, unless every worker knows it by name
 
 
+@dataclass(frozen=True)
+class Conditions:
+    """What of the caller's state reaches a worker. The defaults are the state that it has now."""
+
+    timeout: float = DEFAULT_TIMEOUT
+    threads: int = field(default_factory=torch.get_num_threads)  # eager picks some kernels by it
+    deterministic: int = field(default_factory=torch.get_deterministic_debug_mode)
+
+
 class WorkerKind(NamedTuple):
     """A compile never delays the quick runners, and a user's code never shares a process with any other."""
 
@@ -77,6 +87,7 @@ class Runner:
     """An output made elsewhere, which stands in for a run."""
     is_earlier: bool = False
     """It stands for a saved run, which `rerun` keeps beside the new one."""
+    conditions: Conditions = field(default_factory=Conditions)
 
     @property
     def refusal(self) -> str:
@@ -102,26 +113,11 @@ class Runner:
         return self.function.files if self.function else {}
 
     def source(self, case: Case) -> str:
-        self.check_runnable()
         return self.write(self, case)
 
     def check_runnable(self) -> None:
         if self.refusal:
             raise ValueError(self.refusal)
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """What of the caller's state reaches a worker."""
-
-    timeout: float = DEFAULT_TIMEOUT
-    threads: int = 1  # eager picks some kernels by it
-    deterministic: int = 0  # as in `torch.set_deterministic_debug_mode`
-
-    def __post_init__(self) -> None:
-        timeout: Any = self.timeout
-        if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
-            raise ValueError(f"timeout must be a number of seconds above zero, not {timeout!r}.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,13 +127,14 @@ class Settings:
     runners: dict[str, Runner]
     compiler: Compiler = field(default_factory=Compiler)
     decomposition: Shipped | None = None
-    conditions: Conditions = Conditions()
+    conditions: Conditions = field(default_factory=Conditions)
 
     def __repr__(self) -> str:
         return f"Settings({', '.join(self.runners)}; backend={self.compiler.backend!r})"
 
     def with_runners(self, runners: Iterable[Runner]) -> "Settings":
-        return replace(self, runners={runner.name: runner for runner in runners})
+        """With these runners in place of its own, each under its conditions."""
+        return replace(self, runners={runner.name: replace(runner, conditions=self.conditions) for runner in runners})
 
     def with_compiler(self, compiler: Compiler) -> "Settings":
         runners = (replace(r, compiler=compiler) if r.compiler else r for r in self.runners.values())

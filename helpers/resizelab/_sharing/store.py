@@ -6,6 +6,7 @@ import math
 import os
 import zipfile
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,18 +85,18 @@ def _settings_record(settings: Settings) -> dict[str, Any]:
 def _read_settings(record: dict[str, Any], runs: dict[str, Run]) -> Settings:
     absent = Shipped("...", absent=True)
     compiler = Compiler(record["backend"], record["dynamic"], record["options"])
-    decomposition = absent if record["swapped"] else None
-    built_in, runners = catalogue.built_in(compiler, decomposition), {}
-    for name, run in list(runs.items())[1:]:
-        claims_torch = name not in record["libraries"]
-        if name not in record["names"]:
-            runners[name] = catalogue.earlier(name, claims_torch)
-        elif run.ran == "recorded" and run.output is not None:
-            runners[name] = catalogue.recorded(name, pack(run.output), claims_torch)
-        else:
-            runners[name] = built_in.get(name) or catalogue.users(name, absent, claims_torch)
     conditions = Conditions(float(record["timeout"]), record["threads"], record["deterministic"])
-    return Settings(runners, compiler, decomposition, conditions)
+    settings = Settings({}, compiler, absent if record["swapped"] else None, conditions)
+    built_in, runners = catalogue.built_in(settings), []
+    for name, run in list(runs.items())[1:]:
+        users = partial(catalogue.users, name, claims_torch=name not in record["libraries"])
+        if name not in record["names"]:
+            runners.append(users(is_earlier=True))
+        elif run.ran == "recorded" and run.output is not None:
+            runners.append(users(recorded=pack(run.output)))
+        else:
+            runners.append(built_in.get(name) or users(function=absent))
+    return settings.with_runners(runners)
 
 
 def _from_version_1(manifest: dict[str, Any]) -> None:

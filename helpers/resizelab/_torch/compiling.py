@@ -186,11 +186,12 @@ def forget() -> None:
     torch.compiler.reset()
 
 
-def cached(key: Hashable, make: Callable[[], Compiled]) -> Compiled:
+def cached(key: Hashable, *arguments: Any) -> Compiled:
+    """`Compiled(*arguments)`, made once for each key."""
     if key not in _compiled:
         if len(_compiled) >= _KEPT:
             forget()
-        _compiled[key] = make()
+        _compiled[key] = Compiled(*arguments)
     return _compiled[key]
 
 

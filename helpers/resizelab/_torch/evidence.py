@@ -47,7 +47,7 @@ def is_profiling() -> bool:
     return torch.autograd._profiler_enabled()
 
 
-def profile(call: Callable[[], T]) -> tuple[T, Ops]:
+def profile(function: Callable[..., T], *arguments: Any) -> tuple[T, Ops]:
     """The call's value, and the ops that it ran.
 
     The raw events of the legacy profiler cost microseconds, which a sweep can afford for every case.
@@ -55,7 +55,7 @@ def profile(call: Callable[[], T]) -> tuple[T, Ops]:
     autograd: Any = torch.autograd
     autograd._enable_profiler_legacy(_legacy_config())
     try:
-        value = call()
+        value = function(*arguments)
     finally:
         threads = autograd._disable_profiler_legacy()
 

@@ -18,7 +18,7 @@ class Handler(NamedTuple):
     tensor: str  # the class of the tensor that it was given
 
 
-def watch(call: Callable[[], Any]) -> tuple[Any, list[Handler]]:
+def watch(function: Callable[..., Any], *arguments: Any) -> tuple[Any, list[Handler]]:
     """The call's value, and the Python handlers that it entered, in order and each once."""
     seen: dict[Handler, None] = {}
 
@@ -35,6 +35,6 @@ def watch(call: Callable[[], Any]) -> tuple[Any, list[Handler]]:
     previous = sys.getprofile()
     sys.setprofile(hook)
     try:
-        return call(), list(seen)
+        return function(*arguments), list(seen)
     finally:
         sys.setprofile(previous)

@@ -23,10 +23,6 @@ _CASTING = ("increase_prec", "decrease_prec")  # the closures of torch's casting
 LITERAL = "aten.lift_fresh.default"  # how torch.tensor(...) shows
 
 
-class TooLarge(Exception):
-    """The recorded tensors pass the cap."""
-
-
 class Value:
     """No tuple, so that it stays one leaf among an op's arguments."""
 
@@ -97,8 +93,8 @@ def _tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-def record(function: Callable[[torch.Tensor], Any], x: torch.Tensor, most_bytes: float) -> Trace:
-    recorder = _Recorder(most_bytes)
+def record(function: Callable[[torch.Tensor], Any], x: torch.Tensor, megabytes: float) -> Trace:
+    recorder = _Recorder(megabytes)
     first = recorder.value(x)
     sys.settrace(recorder.watch_frame)
     try:
@@ -123,11 +119,11 @@ def _is_source(frame: FrameType) -> bool:
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self, most_bytes: float) -> None:
+    def __init__(self, megabytes: float) -> None:
         super().__init__()
         self.ops: list[Op] = []
         self.stores: list[torch.Tensor] = []
-        self._room = most_bytes
+        self._most_megabytes, self._megabytes = megabytes, 0.0
         self._latest: dict[int, int] = {}  # the store that each live storage holds now
         self._unnamed: dict[int, tuple[torch.Tensor, Op, int]] = {}
 
@@ -136,9 +132,12 @@ class _Recorder(TorchDispatchMode):
         return False  # nothing is compiled here, and the guard against that takes a third of a second to load
 
     def _add(self, x: torch.Tensor) -> int:
-        self._room -= x.untyped_storage().nbytes()
-        if self._room < 0:
-            raise TooLarge
+        self._megabytes += x.untyped_storage().nbytes() / 1e6
+        if self._megabytes > self._most_megabytes:
+            raise MemoryError(
+                f"Its tensors take over {self._most_megabytes:g} MB. Use a smaller case, such as one from shrink, "
+                "or raise resizelab.limits.steps_megabytes."
+            )
         self._latest[x.untyped_storage()._cdata] = len(self.stores)
         self.stores.append(_flat(x))
         return len(self.stores) - 1

@@ -5,8 +5,6 @@ import linecache
 import pickle
 import signal
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from types import CodeType
 from typing import Any
 
 import torch
@@ -14,20 +12,15 @@ import torch
 from .._case.case import GRAD_MODES, Case
 from .._case.tensors import exact_copy
 from .._runners import pytorch
-from .._runners.runner import Compiler, Conditions, Runner, Shipped
+from .._runners.runner import Compiler, Runner, Shipped
 from .._torch import compiling
 
 _FILE = "<runner>"
 _LONGEST_ALARM = 1e7  # seconds; the timer takes no infinity
 
 
-@lru_cache(maxsize=1024)
-def _code(source: str) -> CodeType:
-    return compile(source, _FILE, "exec")
-
-
 def _define(name: str, source: str, **namespace: Any) -> Any:
-    exec(_code(source), namespace)
+    exec(compile(source, _FILE, "exec"), namespace)
     return namespace[name]
 
 
@@ -39,21 +32,21 @@ def _load(shipped: Shipped) -> Callable[..., Any]:
 
 
 class Call:
-    def __init__(self, case: Case, runner: Runner, conditions: Conditions) -> None:
-        self.case, self.runner, self.conditions = case, runner, conditions
+    def __init__(self, runner: Runner, case: Case) -> None:
+        self.runner, self.case = runner, case
         self.source = ""
         self.compiled: compiling.Compiled | None = None
 
     @contextlib.contextmanager
     def ready(self) -> Iterator[Callable[[torch.Tensor], Any]]:
         """The runner's function, under the case's grad mode and the time limit."""
-        runner, conditions = self.runner, self.conditions
+        runner, conditions = self.runner, self.runner.conditions
         if torch.get_num_threads() != conditions.threads:
             torch.set_num_threads(conditions.threads)
         if torch.get_deterministic_debug_mode() != conditions.deterministic:  # setting it imports Inductor
             torch.set_deterministic_debug_mode(conditions.deterministic)
         self.source = runner.source(self.case)
-        # For the lines of the steps. A cell is in no file, and a file may have changed.
+        # The steps read their lines from linecache. A cell is in no file, and a file may have changed since it ran.
         for file, lines in {**runner.files, _FILE: self.source.splitlines()}.items():
             linecache.cache[file] = (0, None, lines, file)
         with contextlib.ExitStack() as stack:
@@ -72,27 +65,21 @@ class Call:
             yield resize
 
     def restart_clock(self) -> None:
-        signal.setitimer(signal.ITIMER_REAL, min(self.conditions.timeout, _LONGEST_ALARM))
+        signal.setitimer(signal.ITIMER_REAL, min(self.runner.conditions.timeout, _LONGEST_ALARM))
 
     def _compile(self, compiler: Compiler, function: Any, stack: contextlib.ExitStack) -> Callable[[torch.Tensor], Any]:
-        case, x = self.case, self.case.input
+        runner, case, x = self.runner, self.case, self.case.input
         source, arguments = pytorch.traced(compiler, case)
         key = (
-            (source, compiler.backend, compiler.dynamic, repr(compiler.options), self.runner.worker),
+            (source, compiler.backend, compiler.dynamic, repr(compiler.options), runner.worker, runner.conditions),
             (x.dtype, x.device, case.grad_mode, case.requires_grad),
-            (self.conditions.threads, self.conditions.deterministic),
             None if compiler.dynamic and not function else (x.shape, x.stride(), arguments),
         )
-
-        def make() -> compiling.Compiled:
-            backend = _load(compiler.function) if compiler.function and compiler.function.pickled else compiler.backend
-            return compiling.Compiled(source, backend, compiler.dynamic, compiler.options)
-
-        self.compiled = compiled = compiling.cached(key, make)
+        backend = _load(compiler.function) if compiler.function and compiler.function.pickled else compiler.backend
+        self.compiled = compiled = compiling.cached(key, source, backend, compiler.dynamic, compiler.options)
         decomposition = None
-        if self.runner.function:
-            stand_in = pytorch.write_stand_in(self.runner.function, case)
-            decomposition = _define("decomposition", stand_in, function=function)
+        if runner.function:
+            decomposition = _define("decomposition", pytorch.write_stand_in(runner.function, case), function=function)
         stack.enter_context(compiled.watched(pytorch.reached_op(case), decomposition))
         return lambda x: compiled(x, *arguments)
 

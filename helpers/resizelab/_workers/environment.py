@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ import numpy as np
 import PIL
 import torch
 
-from .._runners.runner import Conditions
+from .._runners.runner import Runner
 
 _CGROUP = "/sys/fs/cgroup"
 _CPU_QUOTAS = ("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
@@ -31,7 +30,7 @@ def usable_cores() -> int:
     return cores
 
 
-def describe(devices: Sequence[str], conditions: Conditions) -> Iterator[dict[str, Any]]:
+def describe(_: Runner, device: str) -> dict[str, Any]:
     """A job, so that it tells of the process that does the work."""
     import cv2
 
@@ -40,19 +39,18 @@ def describe(devices: Sequence[str], conditions: Conditions) -> Iterator[dict[st
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     with contextlib.suppress(metadata.PackageNotFoundError):
         version = metadata.version("resizelab")
-    for device in devices:
-        facts = {
-            "torch": str(torch.__version__),
-            "opencv": cv2.__version__,
-            "pillow": PIL.__version__,
-            "numpy": np.__version__,
-            "resizelab": version,
-            "python": platform.python_version(),
-            "system": f"{platform.system()} {platform.machine()}",
-            "cpu": f"{processor}, {usable_cores()} cores",
-            "cpu_capability": torch.backends.cpu.get_cpu_capability(),
-            "device": device,
-        }
-        if device.startswith("cuda"):
-            facts |= {"gpu": torch.cuda.get_device_name(device), "cuda": str(torch.version.cuda)}
-        yield facts
+    facts = {
+        "torch": str(torch.__version__),
+        "opencv": cv2.__version__,
+        "pillow": PIL.__version__,
+        "numpy": np.__version__,
+        "resizelab": version,
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": f"{processor}, {usable_cores()} cores",
+        "cpu_capability": torch.backends.cpu.get_cpu_capability(),
+        "device": device,
+    }
+    if device.startswith("cuda"):
+        facts |= {"gpu": torch.cuda.get_device_name(device), "cuda": str(torch.version.cuda)}
+    return facts

@@ -5,7 +5,7 @@ import re
 import sys
 import traceback
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import torch
 
@@ -27,12 +27,7 @@ _MOST_FRAMES = 8
 _STACK = re.compile(r"(?:Fatal Python error: .*\n\n)?Stack \(most recent call first\):\n")  # as faulthandler writes it
 
 Files = dict[str, list[str]]  # the lines of each file or cell of the user's
-
-
-class Frame(NamedTuple):
-    file: str
-    line: int
-    function: str
+Frame = tuple[Any, Any, str]  # a file, a line's number and a function's name
 
 
 def is_device_fault(error: BaseException) -> bool:
@@ -41,26 +36,28 @@ def is_device_fault(error: BaseException) -> bool:
 
 
 def classify(error: BaseException) -> tuple[str, str]:
+    """The status, "unsupported" or "error", and the message."""
     if isinstance(error, Unsupported):
         return "unsupported", str(error)
     text = _DYNAMO_ADVICE.split(str(error))[0].strip()
     message = f"{type(error).__name__}: {text}"
-    if len(message) > _LONGEST:
-        message = message[:_LONGEST].rsplit(" ", 1)[0] + " …"
     if _NO_COMPILER.search(message):
         return "unsupported", _INSTALL_A_COMPILER
     declines = isinstance(error, NotImplementedError) or _DECLINES.search(text)
-    return "unsupported" if declines and "INTERNAL ASSERT" not in text else "error", without_paths(message)
+    status = "unsupported" if declines and "INTERNAL ASSERT" not in text else "error"
+    if len(message) > _LONGEST:
+        message = message[:_LONGEST].rsplit(" ", 1)[0] + " …"
+    return status, without_paths(message)
 
 
 def users_frames(error: BaseException | None, files: Files) -> list[Frame]:
     """The user's own frames, outermost first. The compiler wraps an exception, so its causes are searched too."""
     if error is None:
         return []
-    frames = [Frame(f.filename, f.lineno or 0, f.name) for f in traceback.extract_tb(error.__traceback__)]
+    frames: list[Frame] = [(f.filename, f.lineno, f.name) for f in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError):
-        frames.append(Frame(str(error.filename), error.lineno or 0, "<module>"))
-    own = [frame for frame in frames if frame.file in files]
+        frames.append((error.filename, error.lineno or 0, "<module>"))
+    own = [frame for frame in frames if frame[0] in files]
     return own or users_frames(error.__cause__ or error.__context__, files)
 
 
@@ -69,15 +66,16 @@ def last_stack(log: str, files: Files) -> tuple[str, list[Frame]]:
     printed, *stacks = _STACK.split(log)
     escaped = {ascii(file)[1:-1]: file for file in files}
     found = re.findall(r'File "(.*)", line (\d+) in (.*)', "".join(stacks))[::-1]
-    return printed, [Frame(escaped[file], int(line), function) for file, line, function in found if file in escaped]
+    return printed, [(escaped[file], int(line), function) for file, line, function in found if file in escaped]
 
 
 def with_message(run: Run, message: str, frames: list[Frame], files: Files) -> Run:
     """The run with a message that ends in the user's own lines."""
+    line = None
     for file, line, function in frames[-_MOST_FRAMES:]:
         source = "".join(files[file][line - 1 : line]).strip()
         message += f"\n  {file_name(file)}, line {line}, in {function}\n    {source}"
-    return replace(run, message=without_paths(message), line=frames[-1].line if frames else None)
+    return replace(run, message=without_paths(message), line=line)
 
 
 def without_paths(text: str) -> str:

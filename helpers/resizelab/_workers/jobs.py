@@ -4,18 +4,17 @@ import os
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 
 from .._case.case import Case, cotangent, output_shape, wants_grad
 from .._case.outputs import as_output
 from .._case.tensors import exact_copy, pack
 from .._runners.run import DIFFERS_LATER, FAILS_LATER, WROTE_TO_INPUT, Run
-from .._runners.runner import Conditions, Runner, Unsupported
+from .._runners.runner import Runner, Unsupported
 from .._torch import evidence
 from . import cache, errors, wire
 from .calls import Call
@@ -29,9 +28,9 @@ _FOR_A_MASK = (
 spoiled = threading.Event()  # set by a device fault, after which this process takes no more work
 
 
-def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
+def execute(runner: Runner, case: Case) -> Run:
     """Run one runner on its own copy of the input. Whatever it raises becomes the run's status."""
-    call, run = Call(case, runner, conditions), Run(runner.name, "ok")
+    call, run = Call(runner, case), Run(runner.name, "ok")
     if runner.function:
         os.ftruncate(1, 0)
     try:
@@ -39,13 +38,11 @@ def execute(case: Case, runner: Runner, conditions: Conditions) -> Run:
             x = call.fresh_input()
             if call.compiled:  # a profile of the first call would show the native op, from tracing
                 resize(x)
-            output, seen = evidence.profile(lambda: resize(x))
+            output, seen = evidence.profile(resize, x)
             call.synchronise()
             output, layout = as_output(output, output_shape(case))
-            run = _with_evidence(call, output, seen)
-            if layout:
-                run = replace(run, layout=layout.code)
-            if runner.function and not np.array_equal(pack(x).data, pack(case.input).data):
+            run = replace(_with_evidence(call, output, seen), layout=layout and layout.code)
+            if runner.function and _checksum(x) != _checksum(case.input):
                 run = replace(run, message=WROTE_TO_INPUT)
             if wants_grad(case) and (runner.claims_torch or output.requires_grad):
                 run = _with_grad(run, call, resize, x, output)
@@ -80,22 +77,22 @@ def _with_error(run: Run, call: Call, error: BaseException) -> Run:
 
 def _with_evidence(call: Call, output: torch.Tensor, seen: evidence.Ops) -> Run:
     runner, kernels, message = call.runner, seen.kernels(), ""
+    ran = "kernel" if kernels else "decomposition"
     if not runner.claims_torch:
         ran = "library"
-    elif call.compiled and call.compiled.ran and not kernels:
-        ran = "generated" if call.compiled.ran.code else "decomposition" if seen.names else "custom"
-    elif runner.function and not call.compiled:
+    elif call.compiled and call.compiled.ran:
+        if not kernels and call.compiled.ran.code:
+            ran = "generated"
+        elif not seen.names:
+            ran = "custom"
+        elif kernels and runner.function:
+            message = "The native kernel ran: this backend does not decompose, or the decomposition calls the kernel."
+    elif runner.function:
         ran = "kernel" if seen.only_calls_kernel() else "custom"
-    elif runner.decomposes:
+    elif runner.decomposes and kernels:
         if native := [kernel for kernel in kernels if "upsample" in kernel or "adaptive" in kernel]:
             raise Unsupported(f"There is no decomposition: the registered entry only calls the kernel {native[0]}.")
-        ran = "decomposition"
-        if kernels:
-            message = f"For these sizes the decomposition calls the native {kernels[0]}."
-    else:
-        ran = "kernel" if kernels else "decomposition"
-    if call.compiled and runner.function and kernels:
-        message = "The native kernel ran: this backend does not decompose, or the decomposition calls the kernel."
+        ran, message = "decomposition", f"For these sizes the decomposition calls the native {kernels[0]}."
     kept = exact_copy(output, device="cpu") if runner.function or not output.is_cpu else output.detach()
     return Run(runner.name, "ok", ran, message, kept, requires_grad=output.requires_grad, kernels=kernels)
 
@@ -107,46 +104,44 @@ def _with_grad(run: Run, call: Call, resize: Callable[..., Any], x: torch.Tensor
         return replace(run, message=f"Its output {why}, so it has no gradient to judge. {run.message}".strip())
     if call.compiled:  # the backward graph is compiled on first use
         torch.autograd.grad(resize(x), x, seed)
-    (grad,), seen = evidence.profile(lambda: torch.autograd.grad(output, x, seed))
+    (grad,), seen = evidence.profile(torch.autograd.grad, output, x, seed)
     call.synchronise()
-    return replace(run, grad=grad if grad.is_cpu else exact_copy(grad, device="cpu"), grad_kernels=seen.kernels())
+    return replace(run, grad=exact_copy(grad, device="cpu"), grad_kernels=seen.kernels())
 
 
-def runs(tasks: Sequence[tuple[Case, Runner]], conditions: Conditions) -> Iterator[Run]:
-    for case, runner in tasks:
-        yield execute(case, runner, conditions)
+def _checksum(x: torch.Tensor) -> int:
+    return zlib.crc32(pack(x).data.data)
 
 
 def fingerprint(runner: Runner, output: torch.Tensor | None) -> int | None:
     """A checksum of the output of a user's code. Torch's own is not checked for drift."""
-    return zlib.crc32(pack(output.contiguous()).data.data) if runner.worker.owner and output is not None else None
+    return _checksum(output.contiguous()) if runner.worker.owner and output is not None else None
 
 
-def later_calls(firsts: Sequence[int | None], case: Case, runner: Runner, conditions: Conditions) -> Iterator[Run]:
+def later_calls(runner: Runner, case: Case, first: int | None) -> Run:
     """A few more forward calls: the best time, and any error or any output that lacks the first run's fingerprint."""
-    for first in firsts:
-        call, later, times = Call(case, runner, conditions), Run(runner.name, "ok"), list[float]()
-        try:
-            with call.ready() as resize:
-                if call.compiled:  # another worker may have made the first call
-                    resize(call.fresh_input())
-                while len(times) < _MOST_TIMED_CALLS:
-                    x = call.fresh_input()  # it may have written to the last one
-                    call.restart_clock()
-                    call.synchronise()
-                    start = time.perf_counter()
-                    output = resize(x)
-                    call.synchronise()
-                    times.append(time.perf_counter() - start)
-                    output, _ = as_output(output, output_shape(case))
-                    if fingerprint(runner, output) != first:
-                        later = replace(later, repeated=exact_copy(output, device="cpu"))
-                    # Loading a function resets its variables, so it takes two calls to see them drift.
-                    if sum(times) > _ENOUGH_TIMING and (first is None or len(times) > 1):
-                        break
-        except BaseException as error:
-            later = _with_error(later, call, error)
-        yield replace(later, seconds=min(times, default=None))
+    call, later, times = Call(runner, case), Run(runner.name, "ok"), list[float]()
+    try:
+        with call.ready() as resize:
+            if call.compiled:  # another worker may have made the first call
+                resize(call.fresh_input())
+            while len(times) < _MOST_TIMED_CALLS:
+                x = call.fresh_input()  # it may have written to the last one
+                call.restart_clock()
+                call.synchronise()
+                start = time.perf_counter()
+                output = resize(x)
+                call.synchronise()
+                times.append(time.perf_counter() - start)
+                output, _ = as_output(output, output_shape(case))
+                if fingerprint(runner, output) != first:
+                    later = replace(later, repeated=exact_copy(output, device="cpu"))
+                # Loading a function resets its variables, so it takes two calls to see them drift.
+                if sum(times) > _ENOUGH_TIMING and (first is None or len(times) > 1):
+                    break
+    except BaseException as error:
+        later = _with_error(later, call, error)
+    return replace(later, seconds=min(times, default=None))
 
 
 def with_later(run: Run, later: Run) -> Run:

@@ -42,18 +42,15 @@ _LONG_WAIT = 10.0  # seconds after which the user is told what they are waiting 
 _LINGER = 30.0  # seconds that a spare worker is kept, for the next question about the same function or sweep
 _MOST_SPARES = 4
 
-Kind = tuple[bool, str]  # a runner's WorkerKind: whether it compiles, and whose code it runs
+Kind = Any  # a `WorkerKind`, whose module imports torch
 
 
 class Died(NamedTuple):
-    """In place of a task's item: the worker ended before it answered."""
+    """In place of a task's answer: the worker ended before it answered."""
 
     status: str
     message: str
     log: str  # what it printed, then its last stack
-
-    def __str__(self) -> str:
-        return self.message
 
 
 def _environment() -> dict[str, str]:
@@ -64,7 +61,6 @@ class Server:
     def __init__(self) -> None:
         self.requests, theirs = socket.socketpair()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)
-        self.facts: dict[str, Any] = {}  # what its workers have said of their machine
         modules = f"cv2 {__package__}.worker" if _PRELOADS else ""
         with theirs:
             self.process = subprocess.Popen(
@@ -77,10 +73,6 @@ class Server:
                 process_group=0,  # out of reach of the notebook's interrupts
             )
 
-    def close(self) -> None:
-        self.requests.close()
-        self.log.close()
-
 
 def _polls(kind: Kind) -> Iterator[int]:
     """The endless turns of a wait. Once it is long, a line says what it is for; widgets have words of their own."""
@@ -89,8 +81,9 @@ def _polls(kind: Kind) -> Iterator[int]:
         yield 0
     from tqdm.auto import tqdm
 
-    compiles, owner = kind
-    what = "torch.compile, which is slow the first time" if compiles else "your function" if owner else "a worker"
+    what = "your function" if kind.owner else "a worker"
+    if kind.compiles:
+        what = "torch.compile, which is slow the first time"
     yield from tqdm(itertools.count(), f"Waiting for {what}", leave=False, bar_format="{desc}: {elapsed}")
 
 
@@ -100,29 +93,28 @@ class Worker:
         self.kind, self.server = kind, running_server()
         self.busy, self.alive = False, True
         self.expiry = threading.Timer(_LINGER, _retire)  # it is only ever started for a spare
-        self.owed = 0  # items of the current job that are still to come
+        self.owed = 0  # answers of the current job that are still to come
         self.channel, their_channel = socket.socketpair()
         self.lifeline, their_lifeline = socket.socketpair()
         self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the worker)
-        compiles, owner = kind
-        modules = f"{module} {DYNAMO if owner else ''}" if _PRELOADS else ""
+        modules = f"{module} {DYNAMO if kind.owner else ''}" if _PRELOADS else ""
         with their_channel, their_lifeline:
             descriptors = [their_channel.fileno(), self.log.fileno(), their_lifeline.fileno()]
             socket.send_fds(self.server.requests, [modules.ljust(server.REQUEST_BYTES).encode()], descriptors)
-            wire.send(self.channel, (compiles, _environment()))
+            wire.send(self.channel, (kind.compiles, _environment()))
 
-    def begin(self, job: Any, arguments: tuple[Any, ...]) -> None:
-        """Start `job(*arguments)`, whose first argument is its tasks."""
-        self.owed, folder = len(arguments[0]), "/"
+    def begin(self, job: Any, tasks: list[Any]) -> None:
+        """Start `job(*task)` for each task."""
+        self.owed, folder = len(tasks), "/"
         os.ftruncate(self.log.fileno(), 0)
         with contextlib.suppress(OSError):  # the folder was deleted
             folder = os.getcwd()
         with contextlib.suppress(ConnectionError):  # `answer` says why it died
             wire.send(self.channel, (sys.path, folder))
-            wire.send(self.channel, (job, arguments))
+            wire.send(self.channel, (job, tasks))
 
     def answer(self, patience: float) -> Any:
-        """The next task's item, or else a `Died`."""
+        """The next task's answer, or else a `Died`."""
         deadline, ready = time.monotonic() + patience, []
         for _ in _polls(self.kind):
             checkpoint()
@@ -148,9 +140,8 @@ class Worker:
         if not has_ended or code == -signal.SIGALRM:
             return Died("timeout", "", log)
         if not reported:
-            return Died(
-                "crashed", "The process that starts the workers ended.", wire.read_log(self.server.log.fileno())
-            )
+            log = wire.read_log(self.server.log.fileno())
+            return Died("crashed", "The process that starts the workers ended.", log)
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
         hint = " Perhaps memory ran out." if code == -signal.SIGKILL else ""
         return Died("crashed", f"The worker process {how}.{hint}", log)
@@ -229,7 +220,7 @@ def _give_back(worker: Worker) -> None:
         _changed.notify_all()
         if worker.owed:
             worker.kill()
-        if worker.alive and (worker.kind[1] or worker is not _of_kind(worker.kind)[0]):
+        if worker.alive and (worker.kind.owner or worker is not _of_kind(worker.kind)[0]):
             worker.expiry = threading.Timer(_LINGER, _retire, [[worker]])
             worker.expiry.daemon = True
             worker.expiry.start()
@@ -251,13 +242,14 @@ def stop() -> None:
     with _changed:
         _retire(_workers)
         if _server and _idle() == _workers:
-            _server.close()
+            _server.requests.close()
+            _server.log.close()
             _server = None
 
 
 def clear_cache() -> None:
     """Delete the compiled code that is kept between sessions."""
-    _retire([worker for worker in _workers if worker.kind[0]])
+    _retire([worker for worker in _workers if worker.kind.compiles])
     cache.clear()
 
 
@@ -265,7 +257,7 @@ def keep_cache_within_cap() -> None:
     """Past its cap the cache is cleared whole, but never under a compile of ours."""
     if cache.is_past_its_cap():
         with _changed:
-            if not any(worker.busy and worker.kind[0] for worker in _workers):
+            if not any(worker.busy and worker.kind.compiles for worker in _workers):
                 clear_cache()
 
 

@@ -1,6 +1,6 @@
 """In a worker: one runner's answers to many probes of one shape, without the evidence that a first run gathers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,21 +8,22 @@ import torch
 from .._case.case import Case, output_shape, unchecked
 from .._case.outputs import as_output
 from .._case.tensors import exact_copy, filled_like, span, to_numpy
-from .._runners.runner import Conditions, Runner
+from .._runners.runner import Runner
 from . import errors
 from .calls import Call
 
 
 def responses(
-    probes: Sequence[np.ndarray], case: Case, strides: tuple[int, ...], runner: Runner, of: str, conditions: Conditions
-) -> Iterator[np.ndarray | str]:
-    """The output for each probe, or why there is none. With `of="grad"`, a probe is the output's gradient.
+    runner: Runner, case: Case, of: str, probes: Sequence[np.ndarray], strides: tuple[int, ...] | None = None
+) -> list[np.ndarray | str]:
+    """Each probe's output, until one fails with a message. With `of="grad"`, a probe is the output's gradient.
 
-    The inputs get the case's shape and these strides, since eager picks its kernel by them.
+    The inputs get the case's shape and its strides (or these), since eager picks its kernel by them.
     """
-    x, done = case.input, 0
+    x, outputs = case.input, list[np.ndarray | str]()
+    strides = strides or x.stride()
     like = x if of == "grad" else x.new_empty(span(x.shape, strides)).as_strided(x.shape, strides)
-    call = Call(unchecked(case, input=like), runner, conditions)
+    call = Call(runner, unchecked(case, input=like))
     try:
         with call.ready() as resize:
             for probe in probes:
@@ -32,10 +33,10 @@ def responses(
                 y, _ = as_output(resize(given.requires_grad_(case.requires_grad)), output_shape(case))
                 if of == "grad":
                     (y,) = torch.autograd.grad(y, given, values.to(y.device, y.dtype).expand(y.shape).contiguous())
-                done += 1
-                yield to_numpy(y).copy()  # the function may write to that tensor again
+                outputs.append(to_numpy(y).copy())  # the function may write to that tensor again
     except Exception as error:
-        yield from [errors.classify(error)[1]] * (len(probes) - done)
+        outputs.append(errors.classify(error)[1])
+    return outputs
 
 
 def _holding(like: torch.Tensor, values: torch.Tensor) -> torch.Tensor:

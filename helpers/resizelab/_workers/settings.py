@@ -1,17 +1,15 @@
 """The keywords of `compare`, checked, and with the user's functions made ready to send."""
 
 import math
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import torch
-
-from .._case.images import check_extent
 from .._case.outputs import recorded_values
 from .._case.tensors import Packed, exact_copy, pack
 from .._runners import catalogue
-from .._runners.runner import DEFAULT_TIMEOUT, Compiler, Conditions, Runner, Settings, Shipped
+from .._runners.runner import DEFAULT_TIMEOUT, Compiler, Conditions, Runner, Settings, Shipped, keyword_for
 from .._torch.compiling import BACKENDS, find_backend
 from .sending import ship
 
@@ -29,44 +27,40 @@ def make_settings(
 ) -> Settings:
     if others:
         raise TypeError(f"{next(iter(others))!r} is not a keyword of compare. Those of interpolate go to Case.")
-    compiler = _compiler(backend, dynamic, options)
+    timeout = math.inf if timeout is None else timeout
+    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
+        raise ValueError(f"timeout must be a number of seconds above zero, not {timeout!r}.")
     shipped = None if decomposition is None else ship(decomposition)
+    settings = Settings({}, _compiler(backend, dynamic, options), shipped, Conditions(timeout))
     claiming, outside = _users_runners(custom, claims_torch=True), _users_runners(libraries, claims_torch=False)
     if twice := claiming.keys() & outside.keys():
         raise ValueError(f"{min(twice)!r} is in both custom and libraries.")
-    brought = claiming | outside
-    known = catalogue.built_in(compiler, shipped) | brought
-    chosen = list(catalogue.BUILT_IN_NAMES if runners is None else [runners] if isinstance(runners, str) else runners)
-    if unknown := [name for name in chosen if name not in (*known, "reference")]:
-        raise ValueError(f"Unknown runner {unknown[0]!r}. Choose from {catalogue.BUILT_IN_NAMES}.")
-    selected = {name: known[name] for name in chosen if name != "reference"} | brought
-    return Settings(selected, compiler, shipped, callers_conditions(math.inf if timeout is None else timeout))
-
-
-def callers_conditions(timeout: float) -> Conditions:
-    return Conditions(timeout, torch.get_num_threads(), torch.get_deterministic_debug_mode())
+    known = catalogue.built_in(settings) | claiming | outside
+    chosen = catalogue.BUILT_IN_NAMES if runners is None else [runners] if isinstance(runners, str) else runners
+    try:
+        return settings.with_runners(known[name] for name in (*chosen, *claiming, *outside) if name != "reference")
+    except KeyError as unknown:
+        raise ValueError(f"Unknown runner {unknown}. Choose from {catalogue.BUILT_IN_NAMES}.") from None
 
 
 def _users_runners(given: Mapping[str, Any] | None, claims_torch: bool) -> dict[str, Runner]:
-    keyword = catalogue.keyword_for(claims_torch)
-    if given is not None and not isinstance(given, Mapping):
+    keyword = keyword_for(claims_torch)
+    if not isinstance(given, Mapping | None):
         raise ValueError(f"{keyword} must map names to functions, as in {keyword}={{'mine': function}}.")
     found = {}
     for name, value in (given or {}).items():
-        if not isinstance(name, str) or not name or name in (*catalogue.BUILT_IN_NAMES, "reference"):
+        if not isinstance(name, str) or name in ("", "reference", *catalogue.BUILT_IN_NAMES):
             raise ValueError(f"{name!r} cannot be a name in {keyword}: it must be text, and no runner's name.")
         if callable(value):
-            found[name] = catalogue.users(name, ship(value), claims_torch)
+            found[name] = catalogue.users(name, claims_torch=claims_torch, function=ship(value))
         else:
-            found[name] = catalogue.recorded(name, _recorded(name, value), claims_torch)
+            found[name] = catalogue.users(name, claims_torch=claims_torch, recorded=_recorded(name, value))
     return found
 
 
 def _recorded(name: str, source: Any) -> Packed:
     try:
-        values = recorded_values(source)
-        check_extent("It", values.shape)
-        return pack(exact_copy(values))
+        return pack(exact_copy(recorded_values(source)))
     except ValueError as error:
         raise ValueError(f"{name!r} is neither a function nor an output that can be read. {error}") from error
 
@@ -74,7 +68,7 @@ def _recorded(name: str, source: Any) -> Packed:
 def _compiler(backend: str | Callable[..., Any], dynamic: bool | None, options: Mapping[str, Any] | None) -> Compiler:
     if dynamic not in (True, False, None):
         raise ValueError(f"dynamic must be True or False, not {dynamic!r}.")
-    if options is not None and not isinstance(options, Mapping):
+    if not isinstance(options, Mapping | None):
         raise ValueError(f"options must be a dict of Inductor options, not {options!r}.")
     if options and backend != "inductor" and backend in BACKENDS:
         raise ValueError(f"The backend {backend!r} would ignore options. They are for Inductor.")

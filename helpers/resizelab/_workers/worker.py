@@ -1,4 +1,4 @@
-"""A worker's main loop. A job is a generator function that yields one item for each task, sent back at once."""
+"""A worker's main loop. It calls a job with each task's arguments, and sends each answer back at once."""
 
 import contextlib
 import faulthandler
@@ -13,7 +13,7 @@ from . import jobs, wire
 
 
 def serve(channel: socket.socket) -> None:
-    """Each message is an item, and whether this process can take more work. It returns once it cannot."""
+    """Each message is an answer, and whether this process can take more work. It returns once it cannot."""
     # On a crash or at the time limit, the stack goes to the log before the process ends. Neither needs the GIL.
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGALRM, all_threads=False, chain=True)
@@ -28,13 +28,8 @@ def serve(channel: socket.socket) -> None:
             sys.path[:], folder = wire.receive(channel)
             with contextlib.suppress(OSError):
                 os.chdir(folder)
-            _do_job(channel)
+            job, tasks = wire.receive(channel)
+            while tasks:  # popped, so that no large input outlives its task
+                wire.send(channel, (job(*tasks.pop(0)), not jobs.spoiled.is_set()))
     except Exception:
         wire.send(channel, (RuntimeError(f"A worker failed:\n{traceback.format_exc()}"), False))
-
-
-def _do_job(channel: socket.socket) -> None:
-    job, arguments = wire.receive(channel)
-    for item in job(*arguments):
-        wire.send(channel, (item, not jobs.spoiled.is_set()))
-        del item  # a large output is not kept while the next is made

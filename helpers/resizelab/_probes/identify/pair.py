@@ -19,10 +19,9 @@ from ..._math.bound import Arithmetic, arithmetic_of
 from ..._math.problem import Problem, Trial
 from ..._math.recipe import Recipe
 from ..._runners import catalogue
-from ..._runners.runner import DEFAULT_TIMEOUT, Conditions, Runner
+from ..._runners.runner import Runner
 from ..._workers import schedule
 from ..._workers.sending import ship
-from ..._workers.settings import callers_conditions
 from ..comparing import respond
 from .given import COLOURS, InGivenForm, input_layouts, one_image, read
 
@@ -35,7 +34,6 @@ class Pair(NamedTuple):
     x: torch.Tensor  # the input, as N, C and the spatial axes
     subject: Subject
     respond: Respond | None
-    conditions: Conditions
 
     def at(self, sizes: Sequence[int]) -> Subject | None:
         """The function on noise of another size, which keeps clear of saturation. None if it refuses."""
@@ -66,10 +64,10 @@ def readings(input: Any, output: Any, atol: float | None) -> Iterator[Pair]:
     """One for each way to lay the output's axes over the input's: nearly always just one."""
     if atol is not None and (isinstance(atol, bool) or not isinstance(atol, int | float) or not 0 <= atol < np.inf):
         raise ValueError(f"atol must be a number of zero or more, not {atol!r}.")
-    inputs, given, conditions = input_layouts(input), one_image(input), callers_conditions(DEFAULT_TIMEOUT)
+    inputs, given = input_layouts(input), one_image(input)
     likeliest, x = next(iter(inputs.items()))
     dtype = str(getattr(given, "dtype", x.dtype)).removeprefix("torch.")
-    runner, values = _first_run(output, given, likeliest, x, conditions) if callable(output) else (None, output)
+    runner, values = _first_run(output, given, likeliest, x) if callable(output) else (None, output)
     values = read("output", values)
     options = [(form, layout) for form, x in inputs.items() for layout in layouts_for(values.ndim, x.ndim)]
     planes = {(form, layout): (inputs[form].shape[:2], layout.arrange(values).shape[:2]) for form, layout in options}
@@ -85,10 +83,8 @@ def readings(input: Any, output: Any, atol: float | None) -> Iterator[Pair]:
         if (x.shape[1], y.shape[1]) == (3, 4) and (y[:, 3] == y[:, 3].max()).all():
             y = y[:, :3]  # an opaque alpha that the input did not have is no part of the image
         asked = runner if not runner or form == likeliest else _runner(output, given.dtype, form)
-        ask = (
-            partial(_arranged, partial(respond, conditions, asked), layout, y.shape[1], values.ndim) if asked else None
-        )
-        yield Pair(x, _subject(x, to_numpy(y), _arithmetic(x, y, atol), ask, dtype), ask, conditions)
+        ask = partial(_arranged, partial(respond, asked), layout, y.shape[1], values.ndim) if asked else None
+        yield Pair(x, _subject(x, to_numpy(y), _arithmetic(x, y, atol), ask, dtype), ask)
 
 
 def _arranged(ask: Any, layout: Layout, channels: int, ndim: int, *question: Any) -> Iterator[np.ndarray | str]:
@@ -99,18 +95,16 @@ def _arranged(ask: Any, layout: Layout, channels: int, ndim: int, *question: Any
 
 
 def _runner(function: Any, form: Any, layout: Layout) -> Runner:
-    return catalogue.users("the function", ship(InGivenForm(function, form, layout)), claims_torch=False)
+    return catalogue.users("the function", function=ship(InGivenForm(function, form, layout)), claims_torch=False)
 
 
-def _first_run(
-    function: Any, given: Any, layout: Layout, x: torch.Tensor, conditions: Conditions
-) -> tuple[Runner, Any]:
+def _first_run(function: Any, given: Any, layout: Layout, x: torch.Tensor) -> tuple[Runner, Any]:
     """The function and its output: with the input in the form that it was given in, or else as a PIL image."""
     is_plain_image = isinstance(given, Image.Image) and given.mode in ("L", "LA", "RGB", "RGBA", "F")
     failures = []
     for form in [Image.Image] if is_plain_image else [getattr(given, "dtype", given), Image.Image]:
         runner = _runner(function, form, layout)
-        (run,) = schedule.run_all(Case(x, size=1), [runner], conditions)
+        (run,) = schedule.run_all(Case(x, size=1), [runner])
         if run.output is not None:
             return runner, run.output
         failures.append(f"The function gave no output ({run.status}). {run.message}")

@@ -120,7 +120,7 @@ def _agreeing(
         runner, distances = Runner("candidate", partial(_given, candidate.source), claims_torch=False), []
         for problem, theirs in trials:
             given = Case(torch.from_numpy(problem.data).to(pair.x.dtype), size=theirs.shape[2:])
-            (ours,) = respond(pair.conditions, runner, given, "output", [np.ascontiguousarray(problem.data)])
+            (ours,) = respond(runner, given, "output", [np.ascontiguousarray(problem.data)])
             # Code that leaves out coarse weights is near enough if they cost no more than rounding does.
             whole = problem.arithmetic.whole * (1.5 if problem.recipe.axes[0].coarse else 1)
             allowed = problem.under(problem.recipe, problem.arithmetic._replace(whole=whole))

@@ -10,14 +10,15 @@ import torch
 
 from ..._case.case import Case, unchecked
 from ..._case.limits import limits
-from ..._case.tensors import dtype_name, pack, to_numpy
+from ..._case.tensors import Packed, dtype_name, pack, to_numpy
 from ..._judge.comparison import Comparison
 from ..._math.arrays import gap
 from ..._math.problem import Problem
-from ..._runners.runner import Conditions, Runner
+from ..._runners.run import Run
+from ..._runners.runner import Runner
 from ..._torch import recording
 from ..._torch.recording import Place, Trace
-from ..._workers import errors, pool, schedule
+from ..._workers import errors, schedule
 from ..._workers.calls import Call
 from .budget import Parts, split_error
 from .changes import Row, pairs
@@ -43,34 +44,24 @@ def record_steps(comparison: Comparison, name: str) -> "Steps":
         raise ValueError(f"{name} is not a Python function made of torch ops, so it has no steps. Try 'decomposed'.")
     if run.output is None:
         raise ValueError(f"{name} has no steps, as it has no output ({run.status}). {run.message}")
-    trace = record_trace(comparison.case, runner, comparison.settings.conditions)
+    trace = schedule.call(_record, runner, comparison.case, limits.steps_megabytes, fresh=True)
+    if not isinstance(trace, Trace):
+        raise ValueError(f"The steps of {name} cannot be recorded. {trace.message}")
+    trace.stores[:] = map(Packed.unpack, trace.stores)
     return Steps(trace, run.output, comparison.judge.problem())
 
 
-def record_trace(case: Case, runner: Runner, conditions: Conditions) -> Trace:
-    arguments = (case, limits.steps_megabytes)
-    (trace,) = schedule.each(runner.worker, _record, [runner], arguments, conditions, fresh=True)
-    if not isinstance(trace, Trace):
-        why = schedule.failed(runner, trace, conditions).message if isinstance(trace, pool.Died) else trace
-        raise ValueError(f"The steps of {runner.name} cannot be recorded. {why}")
-    return trace._replace(stores=[store.unpack() for store in trace.stores])
-
-
-def _record(runners: Sequence[Runner], case: Case, megabytes: float, conditions: Conditions) -> Iterator[Trace | str]:
+def _record(runner: Runner, case: Case, megabytes: float) -> Trace | Run:
     """In a worker. Autograd would add ops of its own, and inference mode would leave composite ones whole."""
     grad_mode = "no_grad" if case.grad_mode == "inference" else case.grad_mode
-    call = Call(unchecked(case, requires_grad=False, grad_mode=grad_mode), runners[0], conditions)
+    call = Call(runner, unchecked(case, requires_grad=False, grad_mode=grad_mode))
     try:
         with call.ready() as resize:
-            trace = recording.record(resize, call.fresh_input(), megabytes * 1e6)
-        yield trace._replace(stores=[pack(store) for store in trace.stores])
-    except recording.TooLarge:
-        yield (
-            f"Its tensors take over {megabytes:g} MB. Use a smaller case, such as one from shrink, "
-            "or raise resizelab.limits.steps_megabytes."
-        )
+            trace = recording.record(resize, call.fresh_input(), megabytes)
     except Exception as error:
-        yield errors.classify(error)[1]
+        return Run(runner.name, "error", message=errors.classify(error)[1])
+    trace.stores[:] = map(pack, trace.stores)
+    return trace
 
 
 class Steps:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._case.case import keywords_text
-from ..._runners.catalogue import BUILT_IN_NAMES, keyword_for
-from ..._runners.runner import Settings, Shipped
+from ..._runners.catalogue import BUILT_IN_NAMES
+from ..._runners.runner import Settings, Shipped, keyword_for
 
 
 def decomposition_code(source: str) -> str:

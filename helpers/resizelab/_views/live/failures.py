@@ -114,7 +114,7 @@ class FailureMap(Pictured):
         settings = row["settings"] if isinstance(row.get("settings"), Settings) else make_settings()
         selection = Selection(row.get("against") or "reference", _outcome(row).of)
         if selection.against not in ("reference", *settings.runners):
-            settings = settings.with_runners([catalogue.EAGER, *settings.runners.values()])
+            settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
         self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection)
         self.children = [self._grid, self.view, self._picture]
 

@@ -48,7 +48,7 @@ class Runs:
         self._job.pause(_QUIET)
         for runner in self._settings.runners.values():
             with self._job.turn("timing", _GRACE["quick"]):
-                for run in schedule.time_all(self._judge.case, [runner], self._runs, self._settings.conditions):
+                for run in schedule.time_all(self._judge.case, [runner], self._runs):
                     self._runs[run.name] = run
         with self._job.turn("timing", _GRACE["quick"]):
             seek_quick_fixes(result := self._result())
@@ -59,7 +59,7 @@ class Runs:
         runners = [runner for runner in self._settings.runners.values() if _lane_of(runner) == lane]
         with ThreadPoolExecutor(1) as grader, self._job.turn(lane, _GRACE[lane]):  # it grades while the workers run
             grader.submit(lambda: self._judge.problem().bound)
-            runs = schedule.run_all(self._judge.case, runners, self._settings.conditions)
+            runs = schedule.run_all(self._judge.case, runners)
             looks = {run: grader.submit(self._needs_a_cause, run) for run in runs}
         checkpoint()
         unexplained = [run for run, look in looks.items() if look.result()]

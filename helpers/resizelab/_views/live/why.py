@@ -38,7 +38,7 @@ def _ladder(result: Comparison, progress: Progress) -> Answer:
     from ..._probes import stages
 
     progress("compiling each stage")
-    return Answer(markup.ladder_html(stages.climb(result)))
+    return Answer(stages.climb(result, markup.ladder_html)._repr_html_())
 
 
 def _dispatch(result: Comparison, progress: Progress) -> Answer:
