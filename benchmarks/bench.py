@@ -168,7 +168,7 @@ def photo() -> None:
         took = seconds(work)
         zoomed = shown["view"].select(box=(100, 104, 150, 154)).window(280)
         exact = torch.nn.functional.interpolate(case.input, **case.keywords)[0, :, 100:104, 150:154]
-        assert zoomed and np.array_equal(zoomed["panels"]["eager"]["values"], exact)
+        assert np.array_equal(zoomed.panels["eager"]["values"], exact)
         assert all(shown["result"][name].status == "ok" for name in shown["result"])
         return took
 

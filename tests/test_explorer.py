@@ -83,7 +83,7 @@ def test_the_failure_map_groups_by_cause_and_opens_a_case():
     table = rl.sweep(cases, runners=[], custom={"mine": wrong_when_odd}, progress=False)
     failures = rl.failure_map(table[table["runner"] == "mine"])
     assert failures.groups["runs"].to_dict() == {("mine", "defect", "alignment"): 4}
-    assert [cell["mark"] for cell in failures._data["maps"][0]["cells"][0]] == ["≈", "✕", "✕"]
+    assert [cell[0] for cell in failures._data["maps"]["mine"][0]] == ["≈", "✕", "✕"]
     failures._open(3)
     assert failures.view.wait().case is cases[3] and failures.view.result.finding("mine").verdict == "defect"
 

@@ -211,7 +211,7 @@ def test_a_page_has_the_colours_that_the_kernel_gives(browser, tmp_path, scale):
     custom = {"shifted": planted(shift=(0, 1e-3)), "nan": one_pixel((0, 1, 2, 3), math.nan)}
     result = rl.compare(case, runners=["eager", "pillow"], custom=custom)
     result.to_html(path := tmp_path / "page.html")
-    tiles = ResultView(result._comparison, Selection(scale=scale)).window(40)["panels"]
+    tiles = ResultView(result._comparison, Selection(scale=scale)).window(40).panels
     centres = """(canvas) => Array.from({ length: 1600 }, (_, i) => {
       const [x, y] = [i % 40, Math.floor(i / 40)].map((k) => ((k + 0.5) * canvas.width) / 40);
       return [...canvas.getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)];
@@ -223,7 +223,7 @@ def test_a_page_has_the_colours_that_the_kernel_gives(browser, tmp_path, scale):
                 np.reshape(c.evaluate(centres), (40, 40, 3)) for c in panel(page, name).locator("canvas").all()
             )
             assert (abs(picture - pixels.rgb(tiles[name]["picture"])) <= 1).all()
-            assert (colours == heat.PALETTE[tiles[name]["heat"]]).all(axis=2).mean() > 0.97  # the ring hides a few
+            assert (colours == heat.PALETTE[tiles[name]["heat"], :3]).all(axis=2).mean() > 0.97  # the ring hides a few
 
 
 @pytest.mark.parametrize("size", [50, 301, 1501], ids=["enlarged", "shrunk", "overview"])

@@ -43,12 +43,12 @@ def test_green_is_only_for_agreement_that_proves_something():
 def test_one_bad_pixel_and_one_nan_survive_pooling_and_zoom_is_exact():
     custom = {"bad": one_pixel((0, 1, 701, 333), -0.5), "nan": one_pixel((0, 0, 5, 998), math.nan)}
     result = rl.compare(rl.Case(noise(1, 3, 50, 50), size=1000), runners=[], custom=custom)
-    window = view_of(result).window(100)["panels"]
+    window = view_of(result).window(100).panels
     assert np.argwhere(window["bad"]["heat"]).tolist() == [[70, 33]]
     assert window["bad"]["heat"][70, 33] == -heat.STRONGEST
     assert np.argwhere(window["nan"]["heat"] == heat.NAN).tolist() == [[0, 99]]
     assert np.argwhere(window["nan"]["picture"][0] == pixels.NOT_FINITE).tolist() == [[0, 99]]
-    zoomed = view_of(result, box=(700, 703, 332, 335)).window(100)["panels"]
+    zoomed = view_of(result, box=(700, 703, 332, 335)).window(100).panels
     assert np.array_equal(zoomed["bad"]["values"], result["bad"].output[0, :, 700:703, 332:335])
 
 
@@ -93,7 +93,7 @@ def last_column(y):
 
 def images_of(figure):
     """The input, the reference, then each run's result and heatmap, without the colour bars."""
-    arrays = [np.asarray(ax.images[0].get_array()).astype(int) for ax in figure.axes if ax.images]
+    arrays = [np.asarray(ax.images[0].get_array())[..., :3].astype(int) for ax in figure.axes if ax.images]
     return [array for array in arrays if len(array) > 1]
 
 
@@ -192,7 +192,7 @@ def test_a_cell_that_fails_in_memory_format_opens_on_that():
     custom = {"mine": after(lambda y: y.contiguous(memory_format=torch.channels_last))}
     table = rl.sweep([CASE], runners=[], custom=custom, against="eager", progress=False)
     scene = opened(table[table["runner"] == "mine"])
-    assert "mine has the values of eager in another form (another memory format)" in scene["summary"]
+    assert "mine gives the values of eager in another form (another memory format)" in scene["summary"]
     assert scene["panels"][-1]["tone"] == "bad"
 
 

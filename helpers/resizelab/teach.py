@@ -25,5 +25,4 @@ __all__ = [
 
 def weights(result: Result, names: list[str] | None = None, axis: int = -1) -> Figure:
     """Each runner's measured weights, against distance from the source coordinate, over the definition's filter."""
-    measurable = [name for name in result if result[name].status == "ok" and result[name].seconds is not None]
-    return filters.measured(result._comparison, names or measurable, axis, lambda words: None)
+    return filters.measured(result._comparison, names, axis, lambda words: None)

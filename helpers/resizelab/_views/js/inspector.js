@@ -4,7 +4,7 @@ import { button, div, make, replaceKeepingFocus, table } from "./dom.js";
 const ASK_AGAIN = 200; // milliseconds, while the kernel measures
 
 function valuesAlone(title, [y, x], values) {
-  const rows = Object.entries(values ?? {}).map(([name, channels]) => [name, ...channels.map(String)]);
+  const rows = Object.entries(values ?? {}).map(([name, channels]) => [name || "input", ...channels.map(String)]);
   const head = rows[0]?.slice(1).map((_, c, all) => (all.length > 1 ? `channel ${c}` : "value"));
   return { title: `${title} y ${y}, x ${x}`, ...(head ? { tables: [[["", ...head], ...rows]] } : { lines: ["This page holds no exact value of it."] }) };
 }

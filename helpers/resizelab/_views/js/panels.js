@@ -19,7 +19,7 @@ function tile(viewer, name, isHeat) {
 
 // What a heatmap's colours stand for.
 export function rangeOf({ scene, selection, palette }, panel) {
-  const ticks = scene.ticks[selection.scale] ?? panel.ticks;
+  const ticks = scene.scale.ticks[selection.scale] ?? panel.ticks;
   if (!ticks.length) return div("rl-note", panel.max && !panel.count && "all within the bound");
   const codes = Array.from({ length: STRONGEST - GREYS }, (_, k) => GREYS + 1 + k);
   const colours = [...codes.map((code) => -code).reverse(), ...codes].map((code) => cssColour(palette, code));

@@ -81,7 +81,7 @@ export async function mountResult(element, page) {
     },
     input(y, x) {
       const { height, width, panels } = viewer.input;
-      return panels[""].values && { input: [...panels[""].values.filter((_, i) => i % (height * width) === y * width + x)] };
+      return panels[""]?.values && { input: [...panels[""].values.filter((_, i) => i % (height * width) === y * width + x)] };
     },
   };
   const viewer = new Viewer(element, source);

@@ -62,7 +62,7 @@ class Viewer(Polled):
 
     def _frame(self, scene: dict[str, Any]) -> dict[str, Any]:
         view, cells = self._view, self._cells
-        source = view.input_window(cells) if INPUT in (view.selection.only or [INPUT]) else None
+        source = view.of_input().window(cells) if INPUT in (view.selection.only or [INPUT]) else None
         text, buffers = page.pack([view.selection._asdict(), view.window(cells), source])
         return {"version": scene["version"], "text": text, "buffers": buffers}
 
@@ -73,15 +73,14 @@ class Viewer(Polled):
         with self.lock:
             if kind == "select":
                 return self._select(message["changes"], message["cells"])
-            view, y, x = self._view, message["y"], message["x"]
-            _, height, width = zyx(view.input.shape if kind == "input" else view.shape, 1)
+            view = self._view.of_input() if kind == "input" else self._view
+            y, x, (_, height, width) = message["y"], message["x"], zyx(view.shape, 1)
             if y >= height or x >= width:  # it is about a result that has since been replaced
                 return None
             if kind == "inspect":
                 return self._inspect(y, x, message["name"]) if isinstance(view, ResultView) else None
-            values = view.input_at(y, x) if kind == "input" else view.values_at(y, x)
             # As text, since a message cannot hold NaN.
-            return {name: list(map(json.dumps, channels.tolist())) for name, channels in values.items()}
+            return {name: list(map(json.dumps, channels.tolist())) for name, channels in view.values_at(y, x).items()}
 
     def _inspect(self, y: int, x: int, name: str | None) -> inspector.Inspection:
         """With `name`, that run's taps are measured in the background, and the script asks until they are there."""

@@ -27,10 +27,7 @@ class Answer(NamedTuple):
 def _measured(result: Comparison, progress: Progress) -> Answer:
     from ..still import filters, sheet
 
-    names = [
-        name for name in result.graded if result[name].status == "ok" and not result.settings.runners[name].refusal
-    ]
-    figures = (filters.measured(result, names, axis, progress) for axis in range(2, result.case.input.ndim))
+    figures = (filters.measured(result, None, axis, progress) for axis in range(2, result.case.input.ndim))
     return Answer("".join(markup.image(sheet.png(figure), "measured weights") for figure in figures))
 
 

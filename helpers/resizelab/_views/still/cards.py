@@ -89,7 +89,7 @@ def plot(curves: np.ndarray, marks: np.ndarray) -> str:
 
 def _image(values: np.ndarray, marks: np.ndarray) -> str:
     (low, high), (height, width) = _extremes(values), values.shape
-    part = pixels.Window.over((1, 1, height, width), None, _CELLS)
+    part = pixels.Window((1, 1, height, width), _CELLS)
     url = data_url(pixels.rgb(part.picture(values[None], low, high if high > low else low + 1)))
     rings = "".join(
         f'<i class="rl-ring" style="top:{(y + 0.5) / height:.2%};left:{(x + 0.5) / width:.2%}"></i>'

@@ -16,7 +16,7 @@ from ..._case.tensors import dtype_name, to_numpy
 from ..._judge.wording import number
 from .pixels import Window
 from .sheet import Sheet
-from .view import TONES
+from .states import TONES
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 _WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720
@@ -74,7 +74,7 @@ def images(named: Mapping[str, Any], signed: bool = False) -> Figure:
     limit = max(abs(a).max() for a in arrays.values()) or 1
     for ax, a in titled(arrays, len(named), min(3.4, _WIDTH / len(named) + 0.6)):
         if signed:
-            cells = Window.over((1, *a.shape), None, _CELLS // max(2, len(named))).largest(a)
+            cells = Window((1, *a.shape), _CELLS // max(2, len(named))).largest(a)
             shown = ax.imshow(cells, "RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest", aspect="auto")
             ax.set_box_aspect(a.shape[1] / a.shape[2])
             ax.title.set_text(f"{ax.get_title()}, up to {number(abs(a).max())}")
@@ -128,13 +128,13 @@ def memory(named: Mapping[str, torch.Tensor]) -> Figure:
 
 
 def coloured_cells(ax: Axes, cells: Sequence[Any], columns: list[str], rows: list[str], size: float) -> None:
-    """A labelled grid. `cells` has a list for each row, of {"mark": its text, "tone": its colour} or None."""
+    """A labelled grid. `cells` has a list for each row, of None or a tuple that starts with words and a tone."""
     fills = np.ones((len(rows), len(columns), 3))
     for y, x in np.ndindex(*fills.shape[:2]):
         if cell := cells[y][x]:
-            fill, ink = TONES[cell["tone"]]
+            fill, ink = TONES[cell[1]]
             fills[y, x] = to_rgb(fill)
-            _write(ax, x + 0.5, y + 0.5, cell["mark"], size, color=ink)
+            _write(ax, x + 0.5, y + 0.5, cell[0], size, color=ink)
     ax.pcolormesh(fills, edgecolor="w", lw=0.5)
     ax.set_xticks(np.arange(len(columns)) + 0.5, columns, parse_math=False)
     ax.set_yticks(np.arange(len(rows)) + 0.5, rows, parse_math=False)
@@ -153,7 +153,7 @@ def table(frame: pd.DataFrame, tone: Callable[[Any], str], title: str = "") -> F
 
     heads = labels(frame.columns, "\n")
     ax = axes(1, 0.25 * len(frame) + 0.17 * max(head.count("\n") for head in heads) + (0.97 if title else 0.67))
-    cells = [[{"mark": str(value), "tone": tone(value)} for value in row] for row in frame.to_numpy()]
+    cells = [[(str(value), tone(value)) for value in row] for row in frame.to_numpy()]
     coloured_cells(ax, cells, heads, labels(frame.index, ", "), 10 if len(heads) < 7 else 8.5)
     ax.tick_params(labeltop=True, labelbottom=False)
     ax.figure.suptitle(title, size=12, parse_math=False)

@@ -18,8 +18,13 @@ from .drawings import BLUE, ORANGE, axes
 _LISTED = 3  # rows that differ
 
 
-def measured(result: Comparison, names: list[str], axis: int, progress: Callable[[str], None]) -> Figure:
-    """Each runner's measured weights, against distance from the source coordinate, over the definition's filter."""
+def measured(result: Comparison, names: list[str] | None, axis: int, progress: Callable[[str], None]) -> Figure:
+    """Each runner's measured weights, against distance from the source coordinate, over the definition's filter.
+
+    With no `names`, it takes every run that can be run again.
+    """
+    runners = result.settings.runners
+    names = names or [name for name in result.graded if result[name].status == "ok" and not runners[name].refusal]
     if not names:
         raise ValueError("There is no run to measure.")
     case, defined = result.case, measure(result, "reference", axis)

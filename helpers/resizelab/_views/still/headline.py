@@ -8,27 +8,9 @@ from ..._judge.judge import shared_kernels
 from ..._judge.wording import joined
 from ..._probes.rerun import since_saved
 from .selection import Selection
+from .states import STATES
 from .view import Panel
 
-_PHRASES = {  # for one runner, and for several, the gravest first
-    "defect": ("shows a defect", "show a defect"),
-    "error": ("raised an error", "raised errors"),
-    "crashed": ("crashed", "crashed"),
-    "timeout": ("timed out", "timed out"),
-    "other form": ("has the values of {base} in another form", "have the values of {base} in another form"),
-    "identical": ("is identical to {base}", "are identical to {base}"),
-    "rounding": ("differs only by rounding", "differ only by rounding"),
-    "same-kernel": ("ran the same kernel as {base}, which proves nothing",) * 2,
-    "inconclusive": ("is inconclusive in this dtype", "are inconclusive in this dtype"),
-    "convention": ("differs by convention", "differ by convention"),
-    "unexplained": ("differs for no reason found", "differ for no reason found"),
-    "differs": ("differs beyond rounding", "differ beyond rounding"),
-    "checking": ("is being checked", "are being checked"),
-    "unsupported": ("cannot run this case", "cannot run this case"),
-    "not-compared": ("has nothing to compare", "have nothing to compare"),
-    "interrupted": ("was interrupted", "were interrupted"),
-    "running": ("is still running", "are still running"),
-}
 _FAULTS = ("defect", "unexplained", "convention")
 
 
@@ -58,11 +40,11 @@ def _fault(result: Comparison, name: str, of: str) -> Panel:
 def _clauses(panels: list[Panel], base: str) -> list[str]:
     """One for each set of runs with the same state and causes."""
     clauses = []
-    for state, phrases in _PHRASES.items():
+    for state, look in STATES.items():
         for causes in dict.fromkeys(panel.causes for panel in panels if panel.state == state):
             names = [panel.name for panel in panels if (panel.state, panel.causes) == (state, causes)]
-            clause = f"{joined(names)} {phrases[len(names) > 1].format(base=base)}"
-            clauses.append(f"{clause} ({causes})" if causes else clause)
+            verbs = {"s": "", "is": "are"} if len(names) > 1 else {"s": "s", "is": "is"}
+            clauses.append(f"{joined(names)} {look.phrase.format(base=base, **verbs)} ({causes})".removesuffix(" ()"))
     return clauses
 
 

@@ -8,7 +8,7 @@ import math
 from typing import TypedDict
 
 import numpy as np
-from PIL.ImageColor import getrgb
+from PIL.ImageColor import getcolor
 
 from ..._judge.wording import number
 
@@ -19,19 +19,16 @@ _SMALL_CELLS = 50  # cells a side, past which one is hard to see
 _SPARSE = 0.03  # the share of coloured cells below which each is drawn larger
 Ticks = tuple[str, ...]  # under a colour bar: at the left, in the middle and at the right
 
-
-def _ramp(count: int, *stops: str) -> np.ndarray:
-    """`count` colours that run evenly through the stops, as count×3."""
-    places = np.linspace(0, len(stops) - 1, count)
-    channels = np.transpose([getrgb(stop) for stop in stops])
-    return np.transpose([np.interp(places, range(len(stops)), channel) for channel in channels])
-
-
-_GREY = _ramp(GREYS, "#f8f8f8", "#b2b2b2")
-_RED = _ramp(STRONGEST - GREYS, "#fde2d0", "#ec8464", "#c63e3c", "#a01228", "#67001f")
-_BLUE = _ramp(STRONGEST - GREYS, "#053061", "#165292", "#2e78b6", "#60a8d0", "#d4e7f5")
-# A code indexes it: a negative one from the end.
-PALETTE = np.vstack([getrgb("white"), _GREY, _RED, getrgb(NAN_COLOUR), _BLUE, _GREY]).round().astype(np.uint8)
+_STOPS = {  # the colours of other codes lie evenly between these
+    NAN: NAN_COLOUR,
+    -STRONGEST: "#053061", -104: "#165292", -80: "#2e78b6", -56: "#60a8d0", -33: "#d4e7f5",
+    0: "white", 1: "#f8f8f8", GREYS: "#b2b2b2",
+    33: "#fde2d0", 56: "#ec8464", 80: "#c63e3c", 104: "#a01228", STRONGEST: "#67001f",
+}  # fmt: skip
+_CODES = np.arange(256).astype(np.int8)  # in the order that lets a negative code index from the end
+_CHANNELS = np.transpose([getcolor(colour, "RGBA") for colour in _STOPS.values()])
+PALETTE = np.column_stack([np.interp(_CODES, list(_STOPS), levels) for levels in _CHANNELS]).round().astype(np.uint8)
+BAR = PALETTE[np.r_[-STRONGEST:-GREYS, GREYS + 1 : STRONGEST]]
 
 
 class Scale(TypedDict):
@@ -40,13 +37,17 @@ class Scale(TypedDict):
     top: int
     bottom: int
     max: float
+    ticks: dict[str, Ticks]
 
 
 def shared_scale(sizes: list[float]) -> Scale:
     """For the largest error of each panel that has one."""
-    top = min(308, math.ceil(math.log10(max(sizes))))
+    largest = max(sizes)
+    top = min(308, math.ceil(math.log10(largest)))
     bottom = min(top - 4, math.floor(math.log10(min(sizes))) - 2)
-    return Scale(top=top, bottom=max(-307, top - 30, bottom), max=max(sizes))
+    bottom = max(-307, top - 30, bottom)
+    both = {"log": ticks(10.0**top, f"±1e{bottom}"), "linear": ticks(largest, "0")}
+    return Scale(top=top, bottom=bottom, max=largest, ticks=both)
 
 
 def ticks(end: float, middle: str = "") -> Ticks:
@@ -72,11 +73,11 @@ def on_shared_scale(errors: np.ndarray, name: str, scale: Scale) -> np.ndarray:
 
 
 def image(codes: np.ndarray) -> np.ndarray:
-    """H×W×3 colours. A few small coloured cells are grown, so that one bad pixel can be seen."""
-    coloured = np.where(abs(codes.astype(int)) > GREYS, codes, 0)
+    """H×W×4 colours. A few small coloured cells are grown, so that one bad pixel can be seen."""
+    coloured = codes * (abs(codes.astype(int)) > GREYS)
     if max(codes.shape) > _SMALL_CELLS and np.mean(coloured != 0) < _SPARSE:
-        around = np.lib.stride_tricks.sliding_window_view(np.pad(coloured.astype(int), 1), (3, 3))
-        grown = farthest(around.min(axis=(2, 3)), around.max(axis=(2, 3)))
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(coloured, 1), (3, 3)).astype(int)
+        grown = farthest(around.min((2, 3)), around.max((2, 3)))
         codes = np.where(grown, grown, codes)
     return PALETTE[codes]
 

@@ -6,8 +6,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from ..._judge.wording import joined, number
-from .scene import tone
-from .view import TONES
+from .states import TONES, tone
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +31,7 @@ class Markup(str):
 def text(value: Any) -> str:
     if isinstance(value, Markup):
         return value
-    if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
+    if isinstance(value, tuple):
         value = ", ".join(value)
     elif isinstance(value, float):
         value = "" if value != value else number(value)
@@ -78,10 +77,9 @@ def ladder_html(ladder: "Ladder") -> Markup:
         graded = chip(verdict, tone(verdict, row["causes"]))
         rows.append([stage, row["backend"], row["ran"], change, row["step"], graded, row["max_abs"]])
         run = ladder[stage]
-        what, source = (
-            ("generated code", run.code) if run.code else ("graphs", run.graph) if run.graph else ("call", run.call)
-        )
-        folds.append(fold(f"{stage}: the {what}", source) + fold(f"{stage}: its message", run.message))
+        what = "generated code" if run.code else "graphs" if run.graph else "call"
+        folds.append(fold(f"{stage}: the {what}", run.code or run.graph or run.call))
+        folds.append(fold(f"{stage}: its message", run.message))
         if stage == "decompositions":
             folds.append(fold("decompositions: the installed source", ladder.decomposition))
     head = ["stage", "backend", "what ran", "changed", "by up to", "verdict", "from the reference"]
@@ -91,21 +89,17 @@ def ladder_html(ladder: "Ladder") -> Markup:
 
 def dispatch_html(trace: "pd.DataFrame") -> Markup:
     """Rows that differ only in grad mode or in requires_grad are one row."""
-    groups: dict[tuple[Any, ...], list[tuple[str, bool]]] = {}
-    for row in trace.astype(object).where(trace.notna(), None).to_dict("records"):
-        names = (*(row["functions"] or ()), *(f"aten::{kernel}" for kernel in row["kernels"] or ()))
-        key = row["call"], row["handler"], row["tensor_class"], names, row["while_tracing"]
-        groups.setdefault(key, []).append((row["grad_mode"], row["requires_grad"]))
-    handlers = {call: list(dict.fromkeys(key[1] for key in groups if key[0] == call)) for call, *_ in groups}
-    lead = "; ".join(f"a {call} call by {joined(found, 'or')}" for call, found in handlers.items())
-    lead = lead.replace(" call by ", " call is handled by ", 1)
-    rows = [[call, _when(modes, len(trace) // len(handlers)), *rest] for (call, *rest), modes in groups.items()]
+    rows, sentences = [], []
+    for call, tries in trace.astype(object).fillna("").groupby("call", sort=False):
+        sentences.append(f"A {call} call is handled by {joined(tries['handler'].unique().tolist(), 'or')}.")
+        for _, alike in tries.groupby(["handler", "tensor_class", "functions", "kernels", "while_tracing"], sort=False):
+            row = alike.iloc[0]
+            names = (*row.functions, *(f"aten::{kernel}" for kernel in row.kernels))
+            flags = alike.groupby("grad_mode", sort=False)["requires_grad"].agg(list)
+            modes = (
+                f"{mode}" if len(both) > 1 else f"{mode} (requires_grad={both[0]})" for mode, both in flags.items()
+            )
+            when = "any" if len(alike) == len(tries) else ", ".join(modes)
+            rows.append([call, when, row.handler, row.tensor_class, names, row.while_tracing])
     head = ["call", "grad mode", "who handles it", "on", "functions and kernels", "while tracing"]
-    return Markup(f"<p><b>{text(lead[0].upper() + lead[1:])}.</b></p>{table(head, rows)}")
-
-
-def _when(modes: list[tuple[str, bool]], every: int) -> str:
-    if len(modes) == every:
-        return "any"
-    flags = {mode: [flag for name, flag in modes if name == mode] for mode, _ in modes}
-    return ", ".join(mode if len(both) > 1 else f"{mode} (requires_grad={both[0]})" for mode, both in flags.items())
+    return Markup(f"<p><b>{text(' '.join(sentences))}</b></p>{table(head, rows)}")

@@ -17,7 +17,7 @@ from ..._probes.fixes import with_fix
 from ..._sharing.files import replacing
 from ..assets import asset
 from . import heat
-from .pixels import Pixels
+from .pixels import Window
 from .scene import ResultView
 from .selection import Box, Index, Selection, is_colour, zyx
 from .view import Scene, View
@@ -34,28 +34,39 @@ NO_NETWORK = (
 )
 
 
+class Variant(TypedDict):
+    """A side against one baseline, with or without the border."""
+
+    against: str
+    interior: bool
+    scene: dict[str, Any]  # only what it says otherwise than the side's own
+    beyond: dict[str, np.ndarray]  # for each panel, a bit for each element: whether it is beyond rounding
+
+
 class Side(TypedDict):
     """The outputs or the gradients, as js/stored.js reads them."""
 
     scene: Scene
     selection: dict[str, Any]
-    variants: list[dict[str, Any]]  # for each baseline, with and without the border
+    variants: list[Variant]
     names: list[str]
     values: np.ndarray | None  # exact, with a last axis of those names, so that alike values lie together and deflate
     held: Box  # the rows and columns that `values` has
     is_whole: bool  # whether it has every slice, or only the selected one
-    overviews: dict[str, Pixels | None]  # for each scale, if not all rows and columns are held
-    inputs: dict[str, Pixels | None]  # by "batch,channel,depth"
+    overviews: dict[str, Window]  # for each scale, if not all rows and columns are held
+    inputs: dict[str, Window]  # by "batch,channel,depth"
 
 
 def pack(data: Any) -> tuple[str, list[bytes]]:
     """JSON in which each array is the number of a buffer, and those buffers. `unpack` in js/numbers.js undoes it."""
     buffers: dict[bytes, int] = {}
 
-    def numbered(array: np.ndarray) -> dict[str, Any]:
-        return {"dtype": array.dtype.name, "buffer": buffers.setdefault(array.tobytes(), len(buffers))}
+    def plain(value: np.ndarray | Window) -> dict[str, Any]:
+        if isinstance(value, Window):
+            return vars(value)
+        return {"dtype": value.dtype.name, "buffer": buffers.setdefault(value.tobytes(), len(buffers))}
 
-    return json.dumps(data, default=numbered), list(buffers)
+    return json.dumps(data, default=plain), list(buffers)
 
 
 def _around(middle: int, count: int, length: int) -> tuple[int, int]:
@@ -64,15 +75,14 @@ def _around(middle: int, count: int, length: int) -> tuple[int, int]:
     return start, min(length, start + count)
 
 
-def _variant(view: View, first: Scene, where: Any) -> dict[str, Any]:
-    """What this view says otherwise than the first, and a bit for each element that is beyond rounding."""
+def _variant(view: View, first: Scene, where: Any) -> Variant:
     beyond = {
         name: np.packbits(view.outside(name, where, abs(view.errors(name, where))), bitorder="little")
         for name, panel in view.panels.items()
         if panel.count
     }
     changes = {key: value for key, value in view.scene.items() if value != first.get(key)}
-    return {"against": view.selection.against, "interior": view.selection.interior, "scene": changes, "beyond": beyond}
+    return Variant(against=view.selection.against, interior=view.selection.interior, scene=changes, beyond=beyond)
 
 
 def _side(view: View) -> Side:
@@ -101,7 +111,9 @@ def _side(view: View) -> Side:
         view.scene = view.scene | Scene(fixed=_SLICE, note=f"{note}. The verdicts cover everything.")
         where = view.selection.where(len(shape), slice(*rows), slice(*columns))
     inputs = {
-        f"{n},{c},{z}": view.select(batch=n, channel=c, depth=z, input_box=None, stretch=False).input_window(_OVERVIEW)
+        f"{n},{c},{z}": view.select(batch=n, channel=c, depth=z, input_box=None, stretch=False)
+        .of_input()
+        .window(_OVERVIEW)
         for n, c, z in [view.selection[3:6], *itertools.islice(slices, _INPUT_SLICES)]
     }
     return Side(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -17,37 +16,18 @@ Tile = dict[str, np.ndarray]
 """One panel's "picture" (C×h×w levels), its "heat" (h×w codes) and, up close, its "values" (C×h×w)."""
 
 
-class Pixels(TypedDict):
-    """A `Window`, with each panel's tile."""
+class Window:
+    """A part of a plane, in cells of several pixels, with each panel's tile. Its attributes go to js/drawing.js."""
 
-    top: int
-    left: int
-    height: int
-    width: int
-    cell: tuple[int, int]
-    panels: dict[str, Tile]
-
-
-class Window(NamedTuple):
-    """A part of a plane, in cells of several pixels."""
-
-    top: int
-    left: int
-    height: int
-    width: int
-    cell: tuple[int, int]
-
-    @classmethod
-    def over(cls, shape: Sequence[int], box: Box | None, most: int) -> "Window":
+    def __init__(self, shape: Sequence[int], most: int, box: Box | None = None) -> None:
         """The part of `box` that lies in an array, in at most `most` cells a side."""
         _, height, width = zyx(shape, 1)
         top, bottom, left, right = box or (0, height, 0, width)
-        top, left = min(top, height - 1), min(left, width - 1)
-        height, width = max(1, min(bottom, height) - top), max(1, min(right, width) - left)
-        return cls(top, left, height, width, (math.ceil(height / most), math.ceil(width / most)))
-
-    def holding(self, tiles: dict[str, Tile]) -> Pixels:
-        return Pixels(**self._asdict(), panels=tiles)  # type: ignore[typeddict-item]
+        self.top, self.left = min(top, height - 1), min(left, width - 1)
+        self.height, self.width = max(1, min(bottom, height) - top), max(1, min(right, width) - left)
+        self.side = max(self.height, self.width)
+        self.cell = math.ceil(self.height / most), math.ceil(self.width / most)
+        self.panels: dict[str, Tile] = {}
 
     def by_bands(self, work: Callable[[slice, slice], np.ndarray]) -> np.ndarray:
         """What `work(rows, columns)` makes of each band of rows, joined."""
@@ -90,7 +70,7 @@ class Window(NamedTuple):
             tile = {"picture": (np.array(ends) - black) / (white - black)}
         else:
             tile = {"picture": self.by_bands(lambda *band: self.picture(selection.planes(x, *band), black, white))}
-        if max(self.height, self.width) <= _EXACT:
+        if self.side <= _EXACT:
             tile["values"] = self.by_bands(values)
         return tile
 
@@ -103,5 +83,5 @@ def rgb(levels: np.ndarray) -> np.ndarray:
         behind = np.where(squares.sum(axis=0) % 2, 204, 254)[..., None]
         alpha = levels[3, ..., None] / 254
         image = np.rint(image * alpha + behind * (1 - alpha)).astype(np.uint8)
-    image[levels[0] == NOT_FINITE] = heat.PALETTE[heat.NAN]
+    image[levels[0] == NOT_FINITE] = heat.PALETTE[heat.NAN, :3]
     return image

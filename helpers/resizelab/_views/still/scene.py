@@ -1,7 +1,6 @@
 """The view of a result: what each run's panel says."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..._math.reference import find_taps
 from ..._runners.run import Run
 from .headline import headline
 from .selection import Selection
+from .states import tone
 from .view import Panel, Scene, View, value_ranges
 
 _RAN = {
@@ -27,15 +27,6 @@ _RAN = {
     "recorded": "recorded output",
     "reference": "float64, exact grid",
 }
-
-
-def tone(verdict: str, causes: Sequence[str] = ()) -> str:
-    """Green is for agreement that proves something."""
-    if verdict in ("defect", "error", "crashed", "timeout", "other form"):
-        return "bad"
-    if verdict in ("identical", "rounding"):
-        return "differs" if causes else "good"
-    return {"convention": "differs", "unexplained": "unknown"}.get(verdict, "neutral")
 
 
 class ResultView(View):

@@ -2,12 +2,25 @@
 
 import io
 import warnings
+from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 
 class Sheet(Figure):
-    """A figure that shows as a cell's value."""
+    """A figure that shows as a cell's value. `write` and `place` take inches from its top left corner."""
+
+    def write(self, x: float, y: float, words: str, size: float = 8.5, **style: Any) -> None:
+        width, height = self.get_size_inches()
+        self.text(x / width, 1 - y / height, words, size=size, va="top", parse_math=False, **style)
+
+    def place(self, x: float, y: float, wide: float, tall: float) -> Axes:
+        """Axes with no ticks. Their frame stands clear, so that it hides no wrong last column."""
+        width, height = self.get_size_inches()
+        ax = self.add_axes((x / width, 1 - (y + tall) / height, wide / width, tall / height), xticks=[], yticks=[])
+        ax.spines[:].set(color="#bbbbbb", position=("outward", 1))
+        return ax
 
     def _repr_png_(self) -> bytes:
         return png(self)

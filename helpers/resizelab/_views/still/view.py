@@ -2,6 +2,7 @@
 
 import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,20 +10,15 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from ..._case.tensors import shape_text
 from ..._judge.wording import number
 from ..._math.arrays import chunks, difference, largest_in
 from . import heat
-from .pixels import Pixels, Window
+from .pixels import Window
 from .selection import Index, Selection, zyx
+from .states import TONES
 
 INPUT = ""  # the input's name among the panels, which no runner can have
-TONES = {  # background and text
-    "good": ("#d3f0dc", "#0b5227"),
-    "neutral": ("#e4e4e4", "#333333"),
-    "differs": ("#fbdc9b", "#533500"),
-    "unknown": ("#e3d5f7", "#41207a"),
-    "bad": ("#b3202c", "#ffffff"),
-}
 Ranges = tuple[tuple[float, float], ...]
 """The values shown as black and as white: as a rule, and when the picture is stretched."""
 
@@ -68,14 +64,13 @@ class Scene(TypedDict, total=False):
     fixed: list[str]  # the fields of the selection that cannot be changed
     scale: heat.Scale
     scales: dict[str, str]
-    ticks: dict[str, heat.Ticks]  # of the scales that all panels share
     note: str  # on what a page leaves out
     palette: list[int]  # red, green, blue and alpha for each code
     tones: dict[str, tuple[str, str]]
 
 
-class View:
-    """What is shown of a subject under one selection. A subclass works out the panels, and calls `describe`."""
+class View(ABC):
+    """What is shown of a subject under one selection. A subclass works out the panels."""
 
     selection: Selection
     input: np.ndarray
@@ -89,32 +84,30 @@ class View:
         self.subject, self.pending = subject, pending or {}
         self.build(selection)
 
+    @abstractmethod
     def build(self, selection: Selection) -> None:
-        raise NotImplementedError
+        """Set the attributes above, and call `describe`."""
 
+    @abstractmethod
     def outside(self, name: str, where: Any, sizes: np.ndarray) -> np.ndarray:
         """Which of a panel's errors, of these sizes, are beyond rounding."""
-        raise NotImplementedError
 
     def describe(self, panels: list[Panel], dtype: str, words: Scene) -> None:
         self.panels = {panel.name: panel for panel in panels}
         sizes = [size for panel in panels if (size := max(panel.within, panel.beyond))]
-        scale = heat.shared_scale(sizes or [1])
-        log = heat.ticks(10.0 ** scale["top"], f"±1e{scale['bottom']}")
         self.scene = words | Scene(
             panels=[vars(panel) for panel in panels],
             shape=self.shape,
             worst=max(panels, key=_gravity).worst,
             input={"shape": self.input.shape, "dtype": dtype, "ranges": self.ranges},
-            scale=scale,
-            ticks={"log": log, "linear": heat.ticks(scale["max"], "0")},
+            scale=heat.shared_scale(sizes or [1]),
             scales=heat.SCALES,
-            palette=np.insert(heat.PALETTE, 3, 255, axis=1).ravel().tolist(),
+            palette=heat.PALETTE.ravel().tolist(),
             tones=TONES,
         )
 
     def select(self, **changes: Any) -> "View":
-        """Under another selection. Only its first three fields change what the scene says."""
+        """Under another selection. The scene is worked out again only for another baseline, side or border."""
         selection, view = self.selection._replace(**changes), copy.copy(self)
         view.selection = selection.within(self.shape)
         if selection[:3] != self.selection[:3]:
@@ -157,18 +150,16 @@ class View:
         return self.ranges if fits else value_ranges("", low, high)
 
     @np.errstate(all="ignore")
-    def window(self, most: int) -> Pixels | None:
+    def window(self, most: int) -> Window:
         """Each panel's picture and heatmap, at most `most` cells a side."""
-        if not self.arrays:
-            return None
-        selection, tiles = self.selection, {}
-        part = Window.over(self.shape, selection.box, most)
-        for name in self.arrays.keys() & {selection.against, *(selection.only or self.arrays)}:
+        selection = self.selection
+        part = Window(self.shape, most, selection.box)
+        for name in sorted(self.arrays.keys() & {selection.against, *(selection.only or self.arrays)}):
             panel = self.panels[name]
-            tiles[name] = part.tile(self.arrays[name], selection, *panel.ranges[selection.stretch])
+            part.panels[name] = tile = part.tile(self.arrays[name], selection, *panel.ranges[selection.stretch])
             if name != selection.against:
-                tiles[name]["heat"] = part.by_bands(partial(self._heat, panel, part))
-        return part.holding(dict(sorted(tiles.items())))
+                tile["heat"] = part.by_bands(partial(self._heat, panel, part))
+        return part
 
     def _heat(self, panel: Panel, part: Window, rows: slice, columns: slice) -> np.ndarray:
         where = self.selection.where(len(self.shape), rows, columns)
@@ -181,27 +172,20 @@ class View:
         worst = part.largest(errors * self.outside(panel.name, where, abs(errors)[None])[0])
         return np.where(worst == 0, codes, heat.colours(worst, abs(worst) / panel.beyond))
 
-    def input_selection(self) -> Selection:
-        """The slice of the input that goes with the one selected."""
-        shape, selection = self.input.shape, self.selection
-        depth = (selection.depth + 0.5) * zyx(shape, 1)[0] / zyx(self.shape, 1)[0]
+    def of_input(self) -> "View":
+        """A view of the input alone, on the slice that goes with the one selected."""
+        view, shape, selection = copy.copy(self), self.input.shape, self.selection
+        depth = int((selection.depth + 0.5) * zyx(shape, 1)[0] / zyx(self.shape, 1)[0])
         channel = selection.channel if shape[1] == self.shape[1] else -1
-        return selection._replace(depth=int(depth), channel=channel).within(shape)
-
-    @np.errstate(all="ignore")
-    def input_window(self, most: int) -> Pixels | None:
-        if not self.input.size:
-            return None
-        selection = self.input_selection()
-        part = Window.over(self.input.shape, selection.input_box, most)
-        return part.holding({INPUT: part.tile(self.input, selection, *self.ranges[selection.stretch])})
+        selection = selection._replace(against=INPUT, channel=channel, depth=depth, box=selection.input_box)
+        view.selection = selection.within(shape)
+        view.shape, view.arrays = shape, {INPUT: self.input} if self.input.size else {}
+        view.panels = {INPUT: Panel("input", ran=shape_text(shape[2:]), ranges=self.ranges)}
+        return view
 
     def values_at(self, y: int, x: int) -> dict[str, np.ndarray]:
         """Each panel's selected channels."""
         return {name: self.selection.planes(array)[:, y, x].astype(float) for name, array in self.arrays.items()}
-
-    def input_at(self, y: int, x: int) -> dict[str, np.ndarray]:
-        return {"input": self.input_selection().planes(self.input)[:, y, x]}
 
 
 def _gravity(panel: Panel) -> tuple[Any, ...]:

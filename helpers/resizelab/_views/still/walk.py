@@ -18,7 +18,7 @@ from ..._runners.decomposition import FILE, installed_text
 from . import cards, heat, pixels
 from .scene import ResultView
 from .selection import Index, Selection, zyx
-from .view import TONES
+from .states import TONES
 
 NAME = "decomposed"
 _CELLS = 128  # a side of the result and its heatmap
@@ -171,9 +171,7 @@ class Walk:
 
     def _pixel(self) -> Pixel:
         view, at = self._view, self._at
-        panel, window = view.panels[NAME], view.window(_CELLS)
-        assert window
-        tile = window["panels"][NAME]
+        panel, tile = view.panels[NAME], view.window(_CELLS).panels[NAME]
         picture, codes = tile["picture"], tile["heat"]
         if picture.ndim == 2:  # a signal, as a strip
             picture = (np.nan_to_num(picture[:1, None]).clip(0, 1) * 254).astype(np.uint8)
