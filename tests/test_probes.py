@@ -164,10 +164,11 @@ def test_a_sweep_on_any_executor_loses_one_row_to_a_crash(kind):
 
 def test_a_sweep_agrees_with_compare_and_times_out_one_row():
     case = rl.Case(noise(1, 2, 9, 11), mode="bicubic", size=5, requires_grad=True)
-    table = rl.sweep(
-        [case], runners=QUICK, custom={"hang": lambda x, **_: sum(range(10**14))}, timeout=2, progress=False
-    )
+    table = rl.sweep([case], runners=QUICK, progress=False).set_index("runner")
     columns = ["status", "ran", "verdict", "causes", "max_abs"]
-    assert table.set_index("runner")[columns][:4].equals(rl.compare(case, runners=QUICK).table()[columns])
-    assert table["status"][4] == "timeout" and table["grad_verdict"][0] == "rounding"
+    assert table[columns].equals(rl.compare(case, runners=QUICK).table()[columns])
+    assert table["grad_verdict"]["eager"] == "rounding"
+    custom = {"mine": lambda x, size, mode: sum(range(10**14)) if size == 5 else x[..., :size, :size]}
+    table = rl.sweep(rl.cases(case.input, size=[5, 4]), runners=[], custom=custom, timeout=1, workers=1, progress=False)
+    assert table["status"].tolist() == ["timeout", "ok"]
     assert rl.sweep([], progress=False).empty

@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,10 +16,11 @@ from .tensors import Packed, dtype_name, exact_copy, pack, shape_text
 
 GRAD_MODES = {"grad": "enable_grad", "no_grad": "no_grad", "inference": "inference_mode"}  # and torch's context
 DTYPES = ("uint8", "float16", "bfloat16", "float32", "float64")
-OTHER_DTYPES = ("int8", "int16", "int32", "int64", "uint16", "bool")
+ALL_DTYPES = (*DTYPES, "int8", "int16", "int32", "int64", "uint16", "bool")
 WITHOUT_CORNERS = ("nearest", "nearest-exact", "area", "inter-area")
 _NEWER_MODES = ("lanczos", "inter-area")  # for images, and not in every supported torch
 _ALL_MODES = (*WITHOUT_CORNERS, "linear", "bilinear", "trilinear", "bicubic", "lanczos")
+_SMOOTH_MODES = {1: ["linear"], 2: ["bilinear", "bicubic", "lanczos"], 3: ["trilinear"]}  # by the number of axes
 WITH_ANTIALIAS = ("bilinear", "bicubic", "lanczos")
 DEFAULTS = dict(size=None, scale_factor=None, align_corners=None, recompute_scale_factor=None, antialias=False)
 
@@ -31,8 +32,7 @@ class Forbidden(ValueError):
 @functools.cache
 def modes_for(axes: int) -> tuple[str, ...]:
     """The modes that the installed torch has for this many spatial axes."""
-    smooth = {1: ["linear"], 2: ["bilinear", "bicubic", "lanczos"], 3: ["trilinear"]}[axes]
-    modes = ["nearest", "nearest-exact", *smooth, "area", "inter-area"]
+    modes = ["nearest", "nearest-exact", *_SMOOTH_MODES[axes], "area", "inter-area"]
     return tuple(mode for mode in modes if mode not in _NEWER_MODES or axes == 2 and has_mode(mode))
 
 
@@ -112,8 +112,7 @@ class Case:
         return f"Case({describe_input(self)}, {arguments_text(self)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        others = {name: value for name, value in vars(self).items() if name != "input"}
-        return restore, (pack(self.input), others, str(self.input.device))
+        return restore, (pack(self.input), options_of(self), str(self.input.device))
 
 
 OPTIONS = tuple(field.name for field in fields(Case)[1:])
@@ -162,9 +161,7 @@ def sides(case: Case) -> tuple[str, ...]:
 
 
 def cotangent(case: Case) -> torch.Tensor:
-    """The seeded gradient of the output that every runner is given. An experiment may give another."""
-    if "given_cotangent" in vars(case):
-        return vars(case)["given_cotangent"]
+    """The seeded gradient of the output that every runner is given."""
     values = np.random.RandomState(0).standard_normal(output_shape(case))
     return torch.from_numpy(values).to(case.input.dtype)
 
@@ -184,7 +181,7 @@ def describe_input(case: Case) -> str:
 
 
 def _flag(name: str, value: Any) -> bool | None:
-    if value is not None and not isinstance(value, bool | np.bool_):
+    if not isinstance(value, bool | np.bool_ | None):
         raise ValueError(f"{name} must be True or False, not {value!r}.")
     return None if value is None else bool(value)
 
@@ -199,10 +196,10 @@ def _positive(name: str, value: Any, axes: int) -> Any:
         raise Forbidden(f"{name}={value!r} has {len(value)} values, but the input has {axes} spatial axes.")
     kind, convert, noun = (numbers.Integral, int, "whole") if name == "size" else (numbers.Real, float, "finite")
     items: Any = value if many else [value]
-    numeric = all(isinstance(item, kind) and not isinstance(item, bool) for item in items)
-    if not (numeric and all(0 < item < 1e300 for item in items)):
-        raise ValueError(f"{name} must be {noun} and above zero, not {value!r}.")
-    return tuple(map(convert, items)) if many else convert(items[0])
+    for item in items:
+        if isinstance(item, bool) or not isinstance(item, kind) or not 0 < cast(float, item) < 1e300:
+            raise ValueError(f"{name} must be {noun} and above zero, not {value!r}.")
+    return tuple(map(convert, value)) if many else convert(value)
 
 
 def _check_input(x: torch.Tensor) -> None:
@@ -210,8 +207,8 @@ def _check_input(x: torch.Tensor) -> None:
         raise ValueError("The input must be a dense tensor that holds values, not a sparse, nested or meta one.")
     if not 3 <= x.ndim <= 5:
         raise ValueError(f"The input must be N, C, then 1 to 3 spatial axes, but its shape is {tuple(x.shape)}.")
-    if dtype_name(x.dtype) not in DTYPES + OTHER_DTYPES:
-        raise ValueError(f"There is no reference for {x.dtype}. Use one of {', '.join(DTYPES + OTHER_DTYPES)}.")
+    if dtype_name(x.dtype) not in ALL_DTYPES:
+        raise ValueError(f"There is no reference for {x.dtype}. Use one of {', '.join(ALL_DTYPES)}.")
     if 0 in x.shape[1:]:
         raise ValueError(f"Only the batch may be empty, but the input's shape is {tuple(x.shape)}.")
     check_size("The input", x.shape[2:], x.shape[0] * x.shape[1])
@@ -228,7 +225,7 @@ def check_call(case: Case, saved: bool = False) -> None:
     x, mode = case.input, case.mode
     modes = modes_for(x.ndim - 2)
     if mode not in _ALL_MODES:  # it is mistyped, or newer than this kit
-        raise ValueError(f"resizelab has no reference for mode={mode!r}. For a {x.ndim}-D input, choose from {modes}.")
+        raise ValueError(f"resizelab has no reference for mode={mode!r}. The {x.ndim}-D modes are {modes}.")
     if mode not in modes and not (saved and mode in _NEWER_MODES):
         raise Forbidden(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
     if (case.size is None) == (case.scale_factor is None):

@@ -15,13 +15,11 @@ import torch
 from PIL import Image
 
 from .decoding import Decoded, decode, decode_file
-from .limits import check_elements, check_size, limits
+from .limits import check_size, limits
 from .tensors import exact_copy
 
 Stored = Decoded | np.ndarray | torch.Tensor  # an image is H×W(×C); an array or tensor is as it was saved
 _MOST_CHANNELS = 4  # an axis this short is taken for the channels
-_EXACT_IN: dict[np.dtype, int] = {np.dtype(np.float32): 2**24, np.dtype(np.float64): 2**53}
-_PALETTE_MARK = "resizelab_had_palette"
 
 
 def load_image(source: Any) -> torch.Tensor:
@@ -33,20 +31,11 @@ def load_image(source: Any) -> torch.Tensor:
     stored = read_stored(source)
     if isinstance(stored, torch.Tensor):
         return _batched(stored)
-    if isinstance(stored, np.ndarray):
+    if isinstance(stored, Decoded):
+        stored = stored.pixels
+    else:
         _check_layout(stored.shape)
-    pixels = stored.pixels if isinstance(stored, Decoded) else stored
-    return to_tensor(np.atleast_3d(pixels).transpose(2, 0, 1))[None]
-
-
-def had_palette(x: torch.Tensor) -> bool:
-    return getattr(x, _PALETTE_MARK, False)
-
-
-def mark_palette(x: torch.Tensor, palette: bool) -> torch.Tensor:
-    if palette:
-        setattr(x, _PALETTE_MARK, True)
-    return x
+    return to_tensor(np.atleast_3d(stored).transpose(2, 0, 1))[None]
 
 
 def read_stored(source: Any) -> Stored:
@@ -96,13 +85,7 @@ def _from_file(file: IO[bytes]) -> Stored:
     if head.startswith(b"\x93NUMPY"):
         return _from_npy(file, size)
     if head.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(file) as archive:
-            members = archive.infolist()
-            if all(member.filename.endswith(".npy") for member in members):
-                return _from_npz(archive)
-        if not any(member.filename.endswith("data.pkl") for member in members):
-            raise ValueError("It is a ZIP archive, but neither a .pt nor an .npz file. Unpack it first.")
-        return _from_pt(file, sum(member.file_size for member in members))
+        return _from_zip(file)
     if head.startswith(b"\x80\x02\x8a\x0a"):  # torch's old format
         return _from_pt(file, size)
     return decode_file(file)
@@ -119,13 +102,18 @@ def _from_npy(file: IO[bytes], size: int) -> np.ndarray:
     return np.load(file, allow_pickle=False)
 
 
-def _from_npz(archive: zipfile.ZipFile) -> np.ndarray:
-    members = archive.infolist()
-    if len(members) != 1:
-        names = ", ".join(member.filename.removesuffix(".npy") for member in members)
-        raise ValueError(f"The .npz file holds {len(members)} arrays ({names}). Load it yourself, and pass one.")
-    with archive.open(members[0]) as file:
-        return _from_npy(file, members[0].file_size)
+def _from_zip(file: IO[bytes]) -> Stored:
+    with zipfile.ZipFile(file) as archive:
+        names, size = archive.namelist(), sum(member.file_size for member in archive.infolist())
+        if any(name.endswith("data.pkl") for name in names):
+            return _from_pt(file, size)
+        if not all(name.endswith(".npy") for name in names):
+            raise ValueError("It is a ZIP archive, but neither a .pt nor an .npz file. Unpack it first.")
+        if len(names) != 1:
+            listed = ", ".join(names).replace(".npy", "")
+            raise ValueError(f"The .npz file holds {len(names)} arrays ({listed}). Load it yourself, and pass one.")
+        with archive.open(names[0]) as member:
+            return _from_npy(member, size)
 
 
 def _from_pt(file: IO[bytes], size: int) -> torch.Tensor:
@@ -142,7 +130,7 @@ def _from_pt(file: IO[bytes], size: int) -> torch.Tensor:
             raise ValueError(f"The .pt file holds a {type(loaded).__name__}, not one tensor.")
         return loaded.detach()
 
-    check_extent("The tensor", tuple(read("meta").shape))
+    check_extent("The tensor", read("meta").shape)
     if size > 8 * limits.elements:
         raise ValueError("The tensor is a view of storage past the limit of elements. Save a clone of it.")
     return exact_copy(read("cpu"))
@@ -156,8 +144,8 @@ def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
 
 def check_extent(what: str, shape: tuple[int, ...]) -> None:
     """Before the layout is known: whichever it is, the two longest axes are pixels."""
-    check_size(what, sorted(shape)[-2:])
-    check_elements(what, math.prod(shape))
+    lengths = sorted(shape)
+    check_size(what, lengths[-2:], math.prod(lengths[:-2]))
 
 
 def _check_layout(shape: tuple[int, ...]) -> None:
@@ -183,12 +171,12 @@ def _batched(x: torch.Tensor) -> torch.Tensor:
 def to_tensor(pixels: np.ndarray) -> torch.Tensor:
     """A contiguous copy. Integers other than uint8 become the narrower float that holds every one."""
     _check_array(pixels.shape, pixels.dtype)
-    dtype = pixels.dtype.newbyteorder("=")
+    dtype: Any = pixels.dtype.newbyteorder("=")
     if dtype.kind == "b":
-        pixels, dtype = pixels * np.uint8(255), np.dtype(np.uint8)
+        pixels, dtype = pixels * np.uint8(255), np.uint8
     elif dtype.kind in "iu" and dtype != np.uint8:
         peak = max(-int(pixels.min(initial=0)), int(pixels.max(initial=0)))
-        if peak > max(_EXACT_IN.values()):
+        if peak > 2**53:
             raise ValueError(f"It holds integers up to {peak:,}, which no float holds exactly.")
-        dtype = next(kind for kind, largest in _EXACT_IN.items() if peak <= largest)
-    return torch.from_numpy(np.array(pixels, dtype=dtype, order="C"))
+        dtype = np.float32 if peak <= 2**24 else np.float64
+    return torch.from_numpy(np.array(pixels, dtype, order="C"))

@@ -30,7 +30,11 @@ def check_size(what: str, spatial: Sequence[int], planes: int = 1) -> None:
             f"{what} is {shape}, past the limit of {limits.megapixels:g} megapixels. "
             "Raise resizelab.limits.megapixels to allow it."
         )
-    check_elements(what, pixels * planes)
+    if pixels * planes > limits.elements:
+        raise ValueError(
+            f"{what} has {pixels * planes:,} elements, past the limit of {limits.elements:,.0f}. "
+            "Raise resizelab.limits.elements to allow it."
+        )
 
 
 def check_axes(lengths: Sequence[int]) -> None:
@@ -39,16 +43,3 @@ def check_axes(lengths: Sequence[int]) -> None:
             f"An axis of {max(lengths):,} pixels is past the limit of {limits.axis:,.0f}, as its weights could take "
             f"{max(lengths) / 1e6:.2g} GB. Raise resizelab.limits.axis to allow it."
         )
-
-
-def check_elements(what: str, count: int) -> None:
-    if count > limits.elements:
-        raise ValueError(
-            f"{what} has {count:,} elements, past the limit of {limits.elements:,.0f}. "
-            "Raise resizelab.limits.elements to allow it."
-        )
-
-
-def check_weights(rows: int, columns: int) -> None:
-    """A matrix of weights counts as an image."""
-    check_size("The matrix of weights", (rows, columns))

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .case import DTYPES, OTHER_DTYPES, Case, Forbidden
+from .case import ALL_DTYPES, Case, Forbidden
 from .images import load_image
 from .patterns import PATTERNS, pattern
 from .tensors import dtype_name, with_dtype, with_layout
@@ -51,7 +51,7 @@ def _input(source: Any, shape: Any, dtype: Any, layout: str | None) -> torch.Ten
     else:
         x = source if isinstance(source, torch.Tensor) else load_image(source)
     if dtype is not None:
-        if dtype_name(dtype) not in DTYPES + OTHER_DTYPES:
-            raise ValueError(f"dtype must be one of {', '.join(DTYPES + OTHER_DTYPES)}, not {dtype!r}.")
+        if dtype_name(dtype) not in ALL_DTYPES:
+            raise ValueError(f"dtype must be one of {', '.join(ALL_DTYPES)}, not {dtype!r}.")
         x = with_dtype(x, getattr(torch, dtype_name(dtype)))
     return x if layout is None else with_layout(x, layout)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from .case import DTYPES, OTHER_DTYPES
+from .case import ALL_DTYPES
 from .decoding import Decoded
 from .images import check_extent, read_stored, to_tensor
 from .tensors import dtype_name
@@ -42,18 +42,18 @@ def recorded_values(source: Any) -> torch.Tensor:
     if isinstance(stored, Decoded):
         return (GREY if stored.pixels.ndim == 2 else CHANNELS_LAST).arrange(to_tensor(stored.pixels))
     values = _plain(stored if isinstance(stored, torch.Tensor) else _from_array(stored))
-    check_extent("The output", tuple(values.shape))
+    check_extent("The output", values.shape)
     return values.detach().cpu()
 
 
 def _from_array(array: np.ndarray) -> torch.Tensor:
-    if array.dtype.name in DTYPES + OTHER_DTYPES:
+    if array.dtype.name in ALL_DTYPES:
         return torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
     return to_tensor(array)
 
 
 def _plain(x: torch.Tensor) -> torch.Tensor:
-    if x.layout != torch.strided or x.is_meta or dtype_name(x.dtype) not in DTYPES + OTHER_DTYPES:
+    if x.layout != torch.strided or x.is_meta or dtype_name(x.dtype) not in ALL_DTYPES:
         raise ValueError(f"The output is a tensor that has no plain real values ({x.dtype}, {x.device}).")
     return x
 
@@ -72,16 +72,14 @@ def layout_of(x: torch.Tensor, shape: Sequence[int]) -> Layout:
     return AS_TORCH
 
 
-def _pixels(image: Image.Image) -> np.ndarray:
-    """H×W(×C). A palette image gives its colours, and not their numbers."""
-    return np.asarray(image.convert() if image.mode in ("P", "PA") else image)
-
-
 def as_output(output: Any, shape: Sequence[int]) -> tuple[torch.Tensor, Layout | None]:
     """A tensor is taken as it is. An array or PIL image may be laid out as images are, and the layout is returned."""
     if isinstance(output, torch.Tensor):
         return _plain(output), None
-    if not isinstance(output, np.ndarray | Image.Image):
+    if isinstance(output, Image.Image):  # a palette image gives its colours, and not their numbers
+        output = np.asarray(output.convert() if output.mode in ("P", "PA") else output)
+    if not isinstance(output, np.ndarray):
         raise TypeError(f"it returned {type(output).__name__}, not a tensor or an array")
-    values = recorded_values(_pixels(output) if isinstance(output, Image.Image) else output)
-    return (layout := layout_of(values, shape)).arrange(values), layout
+    values = recorded_values(output)
+    layout = layout_of(values, shape)
+    return layout.arrange(values), layout

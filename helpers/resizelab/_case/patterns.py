@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,23 +28,24 @@ def pattern(name: str, size: Sequence[int] | None = None, channels: int = 1) -> 
     if not 1 <= len(size) <= 3 or min(size) < 1 or channels < 1:
         raise ValueError(f"A pattern needs one to three positive sizes and a channel, not {size} and {channels}.")
     check_size("The pattern", size, channels)
-    grid = np.ogrid[tuple(slice(n) for n in size)]
+    grid = np.indices(size, sparse=True)
     centred = [g - n // 2 for g, n in zip(grid, size, strict=True)]
-    values: np.ndarray
+    values: Any
     match name:
         case "ramp":
-            values = np.asarray(sum(grid)) / max(1, sum(size) - len(size))
+            values = sum(grid) / max(1, sum(size) - len(size))
         case "noise":
             values = np.random.RandomState(0).randint(0, 256, (channels, *size), dtype=np.uint8) / 255
         case "checkerboard":
-            values = np.asarray(sum(grid)) % 2
+            values = sum(grid) % 2
         case "impulse":
-            values = np.asarray(sum(abs(c) for c in centred)) == 0
+            values = sum(map(abs, centred)) == 0
         case "edge":  # slanted, so that it meets the sampling grid at every phase
             values = centred[-1] + sum(centred[:-1]) / 5 >= 0
         case _:  # the frequency rises to one cycle in two pixels at the edge
             values = 0.5 + 0.5 * np.cos(math.pi * sum(c**2 for c in centred) / max(size))
-    return torch.from_numpy(np.broadcast_to(np.rint(values * 255), (1, channels, *size)).astype(np.float32, order="C"))
+    levels = torch.tensor(np.rint(values * 255), dtype=torch.float32)
+    return levels.expand(1, channels, *size).contiguous()
 
 
 def _photo(size: Sequence[int] | None) -> torch.Tensor:

@@ -35,14 +35,12 @@ def exact_copy(x: torch.Tensor, dtype: torch.dtype | None = None, device: str | 
 
 
 def filled_like(x: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    """A tensor with the strides and device of x. Where its elements overlap, they take one of their values."""
+    """The values, with the strides and device of x. Strides that overlap cannot hold them, and are given up."""
+    length = span(x.shape, x.stride())
     with torch.inference_mode(False):
-        storage = values.new_zeros(span(x.shape, x.stride()))
-        try:
-            storage.as_strided(x.shape, x.stride()).copy_(values)
-        except RuntimeError:  # torch refuses to write through a stride of zero
-            storage[torch.arange(len(storage), device="cpu").as_strided(x.shape, x.stride())] = values
-        return storage.to(x.device).as_strided(x.shape, x.stride())
+        if length < x.numel() or 0 in x.stride():
+            return x.new_empty(x.shape).copy_(values)
+        return x.new_zeros(length).as_strided(x.shape, x.stride()).copy_(values)
 
 
 def packed_like(x: torch.Tensor, values: torch.Tensor) -> torch.Tensor:

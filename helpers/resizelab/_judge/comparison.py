@@ -69,7 +69,8 @@ class Comparison:
             raise ValueError(f"of must be 'output' or 'grad', not {of!r}.")
         if a == b:
             raise ValueError(f"A finding needs two different runs, not {a!r} twice.")
-        for what, _ in self._count_writes().items() - self._writes.items():
+        if written := self._count_writes().items() - self._writes.items():
+            what, _ = min(written)
             raise ValueError(f"{what} was changed in place, so it cannot be judged. Compare again, and use a clone().")
         if (a, b, of) not in self.findings:
             finding = self.judge.finding(self[a], self[b], of)

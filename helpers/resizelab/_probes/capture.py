@@ -38,7 +38,7 @@ def capture(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> dict[
             watcher.misses.append(f"under your profiler, a resize out of its sight would go unnoticed. {_CANNOT_SEE}")
         else:
             _, ops = evidence.profile(lambda: function(*args, **kwargs))
-            ran = sum(bool(_ATEN_OP.fullmatch(name)) for name in ops.outermost())
+            ran = sum(bool(_ATEN_OP.fullmatch(name)) for name in ops.outermost)
     if ran > watcher.kernel_calls:
         watcher.misses.append(f"{counted(ran - watcher.kernel_calls, 'resize')} ran out of its sight. {_CANNOT_SEE}")
     elif not watcher.cases and not watcher.misses:

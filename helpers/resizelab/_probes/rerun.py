@@ -25,8 +25,8 @@ def rerun(old: Comparison, **functions: Any) -> Comparison:
     case = old.case
     check_call(case)
     check_runnable(case)
-    saved = {key: value for key, value in old.environment.items() if not key.endswith(SAVED)}
-    saved |= {key.removesuffix(SAVED): value for key, value in old.environment.items() if key.endswith(SAVED)}
+    # The saved values of an earlier rerun come last, and so they win.
+    saved = {key.removesuffix(SAVED): value for key, value in old.environment.items()}
     kind, accelerator = torch.device(saved["device"]).type, torch.accelerator.current_accelerator(check_available=True)
     if case.input.is_cpu and accelerator and accelerator.type == kind:
         case = case.replace(input=exact_copy(case.input, device=kind))
@@ -34,26 +34,29 @@ def rerun(old: Comparison, **functions: Any) -> Comparison:
     here = schedule.environment_of(case, settings.conditions)
     changed = {key: value for key, value in saved.items() if here.get(key) != value}
     mark = SAVED if changed.keys() & _KERNEL_DEPENDS_ON else ""
-    runners, earlier, sources = [], {}, {}
+    runners, earlier = [], {}
     for name, runner in settings.runners.items():
         runners.append(runner)
         run = old.runs.get(name + SAVED) or old.runs.get(name)
         if run and not runner.recorded:
-            kernels, grad_kernels = (
-                tuple(kernel.removesuffix(SAVED) + mark for kernel in used) for used in (run.kernels, run.grad_kernels)
-            )
-            earlier[name + SAVED] = replace(run, name=name + SAVED, kernels=kernels, grad_kernels=grad_kernels)
-            runners.append(
-                catalogue.users(name + SAVED, claims_torch=old.settings.runners[run.name].claims_torch, is_earlier=True)
-            )
-            sources[name + SAVED] = run
-    new = run_case(case, settings.with_runners(runners), earlier)
-    for name, run in sources.items():  # they were judged where they could be asked again
+            claims_torch = old.settings.runners[run.name].claims_torch
+            runners.append(catalogue.users(name + SAVED, claims_torch=claims_torch, is_earlier=True))
+            earlier[name + SAVED] = run
+    renamed = {
+        name: replace(run, name=name, kernels=_marked(run.kernels, mark), grad_kernels=_marked(run.grad_kernels, mark))
+        for name, run in earlier.items()
+    }
+    new = run_case(case, settings.with_runners(runners), renamed)
+    for name, run in earlier.items():  # their grades were made where they could be asked again
         for of in sides(case):
             if graded := old.judge.grade(run, of):
                 new.judge.remember(name, of, graded)
     new.environment |= {key + SAVED: value for key, value in changed.items()}
     return new
+
+
+def _marked(kernels: tuple[str, ...], mark: str) -> tuple[str, ...]:
+    return tuple(kernel.removesuffix(SAVED) + mark for kernel in kernels)
 
 
 def _with_functions(old: Settings, given: Settings) -> Settings:

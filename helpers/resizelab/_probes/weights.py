@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._case.limits import check_weights
+from .._case.limits import check_size
 from .._causes.free_weights import NEAR
 from .._causes.measure_function import Probe
 from .._causes.subject import Refused, Subject
@@ -40,7 +40,7 @@ def measure(
     if not isinstance(axis, int) or not -ndim <= axis < ndim or axis % ndim < 2:
         raise ValueError(f"axis must be a spatial axis of the input: 2 to {ndim - 1}, or -1 to {2 - ndim}.")
     definition = comparison.judge.problem().recipe.axes[axis % ndim - 2]
-    check_weights(definition.n_out, definition.n_in)
+    check_size("The matrix of weights", (definition.n_out, definition.n_in))
     if comparison.runnable(name) is None:
         return reference.matrix(definition).toarray()
     subject = _subject(comparison, name)

@@ -13,6 +13,7 @@ from .._case.case import GRAD_MODES
 from .._case.tensors import storage_of, to_numpy
 from .._judge.comparison import Comparison
 from .._judge.findings import Finding
+from .._judge.grades import RIGHT
 from .._math.arrays import difference
 from .._runners import pytorch
 from .._runners.runner import Runner, Shipped
@@ -56,9 +57,10 @@ def script(comparison: Comparison, a: str, b: str, of: str | None) -> str:
     settings = f"torch.set_num_threads({conditions.threads})\n"
     if conditions.deterministic:
         settings += f"torch.set_deterministic_debug_mode({conditions.deterministic})\n"
-    runners = comparison.settings.runners
-    # A user's function goes last, so that nothing that it leaves behind can reach the other side.
-    sides = sorted([("a", a, b), ("b", b, a)], key=lambda side: side[1] in runners and bool(runners[side[1]].function))
+    sides = [("a", a, b), ("b", b, a)]
+    runner = comparison.settings.runners.get(a)
+    if runner and runner.function:  # it goes last, so that nothing that it leaves behind can reach the other side
+        sides.reverse()
     parts = [settings + _input(comparison), _GRADIENT if of == "grad" else ""]
     parts += [_side(comparison, *side, of) for side in sides]
     body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
@@ -196,27 +198,27 @@ def _hidden_fault(comparison: Comparison, finding: Finding, bound: np.ndarray) -
     """Further lines and the exit condition, for a fault that the two sides' bounds together would let through."""
     judge, of = comparison.judge, finding.of
     runs = {"a": comparison[finding.a], "b": comparison[finding.b]}
+    outputs = {variable: values for variable, run in runs.items() if (values := run.values(of)) is not None}
+    is_apart = not (np.abs(difference(*map(to_numpy, outputs.values()))) <= _rounded_up(bound)).all()
     lines, conditions = [], ["beyond.any()"]
     for variable, run in runs.items():
-        graded, values = judge.grade(run, of), run.values(of)
-        if not graded or values is None or graded.kind in ("rounding", "inconclusive"):
+        graded = judge.grade(run, of)
+        if not graded or graded.kind in RIGHT:
             continue
-        exact = _exact(comparison, values, of)
-        x, y = (to_numpy(side) for run in runs.values() if (side := run.values(of)) is not None)
+        is_seen = is_apart
         if "reference" in (finding.a, finding.b):
             is_seen = bool(graded.outside or graded.unsteady or "non-finite" in graded.causes)
-        else:
-            is_seen = not (np.abs(difference(x, y)) <= _rounded_up(bound)).all()
         if is_seen and "truncation" not in graded.causes:
             continue
+        exact = _exact(comparison, outputs[variable], of)
         lines.append(f"exact = {_tensor(exact)}  # the definition, in float64")
         if graded.outside:
             lines.append(f"beyond |= ({variable} - exact).abs() > {_tensor(_rounded_up(judge.bound(run, of)), 5)}")
         if not graded.outside or "truncation" in graded.causes:
-            error = np.nan_to_num(difference(to_numpy(values), exact))
-            leans = {"": error.mean(), " * exact.sign()": (error * np.sign(np.nan_to_num(exact))).mean()}
-            sign = max(leans, key=lambda key: abs(leans[key]))
-            lines.append(f"lean_{variable} = (({variable} - exact){sign}).nanmean()  # a bias hides inside the bound")
-            lines.append(f'print(f"The mean signed error is {{lean_{variable}:.3g}}.")')
-            conditions.append(f"lean_{variable} {'>' if leans[sign] > 0 else '<'} {leans[sign] * 0.75:.3g}")
+            error = np.nan_to_num(difference(to_numpy(outputs[variable]), exact))
+            biases = {"": error.mean(), " * exact.sign()": (error * np.sign(np.nan_to_num(exact))).mean()}
+            sign, bias = max(biases.items(), key=lambda item: abs(item[1]))
+            lines.append(f"bias_{variable} = (({variable} - exact){sign}).nanmean()  # it hides inside the bound")
+            lines.append(f'print(f"The mean signed error is {{bias_{variable}:.3g}}.")')
+            conditions.append(f"bias_{variable} {'>' if bias > 0 else '<'} {bias * 0.75:.3g}")
     return lines, " or ".join(conditions)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._case.case import DTYPES, OPTIONS, OTHER_DTYPES, check_call, options_of, restore, sides
+from .._case.case import ALL_DTYPES, OPTIONS, check_call, options_of, restore, sides
 from .._case.images import find_path
 from .._case.limits import check_size, limits
 from .._case.tensors import Packed, pack, span
@@ -140,7 +140,7 @@ def _tuples(record: dict[str, Any]) -> dict[str, Any]:
 
 def _read_tensor(record: dict[str, Any], archive: zipfile.ZipFile) -> Packed:
     dtype, shape, strides = record["dtype"], tuple(record["shape"]), tuple(record["strides"])
-    if dtype not in DTYPES + OTHER_DTYPES or not all(type(n) is int and n >= 0 for n in shape + strides):
+    if dtype not in ALL_DTYPES or not all(type(n) is int and n >= 0 for n in shape + strides):
         raise ValueError("It is damaged: a tensor has an impossible dtype, shape or stride.")
     check_size("A tensor in it", shape[2:], math.prod(shape[:2]))
     size = span(shape, strides) * getattr(torch, dtype).itemsize

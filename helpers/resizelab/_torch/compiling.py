@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 import torch
 
-from .ops import overload
+from .ops import find_op
 
 BACKENDS = ("inductor", "aot_eager_decomp_partition", "aot_eager", "eager")
 _KEPT = 64  # compiled functions; Dynamo is reset when there are more
@@ -45,7 +45,6 @@ def registered_backends() -> list[str]:
 
 def warm_up() -> None:
     """Import the compiler outside any time limit, and keep its precompiled headers with the rest of its cache."""
-    import torch._dynamo
     import torch._inductor.compile_fx
     from torch._inductor import codecache, cpp_builder
 
@@ -142,7 +141,7 @@ class Compiled:
             stack.enter_context(patch.object(GraphLowering, "save_output_code", lambda c: self._latest.code.append(c)))
             if decomposition:
                 exec(_SWAP, scope := dict[str, Any]())
-                stack.enter_context(scope["decomposing"](overload(op), decomposition))
+                stack.enter_context(scope["decomposing"](find_op(f"aten.{op}"), decomposition))
             yield
 
 

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ _MOVES_DATA = re.compile(
 
 class Ops(NamedTuple):
     names: set[str]
-    outermost: Callable[[], Iterator[str]]  # in order. Finding them is slow, and seldom needed.
+    outermost: list[str]  # those that no other op called, in order
 
     def kernels(self) -> tuple[str, ...]:
         """The native resize kernels. Pooling to one pixel has `mean` as its kernel."""
@@ -32,7 +32,7 @@ class Ops(NamedTuple):
         return len(work) == 1 and work[0] in self.kernels()
 
     def _work(self) -> list[str]:
-        return [name for name in self.outermost() if not _MOVES_DATA.fullmatch(name.lstrip("_"))]
+        return [name for name in self.outermost if not _MOVES_DATA.fullmatch(name.lstrip("_"))]
 
 
 @cache
@@ -58,18 +58,17 @@ def profile(function: Callable[..., T], *arguments: Any) -> tuple[T, Ops]:
         value = function(*arguments)
     finally:
         threads = autograd._disable_profiler_legacy()
-
-    def outermost() -> Iterator[str]:
-        for thread in threads:
-            within = [False]  # for each open range: whether it is an op, or inside one
-            for event in thread:
-                if event.kind() == "push":
-                    is_op = event.name().startswith("aten::")
-                    if is_op and not within[-1]:
-                        yield event.name().removeprefix("aten::")
-                    within.append(within[-1] or is_op)
-                elif event.kind() == "pop" and len(within) > 1:
-                    within.pop()
-
-    names = {event.name() for thread in threads for event in thread}
-    return value, Ops({name.removeprefix("aten::") for name in names if name.startswith("aten::")}, outermost)
+    ops = Ops(set(), [])
+    for thread in threads:
+        in_op = [False]  # for each open range: whether it is an op, or inside one
+        for event in thread:
+            if (kind := event.kind()) == "push":
+                namespace, _, name = event.name().partition("::")
+                if namespace == "aten":
+                    ops.names.add(name)
+                    if not in_op[-1]:
+                        ops.outermost.append(name)
+                in_op.append(in_op[-1] or namespace == "aten")
+            elif kind == "pop" and len(in_op) > 1:
+                in_op.pop()
+    return value, ops

@@ -1,6 +1,7 @@
 """Which ATen op an `interpolate` call reaches, and where its decomposition lives."""
 
 import inspect
+import operator
 from typing import Any, NamedTuple
 
 import torch
@@ -24,9 +25,9 @@ def op_name(mode: str, axes: int, antialias: bool) -> str:
     return f"_upsample_{mode.replace('-', '_')}{axes}d.vec" if "-" in mode else f"upsample_{mode}{axes}d.vec"
 
 
-def overload(name: str) -> Any:
-    packet, variant = name.split(".")
-    return getattr(getattr(torch.ops.aten, packet), variant)
+def find_op(name: str) -> Any:
+    """By a name such as "aten.add.Tensor"."""
+    return operator.attrgetter(name)(torch.ops)
 
 
 def path_from_torch(value: Any) -> str | None:
@@ -55,7 +56,7 @@ class Installed(NamedTuple):
 def find_decomposition(name: str) -> Installed | None:
     from torch._decomp import decomposition_table
 
-    op = overload(name)
+    op = find_op(f"aten.{name}")
     if op in decomposition_table:
         lookup = f"decomposition = decomposition_table[torch.ops.aten.{name}]"
         return Installed(decomposition_table[op], f"from torch._decomp import decomposition_table\n\n{lookup}")

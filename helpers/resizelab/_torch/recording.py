@@ -7,9 +7,10 @@ a new version, so that the old values stay.
 import inspect
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import torch
@@ -24,7 +25,7 @@ LITERAL = "aten.lift_fresh.default"  # how torch.tensor(...) shows
 
 
 class Value:
-    """No tuple, so that it stays one leaf among an op's arguments."""
+    """A tensor, as a window on a store. It is not a NamedTuple, which `pytree` would take apart."""
 
     def __init__(self, store: int, x: torch.Tensor) -> None:
         self.store, self.dtype, self.shape = store, x.dtype, tuple(x.shape)
@@ -44,14 +45,11 @@ class Place(NamedTuple):
 class Op(NamedTuple):
     name: str  # as in "aten.add.Tensor"
     arguments: dict[str, Any]  # by name, with a Value for each tensor
+    inputs: list[Value]  # those Values
     outputs: list[Value]
     variables: list[str]  # the name that each output was first given
     made: dict[int, int | None]  # each store that it makes, and the one that it replaces
     place: Place
-
-    @property
-    def inputs(self) -> list[Value]:
-        return values_in(self.arguments)
 
 
 class Trace(NamedTuple):
@@ -74,19 +72,13 @@ def map_values(function: Callable[[Value], Any], tree: Any) -> Any:
     return pytree.tree_map_only(Value, function, tree)
 
 
-def find_op(name: str) -> Any:
-    namespace, packet, variant = name.split(".")
-    return getattr(getattr(getattr(torch.ops, namespace), packet), variant)
-
-
 def parameters_of(op: Any) -> list[str]:
     return [argument.name for argument in op._schema.arguments]
 
 
 def call_op(op: Any, arguments: dict[str, Any]) -> list[torch.Tensor]:
-    positional = [a.name for a in op._schema.arguments if not a.kwarg_only and a.name in arguments]
-    keywords = {name: value for name, value in arguments.items() if name not in positional}
-    return _tensors_in(op(*map(arguments.__getitem__, positional), **keywords))
+    """Every argument of an op may be given by name."""
+    return _tensors_in(op(**arguments))
 
 
 def _tensors_in(tree: Any) -> list[torch.Tensor]:
@@ -107,10 +99,6 @@ def record(function: Callable[[torch.Tensor], Any], x: torch.Tensor, megabytes: 
     return Trace(recorder.ops, recorder.stores, first, recorder.value(output))
 
 
-def _flat(x: torch.Tensor) -> torch.Tensor:
-    return torch.empty(0, dtype=x.dtype, device=x.device).set_(x.untyped_storage())
-
-
 def _is_source(frame: FrameType) -> bool:
     file, name = frame.f_code.co_filename, frame.f_code.co_qualname
     if file == _DECOMPOSITIONS:
@@ -125,21 +113,22 @@ class _Recorder(TorchDispatchMode):
         self.stores: list[torch.Tensor] = []
         self._most_megabytes, self._megabytes = megabytes, 0.0
         self._latest: dict[int, int] = {}  # the store that each live storage holds now
-        self._unnamed: dict[int, tuple[torch.Tensor, Op, int]] = {}
+        self._unnamed: dict[int, tuple[Any, ...]] = {}  # by id: a tensor, its op's `variables`, and its place there
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # nothing is compiled here, and the guard against that takes a third of a second to load
 
     def _add(self, x: torch.Tensor) -> int:
-        self._megabytes += x.untyped_storage().nbytes() / 1e6
+        storage = x.untyped_storage()
+        self._megabytes += storage.nbytes() / 1e6
         if self._megabytes > self._most_megabytes:
             raise MemoryError(
                 f"Its tensors take over {self._most_megabytes:g} MB. Use a smaller case, such as one from shrink, "
                 "or raise resizelab.limits.steps_megabytes."
             )
-        self._latest[x.untyped_storage()._cdata] = len(self.stores)
-        self.stores.append(_flat(x))
+        self._latest[storage._cdata] = len(self.stores)
+        self.stores.append(x.new_empty(0).set_(storage))
         return len(self.stores) - 1
 
     def value(self, x: torch.Tensor) -> Value:
@@ -166,20 +155,10 @@ class _Recorder(TorchDispatchMode):
         known, tensors = len(self.stores), _tensors_in(result)
         outputs = [self.value(x) for x in tensors]
         made |= dict.fromkeys(range(known, len(self.stores)))
-        self.ops.append(Op(str(op), arguments, outputs, [""] * len(outputs), made, self._place()))
-        self._unnamed |= {id(x): (x, self.ops[-1], k) for k, x in enumerate(tensors)}
+        variables = [""] * len(outputs)
+        self.ops.append(Op(str(op), arguments, values_in(arguments), outputs, variables, made, _place()))
+        self._unnamed |= {id(x): (x, variables, k) for k, x in enumerate(tensors)}
         return result
-
-    def _place(self) -> Place:
-        frame: Any = sys._getframe(1)
-        while not _is_source(frame):
-            if frame.f_code.co_name in _CASTING and frame.f_code.co_filename == _DECOMPOSITIONS:
-                return _decorator_of(frame)
-            frame = frame.f_back
-        code, line = frame.f_code, frame.f_lineno
-        source = linecache.getline(code.co_filename, line)
-        names = [name for name in code.co_qualname.split(".") if not name.startswith("<")]
-        return Place(file_name(code.co_filename), names[-1] if names else code.co_name, line, source.strip())
 
     def watch_frame(self, frame: FrameType, event: str, _: Any) -> Any:
         """After each line, give every new tensor the name of the variable that now holds it."""
@@ -189,8 +168,8 @@ class _Recorder(TorchDispatchMode):
             items = enumerate(held) if isinstance(held, list | tuple) else [(None, held)]
             for index, item in items:
                 if id(item) in self._unnamed and name.isidentifier():
-                    _, op, k = self._unnamed.pop(id(item))
-                    op.variables[k] = op.variables[k] or (name if index is None else f"{name}[{index}]")
+                    _, variables, k = self._unnamed.pop(id(item))
+                    variables[k] = variables[k] or (name if index is None else f"{name}[{index}]")
         return self.watch_frame
 
 
@@ -199,13 +178,27 @@ def file_name(path: str) -> str:
     return "a cell" if "ipykernel" in path else os.path.basename(path)
 
 
+def _place() -> Place:
+    """The line that asked for the op that is running."""
+    frame: Any = sys._getframe()
+    while not _is_source(frame):
+        if frame.f_code.co_name in _CASTING and frame.f_code.co_filename == _DECOMPOSITIONS:
+            return _decorator_of(frame)
+        frame = frame.f_back
+    code, line = frame.f_code, frame.f_lineno
+    names = [name for name in code.co_qualname.split(".") if not name.startswith("<")]  # no <listcomp> or <lambda>
+    return _place_in(code, names[-1] if names else code.co_name, line)
+
+
+def _place_in(code: CodeType, function: str, line: int) -> Place:
+    return Place(file_name(code.co_filename), function, line, linecache.getline(code.co_filename, line).strip())
+
+
 def _decorator_of(frame: Any) -> Place:
     """A cast belongs to the line of the decorator that asked for it."""
     while frame.f_code.co_name != "inner" or "f" not in frame.f_locals:
         frame = frame.f_back
     code = inspect.unwrap(frame.f_locals["f"]).__code__
-    lines = linecache.getlines(code.co_filename)
-    line = code.co_firstlineno
-    while line < len(lines) and "cast" not in lines[line - 1] and not lines[line - 1].lstrip().startswith("def "):
-        line += 1
-    return Place(file_name(code.co_filename), code.co_name, line, lines[line - 1].strip())
+    lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
+    below = next((k for k, text in enumerate(lines) if re.search(r"cast|^\s*def ", text)), 0)
+    return _place_in(code, code.co_name, code.co_firstlineno + below)

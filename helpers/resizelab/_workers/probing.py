@@ -29,7 +29,7 @@ def responses(
             for probe in probes:
                 call.restart_clock()
                 values = torch.from_numpy(probe).to(x.dtype)
-                given = exact_copy(x) if of == "grad" else _holding(like, values.expand(x.shape))
+                given = exact_copy(x) if of == "grad" else filled_like(like, values)
                 y, _ = as_output(resize(given.requires_grad_(case.requires_grad)), output_shape(case))
                 if of == "grad":
                     (y,) = torch.autograd.grad(y, given, values.to(y.device, y.dtype).expand(y.shape).contiguous())
@@ -37,9 +37,3 @@ def responses(
     except Exception as error:
         outputs.append(errors.classify(error)[1])
     return outputs
-
-
-def _holding(like: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    """Strides that overlap cannot hold every input, so they are given up."""
-    overlaps = span(like.shape, like.stride()) < like.numel() or 0 in like.stride()
-    return exact_copy(values.contiguous(), device=str(like.device)) if overlaps else filled_like(like, values)

@@ -29,7 +29,7 @@ def split_error(trace: Trace) -> Parts:
         start = end - len(list(group))
         changed: set[int] = set()
         for k in range(start, len(ops)):
-            if k < end or any(store in changed for store in replay.reads[id(ops[k])]):
+            if k < end or any(value.store in changed for value in ops[k].inputs):
                 changed |= replay.redo(ops[k])
         if trace.output.store in changed:
             after = replay.read(trace.output)
@@ -52,7 +52,6 @@ def _from_outside(exact: Exact) -> str:
 class _Replay:
     def __init__(self, trace: Trace) -> None:
         self.trace, self.exact, self.obstacle = trace, Exact(trace), ""
-        self.reads = {id(op): {value.store for value in op.inputs} for op in trace.ops}
         self._stores: dict[int, torch.Tensor] = {}
 
     def _store(self, store: int) -> torch.Tensor:

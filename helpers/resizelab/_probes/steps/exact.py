@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from ..._math.recipe import simplest_between
-from ..._torch.recording import LITERAL, Op, Trace, Value, call_op, find_op, map_values, parameters_of, values_in
+from ..._torch.ops import find_op
+from ..._torch.recording import LITERAL, Op, Trace, Value, call_op, map_values, parameters_of, values_in
 
 Read = Callable[[Value], torch.Tensor]
 INDEX_PARAMETERS = ("index", "indices")
@@ -38,11 +39,34 @@ def _snapped(x: torch.Tensor) -> torch.Tensor:
     return torch.where((x - half).abs() <= _SNAP * (x.abs() + 1), half, x)
 
 
-def _as_index(x: torch.Tensor) -> torch.Tensor:
-    return x if x.dtype == torch.bool else _snapped(x).floor().long()
+def redo(op: Op, read: Read) -> list[torch.Tensor]:
+    """The op itself, in float64 on the CPU, on the inputs that `read` gives."""
+
+    def as_index(value: Value) -> torch.Tensor:
+        x = read(value)
+        return x if x.dtype == torch.bool else _snapped(x).floor().long()
+
+    function, kind = find_op(op.name), kind_of(op)
+    is_bitwise = kind.startswith("bitwise") or kind in ("and", "or", "xor")
+    arguments = {
+        name: map_values(as_index if is_bitwise or name in INDEX_PARAMETERS else read, item)
+        for name, item in op.arguments.items()
+    }
+    if "dtype" in parameters_of(function) and op.outputs[0].dtype != torch.bool:
+        arguments["dtype"] = torch.float64
+    if "device" in parameters_of(function):
+        arguments["device"] = torch.device("cpu")
+    if kind == "round":  # to decimals, which is a rounding like any other
+        arguments["decimals"] = 15
+    for name in ("self", "out"):  # the op may write to it
+        if op.made.get(op.outputs[0].store) is not None and isinstance(arguments.get(name), torch.Tensor):
+            arguments[name] = arguments[name].clone()
+    return call_op(function, arguments)
 
 
 class Exact:
+    """Tells the ops of one trace that only round from those that are logic, and leaves the rounding out."""
+
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.maker = {store: op for op in trace.ops for store in op.made}
@@ -71,7 +95,8 @@ class Exact:
 
     def _find_pixel_pickers(self) -> set[int]:
         """The ops, by identity, whose whole part picks pixels, or is taken from a coordinate to leave a fraction."""
-        found, positions = set[int](), set[int]()  # the second has the stores that an index is worked out from
+        found = set[int]()
+        positions = set[int]()  # the stores that an index is worked out from
         subtracted = set[int]()  # the stores that are taken from a coordinate, and what they were cast from
         for op in reversed(self.trace.ops):
             kind, inputs = kind_of(op), [value.store for value in op.inputs]
@@ -93,8 +118,7 @@ class Exact:
         kind, given = kind_of(op), op.arguments
         if op.name == LITERAL:
             return [_meant(self.trace.tensor(given["self"]))]
-        function = find_op(op.name)
-        if "empty" in kind or torch.Tag.nondeterministic_seeded in function.tags:
+        if "empty" in kind or torch.Tag.nondeterministic_seeded in find_op(op.name).tags:
             return None
 
         def operand(item: Any) -> Any:
@@ -111,27 +135,7 @@ class Exact:
             return [operand(given["self"]) * 2.0 ** operand(given["other"])]
         if self._only_saturates(op):
             return [read(given["self"])]
-        return call_op(function, self.arguments(op, function, read))
-
-    def arguments(self, op: Op, function: Any, read: Read) -> dict[str, Any]:
-        def as_index(value: Value) -> torch.Tensor:
-            return _as_index(read(value))
-
-        is_bitwise = kind_of(op).startswith("bitwise") or kind_of(op) in ("and", "or", "xor")
-        arguments = {
-            name: map_values(as_index if is_bitwise or name in INDEX_PARAMETERS else read, item)
-            for name, item in op.arguments.items()
-        }
-        if "dtype" in parameters_of(function) and op.outputs[0].dtype != torch.bool:
-            arguments["dtype"] = torch.float64
-        if "device" in parameters_of(function):
-            arguments["device"] = torch.device("cpu")
-        if kind_of(op) == "round":  # to decimals, which is a rounding like any other
-            arguments["decimals"] = 15
-        for name in ("self", "out"):  # the op may write to it
-            if op.made.get(op.outputs[0].store) is not None and isinstance(arguments.get(name), torch.Tensor):
-                arguments[name] = arguments[name].clone()
-        return arguments
+        return redo(op, read)
 
     def _half_added(self, numerator: Any, divisor: Any, is_shift: bool) -> Any:
         """The half that was added so that a floor rounds. It is part of the rounding, and no logic."""

@@ -4,16 +4,19 @@ import contextlib
 
 import torch
 
-from ..._torch.recording import LITERAL, Op, Trace, Value, call_op, find_op
-from .exact import INDEX_PARAMETERS, Exact, kind_of, widened
+from ..._torch.ops import find_op
+from ..._torch.recording import LITERAL, Op, Trace, Value
+from .exact import INDEX_PARAMETERS, kind_of, redo, widened
 
 _ELEMENTWISE = ("to_copy", "copy", "clone", "fill", "lshift", "rshift", "ilshift", "irshift", "floor_divide")
 _OVERWRITES = ("copy", "fill", "zero")
 
 
 class Feeding:
+    """Marks the output's pixel, then goes back through the ops and marks what each marked element was made from."""
+
     def __init__(self, trace: Trace, at: tuple[int, ...]) -> None:
-        self.trace, self._exact = trace, Exact(trace)
+        self.trace = trace
         self._marks: dict[int, torch.Tensor] = {}
         pixel = torch.zeros(trace.output.shape, dtype=torch.bool)
         pixel[at] = True
@@ -40,8 +43,8 @@ class Feeding:
 
     def _mark_broadcast(self, value: Value, mask: torch.Tensor) -> None:
         """For a value that was broadcast to the mask's shape."""
-        with contextlib.suppress(RuntimeError):  # it was not
-            self._mark(value, mask.int().sum_to_size(value.shape) > 0 if value.shape != mask.shape else mask)
+        with contextlib.suppress(RuntimeError):  # its shape cannot have been broadcast
+            self._mark(value, mask.int().sum_to_size(value.shape) > 0)
 
     def _trace_back(self, op: Op) -> None:
         masks = [self.of(value) for value in op.outputs]
@@ -54,12 +57,12 @@ class Feeding:
             return
         try:
             if kind_of(op) in _ELEMENTWISE or torch.Tag.pointwise in find_op(op.name).tags:
-                for value in op.inputs[kind_of(op) in _OVERWRITES :]:
+                for value in op.inputs[1:] if kind_of(op) in _OVERWRITES else op.inputs:
                     self._mark_broadcast(value, masks[0])
             else:
                 self._by_gradient(op, masks)
                 self._mark_indices(op, masks[0])
-        except Exception:  # then any element of its inputs may
+        except Exception:  # with no gradient to go by, any element of its inputs may feed it
             for value in op.inputs:
                 self._mark(value, torch.ones(value.shape, dtype=torch.bool))
 
@@ -74,8 +77,7 @@ class Feeding:
             return x
 
         with torch.inference_mode(False), torch.enable_grad():
-            function = find_op(op.name)
-            results = call_op(function, self._exact.arguments(op, function, read))
+            results = redo(op, read)
             totals = [result[mask].sum() for result, mask in zip(results, masks, strict=True) if result.requires_grad]
             gradients = torch.autograd.grad(totals, [x for _, x in leaves], allow_unused=True) if totals else ()
         for (value, _), gradient in zip(leaves, gradients, strict=False):

@@ -26,8 +26,6 @@ from .changes import Row, pairs
 if TYPE_CHECKING:
     import pandas as pd
 
-LOGIC = "logic"
-
 
 class Share(NamedTuple):
     """One row of a budget."""
@@ -70,8 +68,10 @@ class Steps:
     def __init__(self, trace: Trace, output: torch.Tensor, problem: Problem) -> None:
         self.trace, self._output, self._problem = trace, output, problem
         self._parts: Parts | None = None
-        outputs = ((op, value, name) for op in trace.ops for value, name in zip(op.outputs, op.variables, strict=True))
-        self.rows = [Row(number, *output) for number, output in enumerate(outputs)]
+        self.rows: list[Row] = []
+        for op in trace.ops:
+            for value, variable in zip(op.outputs, op.variables, strict=True):
+                self.rows.append(Row(len(self.rows), op, value, variable))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -118,7 +118,7 @@ class Steps:
             obstacle = "the value is not finite"
         elif self._output.dtype == torch.float64 and 0 < abs(rest) <= self._problem.bound[at]:
             obstacle = obstacle or "rounding in float64, which there is no wider type to split"
-        remainder = {LOGIC: 0.0, f"not accounted for: {obstacle}": rest} if obstacle else {LOGIC: rest}
+        remainder = {"logic": 0.0, f"not accounted for: {obstacle}": rest} if obstacle else {"logic": rest}
         whole = total or math.inf
         rows = [Share(place.source, error, error / whole, place) for place, error in lines.items()]
         rows += [Share(source, error, error / whole) for source, error in remainder.items()]
@@ -137,7 +137,10 @@ class Steps:
         import pandas as pd
 
         at = self.element(at)
-        rows = [(*row[:3], row.place and row.place.function, row.place and row.place.line) for row in self.shares(at)]
+        rows = [
+            (source, error, share, place and place.function, place and place.line)
+            for source, error, share, place in self.shares(at)
+        ]
         table = pd.DataFrame(rows, columns=["source", "error", "share", "function", "line"]).astype({"line": "Int64"})
         table.attrs["at"] = at
         return table
@@ -150,10 +153,8 @@ class Steps:
                 continue
             if ours.shape != theirs.shape:
                 yield row, ours.numel(), math.nan
-            elif ours.numel() and not (ours.dtype == theirs.dtype and ours.equal(theirs)):
-                apart = gap(to_numpy(ours.reshape(-1)), to_numpy(theirs.reshape(-1)))
-                if apart.unequal:
-                    yield row, apart.unequal, apart.max_abs
+            elif ours.numel() and (apart := gap(to_numpy(ours.flatten()), to_numpy(theirs.flatten()))).unequal:
+                yield row, apart.unequal, apart.max_abs
 
     def changes(self, other: "Steps") -> "pd.DataFrame":
         """The steps whose values differ from those of `other`, in order. They are matched like the lines of a diff."""
