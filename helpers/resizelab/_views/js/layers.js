@@ -36,9 +36,9 @@ export function paintLayer(context, viewer, frame, name, isHeat, span = [0, fram
 }
 
 // Its side is a share of a pixel's, but it is never too small to see.
-function markSquare(context, { toX, toY }, [y, x], share, ink) {
+function markSquare(context, { toX, toY }, [y, x], share, ink, isRound) {
   const [width, height] = [toX(1) - toX(0), toY(1) - toY(0)].map((side) => Math.max(4, share * side));
-  outline(context, () => context.rect(toX(x + 0.5) - width / 2, toY(y + 0.5) - height / 2, width, height), ink, ink && 2);
+  outline(context, () => context.roundRect(toX(x + 0.5) - width / 2, toY(y + 0.5) - height / 2, width, height, isRound ? width : 0), ink, ink && 2);
 }
 
 // The inspected pixel's source coordinate, and any measured taps beside the definition's. Their areas are their weights.
@@ -47,7 +47,7 @@ function markSources(context, { pinned, scene, inspected }, frame) {
   markSquare(context, frame, pinned.map((i, k) => grid[k][0] + i * grid[k][1]), 0);
   for (const [y, x, measured, defined] of inspected?.measured?.taps ?? []) {
     if (defined) markSquare(context, frame, [y, x], Math.sqrt(Math.min(1, Math.abs(defined))), "#0072b2");
-    if (measured) markSquare(context, frame, [y, x], 0.9 * Math.sqrt(Math.min(1, Math.abs(measured))), "#d55e00");
+    if (measured) markSquare(context, frame, [y, x], Math.sqrt(Math.min(1, Math.abs(measured))), "#d55e00", true);
   }
 }
 

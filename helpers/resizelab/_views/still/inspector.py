@@ -65,9 +65,9 @@ def measured_taps(result: Comparison, name: str, index: Index) -> Inspection:
         taps = weights.taps(result, name, index).values.tolist()
     except ValueError as reason:
         return Inspection(title=title, lines=[str(reason)])
-    taps.sort(key=lambda tap: -round(abs(tap[1] - tap[2]), 4))
+    taps.sort(key=lambda tap: -round(abs(tap[1] - tap[2]), 4))  # those that agree stay in the order of their indices
     rows = [[str(list(at)), f"{measured:.5g}", f"{defined:.5g}"] for at, measured, defined in taps[:_LISTED]]
-    key = "On the input, orange squares are measured weights and blue ones are defined. A larger square weighs more."
+    key = "On the input, an orange circle is a measured weight, and a blue square a defined one. Larger is heavier."
     listed = f"Of {len(taps)} taps, these differ most." if len(taps) > _LISTED else ""
     return Inspection(
         title=title,

@@ -19,6 +19,7 @@ from .selection import Index, Selection, zyx
 from .states import TONES
 
 INPUT = ""  # the input's name among the panels, which no runner can have
+_WHITES = {"bool": [1], "uint8": [255], "uint16": [65535], "float": [1, 255]}
 Ranges = tuple[tuple[float, float], ...]
 """The values shown as black and as white: as a rule, and when the picture is stretched."""
 
@@ -200,7 +201,10 @@ def extremes(x: np.ndarray) -> tuple[float, float]:
 
 def value_ranges(dtype: str, low: float, high: float) -> Ranges:
     """For values from `low` to `high`: the type's natural range if they fit it, and their own."""
-    own = (low, high) if low < high else (min(low, 0), max(high, 0) if low else 1)
-    whites = {"bool": [1], "uint8": [255], "uint16": [65535]}.get(dtype, [1, 255] if "float" in dtype else [])
-    natural = [(0, white) for white in whites if low >= 0 and high <= white]
-    return [*natural, own][0], own
+    own = (low, high)
+    if low == high:  # a flat picture runs from zero to its value
+        own = (min(low, 0), max(low, 0)) if low else (0, 1)
+    for white in _WHITES.get("float" if "float" in dtype else dtype, ()):
+        if low >= 0 and high <= white:
+            return (0, white), own
+    return own, own
