@@ -219,9 +219,7 @@ def test_a_result_within_its_bound_is_not_asked_again():
     assert len(calls) == 1
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(12), pytest.param(range(12, 150), marks=pytest.mark.slow)], ids=["few", "more"]
-)
+@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 150), marks=pytest.mark.slow)], ids=["few", "more"])
 def test_a_sample_of_the_fuzz_on_users_code(seeds):
     planted_runs = list(map(planted_run, seeds))
     assert report(planted_runs, list(map(correct_run, seeds)))

@@ -10,9 +10,10 @@ from resizelab import teach
 from resizelab._cli import _parser
 
 ROOT = Path(__file__).parents[1]
+README = pytest.param(ROOT / "README.md", marks=pytest.mark.slow)  # it runs Inductor
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_examples_and_links(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for field in ("megapixels", "elements", "axis"):  # restored afterwards

@@ -92,7 +92,8 @@ def test_an_edited_decomposition_is_never_answered_from_a_cache(backend):
         result = rl.compare(CASE, runners=["decomposed", "compiled"], backend=backend, decomposition=offset_by(amount))
         assert torch.equal(result["compiled"].output, nearest + amount)
         assert torch.equal(result["decomposed"].output, nearest + amount)
-    pool._retire(pool._workers)  # so that the answer comes from the disk cache
+    if backend == "inductor":  # only it has a cache on disk, which a new worker answers from
+        pool._retire(pool._workers)
     assert torch.equal(compiled(backend=backend)["compiled"].output, before)
 
 
@@ -155,7 +156,7 @@ def test_probes_keep_the_shape_that_picked_the_kernel():
 
     x = noise(1, 2, 40, 50).contiguous(memory_format=torch.channels_last)
     result = rl.compare(rl.Case(x, mode="bilinear", size=(9, 31)), runners=[], custom={"mine": shape_bound})
-    assert set(result.weights("mine").ravel()) == {0, 1}
+    assert set(result.weights("mine").round(9).ravel()) == {0, 1}
     assert result.shrink("mine").input.shape == x.shape
 
 

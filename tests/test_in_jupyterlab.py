@@ -241,6 +241,7 @@ rl.explore(runners=['eager', 'pillow'])"""
     driver.leave(page)
 
 
+@pytest.mark.slow
 def test_an_edit_in_the_workbench_changes_the_verdict_and_shows_its_values(lab):
     case = "rl.Case(rl.pattern('noise', (40, 456)), mode='bilinear', size=(30, 270))"
     lab.write("bench.ipynb", f"import resizelab as rl\nbench = rl.workbench({case})\nbench")

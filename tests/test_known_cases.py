@@ -240,7 +240,8 @@ def test_awkward_inputs_get_a_true_answer_and_a_figure(x, mode):
             "defect",
             "unexplained",
         ), result.finding(name)
-    assert result.figure()._repr_png_().startswith(b"\x89PNG")
+    if mode == "bicubic":  # the drawing does not depend on the mode
+        assert result.figure()._repr_png_().startswith(b"\x89PNG")
 
 
 def test_a_fault_is_still_seen_beside_a_nan():
@@ -317,6 +318,7 @@ def test_investigation_b(corners, dtype, layout):
         assert finding.verdict in ("rounding", "identical") and 1e-3 < result.finding("eager").max_abs < 0.05
 
 
+@pytest.mark.slow
 def test_investigation_c():
     result = rl.compare(preset("C"))
     assert result["compiled"].ran == "generated"

@@ -11,10 +11,13 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
+from resizelab._case.case import unchecked
 from resizelab._case.definition import axes_of, problem_of
 from resizelab._case.tensors import to_numpy, with_dtype
+from resizelab._probes import stages
+from resizelab._probes.comparing import make_judge
 from resizelab._views.live import controls
-from resizelab._workers import calls, environment, errors, pool
+from resizelab._workers import calls, environment, errors, pool, schedule
 from support import noise, python, wait_until
 
 CASE = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))
@@ -49,18 +52,22 @@ def test_cudas_half_precision_antialias_has_its_own_bound():
     assert beyond_the_cpus
 
 
-@pytest.mark.parametrize("scale, blamed", [(1, False), (1.5, True)])
-@pytest.mark.slow
-def test_the_ladder_blames_no_stage_for_atomic_adds(scale, blamed):
-    from resizelab._probes import stages
-    from resizelab._probes.comparing import make_judge
-
+@pytest.mark.parametrize(
+    "kernels, is_repeatable, scale, blamed",
+    [
+        (("one kernel",), True, 1, False),
+        (("one kernel",), True, 1.5, True),
+        ((), True, 1, True),
+        ((), False, 1, False),
+    ],
+)
+def test_the_ladder_blames_no_stage_for_atomic_adds(kernels, is_repeatable, scale, blamed, monkeypatch):
     result = rl.compare(CASE.replace(requires_grad=True), runners=["eager"])._comparison
-    first = result["eager"]
-    reordered = replace(first, name="next", grad=torch.nextafter(first.grad, first.grad + 1) * scale)
-    runners = [result.settings.runners["eager"], replace(result.settings.runners["eager"], name="next")]
-    judge = make_judge(result.case, result.settings.with_runners(runners))
-    assert stages._changes(judge, first, reordered) == (("gradient",) if blamed else ())
+    first, eager = replace(result["eager"], grad_kernels=kernels), result.settings.runners["eager"]
+    runs = {"eager": first, "next": replace(first, name="next", grad=first.grad.nextafter(first.grad + 1) * scale)}
+    monkeypatch.setattr(schedule, "run_again", lambda runner, _: runs[runner.name if is_repeatable else "eager"])
+    judge = make_judge(result.case, result.settings.with_runners([eager, replace(eager, name="next")]))
+    assert stages._changes(judge, *runs.values()) == (("gradient",) if blamed else ())
 
 
 def test_a_device_fault_is_that_runs_status_and_its_process_is_not_reused():
@@ -109,8 +116,6 @@ def test_mps_is_offered_waited_for_and_never_sent_float64(monkeypatch):
     monkeypatch.setattr(torch.accelerator, "device_count", lambda: 1)
     monkeypatch.setattr(torch.accelerator, "synchronize", waited.append)
     assert controls._devices() == ["cpu", "mps:0"]
-    from resizelab._case.case import unchecked
-
     calls.Call(None, unchecked(CASE, input=CASE.input.to("meta"))).synchronise()
     assert waited == [torch.device("meta")]
 

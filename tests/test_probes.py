@@ -13,15 +13,15 @@ import resizelab as rl
 from support import QUICK, after, noise, one_pixel, planted, ramp
 
 
-@pytest.mark.parametrize("axis", [-1, 2])
 @pytest.mark.parametrize("dtype, atol", [(torch.float32, 1e-4), (torch.uint8, 0.008), (torch.bfloat16, 0.01)])
-def test_measured_weights_are_the_runners(axis, dtype, atol):
+def test_measured_weights_are_the_runners(dtype, atol):
     case = rl.Case(noise(1, 2, 9, 150, dtype=dtype), mode="bicubic", size=(14, 67))
     result = rl.compare(case, runners=["eager"], custom={"mine": planted(a=-0.5)})
-    exact = result.weights("reference", axis)
-    assert exact.shape == (case.output_size[axis % 4 - 2], case.input.shape[axis]) and exact.min() < -0.1
-    np.testing.assert_allclose(result.weights("eager", axis), exact, atol=atol)
-    assert np.abs(result.weights("mine", axis) - exact).max() > 0.03
+    for axis in (-1, 2):
+        exact = result.weights("reference", axis)
+        assert exact.shape == (case.output_size[axis % 4 - 2], case.input.shape[axis]) and exact.min() < -0.1
+        np.testing.assert_allclose(result.weights("eager", axis), exact, atol=atol)
+        assert np.abs(result.weights("mine", axis) - exact).max() > 0.03
 
 
 def test_weights_far_from_where_they_belong():
@@ -144,7 +144,9 @@ def make_executor(kind):
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
-@pytest.mark.parametrize("kind", ["local", "threads", "fork", "spawn", "dask"])
+@pytest.mark.parametrize(
+    "kind", ["local", "threads", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("fork", "spawn", "dask"))]
+)
 def test_a_sweep_on_any_executor_loses_one_row_to_a_crash(kind):
     def fragile(x, **keywords):
         return os.abort() if x.shape[-1] == 4 else F.interpolate(x, **keywords) + 9 * (x.shape[-1] == 6)

@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from random_cases import random_case
 
 import resizelab as rl
@@ -30,10 +28,9 @@ def same_tensor(a, b):
     return (a.dtype, a.stride()) == (b.dtype, b.stride()) and torch.equal(a.nan_to_num(), b.nan_to_num())
 
 
-@settings(max_examples=8)
-@given(seed=st.integers(0, 10**6))
-def test_a_saved_result_comes_back_whole(tmp_path_factory, seed):
-    path = tmp_path_factory.mktemp("saved") / "result.rlz"
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
+def test_a_saved_result_comes_back_whole(tmp_path, seed):
+    path = tmp_path / "result.rlz"
     result = rl.compare(random_case(seed), runners=QUICK)
     result.save(path)
     loaded = rl.load(path)

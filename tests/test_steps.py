@@ -176,6 +176,13 @@ def test_the_costliest_pass_of_a_line_in_a_loop(coarse):
     assert steps.table["dtype"][row - 1] == "float16"
 
 
+def test_the_workbench_shows_shares_that_add_up():
+    bench = rl.workbench(preset("C").replace(input=noise(1, 1, 345, 456)))
+    bench.wait()
+    shares = [float(row["share"].removesuffix("%")) for row in bench._view.report["budget"]]
+    assert len(shares) > 1 and sum(shares) == pytest.approx(100, abs=0.05 * len(shares)) and shares[0] % 1
+
+
 def test_nearest_names_the_line_that_crossed_a_pixel():
     def nearest(x, size, mode):
         centres = torch.arange(size, dtype=torch.float64) * x.shape[-1] / size
