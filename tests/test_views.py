@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 
+import in_process
 import numpy as np
 import pytest
 import torch
@@ -14,6 +15,7 @@ from resizelab import teach
 from resizelab._judge.wording import duration
 from resizelab._views.live.viewer import Viewer
 from resizelab._views.still import drawings, heat, inspector, markup, pixels
+from resizelab._views.still.figure import draw_view
 from resizelab._views.still.scene import ResultView
 from resizelab._views.still.selection import Selection
 from support import QUICK, after, noise, one_pixel, planted, wait_until
@@ -23,6 +25,11 @@ CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 
 def view_of(result, **selection):
     return ResultView(result._comparison, Selection(**selection))
+
+
+def here(function, case):
+    """With this function as "mine", and no workers."""
+    return rl.Result(in_process.compare(function, case))
 
 
 def panels(result, **selection):
@@ -53,7 +60,7 @@ def test_one_bad_pixel_and_one_nan_survive_pooling_and_zoom_is_exact():
 
 
 def test_the_border_can_be_left_out():
-    result = rl.compare(CASE.replace(size=(31, 45)), runners=[], custom={"mine": planted(border="zero")})
+    result = here(planted(border="zero"), CASE.replace(size=(31, 45)))
     whole, inner = panels(result)["mine"], panels(result, interior=True)["mine"]
     assert whole.beyond > 10 and inner.within < 1e-4 and not inner.count and inner.verdict == "defect"
 
@@ -139,6 +146,16 @@ def test_the_inspector_gives_the_remainder_and_the_total_of_many_taps():
     assert 0 < shown < total / 2
 
 
+def test_a_figure_rings_the_worst_pixel_and_labels_a_few():
+    result = here(one_pixel((0, 1, 201, 53), 9), CASE.replace(size=(300, 300)))
+    heatmap = result.figure().axes[3]
+    image = heatmap.images[0].get_array()[..., :3].astype(int)
+    ((x, y),) = heatmap.lines[0].get_xydata().astype(int)
+    assert is_coloured(image)[y, x] and is_coloured(image).sum() == 9
+    close_up = draw_view(view_of(result, box=(200, 203, 51, 54))).axes[3]
+    assert [text.xy for text in close_up.texts if text.get_text() == "9"] == [(2, 1)]
+
+
 def test_the_words_around_the_panels():
     grey = rl.compare(
         CASE.replace(input=noise(1, 1, 20, 28)), runners=["decomposed"], custom={"mine": planted(legacy=True)}
@@ -150,7 +167,7 @@ def test_the_words_around_the_panels():
     assert (duration(1.7), duration(0.0123)) == ("1.7 s", "12.3 ms")
     saturating = after(lambda y: y.round().clamp(0, 255).byte())
     case = rl.Case(rl.pattern("edge", (20, 28)).byte(), mode="bicubic", size=50)
-    panel = panels(rl.compare(case, runners=[], custom={"mine": lambda x, **k: saturating(x.float(), **k)}))["mine"]
+    panel = panels(here(lambda x, **k: saturating(x.float(), **k), case))["mine"]
     assert panel.tone == "good" and panel.within > 10 and panel.max.endswith("(saturation)")
 
 

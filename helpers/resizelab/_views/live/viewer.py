@@ -37,7 +37,7 @@ class Viewer(Polled):
         self.picture = Picture(self._png, wait, lambda: self._view and page.page_data(self._view))
         self.selection = Selection()  # as asked for: the view's may differ while runs are still to come
         self._view: Any = None
-        self._asked: Any = None
+        self._asked: Any = None  # whose taps were last measured, and where
         self._job = Job(lambda error: self.update(message=str(error)))
         self._cells, self._open_steps = _USUAL_CELLS, open_steps
 
@@ -87,8 +87,10 @@ class Viewer(Polled):
         found, result = inspector.inspect(self._view, y, x), self._view.subject
         if name not in found["measurable"]:
             return found
-        if self._asked != (asked := (result.judge, name, found["index"])):
-            self._asked, self._job = asked, self._job.successor()
+        asked = result.judge, name, found["index"]
+        if asked != self._asked:
+            self._asked = asked
+            self._job = self._job.successor()
             self._taps = self._job.submit(_measure, self._job, result, name, found["index"])
         found["measured"] = self._taps.result() if self._taps.done() else {"title": "Measuring…", "pending": True}
         return found

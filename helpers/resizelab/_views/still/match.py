@@ -30,7 +30,8 @@ class MatchView(View):
             as_stored = np.where(np.isnan(errors), problem.expected, output - errors)  # saturated, if theirs is
             self.arrays = {"the match" if match.found else "the closest resize": as_stored} | self.arrays
         ranges = self.ranges_for(output)
-        base, *others = panels = [Panel(name, ran=shape_text(self.shape[2:]), ranges=ranges) for name in self.arrays]
+        panels = [Panel(name, ran=shape_text(self.shape[2:]), ranges=ranges) for name in self.arrays]
+        base, *others = panels
         self.selection = selection._replace(against=base.name).within(self.shape)
         summary = "No resize comes close."
         for theirs in others:

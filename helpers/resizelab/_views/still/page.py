@@ -7,7 +7,6 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Iterable
 from typing import Any, TypedDict
 
 import numpy as np
@@ -19,7 +18,7 @@ from ..assets import asset
 from . import heat
 from .pixels import Window
 from .scene import ResultView
-from .selection import Box, Index, Selection, is_colour, zyx
+from .selection import Box, Selection, is_colour, zyx
 from .view import Scene, View
 
 PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds `page_data`
@@ -85,47 +84,50 @@ def _variant(view: View, first: Scene, where: Any) -> Variant:
     return Variant(against=view.selection.against, interior=view.selection.interior, scene=changes, beyond=beyond)
 
 
+def _exact_box(view: View) -> Box:
+    """As much of the selected slice as a page has room for, around the worst pixel."""
+    _, height, width = zyx(view.shape, 1)
+    room = _ELEMENTS // (view.shape[1] if view.selection.channel < 0 else 1)
+    if height * width > room:
+        room //= 4  # the overviews take the rest
+    rows = min(height, max(math.isqrt(room), room // width))
+    _, y, x = zyx(view.scene["worst"] or ())
+    return *_around(y, rows, height), *_around(x, room // rows, width)
+
+
 def _side(view: View) -> Side:
     shape, is_whole = view.shape, math.prod(view.shape) <= _ELEMENTS
     depth, height, width = zyx(shape, 1)
-    rows, columns, overviews = (0, height), (0, width), {}
+    held, overviews = (0, height, 0, width), {}
     where: Any = ...
-    slices: Iterable[Index] = ()
     if is_whole:
-        others = [view.select(against=name, interior=inner) for name in view.arrays for inner in (False, True)]
-        slices = itertools.product(range(shape[0]), range(-is_colour(shape), shape[1]), range(depth))
-    else:  # only the slice with the worst pixel, and if that is still too large, the part around it
-        view, others = view.at_worst().select(box=None), []
+        variants = [view.select(against=name, interior=inner) for name in view.arrays for inner in (False, True)]
+    else:
+        view = view.at_worst().select(box=None)
         note = "To stay small, this page draws only the slice with the worst pixel"
-        room = _ELEMENTS // (shape[1] if view.selection.channel < 0 else 1)
-        if height * width > room:
+        top, bottom, left, right = box = _exact_box(view)
+        if box != held:
             overviews = {scale: view.select(scale=scale).window(_OVERVIEW) for scale in heat.SCALES}
-            room //= 4  # the overviews take the rest
-            _, y, x = zyx(view.scene["worst"] or ())
-            count = min(height, max(math.isqrt(room), room // width))
-            rows, columns = _around(y, count, height), _around(x, room // count, width)
-            note += (
-                f", and has exact values only for rows {rows[0]} to {rows[1] - 1} and columns {columns[0]} to "
-                f"{columns[1] - 1}. Elsewhere it shows an overview"
-            )
+            note += f", and has exact values only for rows {top} to {bottom - 1} and columns {left} to {right - 1}"
+            note += ". Elsewhere it shows an overview"
         view.scene = view.scene | Scene(fixed=_SLICE, note=f"{note}. The verdicts cover everything.")
-        where = view.selection.where(len(shape), slice(*rows), slice(*columns))
+        held, variants = box, []
+        where = view.selection.where(len(shape), slice(top, bottom), slice(left, right))
+    slices = itertools.product(range(shape[0]), range(-is_colour(shape), shape[1]), range(depth))
     inputs = {
-        f"{n},{c},{z}": view.select(batch=n, channel=c, depth=z, input_box=None, stretch=False)
-        .of_input()
-        .window(_OVERVIEW)
-        for n, c, z in [view.selection[3:6], *itertools.islice(slices, _INPUT_SLICES)]
+        f"{n},{c},{z}": view.select(batch=n, channel=c, depth=z, input_box=None, stretch=False).of_input()
+        for n, c, z in [view.selection[3:6], *itertools.islice(slices, _INPUT_SLICES * is_whole)]
     }
     return Side(
         scene=view.scene,
         selection=view.selection._asdict(),
-        variants=[_variant(other, view.scene, where) for other in others or [view]],
+        variants=[_variant(other, view.scene, where) for other in variants or [view]],
         names=list(view.arrays),
         values=np.stack([x[where] for x in view.arrays.values()], -1, dtype=float) if view.arrays else None,
-        held=(*rows, *columns),
+        held=held,
         is_whole=is_whole,
         overviews=overviews,
-        inputs=inputs,
+        inputs={key: source.window(_OVERVIEW) for key, source in inputs.items()},
     )
 
 
@@ -164,12 +166,10 @@ def write(path: str | os.PathLike[str], title: str, body: str) -> None:
 
 
 def write_page(result: Comparison, path: str | os.PathLike[str]) -> None:
-    findings = [with_fix(result, *pair) for pair in result.against_reference()]
-    verdicts = "".join(
-        f"<p><b>{html.escape(f.a)}{', gradient' if f.of == 'grad' else ''}: {f.verdict}.</b> "
-        f"{html.escape(f.explanation)}</p>"
-        for f in findings
-    )
+    verdicts = ""
+    for name, base, of in result.against_reference():
+        finding, side = with_fix(result, name, base, of), ", gradient" if of == "grad" else ""
+        verdicts += f"<p><b>{html.escape(name)}{side}: {finding.verdict}.</b> {html.escape(finding.explanation)}</p>"
     view = ResultView(result, Selection())
     body = (
         f"{viewer_html(page_data(view))}<h2>Verdicts against the float64 reference</h2>{verdicts}"

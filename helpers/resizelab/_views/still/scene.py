@@ -95,7 +95,7 @@ class ResultView(View):
             panel.blank = f"Its shape is {shape_text(values.shape)}." if values.numel() else "It is empty."
             return panel
         panel.ranges = self.ranges
-        if run.ran == "recorded" or self.of == "grad":  # all gradients share the reference's
+        if run.ran == "recorded" or self.of == "grad":  # all gradients share the reference gradient's range
             panel.ranges = self.ranges_for(self.arrays[run.name if self.of == "output" else "reference"])
         if run is not self.base:
             self._add_errors(panel, run)
@@ -116,18 +116,20 @@ class ResultView(View):
             return
 
         finding = result.finding(run.name, base.name, of)
-        state, causes, panel.explanation = finding.verdict, ", ".join(finding.causes), finding.explanation
+        state, causes = finding.verdict, ", ".join(finding.causes)
+        panel.explanation = finding.explanation
         if state == "not-compared":
             state = state if run.status == "ok" else run.status
         else:
-            panel.explanation = f"{finding.explanation} {run.message}".strip()
+            panel.explanation += f" {run.message}".rstrip()
             if finding.blamed and base.name != "reference":
                 blame = "both wrong" if len(finding.blamed) == 2 else f"{finding.blamed[0]} is wrong"
                 causes = f"{blame}: {causes}" if causes else blame
         if of == "output" and "reference" not in (run.name, base.name) and (form := other_form(run, base)):
             causes = ", ".join(filter(None, [causes, f"another {' and '.join(form)}"]))
             state = "other form" if tone(state) in ("good", "neutral") else state
-        panel.state, panel.verdict, panel.causes, panel.tone = state, state, causes, tone(state, causes)
+        panel.state = panel.verdict = state
+        panel.causes, panel.tone = causes, tone(state, causes)
         # Two runs that agree can still both be wrong.
         grades = [self.judge.grade(side, of) for side in (run, base)]
         if finding.blamed and finding.worst or run.status == "error":
@@ -138,8 +140,9 @@ class ResultView(View):
     def _add_errors(self, panel: Panel, run: Run) -> None:
         apart = self.judge.gap(run, self.base, self.of)
         if apart and math.isfinite(apart.max_abs) and self.inner is None and self._is_within_bound(run):
-            peak = apart.worst  # the judge has been over the arrays already
-            panel.max, panel.within, panel.worst = number(apart.max_abs), apart.max_abs, peak if apart.unequal else None
+            panel.within, peak, unequal = apart  # the judge has been over the arrays already
+            panel.max = number(panel.within)
+            panel.worst = peak if unequal else None
         else:
             peak = self.measure(panel)
         if panel.worst and self.judge.saturation(run, self.base, self.of, peak) > max(panel.within, panel.beyond) / 2:

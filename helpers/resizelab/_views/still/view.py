@@ -109,7 +109,8 @@ class View(ABC):
 
     def select(self, **changes: Any) -> "View":
         """Under another selection. The scene is worked out again only for another baseline, side or border."""
-        selection, view = self.selection._replace(**changes), copy.copy(self)
+        selection = self.selection._replace(**changes)
+        view = copy.copy(self)
         view.selection = selection.within(self.shape)
         if selection[:3] != self.selection[:3]:
             view.build(selection)
@@ -190,6 +191,7 @@ class View(ABC):
 
 
 def _gravity(panel: Panel) -> tuple[Any, ...]:
+    """*Worst pixel* goes to the panel for which this is greatest."""
     return bool(panel.worst), panel.tone == "bad", panel.max == "NaN/inf", panel.beyond, panel.within
 
 
