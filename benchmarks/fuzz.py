@@ -3,16 +3,22 @@
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import fuzz_torch
+import fuzz_unnamed
 import fuzz_users
+import torch
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--planted", type=int, default=1500, help="runs with one or two planted faults")
-    parser.add_argument("--correct", type=int, default=1000, help="runs of correct resizes")
+    parser.add_argument("--planted", type=int, default=1200, help="runs with one or two planted faults")
+    parser.add_argument("--correct", type=int, default=600, help="runs of correct resizes")
+    parser.add_argument("--gradients", type=int, default=300, help="of each of those two, for gradients")
+    parser.add_argument("--dumps", type=int, default=300, help="of each of those two, for recorded outputs")
+    parser.add_argument("--unnamed", type=int, default=500, help="linear faults that have no name")
     parser.add_argument("--cases", type=int, default=2000, help="cases through every runner but the compiled one")
     parser.add_argument("--compiled", type=int, default=150, help="cases through Inductor")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -21,10 +27,17 @@ def main() -> bool:
     def seeds(count: int) -> range:
         return range(counts.first, counts.first + count)
 
-    with ProcessPoolExecutor(2, get_context("spawn")) as processes:
-        planted = list(processes.map(fuzz_users.planted_run, seeds(counts.planted)))
-        correct = list(processes.map(fuzz_users.correct_run, seeds(counts.correct)))
-    holds = [fuzz_users.report(planted, correct)]
+    holds = []
+    with ProcessPoolExecutor(2, get_context("spawn"), torch.set_num_threads, (1,)) as processes:
+        amounts = (counts.planted, counts.correct), (counts.gradients,) * 2, (counts.dumps,) * 2
+        for side, (faulty, sound) in zip(fuzz_users.SIDES, amounts, strict=True):
+            planted = list(processes.map(partial(fuzz_users.planted_run, side=side), seeds(faulty)))
+            correct = list(processes.map(partial(fuzz_users.correct_run, side=side), seeds(sound)))
+            if planted or correct:
+                print(f"\nUsers' code, judged by its {side}")
+                holds.append(fuzz_users.report(planted, correct, 0.95 if side == "output" else 0))
+        if counts.unnamed:
+            holds.append(fuzz_unnamed.report(list(processes.map(fuzz_unnamed.run, seeds(counts.unnamed)))))
     if counts.cases:
         holds.append(fuzz_torch.report(seeds(counts.cases), ["eager", "decomposed", "opencv", "pillow"]))
     if counts.compiled:

@@ -1,6 +1,7 @@
 """Lies in both directions, on users' code: seeded planted faults, and seeded correct resizes."""
 
 import random
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,20 +14,30 @@ import torch
 from resizes import SMOOTH, Planted
 
 import resizelab as rl
-from resizelab._case.case import DTYPES
+from resizelab._case.case import DTYPES, cotangent
 from resizelab._case.definition import problem_of
 
 PHOTO = rl.pattern("photo")
 PASSING = ("identical", "rounding", "inconclusive", "convention")
+SIDES = ("output", "gradient", "dump")
+_ALONE = {"", "shape"}  # faults that are never planted with another
+_PLACING = {"crop", "pad", "scale", "alignment"}  # a crop or a pad is also a scale and a shift, so it gets neither
+_OF_GRADIENTS = {"alignment", "scale", "border", "filter", "antialias", "gain", "flip", "crop", "channels", "batch"}
 
 
-def judge(function: Callable[..., Any], case: rl.Case) -> tuple[str, tuple[str, ...]]:
-    finding = in_process.compare(function, case, brief=True).finding("mine")
+def judge(function: Callable[..., Any], case: rl.Case, side: str = "output") -> tuple[str, tuple[str, ...]]:
+    comparison = in_process.compare(function, case, recorded=side == "dump", brief=True)
+    finding = comparison.finding("mine", of="grad" if side == "gradient" else "output")
     return finding.verdict, finding.causes
 
 
-def random_image(draw: random.Random, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
-    kind, (_, channels, *size) = draw.choice(["noise", "photo", "ramp", "mask"]), shape
+def random_image(draw: random.Random, shape: list[int], dtype: torch.dtype, kinds: tuple[str, ...]) -> torch.Tensor:
+    kind, (batch, channels, *size) = draw.choice(kinds), shape
+    if batch > 1:
+        return torch.cat([random_image(draw, [1, *shape[1:]], torch.uint8, kinds) for _ in range(batch)]).to(dtype)
+    if channels == 4:  # alpha is never faint, as a colour is divided by it
+        colours, alpha = (random_image(draw, [1, c, *size], torch.uint8, kinds) for c in (3, 1))
+        return torch.cat([colours, 128 + alpha // 2], 1).to(dtype)
     if kind == "noise" or kind != "ramp" and (len(size) != 2 or size[1] > 400):
         x = torch.from_numpy(np.random.RandomState(draw.randrange(2**31)).randint(0, 256, shape)).float()
     elif kind == "ramp":
@@ -42,7 +53,11 @@ def random_image(draw: random.Random, shape: list[int], dtype: torch.dtype) -> t
 
 
 def random_case(
-    draw: random.Random, modes: list[str], dtypes: tuple[str, ...] = DTYPES, plain: bool = False
+    draw: random.Random,
+    modes: list[str],
+    dtypes: tuple[str, ...] = DTYPES,
+    plain: bool = False,
+    kinds: tuple[str, ...] = ("noise", "photo", "ramp", "mask"),
 ) -> rl.Case:
     """Small or large, at a whole or a fractional step. A `plain` one has two axes, and no antialias."""
     mode, axes = draw.choice(modes), 2
@@ -59,7 +74,8 @@ def random_case(
         sizes = [m * factor for m in outputs] if outputs[0] < sizes[0] else sizes
     else:
         outputs = [max(3, round(n * draw.uniform(0.3, 2.2))) for n in sizes]
-    x = random_image(draw, [1, draw.choice([1, 3]), *sizes], getattr(torch, draw.choice(dtypes)))
+    planes = draw.choice([(1, 1), (1, 1), (1, 3), (1, 3), (1, 3), (2, 1), (2, 3), (1, 4)])
+    x = random_image(draw, [*planes, *sizes], getattr(torch, draw.choice(dtypes)), kinds)
     antialias = mode in ("bilinear", "bicubic") and not plain and draw.random() < 0.25
     corners = mode in SMOOTH and not antialias and draw.random() < 0.2
     return rl.Case(x, mode=mode, size=tuple(outputs), antialias=antialias, align_corners=corners or None)
@@ -72,6 +88,13 @@ def possible_faults(draw: random.Random, case: rl.Case) -> dict[str, dict[str, A
     gains = [{"factors": (round(draw.uniform(0.7, 0.97), 3),)}, {"offset": round(peak * draw.uniform(0.02, 0.1), 2)}]
     options: dict[str, list[dict[str, Any]]] = {"gain": gains, "flip": [{"flips": True}]}
     options[""] = [{"damage": damage} for damage in ("one pixel", "last line", "noise", "gamma")]
+    options |= {"crop": [{"margin": 1}, {"margin": 3}], "shape": [{"extra": 1}]}
+    if min(case.output_size) > 7:
+        options["pad"] = [{"margin": -1}, {"margin": -2}]
+    if len(x) > 1:
+        options["batch"] = [{"items": (1, 0)}, {"items": (0, 0)}]
+    if x.shape[1] == 4 and mode in SMOOTH:
+        options["alpha"] = [{"premultiplies": True}]
     if x.shape[1] == 3:
         options["channels"] = [{"reverses": True}]
         gains.append({"factors": (0.9, 1, 0.8)})
@@ -116,40 +139,62 @@ class Outcome(NamedTuple):
         return self.beyond and self.verdict in PASSING
 
 
-def plant(seed: int) -> tuple[rl.Case, dict[str, dict[str, Any]]]:
-    draw = random.Random(f"planted {seed}")
-    case = random_case(draw, ["nearest", "nearest-exact", "area", *["bilinear", "bicubic"] * 3])
+def plant(seed: int, side: str) -> tuple[rl.Case, dict[str, dict[str, Any]]]:
+    draw = random.Random(f"planted {side} {seed}")
+    modes = ["nearest", "nearest-exact", "area", *["bilinear", "bicubic"] * 3]
+    if side == "gradient":
+        case = random_case(draw, modes, ("float32", "float64", "float16")).replace(requires_grad=True)
+    elif side == "dump":  # in one output of a ramp, nobody can tell a shift from an offset
+        case = random_case(draw, modes, kinds=("noise", "photo"))
+    else:
+        case = random_case(draw, modes)
     faults = possible_faults(draw, case)
-    chosen = draw.sample(sorted(faults), draw.choice([1, 1, 2]))
-    return case, {cause: faults[cause] for cause in ([""] if "" in chosen else chosen)}
+    chosen = draw.sample(sorted(faults.keys() & _OF_GRADIENTS if side == "gradient" else faults), 2)
+    is_ambiguous = set(chosen) <= _PLACING and set(chosen) & {"crop", "pad"}
+    if set(chosen) & _ALONE or is_ambiguous or draw.random() < 2 / 3:
+        chosen.pop()
+    return case, {cause: faults[cause] for cause in chosen}
 
 
 def with_faults(faults: dict[str, dict[str, Any]]) -> Planted:
     return replace(Planted(), **{name: value for fields in faults.values() for name, value in fields.items()})
 
 
-def planted_run(seed: int, judge: Callable[..., Any] = judge) -> Outcome:
-    case, faults = plant(seed)
-    bound = problem_of(case).bound
+def planted_run(seed: int, side: str = "output", judge: Callable[..., Any] = judge) -> Outcome:
+    case, faults = plant(seed, side)
+    is_gradient, label = side == "gradient", f"planted {side} {seed}: {faults} on {case!r}"
+    judged = judge(with_faults(faults), case, side)
+    if "shape" in faults:
+        return Outcome(label, *judged, True, frozenset(faults), frozenset(faults))
 
     def output(faults: dict[str, dict[str, Any]]) -> np.ndarray:
-        return with_faults(faults)(case.input, **case.keywords).double().numpy()
+        seed = cotangent(case) if is_gradient else None
+        return in_process.call(with_faults(faults), case, case.input, seed).double().numpy()
 
-    got, exact = output(faults), by_hand.resize(case, case.input.double().numpy())
+    source = cotangent(case) if is_gradient else case.input
+    got, exact = output(faults), by_hand.resize(case, source.detach().double().numpy(), is_gradient)
     exact = exact if case.input.is_floating_point() else exact.clip(0, 255)
+    bound = problem_of(case, "grad" if is_gradient else "output").bound
     beyond = bool((np.abs(got - exact) > 1.001 * bound + 1e-12).any())
     showing = set()
     for cause in filter(None, faults):
         change = got - output({other: fields for other, fields in faults.items() if other != cause})
         is_biased = cause == "truncation" and abs(change.mean()) > 0.25
         showing |= {cause} if is_biased or beyond and (np.abs(change) > 2 * bound + 1e-12).any() else set()
-    label = f"planted {seed}: {faults} on {case!r}"
-    return Outcome(label, *judge(with_faults(faults), case), beyond, frozenset(faults), frozenset(showing))
+    return Outcome(label, *judged, beyond, frozenset(faults), frozenset(showing))
 
 
 def correct_resize(seed: int) -> tuple[rl.Case, Callable[..., Any]]:
     draw, smooth = random.Random(f"correct {seed}"), ["bilinear", "bicubic"]
     kind = draw.choice(["matrix", "matrix", "lerp", "lerp", "grid_sample", "grid_sample", "fixed point", "index"])
+    kind = draw.choice([kind] * 8 + ["clamp", "infinity"])
+    if kind == "clamp":
+        return random_case(draw, ["bicubic"], ("float32", "float64")), resizes.clamped
+    if kind == "infinity":
+        case = random_case(draw, ["bilinear"], ("float32", "float64")).replace(antialias=False)
+        x = case.input.clone()
+        x.view(-1)[draw.randrange(x.numel())] = torch.inf
+        return case.replace(input=x), resizes.by_lerp
     if kind == "matrix":
         return random_case(draw, [*smooth, *smooth, "area", "nearest", "nearest-exact"]), resizes.by_matrix
     if kind == "lerp":
@@ -161,24 +206,37 @@ def correct_resize(seed: int) -> tuple[rl.Case, Callable[..., Any]]:
     return random_case(draw, ["nearest", "nearest-exact"]), resizes.by_index
 
 
-def correct_run(seed: int, judge: Callable[..., Any] = judge) -> Outcome:
+def correct_run(seed: int, side: str = "output", judge: Callable[..., Any] = judge) -> Outcome:
+    """A correct resize may still differ where the definition leaves it open, and that must be named too."""
     case, function = correct_resize(seed)
-    return Outcome(f"correct {seed}: {function.__name__} on {case!r}", *judge(function, case))
+    label = f"correct {side} {seed}: {function.__name__} on {case!r}"
+    if side == "gradient" and case.input.is_floating_point() and function is not resizes.clamped:
+        return Outcome(label, *judge(function, case.replace(requires_grad=True), side))
+    problem, got = problem_of(case), function(case.input, **case.keywords).double().numpy()
+    open_points = {resizes.by_index: "tie", resizes.clamped: "clamp"}
+    cause = open_points.get(function, "" if case.input.isfinite().all() else "non-finite")
+    with np.errstate(invalid="ignore"):
+        differs = np.isnan(got).any() or (np.abs(got - problem.expected) > 2 * problem.bound).any()
+    planted = frozenset([cause] if cause else [])
+    judged = judge(function, case, "dump" if side == "dump" else "output")
+    return Outcome(label, *judged, False, planted, planted if differs else frozenset())
 
 
-def report(planted: list[Outcome], correct: list[Outcome]) -> bool:
+def report(planted: list[Outcome], correct: list[Outcome], least_named: float = 0.95) -> bool:
     """Print the figures, and say whether they are as wanted."""
-    missed = [run for run in planted if run.showing - set(run.causes)]
+    missed = [run for run in planted + correct if run.showing - set(run.causes)]
     lies = {
         "Wrong causes": [run for run in planted + correct if run.wrong_causes],
         "Passes for a fault beyond the bound": [run for run in planted if run.wrongly_passed],
         "False defects": [run for run in correct if run.verdict not in PASSING],
     }
-    print(f"\n{len(planted)} planted runs, {sum(run.beyond for run in planted)} of them beyond the bound;", end=" ")
+    print(f"{len(planted)} planted runs, {sum(run.beyond for run in planted)} of them beyond the bound;", end=" ")
     print(f"{len(correct)} correct runs")
     for title, runs in (lies | {"Runs with a cause not named": missed}).items():
         print(f"{title}: {len(runs)}", *(f"  {run.label} -> {run.verdict} {run.causes}" for run in runs), sep="\n")
-    showing = sum(len(run.showing) for run in planted)
-    named = sum(len(run.showing & set(run.causes)) for run in planted)
-    print(f"Planted causes named: {named} of the {showing} that show ({named / max(showing, 1):.1%})")
-    return not any(lies.values()) and named >= 0.95 * showing
+    showing = Counter(cause for run in planted + correct for cause in run.showing)
+    named = Counter(cause for run in planted + correct for cause in run.showing & set(run.causes))
+    share = named.total() / max(showing.total(), 1)
+    print(f"Planted causes named: {named.total()} of the {showing.total()} that show ({share:.1%})")
+    print(", ".join(f"{cause} {named[cause]}/{count}" for cause, count in sorted(showing.items())))
+    return not any(lies.values()) and share >= least_named

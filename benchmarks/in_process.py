@@ -13,7 +13,7 @@ from resizelab._judge.judge import Judge
 from resizelab._runners.runner import Runner, Settings
 
 
-def _call(function: Callable[..., Any], case: rl.Case, x: torch.Tensor, seed: torch.Tensor | None) -> torch.Tensor:
+def call(function: Callable[..., Any], case: rl.Case, x: torch.Tensor, seed: torch.Tensor | None) -> torch.Tensor:
     """The output, or with a `seed` the gradient."""
     x = exact_copy(x).requires_grad_(case.requires_grad)
     y = function(x, **case.keywords)
@@ -30,12 +30,12 @@ def compare(
             values, x = torch.from_numpy(probe).to(case.input.dtype), case.input
             try:
                 given = (x, values) if of == "grad" else (filled_like(x, values.expand(x.shape)), None)
-                yield to_numpy(_call(function, case, *given))
+                yield to_numpy(call(function, case, *given))
             except Exception as error:
                 yield repr(error)
 
     runners = {"mine": Runner("mine", lambda *_: "", not library, is_earlier=recorded)}
-    output = _call(function, case, case.input, None)
-    grad = _call(function, case, case.input, cotangent(case)) if wants_grad(case) else None
+    output = call(function, case, case.input, None)
+    grad = call(function, case, case.input, cotangent(case)) if wants_grad(case) else None
     run = rl.Run("mine", "ok", "library" if library else "custom", output=output, grad=grad)
     return Comparison(Judge(case, runners, respond, brief), Settings(runners), {"mine": run}, {"device": "cpu"})

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -37,8 +38,13 @@ class Planted:
     rounds: str = "round"
     wraps: bool = False
     flips: bool = False
+    margin: int = 0  # it resizes to so many more pixels at each end, and crops them; if negative, it pads
+    items: tuple[int, ...] = ()  # the batch item that each is taken from
+    premultiplies: bool = False
+    extra: int = 0  # pixels too many on each axis
     damage: str = ""  # a fault that has no cause to name
 
+    @lru_cache(16)  # noqa: B019
     def matrix(self, n: int, m: int, k: int, mode: str, corners: bool, antialias: bool) -> np.ndarray:
         grid = self.grid or ("corners" if corners else "no offset" if mode == "nearest" else "centres")
         step = (n - 1) / max(m - 1, 1) if grid == "corners" else (n - self.short_step) / m
@@ -71,15 +77,22 @@ class Planted:
     def __call__(self, x, size, mode, align_corners=None, antialias=False):
         y = x.double().flip(1) if self.reverses else x.double()
         y = y.mT if self.transposes else y
+        y = y[list(self.items)] if self.items else y
+        if self.premultiplies:
+            y = torch.cat([y[:, :-1] * y[:, -1:], y[:, -1:]], 1)
         for k, m in enumerate(size):
+            m += 2 * self.margin + self.extra
             matrix = self.matrix(y.shape[2 + k], m, k, mode, bool(align_corners), antialias)
             y = (y.movedim(2 + k, -1) @ torch.from_numpy(matrix).T).movedim(-1, 2 + k)
             if self.narrow.endswith("16"):
                 y = y.to(getattr(torch, self.narrow)).double()
+        if self.premultiplies:
+            y = torch.cat([y[:, :-1] / y[:, -1:], y[:, -1:]], 1)
+        y = F.pad(y, [-self.margin] * 2 * len(size))
         if self.narrow == "8 bits":
             y = y.round() if x.max() > 1 else (y * 255).round() / 255
         factors = torch.tensor(self.factors, dtype=torch.float64).reshape(-1, *[1] * len(size))
-        y = _damaged(y * factors + self.offset, self.damage, float(x.abs().max()))
+        y = _damaged(y * factors + self.offset, self.damage, float(x.detach().abs().max()))
         y = y.flip(-1) if self.flips else y
         if x.is_floating_point():
             return y.to(x.dtype)
@@ -141,6 +154,10 @@ def by_fixed_point(x, size, mode, align_corners=None, antialias=False):
         weights = torch.from_numpy(np.rint(matrix * 2**14)).long()
         y = (y.movedim(2 + k, -1) @ weights.T + 2**13 >> 14).movedim(-1, 2 + k)
     return _stored(y, x)
+
+
+def clamped(x, **keywords):
+    return by_matrix(x, **keywords).clamp(0, 255 if x.max() > 1 else 1)
 
 
 def by_index(x, size, mode):

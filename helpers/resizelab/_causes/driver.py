@@ -193,13 +193,12 @@ def _as_good(reading: Reading, recipes: list[Recipe], fit: Fit) -> tuple[Recipe,
 def _needs_another_size(reading: Reading, fit: Fit | None) -> bool:
     """Whether so few rows show a grid or a filter that another could be alike at this size."""
     for axis, definition in zip((fit.recipe if fit else reading.definition).axes, reading.definition.axes, strict=True):
-        jumps, shorter = axis.filter.jumps, min(axis.n_in, axis.n_out)
         if fit and axis.nudges and not fit.normalised:
             return True
-        is_telling = shorter >= (_TELLING_JUMPS if jumps else _TELLING_ROWS) and not (
-            jumps and axis.n_in % axis.n_out == 0
-        )
-        if not is_telling and max(axis.n_in, axis.n_out) > 1 and (not fit or axis_causes(axis, definition)):
+        shorter, longer = sorted((axis.n_in, axis.n_out))
+        # A filter that takes whole pixels hides a small move, and at a whole ratio every row is alike.
+        is_telling = shorter >= _TELLING_ROWS if axis.filter.widens else shorter >= _TELLING_JUMPS and longer % shorter
+        if not is_telling and longer > 1 and (not fit or axis_causes(axis, definition)):
             return True
     return False
 
@@ -210,7 +209,7 @@ def _settled_by(other: Subject, subject: Subject, noise: Trial | None, reading: 
     if there is None:  # it is wrong there in no way that has a name, so numbers that fit here do so by chance
         return None if fit and any(free_numbers(axis) or axis.window for axis in fit.recipe.axes) else fit
     recipe = carried(Recipe(there.recipe.axes, there.recipe.transposed), subject.own.problem.recipe)
-    if recipe.transposed != reading.definition.transposed or any(axis.window for axis in there.recipe.axes):
+    if recipe.transposed != reading.definition.transposed:
         return fit
     if fit and recipe.axes == fit.recipe.on_axes(nudges=None).axes:
         return fit

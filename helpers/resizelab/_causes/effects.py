@@ -133,7 +133,8 @@ def with_effects(samples: Sequence[Sample], own: Trial, recipe: Recipe) -> Recip
         options = [recipe._replace(effects=(*recipe.effects, effect)) for effect in offer(own, recipe)]
         better = {option: rms(new) for option in options if _is_better(new := errors(option), now)}
         # Of those that are as good as the best, the first listed is the likeliest.
-        recipe = next((option for option in better if better[option] <= 1.001 * min(better.values())), recipe)
+        as_good = 1.001 * min(better.values(), default=0) + _FLOAT64_NOISE
+        recipe = next((option for option in better if better[option] <= as_good), recipe)
     return recipe
 
 

@@ -93,9 +93,14 @@ def styled(axis: Axis, like: Axis) -> Axis:
 
 
 def carried(recipe: Recipe, definition: Recipe) -> Recipe:
-    """The same recipe at the sizes of another definition."""
-    axes = oriented(definition, recipe.transposed).axes
-    return recipe._replace(axes=tuple(map(styled, axes, recipe.axes)))
+    """The same recipe at the sizes of another definition. A crop or a pad keeps its margins."""
+    axes = []
+    for axis, like in zip(oriented(definition, recipe.transposed).axes, recipe.axes, strict=True):
+        if window := like.window:
+            growth = axis.n_in - like.n_in if window.before else axis.n_out - like.n_out
+            window = window._replace(length=max(1, window.length + growth))
+        axes.append(styled(axis, like)._replace(window=window))
+    return recipe._replace(axes=tuple(axes))
 
 
 def same_weights(a: Recipe, b: Recipe) -> bool:

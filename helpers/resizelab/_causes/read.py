@@ -18,18 +18,24 @@ from .nudges import with_ties
 DEPTH = 3  # groups of candidates
 _SHORT_LIST = 6  # candidates that go on from one step to the next
 _SAME_GRID = 0.3  # pixels between the fitted grid and a simpler one that is tried in its place
-# What a cause costs, where the usual cost is 1. Of all faults, a wrong scale is the one that torch's kernels have.
-_COSTS = {"scale": 0.9, "crop": 1.3, "pad": 1.3}
+# What a cause costs, where the usual cost is 1. Of two that fit alike, this takes the more common fault.
+_COSTS = {"scale": 0.9, "filter": 1.02, "crop": 1.3, "pad": 1.3}
 _NUMBER_COST, _STRAY_COST = 0.25, 0.3  # of a fitted number, and of a grid that runs off the image
 
 
 def read_axis(lines: Lines, definition: Axis, hints: Sequence[Axis] = ()) -> Iterator[list[Axis]]:
     """DEPTH lists of candidates for one axis, the best first. Each holds more, until the best leaves only rounding."""
     few, found, stages = lines.few, list[Axis](), _stages(lines, definition, hints)
+
+    def extended() -> list[Axis]:
+        options = dict.fromkeys(found + _with_borders(few, next(stages, []), definition))
+        return sorted(options, key=lambda axis: score([few], [axis], [definition]))
+
     for _ in range(DEPTH):
         if not found or few.error(found[0]) > few.noise or _strays(found[0]):
-            options = dict.fromkeys(found + _with_borders(few, next(stages, []), definition))
-            found = sorted(options, key=lambda axis: score([few], [axis], [definition]))
+            found = extended()
+        if found[0].window and not found[0].filter.widens:  # it picks whole pixels, so a crop can pass for a scale
+            found = extended()
         yield found
 
 
@@ -61,11 +67,16 @@ def _with_borders(few: Lines, candidates: Iterable[Axis], definition: Axis) -> l
     return [*best, *(option for axis in best for option in borders(axis))]
 
 
+def _varied(lines: Lines) -> Lines:
+    """Without the rows that are the same in every line, unless all are."""
+    is_varied = np.ptp(lines.y, axis=1) > 0
+    return lines.only(is_varied) if is_varied.any() else lines
+
+
 def _middle(lines: Lines) -> Lines:
-    """Without the rows that the border reaches first, or that do not vary."""
-    varied = np.flatnonzero(np.ptp(lines.y, axis=1) > 0)
-    varied = varied if len(varied) else np.arange(len(lines.rows))
-    return lines.only(varied[len(varied) // 4 : len(varied) - len(varied) // 4])
+    """Without those, and without the rows that the border reaches first."""
+    count = len((varied := _varied(lines)).rows)
+    return varied.only(np.arange(count // 4, count - count // 4))
 
 
 def _stages(lines: Lines, definition: Axis, hints: Sequence[Axis]) -> Iterator[Iterable[Axis]]:
@@ -121,21 +132,21 @@ def borders(axis: Axis) -> list[Axis]:
 
 def _fitted(few: Lines, base: Axis, rows: np.ndarray, centres: np.ndarray) -> Axis:
     """The smooth filter, the border and the free numbers that fit best, from a grid through the rough centres."""
-    middle = _middle(few)
+    middle, varied = _middle(few), _varied(few)
     smooth = base._replace(filter=base.filter if base.filter.widens else LINEAR)
     axis = numbers.projected(smooth, numbers.GRID, rows, centres)
     axis = axis if 1 / 64 < axis.stretch < 64 else numbers.projected(smooth, ["shift"], rows, centres)
-    for lines in (middle, middle, few.only(np.ptp(few.y, axis=1) > 0) if np.ptp(few.y, axis=1).any() else few):
-        options = (
-            borders(axis) if lines is not middle else filters(axis._replace(antialias=base.antialias, blurred=False))
-        )
-        axis = min((option for option in options if option.filter.widens), key=lines.error)
-        axis = numbers.refined(lines, axis, _all_numbers(axis))
-    return axis
+    for _ in range(2):  # the filter is chosen again on the refined grid
+        plain = axis._replace(antialias=base.antialias, blurred=False)
+        shapes = sorted((shape for shape in filters(plain) if shape.filter.widens), key=middle.error)
+        # A cubic's coefficient is free, so it can overtake a filter that is nearer at first.
+        cubic = next(shape for shape in shapes if isinstance(shape.filter, Cubic))
+        axis = min((_refined(middle, shape) for shape in dict.fromkeys([shapes[0], cubic])), key=middle.error)
+    return _refined(varied, min(borders(axis), key=varied.error))
 
 
-def _all_numbers(axis: Axis) -> list[str]:
-    return [*numbers.GRID, "coefficient"] if isinstance(axis.filter, Cubic) else [*numbers.GRID]
+def _refined(lines: Lines, axis: Axis) -> Axis:
+    return numbers.refined(lines, axis, [*numbers.GRID, *["coefficient"] * isinstance(axis.filter, Cubic)])
 
 
 def _distance(axis: Axis, fitted: Axis, rows: np.ndarray) -> float:

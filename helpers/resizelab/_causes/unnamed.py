@@ -32,12 +32,12 @@ def measured_axis(definition: Axis, matrix: csr_array, doubt: float, fills: bool
     weight[is_whole] /= weight[is_whole].sum(axis=1, keepdims=True)
     if fills := fills and not counts.all():
         pixel[counts == 0], weight[counts == 0, 0] = definition.n_in, 1
-    return Axis(definition.n_in, definition.n_out, Unnamed(), weights=Weights(pixel, weight, 2 * doubt, fills))
+    return Axis(definition.n_in, definition.n_out, Unnamed(), weights=Weights(pixel, weight, DOUBT * doubt, fills))
 
 
 def odd_rows(matrix: csr_array, doubt: float, named: Axis, arithmetic: Arithmetic) -> np.ndarray:
     """The rows of a measured matrix that differ from a named axis by more than rounding and measuring can explain."""
-    allowed = DOUBT * doubt + 3 * coordinate_error(named, arithmetic._replace(row_wide=True)) * named.filter.widens
+    allowed = 2 * doubt + 3 * coordinate_error(named, arithmetic._replace(row_wide=True)) * named.filter.widens
     allowed += 32 * arithmetic.compute + 4 * arithmetic.storage + 2.0**-10 * bool(arithmetic.whole)
     apart = abs(matrix[:, : named.n_in] - reference.matrix(named)[:, : named.n_in])
     return np.flatnonzero(apart.max(axis=1).toarray().ravel() > allowed)

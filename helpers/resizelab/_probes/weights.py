@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SPARE_LINES = 100  # beyond those that the taps need, for more digits in a coarse type
-_DOUBT_IN_LEVELS = 0.001  # of a weight that was measured through integers, with so many lines
+_DOUBT_IN_LEVELS = 0.002  # of a weight that was measured through integers, with so many lines
 
 
 def _subject(comparison: Comparison, name: str) -> Subject:
