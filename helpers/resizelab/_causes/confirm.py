@@ -91,21 +91,23 @@ def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> I
     if _is_far(part, recipe):
         return
     plain = recipe._replace(gain=None)
-    options = [plain, *(r for gain in _gains(part, recipe) if _has_a_gain(part, r := recipe._replace(gain=gain)))]
+    options = list(dict.fromkeys([plain, *(_if_it_matters(part, plain._replace(gain=g)) for g in _gains(part, recipe))]))
     yield from _with_bias(part, [Fit(option, own) for option in options])
     if measured and all(axis.filter.widens for axis in recipe.axes) and not part.rules_out(Fit(plain, own)):
         axes = tuple(filter(None, map(with_normalised_grid, measured, recipe.axes)))
         if len(axes) == len(measured):
             yield Fit(plain._replace(axes=axes), own, normalised=True)
     for option in options:
-        yield from _with_bias(part, list(rounding.on_levels(part, option)))
+        fits = rounding.on_levels(part, option)
+        yield from _with_bias(part, [fit._replace(recipe=_if_it_matters(part, fit.recipe)) for fit in fits])
     yield from (Fit(option, arithmetic) for option in options for arithmetic in rounding.narrower(own))
 
 
-def _has_a_gain(part: Sample, recipe: Recipe) -> bool:
-    """Less than this is a weight that was held in float32, or the bias of an honest kernel."""
+def _if_it_matters(part: Sample, recipe: Recipe) -> Recipe:
+    """Without a gain so faint that it is a weight held in float32, or the bias of an honest kernel."""
     x = part.simulate(recipe)
-    return rms(with_gain(x, recipe) - x) > max(2 * U32 * rms(x), 0.6 * part.problem.arithmetic.whole)
+    matters = rms(with_gain(x, recipe) - x) > max(2 * U32 * rms(x), 0.6 * part.problem.arithmetic.whole)
+    return recipe if matters else recipe._replace(gain=None)
 
 
 def _with_bias(part: Sample, fits: list[Fit]) -> Iterator[Fit]:

@@ -220,7 +220,7 @@ def _with_free_weights(subject: Subject, noise: Trial | None, reading: Reading, 
     """Measure the matrix of each axis on which the best name leaves more than rounding."""
     axes, named, is_gradient = list(closest.axes), [], subject.own.problem.transpose
     for k, (lines, definition) in enumerate(zip(reading.lines, reading.definition.axes, strict=True)):
-        axes[k] = with_ties(lines, axes[k])
+        axes[k] = with_ties(lines, definition if lines.fits(definition) else axes[k])
         named.append((axes[k], np.zeros(0, int)))
         if lines.fits(axes[k]) or not (weights := reading.weights(k)):
             continue

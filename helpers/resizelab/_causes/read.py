@@ -176,9 +176,9 @@ def _forms(lines: Lines, base: Axis, fitted: Axis, rows: np.ndarray) -> Iterator
     if isinstance(fitted.filter, Cubic):
         named = (filter for filter in FILTERS if isinstance(filter, Cubic))
         shapes.append(shaped._replace(filter=min(named, key=lambda f: abs(f.coefficient - fitted.filter.coefficient))))  # type: ignore[attr-defined]
-    # A nearest filter's numbers are found by trying, and only all the rows together can settle them.
-    shapes += [base] if base.filter.copies else []
-    for shape in shapes:
+    shapes.append(base._replace(border=fitted.border) if base.filter.widens else base)
+    for shape in dict.fromkeys(shape for shape in shapes if not shape.filter.averages):
+        # A nearest filter's numbers are found by trying, and only all the rows together can settle them.
         on = lines.only(lines.rows >= 0, len(lines.few.y.T)) if shape.filter.copies else lines.few
         forms = [(grid, list[str]()) for grid in grids(shape)]
         forms += [(grid, ["stretch"]) for grid in grids(shape) if grid.stepping == base.stepping]

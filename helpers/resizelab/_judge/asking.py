@@ -19,6 +19,7 @@ Respond = Callable[[Case, str, Sequence[np.ndarray]], Iterable[np.ndarray | str]
 
 _BATCH = 1 << 22  # elements, of the probes that travel together and their outputs
 _LEAST_TELLING = {1: 200, 2: 60, 3: 20}  # pixels on an axis, by the number of axes, at which grids are far apart
+_APART = 1.2
 _ODD_FACTOR = 1.0137  # moves a scale off its ties
 
 
@@ -87,10 +88,11 @@ def at_other_size(case: Case) -> Case | None:
 
 
 def _untied(n_in: int, n_out: int, least: int) -> tuple[int, int]:
-    """An odd input and an even output with no common factor."""
+    """An odd input and an even output with no common factor. The longer grows more, so that the ratio changes too."""
     growth = math.ceil(least / max(n_in, n_out))
-    n_in = 2 * (n_in * growth // 2) + 3
-    n_out = 2 * (n_out * growth // 2) + 4
+    n_in, n_out = (int(n * growth * (_APART if n > min(n_in, n_out) else 1)) for n in (n_in, n_out))
+    n_in = 2 * (n_in // 2) + 3
+    n_out = 2 * (n_out // 2) + 4
     while math.gcd(n_in, n_out) > 1:
         n_in += 2
     return n_in, n_out

@@ -54,9 +54,13 @@ def coordinate_error(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray | None
     rows = np.arange(axis.n_out) if rows is None else rows
     # Torch computes nearest indices in float32, even for float64 input.
     unit = max(arithmetic.compute, U32) if axis.filter.copies else arithmetic.compute
+    row_wide = _ROW_WIDE * unit * (axis.n_in + 1)
     if arithmetic.row_wide:
-        return np.full(len(rows), _ROW_WIDE * unit * (axis.n_in + 1))
-    return (3 * unit + 2 * U64) * (np.abs(axis.coordinates(rows)) + 1)
+        return np.full(len(rows), row_wide)
+    error = (3 * unit + 2 * U64) * (np.abs(axis.coordinates(rows)) + 1)
+    if axis.nudges and axis.filter.widens:  # a measured coordinate is known only as well as the values show it
+        error += min(row_wide, _ROW_WIDE * max(unit, arithmetic.storage, arithmetic.whole / 255))
+    return error
 
 
 class _Terms(NamedTuple):
