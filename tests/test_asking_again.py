@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from fuzz_users import correct_run, planted_run, report
 from PIL import Image
 
 import resizelab as rl
@@ -217,13 +216,6 @@ def test_a_result_within_its_bound_is_not_asked_again():
 
     assert judge(counted, rl.Case(noise(1, 1, 9, 9), mode="bicubic", size=13)).verdict == "rounding"
     assert len(calls) == 1
-
-
-@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 150), marks=pytest.mark.slow)], ids=["few", "more"])
-def test_a_sample_of_the_fuzz_on_users_code(seeds):
-    planted_runs = list(map(planted_run, seeds))
-    assert report(planted_runs, list(map(correct_run, seeds)))
-    assert not report([planted_run(0, lambda *_: ("defect", ("crop",))), *planted_runs], [])  # it can fail
 
 
 def test_the_further_runs_are_freed_at_once():

@@ -32,6 +32,30 @@ EVERY = pipelines.every() | OTHERS
 QUICK = {"Pillow BICUBIC": False, "OpenCV LINEAR, BGR, normalised": True, "scikit-image": False, "TensorFlow 1": False}
 
 
+# What the description must call each filter. The first key that a pipeline's name holds applies.
+FILTER_WORDS = {
+    "NEAREST": "It is nearest",
+    "BOX": "whose centres are covered",
+    "HAMMING": "Hamming",
+    "LANCZOS4": "Lanczos filter of 4",
+    "LANCZOS": "Lanczos filter of 3",
+    "BICUBIC": "coefficient of -0.5 (ONNX's cubic_coeff_a), with antialias",
+    "MATLAB": "coefficient of -0.5 (ONNX's cubic_coeff_a), with antialias",
+    "spline": "interpolating cubic B-spline, antialiased by a Gaussian",
+    "SciPy": "interpolating cubic B-spline",
+    "CUBIC": "coefficient of -0.75",
+    "cubic": "coefficient of -0.75",
+    "from -1": "coefficient of -0.75",
+    "AREA": "weighted by overlap",
+    "crop first": "weighted by overlap",
+    "scikit-image": "It is bilinear, antialiased by a Gaussian",
+    "Pillow BILINEAR": "It is bilinear, with antialias",
+    "centre crop": "It is bilinear, with antialias",
+    "enlarged": "It is bilinear",
+    "": "It is bilinear, without antialias",
+}
+
+
 def distance(source, image, output):
     exec(source, scope := {})
     ours, theirs = scope["resize"](rl.load_image(image)), recorded_values(output)
@@ -50,6 +74,7 @@ def test_the_code_holds_for_another_image(name, as_function):
     resize, other = EVERY[name], np.random.RandomState(1).randint(0, 256, PHOTO.shape, np.uint8)
     match = rl.identify(PHOTO, resize if as_function else resize(PHOTO))
     assert match.found, match
+    assert next(words for key, words in FILTER_WORDS.items() if key in name) in match.description
     level = float(np.ptp(resize(other).astype(float))) / 200
     for source in match.calls.values():
         assert distance(source, other, resize(other)) <= 2.1 * level, source

@@ -206,8 +206,8 @@ def _needs_another_size(reading: Reading, fit: Fit | None) -> bool:
 def _settled_by(other: Subject, subject: Subject, noise: Trial | None, reading: Reading, fit: Fit | None) -> Fit | None:
     """Rules that are alike at this size differ at another. The one that fits both is taken."""
     there = explain(other, effort=0).fit
-    if there is None:  # it is wrong there in no way that has a name, so numbers that fit here do so by chance
-        return None if fit and any(free_numbers(axis) or axis.window for axis in fit.recipe.axes) else fit
+    if there is None:  # it is wrong there in no way that has a name, so a rule that fits here does so by chance
+        return None if fit and any(map(axis_causes, fit.recipe.axes, reading.definition.axes)) else fit
     recipe = carried(Recipe(there.recipe.axes, there.recipe.transposed), subject.own.problem.recipe)
     if recipe.transposed != reading.definition.transposed:
         return fit

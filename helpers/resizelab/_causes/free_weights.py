@@ -31,7 +31,8 @@ def solve_rows(x: np.ndarray, y: np.ndarray, centres: np.ndarray, taps: int) -> 
     weight, doubt, error = map(np.concatenate, zip(*solved, strict=True))
     spread = np.ptp(x) * np.abs(weight).sum(axis=1).max()
     is_loose = error > min(2 * NEAR * spread, _OUTLIER * np.median(error) + 64 * U32 * spread)
-    is_cut = (weight[:, 0] != 0) & (first > 0) | (weight[:, -1] != 0) & (first < n_in - taps)
+    is_sure = np.abs(weight) > 1.5 * DOUBT * doubt  # among many rows, some tap stands clear of the noise by chance
+    is_cut = is_sure[:, 0] & (first > 0) | is_sure[:, -1] & (first < n_in - taps)
     return Weights(pixel, weight, float(np.quantile(doubt.max(axis=1), 0.9))), not (is_loose | is_cut).any()
 
 

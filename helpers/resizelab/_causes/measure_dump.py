@@ -116,7 +116,10 @@ def hold_others(trial: Trial, recipe: Recipe, k: int, centres: np.ndarray) -> Li
     matrices = []
     for j, axis in enumerate(axes):
         matrix = reference.matrix(axis)[:, : axis.n_in]
-        rows = np.flatnonzero(matrix.sum(axis=1) > 0.999) if axis.pads else np.arange(axis.n_out)  # clear of the fill
+        totals = matrix.sum(axis=1)
+        rows = (
+            np.flatnonzero(totals >= 0.999 * totals.max()) if axis.pads else np.arange(axis.n_out)
+        )  # clear of the fill
         rows = rows[:: math.ceil(len(rows) / _MOST_LINES ** (1 / max(1, len(axes) - 1)))]
         matrices.append(_identity(axis.n_in) if j == k else matrix[rows])
         y = y if j == k else y.take(rows, j + 2)

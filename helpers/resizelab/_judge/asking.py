@@ -19,7 +19,7 @@ Respond = Callable[[Case, str, Sequence[np.ndarray]], Iterable[np.ndarray | str]
 
 _BATCH = 1 << 22  # elements, of the probes that travel together and their outputs
 _LEAST_TELLING = {1: 200, 2: 60, 3: 20}  # pixels on an axis, by the number of axes, at which grids are far apart
-_APART = 1.2
+_APART, _GROWTH = 1.2, 5  # factors on the longer of two sizes, and on both
 _ODD_FACTOR = 1.0137  # moves a scale off its ties
 
 
@@ -54,13 +54,11 @@ def tried(case: Case, of: str, respond: Respond) -> Trial | None:
 
 
 def _at_other_size(case: Case, of: str, respond: Respond) -> Subject | None:
-    other = at_other_size(case)
-    own = other and tried(other, of, respond)
-    return (
-        Subject(own, partial(_ask, other, of, respond, own.output.shape), dtype=dtype_name(case.input.dtype))
-        if other and own
-        else None
-    )
+    """A function that knows only one ratio refuses any other, so that one is tried next."""
+    for keeps_ratio in (False, True):
+        if (other := at_other_size(case, keeps_ratio)) and (own := tried(other, of, respond)):
+            return Subject(own, partial(_ask, other, of, respond, own.output.shape), dtype=dtype_name(case.input.dtype))
+    return None
 
 
 def on_noise(case: Case, shape: Sequence[int] | None = None, seed: int = 1, **changes: object) -> Case:
@@ -72,12 +70,14 @@ def on_noise(case: Case, shape: Sequence[int] | None = None, seed: int = 1, **ch
     )
 
 
-def at_other_size(case: Case) -> Case | None:
-    """On noise, at nearby sizes that are not tiny, and at which no grid has a tie. None if that is past a limit."""
-    least = _LEAST_TELLING[case.input.ndim - 2]
-    ins, outs = zip(*map(partial(_untied, least=least), case.input.shape[2:], case.output_size), strict=True)
+def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
+    """On noise, at sizes that are not tiny, and by default have no ties. None if that is past a limit."""
+    least, sizes = _LEAST_TELLING[case.input.ndim - 2], zip(case.input.shape[2:], case.output_size, strict=True)
+    ins, outs = zip(
+        *((_GROWTH * n, _GROWTH * m) if keeps_ratio else _untied(n, m, least) for n, m in sizes), strict=True
+    )
     if case.size is None:
-        scales = tuple(scale * _ODD_FACTOR if scale != 1 else scale for scale in per_axis(case.scale_factor, case))
+        scales = tuple(s if keeps_ratio or s == 1 else s * _ODD_FACTOR for s in per_axis(case.scale_factor, case))
         amount: dict = {"scale_factor": scales if isinstance(case.scale_factor, tuple) else scales[0]}
     else:  # the function may expect one number
         amount = {"size": outs if isinstance(case.size, tuple) else max(outs)}

@@ -109,11 +109,11 @@ def _astray(judge: Judge, run: Run, graded: Grade, of: str) -> str:
     sentences = [f"{'It also' if k else name} {words}." for k, words in enumerate(dict.fromkeys(graded.words))]
     if not sentences:
         verb = "is wrong" if graded.kind == "defect" else "differs from the reference"
-        sentences.append(f"{name} {verb} {graded.where or 'in places'}, and no cause was found among those with names.")
+        sentences.append(f"{name} {verb} {graded.where or 'in places'}, and no cause was found that has a name.")
     if graded.kind == "convention":
         sentences.append("That is another valid convention." if run.ran != "library" else "That is its convention.")
     sentences += [*graded.measured, _breach(judge, run, graded, of)]
-    if graded.how and not graded.causes:
+    if graded.how and not graded.causes and not (graded.measured and graded.how.startswith("too")):
         sentences.append(f"{'That value is' if graded.outside == 1 else 'Those values are'} {graded.how}.")
     sentences.append(_confirmation(graded))
     case = judge.case

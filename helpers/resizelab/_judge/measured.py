@@ -91,7 +91,7 @@ def taps_words(subject: Subject, worst: Index) -> list[str]:
     sentences = [f"{list(worst)} takes {_taps_words(taps)}{adds}.", f"The definition takes {_taps_words(defined)}."]
     if defined and (strays := [index for index in taps if index not in defined]):
         stray = max(strays, key=lambda index: abs(taps[index]))
-        sentences += [f"{list(stray)} lies in {place}." for place in _elsewhere(stray, list(defined))[:1]]
+        sentences += _elsewhere(stray, list(defined), problem.data.shape)[:1]
     return sentences
 
 
@@ -99,13 +99,15 @@ def _taps_words(taps: Taps) -> str:
     return _shares({str(list(index)): weight for index, weight in taps.items()})
 
 
-def _elsewhere(stray: Index, defined: Sequence[Index]) -> list[str]:
-    """Along each axis on which an element lies outside the definition's taps, where it lies."""
-    places = []
+def _elsewhere(stray: Index, defined: Sequence[Index], shape: Index) -> list[str]:
+    """Along each axis on which an element lies outside the definition's taps, a sentence on where it lies."""
+    sentences = []
+    for index in defined:
+        if np.ravel_multi_index(stray, shape) == np.ravel_multi_index(index, shape) + 1 and stray[-1] == 0:
+            sentences.append(f"{list(stray)} starts the next row: it follows {list(index)} in a flat array.")
     for k, noun in enumerate(("batch item", "channel", *LINES[2 - len(stray) :])):
         first, last = min(index[k] for index in defined), max(index[k] for index in defined)
+        place = {last + 1: f"the next {noun}", first - 1: f"the {noun} before"}.get(stray[k], f"another {noun}")
         if not first <= stray[k] <= last:
-            places.append(
-                {last + 1: f"the next {noun}", first - 1: f"the {noun} before"}.get(stray[k], f"another {noun}")
-            )
-    return places
+            sentences.append(f"{list(stray)} lies in {place}.")
+    return sentences

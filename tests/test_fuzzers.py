@@ -1,0 +1,73 @@
+"""A sample of each fuzzer of users' code, and the inputs on which they once caught the kit in a lie."""
+
+import fuzz_unnamed
+import pytest
+import resizes
+import torch
+from fuzz_users import SIDES, correct_run, judge, planted_run, report
+from resizes import Planted
+
+import resizelab as rl
+from support import noise
+
+SEEDS = [range(4, 8), pytest.param(range(8, 50), marks=pytest.mark.slow)]
+MASK = 255.0 * (rl.pattern("photo")[..., 150:183, 200:224] > 128)
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("seeds", SEEDS, ids=["few", "more"])
+def test_planted_and_correct_resizes(seeds, side):
+    planted, correct = ([run(seed, side) for seed in seeds] for run in (planted_run, correct_run))
+    assert report(planted, correct, least_named=0.6 if side == "dump" else 0.9)
+
+
+@pytest.mark.parametrize("verdict", [("defect", ("alpha", "overflow")), ("rounding", ())])
+def test_the_fuzzer_catches_a_judge_that_lies(verdict):
+    assert not report([planted_run(seed, judge=lambda *_: verdict) for seed in range(3)], [], least_named=0)
+
+
+@pytest.mark.parametrize("seeds", SEEDS, ids=["few", "more"])
+def test_faults_with_no_name(seeds):
+    assert fuzz_unnamed.report(list(map(fuzz_unnamed.run, seeds)))
+
+
+def test_the_fuzzer_reads_the_rows_from_the_words():
+    said = "Rows 3 to 5 differ from the definition. Only column 7 differs from that rule. Row 3 takes 1 of row 2."
+    assert fuzz_unnamed.reported_rows(said) == {("row", 3), ("row", 4), ("row", 5), ("column", 7)}
+
+
+@pytest.mark.parametrize(
+    "x, size",
+    [(MASK.bfloat16(), (99, 72)), (MASK.half(), (99, 72)), (noise(1, 3, 126, 224, dtype=torch.float64), (254, 220))],
+    ids=["bfloat16", "float16", "float64"],
+)
+def test_grid_sample_is_no_defect_where_its_coordinates_are_hard_to_measure(x, size):
+    assert judge(resizes.by_grid_sample, rl.Case(x, mode="bilinear", size=size)) == ("rounding", ())
+
+
+@pytest.mark.parametrize(
+    "fault, x, mode, size, causes",
+    [
+        (Planted(stretch=0.968), noise(1, 1, 167, 214), "nearest", (192, 95), {"scale"}),
+        (Planted(margin=1), noise(1, 3, 15, 33), "nearest", (30, 66), {"crop"}),
+        (Planted(offset=5.5), noise(1, 1, 30, 26).half(), "bilinear", (19, 40), {"gain"}),
+        (Planted(flips=True, narrow="8 bits"), noise(1, 3, 17, 35) / 255, "bilinear", (20, 34), {"flip", "precision"}),
+        (Planted(damage="last line"), noise(1, 3, 10, 8), "bicubic", (10, 12), set()),
+        (Planted(damage="gamma"), noise(1, 1, 21, 15).byte(), "bicubic", (38, 31), set()),
+        (Planted(shift=(0.34, 0, 0)), noise(1, 3, 6, 9, 5).bfloat16(), "trilinear", (4, 4, 5), {"alignment"}),
+    ],
+)
+def test_rules_that_are_alike_at_one_size_are_told_apart(fault, x, mode, size, causes):
+    verdict, named = judge(fault, rl.Case(x, mode=mode, size=size))
+    assert (verdict, set(named)) == ("defect", causes)
+
+
+def test_a_name_that_fails_at_another_size_is_not_given():
+    """At three times the size, a crop of an area resize has the weights of aligned corners."""
+    verdict, named = judge(Planted(margin=1), rl.Case(noise(1, 1, 40, 22), mode="area", size=(120, 66)))
+    assert verdict == "defect" and "alignment" not in named
+
+
+def test_a_dump_that_is_mere_noise_has_no_cause():
+    case = rl.Case(noise(2, 1, 4, 8), mode="bilinear", size=(4, 16))
+    assert judge(lambda x, **_: noise(2, 1, 4, 16), case, "dump") == ("defect", ())

@@ -1,0 +1,168 @@
+"""Faults that are in no catalogue: each gets a name, its rows, its taps, or the conditions under which it is right."""
+
+import math
+
+import in_process
+import pytest
+import torch
+import torch.nn.functional as F
+
+import resizelab as rl
+from resizelab._probes.weights import taps
+from support import after, assert_defect, noise, run_mine
+from support import judge_here as judge
+
+SMALL = rl.Case(noise(2, 3, 14, 18), mode="bilinear", size=(28, 45))
+
+
+def lerp_along(x, axis, m, second=None, mix=torch.lerp):
+    """A linear resize of one axis. The second tap is read from `second`, if that is given."""
+    n = x.shape[axis]
+    coordinates = ((torch.arange(m) + 0.5) * n / m - 0.5).clamp(min=0)
+    first = coordinates.long()
+    following = (
+        x.index_select(axis, (first + 1).clamp(max=n - 1)) if second is None else second.index_select(axis, first)
+    )
+    return mix(x.index_select(axis, first), following, coordinates.frac().view(-1, *[1] * (3 - axis)))
+
+
+def exchanged(x, size, **_):
+    for axis, m in zip((2, 3), size, strict=True):
+        x = lerp_along(x, axis, m, mix=lambda a, b, t: b.lerp(a, t))
+    return x
+
+
+def unclamped(x, size, **_):
+    return lerp_along(lerp_along(x, 3, size[1], second=x.flatten(2).roll(-1, 2).view(x.shape)), 2, size[0])
+
+
+def in_tiles(x, size, mode):
+    return torch.cat([F.interpolate(tile, (size[0] // 2, size[1]), mode=mode) for tile in x.chunk(2, 2)], 2)
+
+
+@pytest.mark.parametrize("function", [exchanged, unclamped, in_tiles])
+def test_the_taps_are_those_of_autograd(function):
+    result = in_process.compare(function, SMALL)
+    finding, x = result.finding("mine"), SMALL.input.clone().requires_grad_()
+    (true,) = torch.autograd.grad(function(x, **SMALL.keywords)[finding.worst], x)
+    table = taps(result, "mine")
+    assert_defect(finding)
+    assert {row.input for row in table.itertuples() if row.measured} == set(map(tuple, true.nonzero().tolist()))
+    assert [row.measured for row in table.itertuples()] == pytest.approx(
+        [true[i].item() for i in table.input], abs=1e-4
+    )
+    assert table.defined.sum() == pytest.approx(1)
+
+
+def test_taps_through_the_front_door():
+    custom = {"mine": after(torch.Tensor.numpy), "dump": torch.zeros(2, 3, 28, 45), "curve": after(torch.sqrt)}
+    result = rl.compare(SMALL, runners=[], custom=custom)
+    table = result.taps("mine", at=(1, 2, 1, -1))
+    assert table.input.tolist() == [(1, 2, 0, 17), (1, 2, 1, 17)]
+    assert table.measured.tolist() == pytest.approx([0.75, 0.25], abs=1e-5) == table.defined.tolist()
+    for name, at, cause in [("dump", None, "record"), ("curve", None, "curve"), ("mine", (0, 0, 28, 0), "index")]:
+        with pytest.raises(ValueError, match=cause):
+            result.taps(name, at)
+
+
+def test_the_words_give_the_rows_or_the_stray_tap():
+    seam = judge(in_tiles, SMALL).explanation
+    assert "Rows 13 and 14 differ from the definition." in seam and "all of input row" in seam
+    assert "starts the next row" in judge(unclamped, SMALL).explanation
+
+
+def bicubic_across(x, size, mode):
+    return F.interpolate(F.interpolate(x, (x.shape[2], size[1]), mode="bicubic"), size, mode=mode)
+
+
+def with_a_margin(x, size, mode):
+    return F.pad(F.interpolate(x, (size[0] - 6, size[1]), mode=mode), (0, 0, 3, 3), value=114)
+
+
+@pytest.mark.parametrize(
+    "function, cause, words",
+    [
+        (after(lambda y: y.flip(-1)), "flip", "along the width"),
+        (after(lambda y: y.flip(-2, -1)), "flip", "height and width"),
+        (after(lambda y: y[[0, 0]]), "batch", "(0, 0)"),
+        (after(lambda y: y.roll(1, 1)), "channels", "(2, 0, 1)"),
+        (after(lambda y: 0.5 * (y + y.roll(1, 1))), "channels", "(0.5, 0, 0.5)"),
+        (bicubic_across, "filter", "along the width"),
+        (with_a_margin, "pad", "with 114"),
+    ],
+)
+def test_names(function, cause, words):
+    assert_defect(finding := judge(function, SMALL), cause)
+    assert words in finding.explanation and "Confirmed on a second input." in finding.explanation
+
+
+def test_unwritten_rows_are_seen_beside_a_second_fault():
+    def mine(x, size, mode):
+        y = F.interpolate(x, size, mode=mode, align_corners=True)
+        y[..., size[0] // 2 :, :] = 0
+        return y
+
+    assert_defect(finding := judge(mine, SMALL), "alignment")
+    assert "Rows 14 to 27" in finding.explanation and "no input" in finding.explanation
+
+
+def ignoring_strides(x, **keywords):
+    return F.interpolate(x.as_strided(x.shape, torch.empty(x.shape).stride()), **keywords)
+
+
+def spoilt_if(condition):
+    return lambda x, **keywords: F.interpolate(x, **keywords) * (math.nan if condition(x) else 1)
+
+
+@pytest.mark.parametrize(
+    "function, x, words",
+    [
+        (ignoring_strides, noise(1, 6, 8, 3).permute(0, 3, 1, 2), "on a contiguous copy"),
+        (spoilt_if(lambda x: x.dtype == torch.float16), noise(1, 1, 6, 6).half(), "in float32"),
+        (spoilt_if(lambda x: len(x) > 1), noise(2, 1, 6, 6), "with one batch item"),
+        (spoilt_if(lambda x: x.shape[2] != x.shape[3]), noise(1, 1, 6, 8), "on a square input"),
+        (spoilt_if(lambda x: x.shape[3] == 1), noise(1, 1, 1, 1), "on a larger input"),
+    ],
+)
+def test_it_says_when_it_is_right(function, x, words):
+    assert f"It is right {words}" in judge(function, rl.Case(x, scale_factor=2)).explanation
+
+
+def test_what_is_always_wrong_is_never_said_to_be_right():
+    assert "It is right" not in judge(spoilt_if(lambda x: True), SMALL).explanation
+
+
+def test_a_wrong_size_gets_its_reason():
+    def mine(x, scale_factor, mode):
+        return F.interpolate(x, size=math.ceil(x.shape[-1] * scale_factor), mode=mode)
+
+    finding = judge(mine, rl.Case(noise(1, 1, 2100), scale_factor=1 / 300, mode="linear"))
+    assert "2100 × 0.00333" in finding.explanation and "Rounding up (ceil) gives 8" in finding.explanation
+
+
+def test_a_gradient_is_not_named_by_chance():
+    def mine(x, **_):
+        first, last = x[..., ::4, ::4], x[..., 3::4, 3::4]
+        return first.detach() + last - last.detach()
+
+    finding = judge(mine, rl.Case(noise(1, 1, 8, 8), mode="nearest", scale_factor=0.25, requires_grad=True), "grad")
+    assert finding.verdict == "defect" and "aligned corners" not in finding.explanation
+
+
+def test_a_gross_fault_cannot_hide_in_a_mask_of_ones():
+    case = rl.Case((noise(1, 1, 64, 64) > 128).byte(), mode="bilinear", size=45)
+    assert judge(after(torch.zeros_like), case).verdict == "defect"
+    assert judge(after(torch.clone), case).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "theirs", [lambda x, **_: torch.zeros(3), after(lambda y: y[[1, 0]]), after(lambda y: y[..., 9:])]
+)
+def test_nonsense_from_a_library_is_no_convention(theirs):
+    assert in_process.compare(theirs, SMALL, library=True).finding("mine").verdict == "unexplained"
+
+
+def test_a_dump_claims_no_second_run():
+    dump = F.interpolate(SMALL.input, **SMALL.keywords, align_corners=True)
+    assert_defect(finding := run_mine(dump, SMALL).finding("mine"), "alignment")
+    assert "no second run" in finding.explanation and "ONNX's align_corners" in finding.explanation
