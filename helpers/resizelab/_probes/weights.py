@@ -19,6 +19,7 @@ from .._math import reference
 if TYPE_CHECKING:
     import pandas as pd
 
+_DIGITS = 11  # that least squares gives in float64
 _SPARE_LINES = 100  # beyond those that the taps need, for more digits in a coarse type
 _DOUBT_IN_LEVELS = 0.002  # of a weight that was measured through integers, with so many lines
 
@@ -58,7 +59,7 @@ def measure(
         raise ValueError(f"The weights of {name} cannot be measured: {reason}") from None
     if not found or found.doubt > NEAR / 2 * np.abs(found.weight).sum(axis=1).max():
         raise ValueError(f"The weights of {name} cannot be measured: its output is no weighted sum of its input.")
-    return reference.dense(found.pixel, found.weight, definition.n_in)
+    return reference.dense(found.pixel, found.weight, definition.n_in).round(_DIGITS)
 
 
 def differing_rows(comparison: Comparison, weights: np.ndarray, axis: int) -> np.ndarray:

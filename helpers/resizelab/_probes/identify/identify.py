@@ -76,7 +76,7 @@ def _found(pair: Pair, answer: Answer) -> Identified:
     )
     sentences.append(ported.checked)
     if libraries := [call.name for call in calls.values() if call.name]:
-        sentences.append(f"It can be done by {joined(libraries, 'or by')}.")
+        sentences.append(f"Its resize can be done by {joined(libraries, 'or by')}.")
     if others := _others(fit.recipe, () if ported.rule else answer.others):  # other sizes have told them apart
         listed = "; ".join(others[:_MOST_SAID]).replace(". At", ", and at")
         more = "; and more" if len(others) > _MOST_SAID else ""
