@@ -60,23 +60,23 @@ _TIME = """async ([text, selector, attribute]) => {
 }"""
 _EDIT = """async (number) => {
   const [root, area] = [".rl-bench", ".rl-bench textarea"].map((selector) => document.querySelector(selector));
-  const before = root.dataset.serial;
   area.value = area.value.replace(/A = -0[.]\\d+/, `A = -0.${number}`);
   area.dispatchEvent(new Event("input", { bubbles: true }));
   await new Promise((resolve) => setTimeout(resolve, 300));
   const start = performance.now();
   area.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true }));
   await new Promise((resolve) => {
-    const observer = new MutationObserver(() => root.dataset.serial !== before && resolve(observer.disconnect()));
+    const isShown = () => !root.matches(".rl-unrun, .rl-stale");
+    const observer = new MutationObserver(() => isShown() && resolve(observer.disconnect()));
     observer.observe(root, { attributes: true });
   });
-  if (!root.textContent.includes("First change from torch's")) throw new Error(root.textContent);
+  if (!root.textContent.includes("beyond rounding")) throw new Error(root.textContent);
   await Promise.all([...root.querySelectorAll(".rl-tiles img")].map((image) => image.decode()));
   await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   return performance.now() - start;
 }"""
-_VIEWER = (".rl-live:not(.rl-stale, .rl-empty)", "data-serial")
-_CAUSES = (".rl-live:not(.rl-stale, .rl-empty):has([data-state=convention])", "data-serial")
+_VIEWER = (".rl-live:not(.rl-stale, .rl-empty) .rl-call", None)
+_CAUSES = (".rl-live:not(.rl-stale, .rl-empty):has([data-state=convention]) .rl-call", None)
 _ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 

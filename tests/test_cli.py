@@ -6,14 +6,17 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import nbformat
 import pytest
 import torch
+from nbformat.sign import NotebookNotary
 from PIL import Image
 
 from resizelab._cli import main
 from support import noise
 
 ROOT = Path(__file__).parents[1]
+SHIPPED = len(list(ROOT.glob("notebooks/*.ipynb")))
 
 
 @pytest.fixture
@@ -33,6 +36,7 @@ def test_compare_prints_a_table_or_json(image, tmp_path, capsys):
     ]
 
 
+@pytest.mark.slow
 def test_an_ascii_terminal_gets_the_verdicts(image):
     command = [sys.executable, "-m", "resizelab", "compare", image, "--size", "5", "--runners", "eager"]
     done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, text=True)
@@ -57,7 +61,7 @@ def test_a_defect_or_an_error_exits_1(image, capsys):
         (["--size", "0"], "at least 1"),
         (["--scale", "1,5"], "ambiguous"),
         (["--size", "99999"], "limit"),
-        (["--size", "5", "--mode", "cubic"], "modes"),
+        (["--size", "5", "--mode", "cubic"], "choose from"),
         (["--size", "5", "--backend", "none"], "No backend"),
         (["--size", "5", "--device", "nowhere"], "device"),
         (["--size", "5", "--timeout", "0"], "timeout"),
@@ -76,12 +80,18 @@ def test_the_help_says_height_first(capsys):
     assert "height×width" in capsys.readouterr().out
 
 
-def test_lab_copies_notebooks_and_never_over_edits(tmp_path):
-    assert main(["lab", str(tmp_path), "--copy-only"]) == 0
-    first, second, *rest = sorted(tmp_path.iterdir())
-    first.write_text("my edits"), second.unlink()
-    assert main(["lab", str(tmp_path), "--copy-only"]) == 0
-    assert first.read_text() == "my edits" and second.exists() and len(rest) == 9
+def test_lab_never_copies_over_a_file_and_trusts_only_the_kits_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path))
+    (folder := tmp_path / "notebooks").mkdir()
+    first, second, *_ = sorted(ROOT.glob("notebooks/*.ipynb"))
+    altered = first.read_text().replace("rl.explore()", "rl.explore( )")
+    (folder / first.name).write_text(altered)
+    (folder / second.name).write_bytes(second.read_bytes())
+    assert main(["lab", str(folder), "--copy-only"]) == 0
+    assert (folder / first.name).read_text() == altered
+    notary = NotebookNotary()
+    trusted = [notary.check_signature(nbformat.read(path, 4)) for path in sorted(folder.iterdir())]
+    assert trusted == [False] + [True] * (SHIPPED - 1), "after editing a notebook, run make notebooks"
 
 
 @pytest.mark.slow
@@ -95,7 +105,7 @@ def test_the_wheel_holds_the_notebooks_and_the_viewer(tmp_path):
     assert (
         len(list((tmp_path / "mine").glob("*.ipynb")))
         == len(list(tmp_path.glob("site/resizelab/_notebooks/*.ipynb")))
-        == 11
+        == SHIPPED
     )
 
 

@@ -130,7 +130,7 @@ def test_an_upload_is_kept_beside_the_notebook_and_stays_in_the_menu(tmp_path, m
     assert [control.layout.display != "none" for control in more] == [True, False, False]  # the photo is float32
 
 
-def test_their_output_is_judged_as_a_library(tmp_path, monkeypatch):
+def test_their_output_is_judged_as_a_library_and_only_at_its_own_size(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     view = rl.explore(CASE, runners=["eager"])
     theirs = F.interpolate(CASE.input, size=(9, 12), mode="bilinear", antialias=True)
@@ -138,8 +138,14 @@ def test_their_output_is_judged_as_a_library(tmp_path, monkeypatch):
     uploaded(view._theirs, "dump.npy", (tmp_path / "dump.npy").read_bytes())
     finding = view.wait().finding("their output")
     assert (view.result.case.size, finding.verdict) == ((9, 12), "convention") and "antialias" in finding.causes
+    view._controls.amount.value = "10x12"
+    assert "their output" not in view.wait() and "made at another size (1×3×9×12)" in view._viewer.message
+    view._controls.amount.value = "9x12"
+    assert "their output" in view.wait() and not view._viewer.message
+    view._match.job.finish()
+    assert "antialias=True" in view._match.text
     view._controls.image.value = "ramp"
-    assert "their output" not in view.wait()
+    assert "their output" not in view.wait() and not view._match.html
 
 
 def test_a_bad_pattern_size_can_be_corrected_and_is_named():
@@ -160,7 +166,8 @@ def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_pat
 
     def mine(x, **keywords):
         if log.exists() and keywords.get("size") != 5:
-            log.write_text(log.read_text() + ".")
+            with log.open("a") as file:
+                file.write(".")
             time.sleep(0.3)
         return F.interpolate(x, **keywords) * 2
 
@@ -169,7 +176,7 @@ def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_pat
     log.touch()
     view._why.answer({"title": title})
     wait_until(lambda: log.read_text() and any(map(str.isdigit, view._why.progress)))
-    job = view._why._job
+    job = view._why.job
     if end == "cancel":
         view._why.answer({"title": ""})
     else:

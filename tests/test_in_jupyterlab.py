@@ -331,7 +331,9 @@ def test_their_output_leads_to_its_code_and_a_refusal_is_beside_the_button(lab):
     page = lab.open("theirs.ipynb")
     driver.run_cell(page, 0)
     settled(page)
-    expect(page.get_by_role("button", name="Their output…")).to_be_in_viewport()
+    theirs = page.get_by_role("button", name="Their output…")
+    expect(theirs).to_be_in_viewport()
+    assert theirs.evaluate("button => button.scrollWidth <= button.clientWidth")
     for k, label in enumerate(["Upload…", "Their output…"]):
         page.get_by_role("button", name="Worst pixel").click()
         page.get_by_text("Source coordinate").evaluate("words => words.scrollIntoView()")

@@ -49,6 +49,16 @@ def test_the_committed_notebook(path):
         )
 
 
+def test_a_latex_output_is_text_with_a_formula():
+    outputs = [
+        nbformat.v4.new_output("display_data", {"text/latex": latex})
+        for latex in ("The step is $s = n/m$ here.", "$\\displaystyle x^2$")
+    ]
+    page = to_page(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=outputs)]), Path("mine.ipynb"))
+    assert re.search('The step is <img alt="s = n/m" class="rl-math"[^>]*> here.', page)
+    assert '<img alt="x^2" class="rl-math"' in page
+
+
 def test_those_checks_can_fail():
     notebook = notebooks.read(NOTEBOOKS[0])
     cell = notebook.cells[1]

@@ -1,5 +1,8 @@
 """The workbench, without a browser."""
 
+import html
+import re
+
 import pytest
 import torch
 
@@ -13,7 +16,7 @@ CASE = rl.Case(noise(1, 1, 9, 11), mode="bilinear", size=(13, 17))
 
 
 def typed(bench, text):
-    bench._answer({"kind": "run", "op": bench._op, "source": text})
+    bench._answer({"kind": "run", "op": bench._op, "source": text, "compiles": False})
     bench.wait()
     return bench._view.report
 
@@ -39,17 +42,16 @@ def typed(bench, text):
 def test_every_breakage_on_offer_breaks_it(case):
     source = rl.decomposition(case).source
     assert breakages(case, source) and not breakages(case, "def other(x, size): ...")
-    for edits, label in breakages(case, source):
+    for label, edits in breakages(case, source).items():
         edited = rl.decomposition(case)
         for old, new in edits.items():
             edited = edited.edit(old, new)
         result = rl.compare(case, runners=["decomposed"], decomposition=edited)
-        is_too_fine = "float16" in label and case.input.dtype == torch.uint8
-        assert result.finding("decomposed").verdict == "defect" or is_too_fine, label
+        assert result.finding("decomposed").verdict == "defect", label
 
 
 def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
-    monkeypatch.setattr(workbench, "_LEAST_TIMEOUT", 2)
+    monkeypatch.setattr(workbench, "_LEAST_TIMEOUT", 1)
     bench = rl.workbench(CASE)
     source = bench.decomposition.source
     line = source[: source.index("result = vs[0]")].count("\n") + 1
@@ -59,16 +61,18 @@ def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
         ("while True: pass", "timeout", line),
     ]:
         report = typed(bench, text := source.replace("result = vs[0]", new))
-        assert (report["verdict"], report["error_line"], bench.decomposition.source) == (verdict, at, text)
-        assert bench._png()[1].endswith(bench._listing()["diff"].strip())
-    assert typed(bench, source)["verdict"] == "rounding"
+        assert (report["panel"]["verdict"], report["error_line"], bench.decomposition.source) == (verdict, at, text)
+    assert f"on line {line}, and may be in an endless loop" in report["panel"]["blank"]
+    assert bench._png()[1].endswith(bench._listing()["diff"].strip())
+    assert typed(bench, source)["panel"]["verdict"] == "rounding"
 
 
 def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it(monkeypatch):
     bench = rl.workbench()
     bench._controls.amount.value = "40x30"
     report = typed(bench, text := bench.decomposition.edit("result = vs[0]", "result = vs[0] * 0.5  # \\ '''").source)
-    assert report["causes"] == "gain" and report["budget"][0]["source"] == "logic" and "mul" in report["change"]
+    assert report["panel"]["causes"] == "gain"
+    assert report["budget"][0]["source"] == "logic" and "mul" in report["change"]
     exec(bench._listing()["python"], scope := {})
     assert scope["bench"].decomposition.source == text
     assert scope["bench"].wait()["decomposed"].output.equal(bench.wait()["decomposed"].output)
@@ -94,14 +98,16 @@ def test_a_function_opens_as_its_source():
 def test_highlighting_keeps_the_text():
     text = '\n\ndef f(x):  # <b>\n\treturn """a\nb""" $ 1.5\n\n'
     lines = highlighted(text)
-    assert "\n".join("".join(part for _, part in line) for line in lines) == text and ("number", "1.5") in lines[4]
+    assert [html.unescape(re.sub("<.*?>", "", line)) for line in lines] == text.split("\n")
+    assert '<span class="mf">1.5</span>' in lines[4]
 
 
 @pytest.mark.slow
 def test_one_click_compiles_the_edit():
     bench = rl.workbench(CASE, rl.decomposition(CASE).edit("result = vs[0]", "result = vs[0] + 123"))
-    bench._answer({"kind": "compile"})
-    assert bench._view.compiled == {"running": True}
-    assert bench.wait()["compiled"].ran == "generated" and "123" in bench._view.compiled["code"]
-    rows = {row[0]: row[1:] for row in bench._view.compiled["rows"]}
-    assert (rows["compiled"][1], rows["eager"][1]) == ("defect: gain", "rounding") and rows["compiled"][3].endswith("s")
+    bench._answer({"kind": "run", "compiles": True})
+    assert bench.wait()["compiled"].ran == "generated"
+    table, code = bench._view.report["compiled"].split("The generated code")
+    rows = {name: cells for name, *cells in (re.findall("<t[dh].*?>(.*?)<", row) for row in table.split("<tr>")[1:])}
+    assert (rows["compiled"][1], rows["eager"][1]) == ("defect: gain", "rounding")
+    assert rows["compiled"][3].endswith("s") and "123" in code

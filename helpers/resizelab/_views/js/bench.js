@@ -1,5 +1,5 @@
 // The workbench's view. `source` is the kernel or a page: it has step(), and unless it is readOnly, the other actions.
-import { button, chip, copyButton, div, make, menu, replaceKeepingFocus, span, table } from "./dom.js";
+import { button, chip, copyButton, div, make, menu, replaceKeepingFocus, span } from "./dom.js";
 import { Editor } from "./editor.js";
 
 const LARGEST_SHARES = 3;
@@ -7,7 +7,7 @@ const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRi
 
 export class Bench {
   statement = null; // the chosen one, by its place in the run
-  isChosenByUser = false;
+  usersChoice = null; // it outlasts a run of the same text
 
   constructor(element, source) {
     this.source = source;
@@ -21,7 +21,7 @@ export class Bench {
     parts.message.role = "alert";
     Object.assign(parts.tiles, { tabIndex: 0, role: "group", ariaLabel: "The result and its error. Arrows move the pixel." });
     parts.tiles.onkeydown = (event) => {
-      if (!MOVES[event.key] || !this.report?.pixel) return;
+      if (!MOVES[event.key] || !this.report?.tiles) return;
       event.preventDefault();
       this.moveTo(this.place.map((i, k) => i + MOVES[event.key][k]));
     };
@@ -37,11 +37,11 @@ export class Bench {
   }
 
   get place() {
-    return [0, ...this.report.pixel.at.slice(2)].slice(-2);
+    return [0, ...this.report.at.slice(2)].slice(-2);
   }
 
   moveTo(place) {
-    this.source.pixel?.(place.map((i, k) => Math.max(0, Math.min(Math.floor(i), this.report.pixel.size[k] - 1))));
+    this.source.pixel?.(place.map((i, k) => Math.max(0, Math.min(Math.floor(i), this.report.size[k] - 1))));
   }
 
   // For a key anywhere in the workbench. The browser's own undo does not outlast a change of mode.
@@ -55,8 +55,8 @@ export class Bench {
   }
 
   run() {
-    this.isChosenByUser = false;
-    this.source.run();
+    this.usersChoice = null;
+    this.source.run(false);
   }
 
   replaceAndRun(text) {
@@ -73,13 +73,14 @@ export class Bench {
     const isOtherText = editor.text !== text;
     if (isOtherText) editor.area.value = text;
     this.listing = listing;
-    editor.highlight(listing.pieces, listing.edited);
+    editor.highlight(listing);
     if (isOtherText) editor.scrollTo(editor.chosen);
     const lines = (listing.diff || "There is no difference from torch's.").split("\n");
     parts.diff.replaceChildren(make("pre", {}, ...lines.map((line) => div({ "+": "rl-added", "-": "rl-removed" }[line[0]] ?? "", line))));
     const broken = (edits) => Object.entries(edits).reduce((text, [old, edit]) => text.replace(old, () => edit), editor.text);
-    const faults = menu("Break it", [[{}, "Break it…"], ...listing.breakages], null, (edits) => this.replaceAndRun(broken(edits)));
-    replaceKeepingFocus(parts.breakages, [listing.breakages.length && faults]);
+    const options = Object.entries(listing.breakages).map(([label, edits]) => [edits, label]);
+    const faults = menu("Break it", [[{}, "Break it…"], ...options], null, (edits) => this.replaceAndRun(broken(edits)));
+    replaceKeepingFocus(parts.breakages, [options.length && faults]);
     this.markUnrun();
   }
 
@@ -99,7 +100,7 @@ export class Bench {
       button("Reset", "Back to torch's. Ctrl+Z brings your text back.", reset),
       diff,
       parts.breakages,
-      button("Compile with Inductor", "", () => source.compile()),
+      button("Compile with Inductor", "", () => source.run(true)),
       copy,
       parts.offer,
     ];
@@ -116,9 +117,9 @@ export class Bench {
   showReport(report) {
     const [{ parts, editor }, before, budget] = [this, this.report, report.budget ?? []];
     this.report = report;
-    this.root.dataset.serial = report.serial;
-    parts.verdict.replaceChildren(chip(report.verdict, report.colours), make("b", {}, report.causes), span("rl-call", report.call));
-    parts.why.textContent = parts.why.title = report.explanation;
+    const { verdict, causes, explanation } = report.panel;
+    parts.verdict.replaceChildren(chip(verdict, report.colours), make("b", {}, causes), span("rl-call", report.call));
+    parts.why.textContent = parts.why.title = explanation;
     parts.change.replaceChildren(this.link(report.change, report.changed));
     const shares = new Map(report.budget && report.lines.map((line) => [line, { share: "0%", error: "next to nothing" }]));
     for (const row of budget.toReversed()) shares.set(row.line, row);
@@ -126,9 +127,11 @@ export class Bench {
     this.showTiles();
     this.showBudget();
     this.markUnrun();
-    if (report.source !== before?.source || String(report.lines) !== String(before.lines)) this.isChosenByUser = false;
+    if (report.compiled !== before?.compiled) parts.compiled.innerHTML = report.compiled; // markup.py escapes it
+    if (before && report.compiled && !before.compiled) parts.compiled.scrollIntoView({ block: "nearest" });
+    if (report.source !== before?.source) this.usersChoice = null;
     const suggested = report.changed ?? budget[0]?.statement ?? 0;
-    this.choose(this.isChosenByUser ? this.statement : suggested, !this.isChosenByUser && document.activeElement !== editor.area);
+    this.choose(this.usersChoice ?? suggested, this.usersChoice === null && document.activeElement !== editor.area);
     editor.scrollTo(report.error_line);
   }
 
@@ -138,29 +141,28 @@ export class Bench {
   }
 
   showTiles() {
-    const { report: { pixel, blank }, source, parts } = this;
-    if (!pixel) return parts.tiles.replaceChildren(make("pre", { className: "rl-failure" }, blank));
-    const tile = (src, alt, caption) => {
+    const { report: { tiles, size, facts, panel }, source, parts } = this;
+    if (!tiles) return parts.tiles.replaceChildren(make("pre", { className: "rl-failure" }, panel.blank));
+    const tile = ([caption, src], k) => {
       const ring = make("i", { className: "rl-ring" });
-      [ring.style.top, ring.style.left] = this.place.map((i, k) => `${(100 * (i + 0.5)) / pixel.size[k]}%`);
-      const plane = span("rl-plane", make("img", { src, alt }), ring);
-      plane.style.aspectRatio = Math.min(Math.max(pixel.size[1] / pixel.size[0], 0.5), 3);
+      [ring.style.top, ring.style.left] = this.place.map((i, k) => `${(100 * (i + 0.5)) / size[k]}%`);
+      const plane = span("rl-plane", make("img", { src, alt: k ? "its error" : "the result" }), ring);
+      plane.style.aspectRatio = Math.min(Math.max(size[1] / size[0], 0.5), 3);
       plane.onclick = ({ clientX, clientY }) => {
         const { top, left, height, width } = plane.getBoundingClientRect();
-        this.moveTo([(clientY - top) / height, (clientX - left) / width].map((share, k) => share * pixel.size[k]));
+        this.moveTo([(clientY - top) / height, (clientX - left) / width].map((share, k) => share * size[k]));
       };
       return div("", plane, div("rl-note", caption));
     };
     const worst = !source.readOnly && button("Worst pixel", "", () => source.pixel(null));
-    const facts = div("rl-pixel", ...pixel.facts.map((line) => div("", line)), worst);
-    replaceKeepingFocus(parts.tiles, [tile(pixel.picture, "the result", "result"), tile(pixel.heat, "its error", pixel.range), facts]);
+    replaceKeepingFocus(parts.tiles, [...Object.entries(tiles).map(tile), div("rl-pixel", div("", facts), worst)]);
   }
 
   showBudget() {
-    const { budget, lines, pixel, printed } = this.report;
+    const { budget, lines, tiles, panel: { printed } } = this.report;
     const words = ({ line, source }) => (line ? `line ${line}: ${source}` : source === "logic" ? "logic: it remains in exact arithmetic" : source);
     const rows = (budget ?? []).slice(0, LARGEST_SHARES).map((row) => div("", make("b", {}, row.share), this.link(words(row), row.statement)));
-    const none = span("rl-note", budget ? "There is no error at this pixel." : pixel && lines.length && "Splitting the error by line…");
+    const none = span("rl-note", budget ? "There is no error at this pixel." : tiles && lines.length && "Splitting the error by line…");
     replaceKeepingFocus(this.parts.budget, [...rows, !rows.length && none, printed && make("pre", { title: "What it printed" }, printed)]);
   }
 
@@ -178,7 +180,7 @@ export class Bench {
   }
 
   chooseByUser(statement, scrolls = true, line = undefined) {
-    this.isChosenByUser = true;
+    this.usersChoice = statement;
     this.choose(statement, scrolls, line);
   }
 
@@ -206,14 +208,5 @@ export class Bench {
       times.length > 1 && menu("Which time", options, statement, (k) => this.chooseByUser(k)),
       statement !== null && span("rl-note", `${statement + 1}/${lines.length}`),
     ]);
-  }
-
-  showCompiled({ running, rows, code, message }) {
-    const { compiled } = this.parts;
-    compiled.replaceChildren();
-    if (running) compiled.append(make("progress"), " Compiling with Inductor. You can go on stepping meanwhile.");
-    if (rows) compiled.append(table(rows), div("rl-words", message));
-    if (code) compiled.append(make("details", {}, make("summary", {}, "The generated code"), make("pre", {}, code)));
-    if (running || rows) compiled.scrollIntoView({ block: "nearest" });
   }
 }

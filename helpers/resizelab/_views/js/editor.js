@@ -14,7 +14,7 @@ function renumbering(oldText, newText) {
 }
 
 export class Editor {
-  pieces = new Map();
+  html = new Map(); // from a line's text to the same, highlighted
   marks = { source: "", shares: new Map(), ran: [] };
   edited = [];
   chosen = null; // in the numbering of the text that ran
@@ -79,8 +79,8 @@ export class Editor {
     this.scrollTo(text.slice(0, start).split("\n").length);
   }
 
-  highlight(pieces, edited) {
-    for (const line of pieces) this.pieces.set(line.map(([, text]) => text).join(""), line);
+  highlight({ source, html, edited }) {
+    source.split("\n").forEach((line, k) => this.html.set(line, html[k] ?? ""));
     this.edited = edited;
     this.draw();
   }
@@ -93,8 +93,8 @@ export class Editor {
       const share = span("rl-share", shares.get(old)?.share);
       share.style.setProperty("--size", shares.get(old)?.size ?? 0);
       share.title = shares.has(old) ? `Its rounding adds ${shares.get(old).error} at this pixel` : "";
-      const pieces = (this.pieces.get(text) ?? [["", text]]).map(([kind, part]) => (kind ? span(`rl-${kind}-token`, part) : part));
-      const row = div("", share, span("rl-number", String(k + 1)), div("", ...pieces));
+      const code = this.html.has(text) ? make("div", { innerHTML: this.html.get(text) }) : div("", text); // Pygments escapes it
+      const row = div("", share, span("rl-number", String(k + 1)), code);
       const states = { chosen: old === this.chosen, error: old === error, changed: old === changed, stepped: ran.includes(old), edited: this.edited.includes(k + 1) };
       for (const [state, holds] of Object.entries(states)) row.classList.toggle(`rl-${state}`, holds);
       row.dataset.line = k + 1;

@@ -3,11 +3,10 @@ import { Bench } from "./bench.js";
 import { mountFrames } from "./frames.js";
 import { mountResult } from "./stored.js";
 
-function mountWorkbench(element, { listing, report, compiled, steps }) {
+function mountWorkbench(element, { listing, report, steps }) {
   const bench = new Bench(element, { readOnly: true, step: (statement) => steps[statement] });
   bench.showListing(listing, listing.source);
   bench.showReport(report);
-  bench.showCompiled(compiled);
 }
 
 for (const element of document.querySelectorAll(".rl-page")) {

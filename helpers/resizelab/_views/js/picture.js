@@ -24,9 +24,9 @@ function keepKey(event, root) {
 
 function render({ model, el }) {
   const kernel = connect(model, PICTURE_POLL_INTERVAL);
-  const [line, picture, output] = [`[data-mark="${model.get("mark")}"]`, `img[src$="${model.get("mark")}"]`, ".jp-OutputArea-child"];
-  const whileConnected = `${output}:has(${line}):not(:has(+ * .jupyter-widgets-disconnected))`;
-  const hidden = [`${line}:not(${output} *)`, whileConnected, picture, `${output}:has(${picture}) + *`];
+  const [marked, picture, output] = [`[data-mark="${model.get("mark")}"]`, `img[src$="${model.get("mark")}"]`, ".jp-OutputArea-child"];
+  const whileConnected = `${output}:has(${marked}):not(:has(+ * .jupyter-widgets-disconnected))`;
+  const hidden = [`${marked}:not(${output} *)`, whileConnected, picture, `${output}:has(${picture}, p${marked}) + *`];
   el.append(make("style", {}, `${hidden} { display: none !important; }`));
   kernel.listen("keydown", (event) => keepKey(event, el.closest(".rl-root")));
   for (const [trait, offset] of Object.entries({ bundle: 2, note: 3 })) {

@@ -70,7 +70,6 @@ export class Viewer {
     const { scene, parts, root } = this;
     this.palette ??= Uint8Array.from(scene.palette);
     root.classList.remove("rl-empty");
-    root.dataset.serial = scene.serial ?? "";
     parts.summary.textContent = scene.summary;
     parts.call.textContent = scene.call;
     parts.limits.textContent = scene.note ?? "";

@@ -10,11 +10,13 @@ function render({ model, el }) {
   const progress = div("rl rl-tools", make("progress"), words, button("Cancel", "", () => ask("")));
   const selectAll = () => getSelection().selectAllChildren(answer.querySelector("pre"));
   const copy = div("rl rl-tools", copyButton(model.get("copies"), () => model.get("text"), selectAll));
-  el.append(div("rl-asking", div("rl-questions", buttons, progress, copy), answer));
+  const failure = div("rl-message");
+  el.append(div("rl-asking", div("rl-questions", buttons, progress, copy), failure, answer));
   follow(model, {
     titles: (titles) => buttons.replaceChildren(...titles.map(asking)),
     busy: (isBusy) => (progress.style.display = isBusy ? "" : "none"),
     text: (text) => (copy.style.display = text ? "" : "none"),
+    message: (text) => (failure.textContent = text),
     progress: (text) => (words.textContent = text),
     html: (html) => (answer.innerHTML = html) && answer.scrollIntoView({ block: "nearest" }), // markup.py escapes it
   });

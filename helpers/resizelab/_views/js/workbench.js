@@ -48,8 +48,7 @@ function render({ model, el }) {
     discard: (key) => withEdits(() => delete edits[key]),
     setAside: () => withEdits(() => keep(`${keyOf(bench.listing.op)} reset`)),
     undoReset: (key = `${keyOf(bench.listing.op)} reset`) => edits[key] && restore(key),
-    run: () => kernel.ask("run", text),
-    compile: () => kernel.ask("compile", text),
+    run: (compiles) => kernel.ask("run", () => ({ ...text(), compiles })),
     pixel: (place) => kernel.ask("pixel", () => ({ place })),
     step: (statement) => kernel.ask("step", () => ({ statement })),
   });
@@ -66,8 +65,7 @@ function render({ model, el }) {
     call: list,
     stale: (isStale) => markStale(bench.root, isStale),
     message: (message) => (bench.parts.message.textContent = message),
-    report: (report) => report.serial && bench.showReport(report),
-    compiled: (compiled) => bench.showCompiled(compiled),
+    report: (report) => report.panel && bench.showReport(report),
     reveal: (count) => count && setTimeout(() => el.closest(".rl-workbench")?.scrollIntoView({ block: "start" }), 200),
   });
   return kernel.close;

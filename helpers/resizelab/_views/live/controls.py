@@ -2,7 +2,7 @@
 
 import ast
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -23,8 +23,9 @@ from ..._case.case import (
 )
 from ..._case.images import find_path, load_image
 from ..._case.patterns import PATTERNS, PHOTO_CREDIT, pattern
+from ..._case.preparing import prepared
 from ..._case.presets import PRESETS
-from ..._case.tensors import LAYOUTS, converted, dtype_name, exact_copy, with_layout
+from ..._case.tensors import LAYOUTS
 from ..._case.typed import parse_scale, parse_size
 from ..._runners.runner import Settings
 from ..._torch.compiling import registered_backends
@@ -36,8 +37,8 @@ Cases = Case | Mapping[str, Case] | None
 Values = dict[str, Any]  # from a control's name to its value
 
 _PARSERS = {"size": parse_size, "scale": parse_scale}
-_LAST = ".movedim(1, -1).clone(memory_format=torch.contiguous_format).movedim(-1, 1)"
-_LAYOUT_CODE = [".clone(memory_format=torch.contiguous_format)", _LAST, f"{_LAST}[0][None]"]  # for each of LAYOUTS
+_PLAIN = ("mode", "antialias", "grad_mode", "requires_grad")  # these controls hold just what `Case` takes
+_FOR_COMPILES = ("backend", "dynamic", "options")
 # The controls that make up a call, in the order of their rows.
 _FRONT = ["image", "mode", "backend", "by", "amount"]
 _BACK = ["align_corners", "antialias", "recompute", "requires_grad", "dtype", "memory", "device", "grad_mode", "shape"]
@@ -59,18 +60,14 @@ def _typed(value: Any) -> str:
 
 
 def _values_of(case: Case) -> Values:
-    return dict(
-        mode=case.mode,
+    return {name: getattr(case, name) for name in _PLAIN} | dict(
         by="size" if case.size else "scale",
         amount=_typed(case.size or case.scale_factor),
         align_corners=bool(case.align_corners),
-        antialias=case.antialias,
         recompute=str(case.recompute_scale_factor),
-        requires_grad=case.requires_grad,
         dtype=AS_GIVEN,
         memory=AS_GIVEN,
         device=str(case.input.device),
-        grad_mode=case.grad_mode,
     )
 
 
@@ -91,14 +88,14 @@ _field = partial(_sized, w.Text, continuous_update=False)
 
 
 class Controls(w.VBox):
-    """Its owner sets `changed` and `refused`. One of them is called for each thing that the user does."""
+    """Its owner sets `changed`, which is told of each new call, and `view`, whose message says why one was refused."""
 
     changed: Callable[[Call], None]
-    refused: Callable[[str], None]  # with the cause
+    view: Any
 
     def __init__(self, cases: Cases, settings: Settings, values: Values, compiles: bool = True) -> None:
         """They start at the first of `cases`, and then take `values`."""
-        self.cases, self._settings, self._is_quiet = cases, settings, False
+        self.cases, self._settings = cases, settings
         self._given: dict[str, tuple[Case, str]] = {}  # from a label in the menu to a case, and code for its input
         if isinstance(cases, Case):
             self._given["your tensor"] = cases, "case.input  # the case that you gave"
@@ -112,9 +109,11 @@ class Controls(w.VBox):
         self.backend = _menu("backend", 172, options=registered_backends())
         self.by = _menu("", 68, "Resize to a size, or by a scale_factor", options=list(_PARSERS))
         self.amount = _field("", 92, "Height×width, or one number for every axis", value="225x224")
-        self.align_corners, self.antialias = _box("align_corners", 125), _box("antialias", 95)
+        self.align_corners = _box("align_corners", 125)
+        self.antialias = _box("antialias", 95)
         self.recompute = _menu("recompute_scale_factor", 240, options=["None", "False", "True"])
-        self.requires_grad, self.dynamic = _box("requires_grad", 125), _box("dynamic shapes", 135)
+        self.requires_grad = _box("requires_grad", 125)
+        self.dynamic = _box("dynamic shapes", 135)
         self.dtype = _menu("dtype", 145, options=[AS_GIVEN, *DTYPES], value="float32")
         self.memory = _menu("memory format", 320, options=[AS_GIVEN, *LAYOUTS])
         self.device = _menu("device", 135, options=_devices())
@@ -124,18 +123,18 @@ class Controls(w.VBox):
         self.path = _field("path", 300, "An image, .npy or .pt file on the kernel's machine", placeholder="~/photo.jpg")
         self.more = _sized(w.ToggleButton, "More", 56, "The other options")
         self.upload = Upload(self._open, label="Upload…", tip="Choose an image, or drop one here", drops=True)
-        hidden = () if compiles else ("backend", "dynamic", "options")
-        front, back = ([getattr(self, name) for name in row if name not in hidden] for row in (_FRONT, _BACK))
-        self._defaults = {control: control.value for control in [*back, self.path]}
-        rows = [self.image, self.upload, *front[1:], self.more], [*self._defaults]
+        shown = [getattr(self, name) for name in _FRONT + _BACK if compiles or name not in _FOR_COMPILES]
+        split = shown.index(self.align_corners)
+        self._defaults = {control: control.value for control in [*shown[split:], self.path]}
+        rows = [self.image, self.upload, *shown[1:split], self.more], [*self._defaults]
         super().__init__([w.HBox(row, layout={"flex_flow": "row wrap"}) for row in rows])
         self.more.observe(self._reveal, "value")
-        for control in [*front, *self._defaults]:
-            control.observe(partial(self.try_to, self._on_change), "value")
+        for control in [*shown, self.path]:
+            control.observe(self._on_change, "value")
         compiler = settings.compiler
         start = dict(backend=compiler.backend, dynamic=compiler.dynamic, options=str(compiler.options or ""))
-        for label, (case, _) in list(self._given.items())[:1]:
-            start |= {"image": label} | _values_of(case)
+        if self._given:
+            start |= self._values_for(next(iter(self._given)))
         self._assign(start | values)
 
     def take(self, values: Values) -> None:
@@ -157,28 +156,34 @@ class Controls(w.VBox):
             self._is_quiet = False
             self._reveal()
 
-    def try_to(self, action: Callable[[Any], None], argument: Any) -> None:
+    @contextlib.contextmanager
+    def refusing(self) -> Iterator[None]:
         """For what the user does in the view, where there is no cell to raise in."""
         try:
-            action(argument)
+            yield
         except ValueError as error:
-            self.refused(str(error))
+            self.view.message = f"{error} The view still shows the last good call."
 
     def _on_change(self, change: Any) -> None:
         if self._is_quiet:
             return
-        control, values = change.owner, {}
-        if control is self.path:
-            return self._open(change.new) if change.new.strip() else None
-        if control is self.image and (preset := PRESETS.get(change.new)):
-            values = _values_of(Case(self._image()[0], **preset.call)) | {"dynamic": preset.dynamic}
-        elif control is self.image and change.new in self._given:
-            values = _values_of(self._given[change.new][0])
-        elif control is self.by:
-            values = {"amount": "0.5" if change.new == "scale" else "224"}
-        elif control is self.mode and change.old == "lanczos":
-            values = {"antialias": False}
-        self.take(values)
+        with self.refusing():
+            if change.owner is self.image:
+                self.take(self._values_for(change.new))
+            elif change.owner is self.by:
+                self.take({"amount": "0.5" if change.new == "scale" else "224"})
+            elif change.owner is self.path and change.new.strip():
+                self._open(change.new)
+            else:
+                self.take({"antialias": False} if change.old == "lanczos" else {})
+
+    def _values_for(self, label: str) -> Values:
+        """An image in the menu may bring its call with it."""
+        if label in self._given:
+            return _values_of(self._given[label][0]) | {"image": label}
+        if preset := PRESETS.get(label):
+            return _values_of(Case(self._image()[0], **preset.call)) | {"dynamic": preset.dynamic}
+        return {}
 
     def _open(self, path: str | Path) -> None:
         label = _FILE + short_path(find_path(path).resolve())
@@ -210,18 +215,16 @@ class Controls(w.VBox):
         self.shape.disabled = self.image.value not in PATTERNS[1:]  # first, as it may be the field at fault
         self.options.disabled = self.backend.value != "inductor"
         x, _ = self._image()
-        modes, mode, by_size = modes_for(x.ndim - 2), self.mode.value, self.by.value == "size"
-        if self.mode.options != modes:  # another number of axes
+        modes, mode = modes_for(x.ndim - 2), self.mode.value
+        by_size = self.by.value == "size"
+        if self.mode.options != modes:  # the image has another number of axes
             self.mode.options = modes
             self.mode.value = mode = mode if mode in modes else modes[2]
             with contextlib.suppress(ValueError):
-                if isinstance(amount := _PARSERS[self.by.value](self.amount.value), tuple):
+                if isinstance(amount := self._amount(), tuple):  # a new axis keeps its length
                     depth = x.shape[2] if by_size else 1.0
                     self.amount.value = _typed((depth, *amount)[2 - x.ndim :])
         is_float = x.is_floating_point() if self.dtype.value == AS_GIVEN else self.dtype.value != "uint8"
-        self._defaults[self.dtype] = (
-            AS_GIVEN if self.dtype.value == AS_GIVEN and x.dtype == torch.float32 else "float32"
-        )
         rules = [  # each control, whether it is forbidden, and its value then
             (self.align_corners, mode in (*WITHOUT_CORNERS, "lanczos"), False),
             (self.antialias, mode not in WITH_ANTIALIAS or mode == "lanczos", mode == "lanczos"),
@@ -236,43 +239,30 @@ class Controls(w.VBox):
     def _reveal(self, _: Any = None) -> None:
         """Whatever is not at its default stays in sight, so that no setting acts unseen."""
         for control, default in self._defaults.items():
-            is_idle = control is self.path or control.disabled and control is not self.antialias
-            is_hidden = not self.more.value and (is_idle or control.value == default)
-            control.layout.display = "none" if is_hidden else None
+            is_shown = self.more.value or control.value not in (default, AS_GIVEN)
+            control.layout.display = None if is_shown else "none"
+
+    def _amount(self) -> Any:
+        return _PARSERS[self.by.value](self.amount.value)
 
     def read(self) -> Call:
         """ValueError says what is wrong with it."""
         values = {name: getattr(self, name).value for name in _FRONT + _BACK}
         x, source = self._image()
-        lines = ["import torch", "import resizelab as rl", "", f"x = {source}"]
-        if (dtype := values["dtype"]) not in (AS_GIVEN, dtype_name(x.dtype)):
-            x = converted(x, getattr(torch, dtype))
-            rounding = ".double().nan_to_num().round().clamp(0, 255)" if dtype == "uint8" else ""
-            lines.append(f"x = x{rounding}.to({x.dtype})")
-        if (layout := values["memory"]) != AS_GIVEN:
-            x = with_layout(x, layout)
-            lines.append(f"x = x{_LAYOUT_CODE[LAYOUTS.index(layout)]}  # {layout}")
-        if (device := values["device"]) != str(x.device):
-            try:
-                x = exact_copy(x, device=device)
-            except (TypeError, RuntimeError) as error:  # as for float64 on MPS
-                raise ValueError(f"The device {device} cannot take this input: {error}") from None
-            lines.append(f"x = x.to({device!r})")
+        x, conversions = prepared(x, values["dtype"], values["memory"], values["device"])
         case, _ = self._given.get(values["image"], (None, ""))
-        if not (case and _values_of(case).items() <= values.items()):  # else the user's very case is shown
+        if not (case and _values_of(case).items() <= values.items()):  # else the user's own case is shown, untouched
             case = Case(
                 x,
-                **{"size" if values["by"] == "size" else "scale_factor": _PARSERS[values["by"]](values["amount"])},
-                mode=values["mode"],
+                **{"size" if values["by"] == "size" else "scale_factor": self._amount()},
+                **{name: values[name] for name in _PLAIN},
                 align_corners=values["align_corners"] or None,
                 recompute_scale_factor=ast.literal_eval(values["recompute"]),
-                antialias=values["antialias"],
-                grad_mode=values["grad_mode"],
-                requires_grad=values["requires_grad"],
             )
         check_runnable(case)
-        lines.append(f"case = rl.Case(x, {arguments_text(case)})\n")
-        return Call(case, self._read_settings(), source, "\n".join(lines), values)
+        code = f"import torch\nimport resizelab as rl\n\nx = {source}\n"
+        code += f"{conversions}case = rl.Case(x, {arguments_text(case)})\n"
+        return Call(case, self._read_settings(), source, code, values)
 
     def _read_settings(self) -> Settings:
         compiler = replace(with_backend(self._settings.compiler, self.backend.value), dynamic=self.dynamic.value)

@@ -27,15 +27,18 @@ THEIRS = "their output"
 
 
 class Recording(NamedTuple):
-    """An output that was made elsewhere. It is compared only with the call that it is of."""
+    """An output that was made elsewhere. It is compared only with a call that gives its shape."""
 
     runner: Runner
-    shape: tuple[int, ...]  # of that call's output
+    shape: tuple[int, ...]
     path: str = ""  # if it was uploaded
 
 
 class Explorer(Driven):
     """Made by `explore`. `result` is what the panels show now, and `wait()` gives it once every run has finished."""
+
+    _identified = ""  # the path of the upload that `_match` is about
+    _bench: Any = None  # the workbench below it, once that has been opened
 
     def __init__(
         self,
@@ -45,142 +48,130 @@ class Explorer(Driven):
         reveal: bool = False,
         selection: Selection | None = None,
     ) -> None:
-        """With `reveal`, it scrolls into view."""
-        self._viewer = Viewer(self.wait, self._open_workbench)
-        self._viewer.selection = selection or Selection()
-        self._extra: dict[str, Any] = {"reveal": reveal}  # for the viewer's script
-        self._serial, self._identified = 0, ""
+        """`wrap` makes the public result. With `reveal`, it scrolls into view."""
+        self._wrap, self._reveal = wrap, reveal
+        self._viewer = viewer = Viewer(self.wait, self._open_workbench)
+        viewer.selection = selection or Selection()
         self._why = Asking(self._ask, titles=list(QUESTIONS), copies="Copy the report")
         self._theirs = Upload(self._take_theirs, label="Their output…", tip="Upload a result that was made elsewhere")
         self._match = Asking(self._remove_theirs, copies="Copy the code", layout={"flex": "1 1 0"})
-        self._bench = w.VBox()
+        self._working = self._why, self._match
         # For each image, by its source: its recordings, by name.
         self._recordings: dict[str, dict[str, Recording]] = defaultdict(dict)
-        controls = Controls(cases, settings, {})
         theirs = w.HBox([self._theirs, self._match], layout={"flex_flow": "row wrap"})
-        super().__init__(
-            controls, self._viewer, [theirs, self._viewer, self._why, self._bench], self._viewer.picture, wrap
-        )
+        super().__init__(Controls(cases, settings, {}), viewer, [theirs, viewer, self._why], viewer.picture)
         self.add_class("rl-explorer")
         for name, runner in settings.runners.items():
             if runner.recorded:
-                self._recordings[self._call.source][name] = Recording(runner, output_shape(self._call.case))
+                self._recorded[name] = Recording(runner, output_shape(self._call.case))
         self._start()
 
+    @property
+    def _recorded(self) -> dict[str, Recording]:
+        """Of the present image."""
+        return self._recordings[self._call.source]
+
+    def _their_path(self) -> str:
+        return self._recorded[THEIRS].path if THEIRS in self._recorded else ""
+
     def _start(self) -> None:
-        case, settings, source, code, _ = self._call
-        runners, message = [runner for runner in settings.runners.values() if not runner.recorded], ""
-        for name, (runner, shape, path) in self._recordings[source].items():
+        case, settings, _, code, _ = self._call
+        runners = [runner for runner in settings.runners.values() if not runner.recorded]
+        message = ""
+        for name, (runner, shape, path) in self._recorded.items():
             if shape == output_shape(case):
                 runners.insert(0 if path else len(runners), runner)  # an upload goes first, where it is in sight
             else:
                 message += f"'{name}' was made at another size ({shape_text(shape)}), so it is not compared. "
-        settings, path = settings.with_runners(runners), self._their_path()
-        self._serial += 1
-        self._extra |= {
-            "serial": str(self._serial),
-            "python": code + copied.compare_code(settings, {THEIRS: repr(path)}),
-        }
+        settings = settings.with_runners(runners)
+        path = self._their_path()
+        self._python = code + copied.compare_code(settings, {THEIRS: repr(path)})
         self._picture.hold()
-        self._job = self._job.successor()
-        self._viewer.update(stale=True, busy=True, message=message)
-        self._job.submit(self._work, Runs(case, settings, self._job, self._show))
+        self._viewer.start(lambda job: Runs(case, settings, job, self._show).complete(), message)
         self._why.clear()
         self._theirs.message = ""
         if path != self._identified:
             self._identify(path)
 
-    def _work(self, runs: Runs) -> None:
-        runs.complete()
-        self._viewer.update(busy=False)
-
-    def _show(self, result: Comparison, pending: dict[str, str], busy: bool = True) -> None:
-        with self._viewer.lock:
+    def _show(self, result: Comparison, pending: dict[str, str]) -> None:
+        viewer = self._viewer
+        with viewer.lock:
             checkpoint()
-            self._comparison, self._pending, self.result = result, pending, self._wrap(result)
-            self._viewer.present(result, pending, busy, **self._extra)
+            self._comparison, self._pending = result, pending
+            self.result = self._wrap(result)
+            viewer.present(result, pending, viewer.busy, python=self._python, reveal=self._reveal)
             self._keep()
 
     def _interrupt(self) -> None:
         super()._interrupt()
         if not self._viewer.stale:
-            self._show(self._comparison, dict.fromkeys(self._pending, ""), busy=False)
+            self._show(self._comparison, dict.fromkeys(self._pending, ""))
 
     def _ask(self, title: str) -> None:
         if not self._viewer.stale:
             self._why.ask(title, QUESTIONS[title], self._comparison)
 
-    def _their_path(self) -> str:
-        theirs = self._recordings[self._call.source].get(THEIRS)
-        return theirs.path if theirs else ""
-
     def _take_theirs(self, path: Path) -> None:
         """The call takes the size of their output, if that has the input's batch and channels."""
-        values, x = recorded_values(path), self._call.case.input
-        shape = tuple(layout_of(values, (*x.shape[:2], *[0] * (x.ndim - 2))).arrange(values).shape)
+        values, case = recorded_values(path), self._call.case
+        x = case.input
+        shape = layout_of(values, (*x.shape[:2], *[0] * (x.ndim - 2))).arrange(values).shape
         if len(shape) != x.ndim or shape[0] != len(x) or 0 in shape:
             raise ValueError(
                 f"'{path.name}' is {shape_text(values.shape)}, which is no resize of {shape_text(x.shape)}."
             )
-        (runner,) = make_settings([], libraries={THEIRS: values}).runners.values()
-        self._recordings[self._call.source][THEIRS] = Recording(runner, shape, short_path(path))
-        size = {} if shape[2:] == self._call.case.output_size else {"by": "size", "amount": shape_text(shape[2:])}
+        runner = make_settings([], libraries={THEIRS: values}).runners[THEIRS]
+        self._recorded[THEIRS] = Recording(runner, shape, short_path(path))
+        size = {} if shape[2:] == case.output_size else {"by": "size", "amount": shape_text(shape[2:])}
         self._controls.take(self._call.values | size)
 
     def _identify(self, path: str) -> None:
-        self._identified = path
+        name, self._identified = Path(path).name, path
         self._match.clear()
-        self._match.titles = [f"Remove {Path(path).name}"] if path else []
+        self._match.titles = [f"Remove {name}"] if path else []
         if path:
-            self._match.ask(Path(path).name, identified, self._call.case.input, notebook_folder() / path)
+            self._match.ask(
+                f"Finding the resize that made {name}", identified, self._call.case.input, notebook_folder() / path
+            )
 
     def _remove_theirs(self, _: str) -> None:
-        del self._recordings[self._call.source][THEIRS]
+        del self._recorded[THEIRS]
         self._follow(self._call)
 
     def _open_workbench(self) -> None:
         from .workbench import Workbench
 
-        try:
-            for bench in self._bench.children:  # it may hold an edit
-                bench._controls.take(self._call.values)
-            if not self._bench.children:
-                bench = Workbench(
-                    self._controls.cases, self._call.settings.decomposition, self._wrap, self._call.values
-                )
-                bench._picture.observe(self._keep, "note")
-                self._bench.children = [bench]
-            bench._view.reveal += 1
-        except ValueError as error:
-            self._viewer.message = str(error)
+        call = self._call
+        with self._controls.refusing():
+            if self._bench:  # it may hold an edit
+                self._bench._controls.take(call.values)
+            else:
+                self._bench = Workbench(self._controls.cases, call.settings.decomposition, self._wrap, call.values)
+                self._bench._picture.observe(self._keep, "note")
+                self.children += (self._bench,)
+            self._bench._view.reveal += 1
 
     def _saved_view(self) -> dict[str, Any]:
-        return {
-            "controls": self._call.values,
-            "theirs": self._their_path(),
-            "selection": self._viewer.selection._asdict(),
-            "benches": [bench._saved_view() for bench in self._bench.children],
-        }
+        return dict(
+            controls=self._call.values,
+            theirs=self._their_path(),
+            selection=self._viewer.selection._asdict(),
+            bench=self._bench and self._bench._saved_view(),
+        )
 
     def _saved_text(self) -> str:
-        return "".join(bench._saved_text() for bench in self._bench.children)
+        return self._bench._saved_text() if self._bench else ""
 
     def _restore(self, view: dict[str, Any]) -> None:
-        for saved in view["benches"]:  # a page shows it below the explorer
+        if saved := view["bench"]:  # a page shows it below the explorer
             self._controls.take(saved["controls"])
             self._open_workbench()
-            self._bench.children[0]._ipython_display_()
-            self._bench.children[0]._restore(saved)
+            self._bench._ipython_display_()
+            self._bench._restore(saved)
         self._controls.take(view["controls"])
         if view["theirs"]:
             self._take_theirs(notebook_folder() / view["theirs"])
-            self._controls.take(view["controls"])
+            self._controls.take(view["controls"])  # the size may have been changed after the upload
         self.wait()
         self._viewer.selection = Selection(**view["selection"])
-        self._show(self._comparison, {}, busy=False)
-
-    def close(self) -> None:
-        if hasattr(self, "_job"):
-            self._why.clear()
-            self._match.clear()
-        super().close()
+        self._show(self._comparison, {})

@@ -9,19 +9,16 @@ Four outputs are displayed. (In one output with the widget, the PNG would never 
 """
 
 import base64
-import io
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets as w
-import traitlets
 from IPython.display import display
-from PIL import Image, ImageDraw
 
 from ..assets import asset
 from ..still.page import PAGE_TYPE
-from .polled import Polled
+from .polled import Polled, synced
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 VIEW_TYPE = "application/vnd.resizelab.view+json"
@@ -44,9 +41,10 @@ class Picture(Polled):
     """`draw` gives a PNG and its label, or None while there is nothing to show. `wait` blocks until it is final."""
 
     _esm = asset("picture.js")
-    mark = traitlets.Unicode().tag(sync=True)
-    bundle = traitlets.Dict().tag(sync=True)
-    note = traitlets.Dict({"text/plain": ""}).tag(sync=True)
+    mark = synced("")
+    bundle = synced({})  # the data of the third output,
+    note = synced({"text/plain": ""})  # and of the fourth
+    _is_displayed = False
 
     def __init__(
         self,
@@ -56,7 +54,6 @@ class Picture(Polled):
     ) -> None:
         super().__init__(layout={"height": "0", "margin": "0"})
         self._draw, self.wait, self._page = draw, wait, page
-        self._is_displayed = False
         self._timer = threading.Timer(_QUIET, self.redraw)
         self.mark = self.model_id  # 32 hex digits, which are valid base64
 
@@ -74,14 +71,17 @@ class Picture(Polled):
 
     def _drawn(self) -> dict[str, Any]:
         with _drawing:
-            png, label = self._draw() or (_placeholder(), UNFINISHED)
+            drawn = self._draw()
+        if not drawn:
+            return {"text/html": f'<p data-mark="{self.mark}">{UNFINISHED}</p>', "text/plain": UNFINISHED}
+        png, label = drawn
         padded = png + bytes(-len(png) % 3)  # so that its base64 does not end in "="
         mark = self.mark if Pictured.unattended is None else ""  # else a notebook would change at every run
         return {"image/png": base64.b64encode(padded).decode() + mark, "text/plain": label}
 
-    def keep(self, view: dict[str, Any] | None, text: str) -> None:
+    def keep(self, view: dict[str, Any], text: str) -> None:
         """Put a view and its edit in the note at once, as the user may save at any moment."""
-        note: Any = {"text/plain": text, VIEW_TYPE: view or {}}
+        note: Any = {"text/plain": text, VIEW_TYPE: view}
         if note != self.note:
             self.note = note
             self._show("note", note)
@@ -109,13 +109,6 @@ class Picture(Polled):
         if self.bundle:
             self._show("picture", self.bundle)
             self._show("note", self.note)
-
-
-def _placeholder() -> bytes:
-    image, file = Image.new("L", (330, 26), "white"), io.BytesIO()
-    ImageDraw.Draw(image).text((6, 4), UNFINISHED, font_size=15)
-    image.save(file, "PNG")
-    return file.getvalue()
 
 
 class Pictured(w.VBox):

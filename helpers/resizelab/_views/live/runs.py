@@ -40,12 +40,12 @@ class Runs:
     def complete(self) -> None:
         """The quick runs first; then their causes beside the slow runs; and last the warm times and the fixes."""
         unexplained = self.make("quick")
-        lanes = set(map(_lane_of, self._settings.runners.values())) - {"quick"}
+        lanes = {_lane_of(self._settings.runners[name]) for name in self._pending} - {"quick"}
         slow = [self._job.submit(lambda lane: self.explain(self.make(lane)), lane) for lane in lanes]
         self.explain(unexplained)
         for step in slow:
             step.result()
-        self._job.pause(_QUIET)
+        self._job.hurried.wait(_QUIET)
         for runner in self._settings.runners.values():
             with self._job.turn("timing", _GRACE["quick"]):
                 for run in schedule.time_all(self._judge.case, [runner], self._runs):

@@ -3,6 +3,7 @@
 `execute` adds temporary cells, which call `begin`, `restore` and `finish` in the kernel.
 """
 
+import itertools
 import re
 import sys
 from collections.abc import Callable
@@ -58,13 +59,13 @@ def _calling(function: Callable[..., None], *arguments: Any) -> Any:
     return nbformat.v4.new_code_cell(f"__import__({__name__!r}, fromlist='*').{function.__name__}(*{arguments!r})")
 
 
-def _ours(cell: Any, kind: str) -> list[dict[str, Any]]:
-    """The data of a cell's pictures, or of its notes."""
-    return [output.data for output in cell.get("outputs", []) if _kind(output) == kind]
-
-
 def _kind(output: Any) -> str | None:
+    """If one of our widgets left it: "live", "picture" or "note"."""
     return output.get("metadata", {}).get("resizelab")
+
+
+def _ours(cell: Any, kind: str) -> list[Any]:
+    return [output.data for output in cell.get("outputs", []) if _kind(output) == kind]
 
 
 def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
@@ -74,11 +75,10 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
     Where a view cannot be repeated, the cell's output says so, and `warn` is called with the same words.
     """
     saved, notebook = read(path), read(path)
-    cells, restoring = notebook.cells, [_calling(restore, _ours(cell, "note") if warn else []) for cell in saved.cells]
-    notebook.cells = [_calling(begin)]
-    for pair in zip(cells, restoring, strict=True):
-        notebook.cells += pair
-    notebook.cells.append(_calling(finish, bool(warn)))
+    cells = notebook.cells
+    restoring = [_calling(restore, _ours(cell, "note") if warn else []) for cell in cells]
+    in_turn = itertools.chain(*zip(cells, restoring, strict=True))
+    notebook.cells = [_calling(begin), *in_turn, _calling(finish, bool(warn))]
     NotebookClient(
         notebook,
         kernel_name=NATIVE_KERNEL_NAME,
@@ -90,15 +90,16 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
     ).execute()
     widgets = notebook.metadata.get("widgets", {}).get(_STATE_TYPE, {}).get("state", {})
     saved.metadata.pop("widgets", None)
-    notebook.cells, notebook.metadata, count = cells, saved.metadata, 0
+    notebook.cells, notebook.metadata = cells, saved.metadata
+    count = 0  # the temporary cells are left out of the numbering
     for old, cell, temporary in zip(saved.cells, cells, restoring, strict=True):
         if not cell.get("execution_count"):
             continue
         if warn:
             cell.outputs += temporary.outputs + _other_views(old, cell)
         cell.outputs = [kept for output in cell.outputs for kept in _without_widgets(output, widgets)]
-        cell.execution_count = count = count + 1
-        for output in cell.outputs:
+        count += 1
+        for output in [cell, *cell.outputs]:
             if "execution_count" in output:
                 output.execution_count = count
             if warn and output.get("text", "").startswith(_NOT_AS_SAVED):
@@ -106,29 +107,31 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
     return notebook
 
 
-def _settings_in(label: str) -> str:
-    """Of a picture's label: the call in its first line, and any edit, without the verdicts between them."""
-    return re.sub(r"\n.*?(?=\n--- torch's|\Z)", "", label, count=1, flags=re.S)
+def _settings(cell: Any) -> list[str]:
+    """For each picture of a cell, its label without the verdicts: the call in its first line, and any edit."""
+    labels = (data["text/plain"] for data in _ours(cell, "picture"))
+    return [re.sub(r"\n.*?(?=\n--- torch's|\Z)", "", label, count=1, flags=re.S) for label in labels]
 
 
 def _other_views(old: Any, new: Any) -> list[Any]:
     """A warning for each saved picture that shows other settings, and has no note to restore them from."""
     if any(note.get(VIEW_TYPE) for note in _ours(old, "note")):
         return []
-    before, after = ([_settings_in(data["text/plain"]) for data in _ours(cell, "picture")] for cell in (old, new))
-    lost = [label for label in before if label not in (*after, UNFINISHED)]
     return [
-        nbformat.v4.new_output("stream", name="stderr", text=f"{_NOT_AS_SAVED} That was: {label}") for label in lost
+        nbformat.v4.new_output("stream", name="stderr", text=f"{_NOT_AS_SAVED} That was: {label}")
+        for label in _settings(old)
+        if label not in (*_settings(new), UNFINISHED)
     ]
 
 
 def _without_widgets(output: Any, widgets: dict[str, Any]) -> list[Any]:
-    """Our widgets leave their pictures. Another's leaves what its output areas hold, or else its text."""
+    """Ours leave their pictures, and a progress bar nothing. Another widget leaves its output areas, or its text."""
     if _kind(output) in ("live", "note"):
         return []
     if WIDGET_TYPE not in output.get("data", {}):
         return [output]
-    queue, held, is_progress = [output.data.pop(WIDGET_TYPE)["model_id"]], [], False
+    queue = [output.data.pop(WIDGET_TYPE)["model_id"]]
+    held, is_progress = [], False
     for key in queue:
         state = widgets.get(key, {}).get("state", {})
         queue += [child.removeprefix("IPY_MODEL_") for child in state.get("children", [])]

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import traitlets
-
 from ..._case.limits import limits
 from ..assets import asset
-from .polled import Polled
+from .polled import Polled, synced
 
 _WIDEST_ELEMENT = 8  # bytes
 
@@ -30,23 +28,23 @@ class Upload(Polled):
     """`arrived` raises ValueError if the file will not do. It is then not kept, and the cause shows by the button."""
 
     _esm = asset("upload.js")
-    options = traitlets.Dict().tag(sync=True)
-    message = traitlets.Unicode().tag(sync=True)
+    options = synced({})  # its label, its tip, and whether it takes files that are dropped on the view
 
     def __init__(self, arrived: Callable[[Path], None], **options: Any) -> None:
         super().__init__(layout={"display": "contents"}, options=options)
         self._arrived, self._data = arrived, bytearray()
 
-    def answer(self, piece: dict[str, Any]) -> int | None:
+    def answer(self, piece: Any) -> int | None:
         """Take one piece of the file, and give the offset of the next, if any."""
-        name, self.message = os.path.basename(piece["name"]).strip(".") or "upload", ""
+        name = Path(os.path.basename(piece["name"]).strip(".") or "upload")
+        self.message = ""
         self._data[piece["offset"] :] = b"".join(piece["buffers"])
         if piece["size"] > _WIDEST_ELEMENT * limits.elements:
             self.message = f"'{name}' is larger than any image within the limit of elements."
         elif len(self._data) < piece["size"]:
             return len(self._data)
         else:
-            self._take(Path(name))
+            self._take(name)
         self._data.clear()
         return None
 
@@ -58,7 +56,7 @@ class Upload(Polled):
             try:
                 if is_new:
                     path.write_bytes(self._data)
-                if is_new or path.is_file() and path.read_bytes() == self._data:
+                if path.is_file() and path.read_bytes() == self._data:
                     return self._arrived(path)
             except (ValueError, OSError) as error:
                 self.message = str(error)

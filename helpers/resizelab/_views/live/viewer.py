@@ -29,8 +29,6 @@ class Viewer(Polled):
     _css = asset("viewer.css")
     scene = traitlets.Any({}).tag(sync=True)
     frame = traitlets.Any({}).tag(sync=True)  # the selection and its pixels, packed
-    stale = traitlets.Bool(False).tag(sync=True)
-    message = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, wait: Callable[[], Any] = lambda: None, open_steps: Callable[[], None] | None = None) -> None:
         super().__init__()
@@ -38,7 +36,7 @@ class Viewer(Polled):
         self.selection = Selection()  # as asked for: the view's may differ while runs are still to come
         self._view: Any = None
         self._asked: Any = None  # whose taps were last measured, and where
-        self._job = Job(lambda error: self.update(message=str(error)))
+        self._job = Job()  # it measures them
         self._cells, self._open_steps = _USUAL_CELLS, open_steps
 
     def present(self, result: Comparison, pending: Mapping[str, str], busy: bool = False, **extra: Any) -> None:

@@ -1,37 +1,35 @@
 """The workbench: a decomposition to edit and step through, with each line's share of the error."""
 
 import re
-import uuid
 from collections.abc import Callable
-from concurrent.futures import Future
+from dataclasses import asdict
 from functools import cache, partial
 from typing import Any, TypedDict
 
-import traitlets
-
-from ..._cancelling import checkpoint
 from ..._case.case import Case
 from ..._judge.comparison import Comparison
 from ..._probes.comparing import run_case
 from ..._probes.steps.steps import Steps, record_steps
 from ..._runners.decomposition import Decomposition, decomposition, installed_text
 from ..._runners.pytorch import decomposed_op
-from ..._runners.runner import Settings, Shipped
+from ..._runners.runner import DEFAULT_TIMEOUT, Settings, Shipped
 from ..._workers.sending import ship
 from ..._workers.settings import make_settings
 from ..assets import asset
 from ..still import listing
 from ..still.selection import Index
-from ..still.walk import NAME, Compiled, Walk, compiled_report
+from ..still.walk import NAME, Walk
 from . import copied
 from .controls import Call, Cases, Controls, Values
 from .driven import Driven
+from .job import Job
 from .pictures import Picture
-from .polled import Polled
+from .polled import Polled, synced
 from .runs import Runs
 
 _LEAST_TIMEOUT, _ELEMENTS_A_SECOND = 10, 1_000_000  # an endless loop should not keep a class waiting
 _MOST_PAGE_BYTES = 2_000_000  # of the steps in a rendered page
+_MOST_SHARES = 6  # in the saved picture
 
 
 class Listing(TypedDict):
@@ -42,23 +40,20 @@ class Listing(TypedDict):
     torchs: str  # the installed torch's text
     opening: str  # the text that the workbench opened with
     controls: Values
-    pieces: list[list[tuple[str, str]]]
+    html: list[str]  # for each line
     diff: str
     edited: list[int]
-    breakages: list[tuple[dict[str, str], str]]
+    breakages: dict[str, dict[str, str]]
     python: str
 
 
 class _Editor(Polled):
     _esm = asset("workbench.js")
     _css = asset("viewer.css", "bench.css")
-    key = traitlets.Unicode().tag(sync=True)  # of this workbench's edits, among those that the cell keeps
-    call = traitlets.Unicode().tag(sync=True)  # the script asks for a new listing when this changes
-    report = traitlets.Any({}).tag(sync=True)
-    compiled = traitlets.Any({}).tag(sync=True)
-    stale = traitlets.Bool(False).tag(sync=True)
-    message = traitlets.Unicode().tag(sync=True)
-    reveal = traitlets.Int(0).tag(sync=True)  # it scrolls into view when this grows
+    key = synced("")  # of this workbench's edits, among those that the cell keeps
+    call = synced("")  # the script asks for a new listing when this changes
+    report = synced({})  # a `Report`
+    reveal = synced(0)  # it scrolls into view when this grows
 
 
 def _text_of(given: Any) -> str:
@@ -76,7 +71,8 @@ def _text_of(given: Any) -> str:
 
 
 def _settings(case: Case, source: str, *others: str) -> Settings:
-    timeout = _LEAST_TIMEOUT + case.input.numel() // _ELEMENTS_A_SECOND
+    least = DEFAULT_TIMEOUT if "compiled" in others else _LEAST_TIMEOUT
+    timeout = least + case.input.numel() // _ELEMENTS_A_SECOND
     return make_settings([NAME, *others], decomposition=Decomposition(source), timeout=timeout)
 
 
@@ -87,19 +83,23 @@ def _torchs_steps(case: Case) -> Steps:
 class Workbench(Driven):
     """Made by `workbench`. `wait()` gives the result of the current text, and `decomposition` that text as a copy."""
 
+    _walk: Walk  # the run that is on show
+    _chosen: Index | None = None  # the output element, if the user has picked one
+    _compiles = False  # whether the present job does
+
     def __init__(
         self, cases: Cases, given: Any, wrap: Callable[[Comparison], Any], values: Values | None = None
     ) -> None:
-        """`given` takes the place of torch's text, and `values` are for the controls."""
-        editor = _Editor(key=uuid.uuid4().hex)
-        editor.answer, editor.caught_up = self._answer, lambda: self._picture.changed()  # type: ignore[method-assign]
+        """`given` replaces torch's text, `wrap` makes the public result, and `values` are for the controls."""
+        editor: Any = _Editor()
+        picture = Picture(self._png, self.wait, self._page)
+        editor.key, editor.answer, editor.caught_up = editor.model_id, self._answer, picture.changed
         controls = Controls(cases, make_settings([]), values or ({} if cases else {"mode": "bilinear"}), compiles=False)
+        self._wrap = wrap
         # Each op has its own text, so that a change of mode loses nothing.
         self._openings: dict[str, str] = {}
         self._edits: dict[str, str] = {}
-        self._serial, self._walk = 0, Walk("", 0)
-        self._chosen: Index | None = None  # the output element, if the user has picked one
-        super().__init__(controls, editor, [editor], Picture(self._png, self.wait, self._page), wrap)
+        super().__init__(controls, editor, [editor], picture)
         self.add_class("rl-workbench")
         self._follow(self._call, given)
 
@@ -109,88 +109,76 @@ class Workbench(Driven):
 
     def wait(self) -> Any:
         """Run the current text, unless that is done, and return its result. It waits for a compile too."""
-        self._run_if_edited()
+        with self._view.lock:
+            if self._running != self.decomposition:
+                self._start()
         return super().wait()
 
     def _follow(self, call: Call, given: Any = None) -> None:
         op = f"{decomposed_op(call.case)}, {call.case.input.ndim}-D"
         if op not in self._openings:
             self._openings[op] = decomposition(call.case).source if given is None else _text_of(given)
-        self._op, self._torchs = op, cache(partial(_torchs_steps, call.case))
+        self._op = op
+        self._torchs = cache(partial(_torchs_steps, call.case))
         super()._follow(call)
+        self._view.call = call.code
 
-    def _run_if_edited(self) -> None:
-        with self._view.lock:
-            if self._running != self.decomposition.source or self._job.cancelled.is_set():
-                self._start()
+    def _start(self, compiles: bool = False) -> None:
+        self._running, self._compiles = self.decomposition, compiles
+        case, torchs, walk = self._call.case, self._torchs, Walk(self._running.source)
+        settings = _settings(case, self._running.source, "eager", *["compiled"] * compiles)
 
-    def _start(self) -> None:
-        self._running, self._serial = self.decomposition.source, self._serial + 1
+        def work(job: Job) -> None:
+            """Each is shown as it comes: the verdict, the steps, the budget, the cause and the other runs."""
+            runs = Runs(case, settings, job, partial(self._take, walk))
+            unexplained = runs.make("custom")
+            if walk.view.subject[NAME].output is not None:
+                walk.take_steps(torchs)
+                self._show(walk)
+                walk.split_error()
+                self._show(walk)
+            runs.explain(unexplained)
+            runs.complete()
+
         self._picture.hold()
-        self._job = self._job.successor(at_once=True)
-        self._view.update(stale=True, busy=True, message="", compiled={}, call=self._call.code)
-        walk = Walk(self._running, self._serial)
-        runs = Runs(
-            self._call.case, _settings(self._call.case, walk.source, "eager"), self._job, partial(self._take, walk)
-        )
-        self._run = self._job.submit(self._work, walk, runs, self._torchs)
-
-    def _work(self, walk: Walk, runs: Runs, torchs: Callable[[], Steps]) -> None:
-        """Each is shown as it comes: the verdict, the steps, the budget and the cause."""
-        unexplained = runs.make("custom")
-        if walk.result[NAME].output is not None:
-            walk.take_steps(torchs)
-            self._show(walk)
-            walk.split_error()
-            self._show(walk)
-        runs.explain(unexplained)
-        runs.explain(runs.make("quick"))
-        with self._view.lock:
-            self._view.update(busy="running" in self._view.compiled)
-
-    def _compile(self, run: Future[None]) -> None:
-        run.result()
-        checkpoint()
-        walk = self._walk
-        settings = make_settings([NAME, "eager", "compiled"], decomposition=Decomposition(walk.source))
-        result = run_case(walk.result.case, settings)
-        self._take(walk, result, {})
-        self._view.update(compiled=compiled_report(result), busy=False)
+        self._view.start(work, at_once=True)
 
     def _take(self, walk: Walk, result: Comparison, pending: dict[str, str]) -> None:
-        walk.result, walk.pending = result, pending
-        self._show(walk)
+        with self._view.lock:
+            walk.take_result(result, pending)
+            self._show(walk)
 
     def _show(self, walk: Walk) -> None:
         with self._view.lock:
-            self._view.update(report=walk.report(self._chosen), stale=False)
-            self._walk, self.result = walk, self._wrap(walk.result)
+            walk.follow(self._chosen)
+            self._view.update(report=asdict(walk.report), stale=False)
+            self._walk = walk
+            self.result = self._wrap(walk.view.subject)
             self._keep()
         self._picture.changed()
 
-    def _answer(self, message: dict[str, Any]) -> Any:
-        kind = message["kind"]
+    def _answer(self, message: Any) -> Any:
+        """A message that has an `op` also has the text that the editor holds for it."""
         with self._view.lock:
             if op := message.get("op"):
                 self._edits[op] = message["source"]
                 if message["source"] == self._openings[op]:
                     del self._edits[op]
-            if kind == "run":
-                self._start()
-            if kind == "compile":
-                self._run_if_edited()
-                if not self._view.compiled:
-                    self._view.update(busy=True, compiled=Compiled(running=True))
-                    self._job.submit(self._compile, self._run)
-            if kind == "pixel" and not self._view.stale:
-                self._chosen = message["place"] and self._walk.element_at(message["place"])
-                self._show(self._walk)
-            if kind == "step":
-                return "".join(map(self._walk.html, self._walk.statements[message["statement"] :][:1]))
-            if kind == "controls":
-                self._controls.try_to(self._controls.take, message["controls"])
-            self._keep()
-            return self._listing() if kind in ("listing", "controls") else None
+            match message["kind"]:
+                case "run":
+                    self._start(message["compiles"])
+                case "pixel" if not self._view.stale:
+                    self._chosen = message["place"] and self._walk.element_at(message["place"])
+                    self._show(self._walk)
+                case "step":
+                    return self._walk.html(message["statement"])
+                case "controls":
+                    with self._controls.refusing():
+                        self._controls.take(message["controls"])
+                    return self._listing()
+                case "listing":
+                    self._keep()
+                    return self._listing()
 
     def _listing(self) -> Listing:
         source, torchs = self.decomposition.source, installed_text(self._call.case)
@@ -200,7 +188,7 @@ class Workbench(Driven):
             torchs=torchs,
             opening=self._openings[self._op],
             controls=self._call.values,
-            pieces=listing.highlighted(source),
+            html=listing.highlighted(source),
             diff=listing.diff(torchs, source),
             edited=listing.edited_lines(torchs, source),
             breakages=listing.breakages(self._call.case, source),
@@ -208,12 +196,7 @@ class Workbench(Driven):
         )
 
     def _saved_view(self) -> dict[str, Any]:
-        return {
-            "controls": self._call.values,
-            "edits": dict(self._edits),
-            "compiled": bool(self._view.compiled),
-            "at": self._chosen,
-        }
+        return dict(controls=self._call.values, edits=dict(self._edits), compiles=self._compiles, at=self._chosen)
 
     def _saved_text(self) -> str:
         return "".join(f"# Your edit of {op}:\n{source}\n" for op, source in self._edits.items())
@@ -221,25 +204,25 @@ class Workbench(Driven):
     def _restore(self, view: dict[str, Any]) -> None:
         self._edits, self._chosen = view["edits"], view["at"]
         self._controls.take(view["controls"])
+        self._start(view["compiles"])
         if self._edits.keys() - {self._op}:
             print(self._saved_text())  # a page has no controls to reach these by
-        if view["compiled"]:
-            self._answer({"kind": "compile"})
 
     def _png(self) -> tuple[bytes, str] | None:
         if self._view.stale:
             return None
-        from ..still import bench  # matplotlib would delay the first view
+        from ..still import figure, sheet  # matplotlib would delay the first view
 
-        report, torchs = self._view.report, installed_text(self._walk.result.case)
-        label = (
-            f"{report['call']}\n{report['verdict']}. {report['explanation']}\n{listing.diff(torchs, report['source'])}"
-        )
-        return bench.draw(report, listing.edited_lines(torchs, report["source"])), label.strip()
+        view, report = self._walk.view, self._walk.report
+        notes = [report.change]
+        for row in (report.budget or [])[:_MOST_SHARES]:
+            notes.append(f"{row.share} of the error at {list(report.at)}: {row.source}")
+        diff = listing.diff(installed_text(view.subject.case), report.source)
+        label = f"{report.call}\n{view.scene['summary']}\n{diff}"
+        return sheet.png(figure.draw_view(view, *notes)), label.strip()
 
     def _page(self) -> dict[str, Any]:
-        steps = list(map(self._walk.html, self._walk.statements))
+        steps = list(map(self._walk.html, range(len(self._walk.report.lines))))
         if sum(map(len, steps)) > _MOST_PAGE_BYTES:
             steps = ["This case is too large for a page to hold its steps."] * len(steps)
-        report, compiled = self._view.report, self._view.compiled
-        return dict(kind="workbench", steps=steps, listing=self._listing(), report=report, compiled=compiled)
+        return dict(kind="workbench", steps=steps, listing=self._listing(), report=self._view.report)

@@ -35,7 +35,7 @@ def draw(result: Comparison, selection: Selection) -> Sheet:
     return draw_view(view)
 
 
-def draw_view(view: View, note: str = "") -> Sheet:
+def draw_view(view: View, *notes: str) -> Sheet:
     """The input, then each panel with its heatmap below it. A lone heatmap goes beside its panel."""
     view = view.select(only=None)
     source, is_flat = view.of_input(), len(view.panels) <= 2
@@ -50,12 +50,12 @@ def draw_view(view: View, note: str = "") -> Sheet:
     block = _HEAD + down + tall + _FOOT
 
     heading = textwrap.wrap(view.scene["summary"], int(width * 10.8))
-    paragraphs = note, view.scene["call"], *_key(view)
-    notes = [line for words in paragraphs for line in textwrap.wrap(words, int(width * 14.5))]
-    top = 0.16 + 0.2 * len(heading) + 0.16 * len(notes)
+    paragraphs = *notes, view.scene["call"], *_key(view)
+    lines = [line for words in paragraphs for line in textwrap.wrap(words, int(width * 14.5))]
+    top = 0.16 + 0.2 * len(heading) + 0.16 * len(lines)
     sheet = Sheet(figsize=(width, top + rows * block), dpi=100)
     sheet.write(_GAP, 0.08, "\n".join(heading), 10.5, weight="bold")
-    sheet.write(_GAP, 0.1 + 0.2 * len(heading), "\n".join(notes), color=_SOFT)
+    sheet.write(_GAP, 0.1 + 0.2 * len(heading), "\n".join(lines), color=_SOFT)
 
     most = int(wide * 100) - 2
     shown = [(INPUT, source.panels[INPUT], source.window(most))]

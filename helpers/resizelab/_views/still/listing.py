@@ -1,87 +1,58 @@
-"""A decomposition's text for the workbench: highlighted, and set against torch's."""
+"""A decomposition's text for the workbench: highlighted, set against torch's, and broken on purpose."""
 
 import difflib
-from collections.abc import Callable
-from typing import NamedTuple
 
+import pygments
 import torch
+from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
-from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 from ..._case.case import Case
 from ..._case.definition import axes_of
 
-_KINDS = {
-    Comment: "comment",
-    Keyword: "keyword",
-    Operator.Word: "keyword",
-    String: "string",
-    Number: "number",
-    Name.Function: "function",
-    Name.Decorator: "function",
+_CENTRES, _CORNERS = "return scale * (dst_index + 0.5) - 0.5", "return scale * dst_index"
+_INDICES = "((output_indices + offset) * scale).to(torch.int64)"
+# From a fault's label to the replacements that make it.
+_BREAKAGES = {
+    "Drop the half-pixel offset": {_CENTRES: "return dst_index * scale"},
+    "Round the coordinate to float16": {
+        _CENTRES: "return (scale * (dst_index + 0.5) - 0.5).half().to(dst_index.dtype)",
+        _CORNERS: "return (scale * dst_index).half().to(dst_index.dtype)",
+    },
+    "Drop the clamps at the first pixel": {".clamp(min=0.0)": "", ".clamp(0.0, 1.0).to(": ".to("},
+    "Wrap around at the last pixel": {"(x + 1).clamp(max=inp_size - 1)": "(x + 1) % inp_size"},
+    "Wrap around at the sides": {"torch.clamp(xs, 0, in_w - 1)": "xs % in_w"},
+    "Use Pillow's cubic coefficient": {"A = -0.75": "A = -0.5"},
+    "Truncate the result": {"result.round()": "result.floor()"},
+    "Swap nearest and nearest-exact": {"0.5 if exact else 0.0": "0.0 if exact else 0.5"},
+    "Round the index to the nearest": {
+        _INDICES: "((output_indices + offset) * scale).round().clamp(max=isize - 1).long()"
+    },
+    "Divide by the height alone": {"return ret / (length_h * length_w)": "return ret / length_h"},
 }
 
 
-class Breakage(NamedTuple):
-    label: str
-    edits: dict[str, str]
-    shows: Callable[[Case], bool] = lambda case: True  # whether it would change this case's output
+def breakages(case: Case, source: str) -> dict[str, dict[str, str]]:
+    """Those that can be made in this text, and that would change this case's output."""
+    steps = [axis.step for axis in axes_of(case)]
+    stays_inside = case.align_corners or min(steps) >= 1  # no output lies beyond the outer pixels' centres
+    is_harmless = {
+        "Drop the half-pixel offset": case.align_corners,
+        "Drop the clamps at the first pixel": stays_inside,
+        "Wrap around at the last pixel": stays_inside,
+        "Wrap around at the sides": steps[-1] >= 3,
+        "Truncate the result": case.input.dtype != torch.uint8,
+    }
+    return {
+        label: edits
+        for label, edits in _BREAKAGES.items()
+        if not is_harmless.get(label) and all(source.count(old) == 1 for old in edits)
+    }
 
 
-def _enlarges(case: Case) -> bool:
-    return any(axis.step < 1 for axis in axes_of(case)) and not case.align_corners
-
-
-_CENTRES, _CORNERS = "return scale * (dst_index + 0.5) - 0.5", "return scale * dst_index"
-_INDICES = "((output_indices + offset) * scale).to(torch.int64)"
-_BREAKAGES = [
-    Breakage("Drop the half-pixel offset", {_CENTRES: "return dst_index * scale"}, lambda c: not c.align_corners),
-    Breakage(
-        "Round the coordinate to float16",
-        {_CENTRES: "return (scale * (dst_index + 0.5) - 0.5).half().to(dst_index.dtype)"},
-        lambda case: not case.align_corners,
-    ),
-    Breakage(
-        "Round the coordinate to float16",
-        {_CORNERS: "return (scale * dst_index).half().to(dst_index.dtype)"},
-        lambda case: bool(case.align_corners),
-    ),
-    Breakage("Drop the clamps at the first pixel", {".clamp(min=0.0)": "", ".clamp(0.0, 1.0).to(": ".to("}, _enlarges),
-    Breakage("Wrap around at the last pixel", {"(x + 1).clamp(max=inp_size - 1)": "(x + 1) % inp_size"}, _enlarges),
-    Breakage(
-        "Wrap around at the sides",
-        {"torch.clamp(xs, 0, in_w - 1)": "xs % in_w"},
-        lambda case: axes_of(case)[-1].step < 3,
-    ),
-    Breakage("Use Pillow's cubic coefficient", {"A = -0.75": "A = -0.5"}),
-    Breakage("Truncate the result", {"result.round()": "result.floor()"}, lambda c: c.input.dtype == torch.uint8),
-    Breakage("Swap nearest and nearest-exact", {"0.5 if exact else 0.0": "0.0 if exact else 0.5"}),
-    Breakage(
-        "Round the index to the nearest",
-        {_INDICES: "((output_indices + offset) * scale).round().clamp(max=isize - 1).long()"},
-    ),
-    Breakage("Divide by the height alone", {"return ret / (length_h * length_w)": "return ret / length_h"}),
-]
-
-
-def breakages(case: Case, source: str) -> list[tuple[dict[str, str], str]]:
-    """Those that can be made in this text: the replacements, and their label."""
-    fitting = (b for b in _BREAKAGES if b.shows(case) and all(source.count(old) == 1 for old in b.edits))
-    return [(breakage.edits, breakage.label) for breakage in fitting]
-
-
-def highlighted(source: str) -> list[list[tuple[str, str]]]:
-    """For each line, its pieces of text with their kinds."""
-    lines: list[list[tuple[str, str]]] = [[]]
-    for _, token, piece in PythonLexer().get_tokens_unprocessed(source):
-        kind = next((name for family, name in _KINDS.items() if token in family), "")
-        for k, part in enumerate(piece.split("\n")):
-            if k:
-                lines.append([])
-            if lines[-1] and lines[-1][-1][0] == kind:
-                part = lines[-1].pop()[1] + part
-            lines[-1].append((kind, part))
-    return lines
+def highlighted(source: str) -> list[str]:
+    """Each line as HTML."""
+    return pygments.highlight(source, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)).split("\n")
 
 
 def diff(torchs: str, source: str) -> str:

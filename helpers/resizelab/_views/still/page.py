@@ -16,7 +16,7 @@ from ..._probes.fixes import with_fix
 from ..._sharing.files import replacing
 from ..assets import asset
 from . import heat
-from .pixels import Window
+from .pixels import Window, around
 from .scene import ResultView
 from .selection import Box, Selection, is_colour, zyx
 from .view import Scene, View
@@ -68,12 +68,6 @@ def pack(data: Any) -> tuple[str, list[bytes]]:
     return json.dumps(data, default=plain), list(buffers)
 
 
-def _around(middle: int, count: int, length: int) -> tuple[int, int]:
-    """The start and stop of `count` pixels about one, kept within an axis."""
-    start = max(0, min(middle - count // 2, length - count))
-    return start, min(length, start + count)
-
-
 def _variant(view: View, first: Scene, where: Any) -> Variant:
     beyond = {
         name: np.packbits(view.outside(name, where, abs(view.errors(name, where))), bitorder="little")
@@ -92,7 +86,7 @@ def _exact_box(view: View) -> Box:
         room //= 4  # the overviews take the rest
     rows = min(height, max(math.isqrt(room), room // width))
     _, y, x = zyx(view.scene["worst"] or ())
-    return *_around(y, rows, height), *_around(x, room // rows, width)
+    return *around(y, rows, height), *around(x, room // rows, width)
 
 
 def _side(view: View) -> Side:

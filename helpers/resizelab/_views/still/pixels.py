@@ -75,6 +75,12 @@ class Window:
         return tile
 
 
+def around(middle: int, count: int, length: int) -> tuple[int, int]:
+    """The start and stop of `count` pixels about one, kept within an axis."""
+    start = max(0, min(middle - count // 2, length - count))
+    return start, min(length, start + count)
+
+
 def rgb(levels: np.ndarray) -> np.ndarray:
     """A picture as H×W×3, with a checkerboard behind whatever is transparent."""
     image = np.dstack([levels[c % len(levels)] for c in range(3)])

@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 
 import ziamath
 from jinja2 import DictLoader, pass_context
+from markupsafe import Markup
 from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
@@ -30,6 +31,12 @@ _STYLE = """<style>main { max-width: 1100px; margin: auto; }
 .jp-RenderedHTMLCommon .rl :is(td, th) { text-align: left; } .jp-CodeMirrorEditor .highlight pre { overflow-x: auto; }
 .jp-RenderedHTMLCommon pre { font-family: var(--jp-code-font-family); font-size: 13px; word-break: normal; }
 .jp-RenderedHTMLCommon img.rl-math { margin: 0; background: none; }</style>"""
+# `Markup.format` escapes what is put in.
+_IMAGE = Markup('<img alt="{}" width="{}" style="max-width:100%" src="data:image/png;base64,{}">')
+_THUMBNAIL = Markup(
+    '<img alt="" src="data:image/png;base64,{}" '
+    'style="width:100%;height:190px;object-fit:contain;background:white;border:1px solid #8884">'
+)
 
 
 def typeset(latex: str, inline: bool) -> str:
@@ -76,24 +83,23 @@ class _Exporter(HTMLExporter):
 
 
 def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
-    """Links to the notebooks in `siblings` become links to their pages. Those to any other would lead nowhere."""
+    """It changes `notebook`. Links to those in `siblings` lead to their pages, and links to others become text."""
     viewers: list[str] = []
-    for cell in (cell for cell in notebook.cells if cell.cell_type == "markdown"):
-        cell.source = _relinked(cell.source, {sibling.name for sibling in siblings})
-    for output in (output for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output):
-        if PAGE_TYPE in output.data:  # put in after the export, which would reformat it
-            output.data = {"text/html": f"<p>resizelab-viewer-{len(viewers)}</p>", "data": output.data[PAGE_TYPE]}
-            viewers.append(viewer_html(output.data.pop("data")))
-        elif "image/png" in output.data and "text/html" not in output.data:  # the template gives it no alt text
-            width = html.escape(str(output.metadata.get("image/png", {}).get("width", "")))
-            alt, data = html.escape(output.data.get("text/plain", "")), html.escape(output.data["image/png"])
-            image = f'<img alt="{alt}" width="{width}" style="max-width:100%" src="data:image/png;base64,{data}">'
-            output.data = {"text/html": image}
-        elif "text/latex" in output.data:  # it may be text with formulas in it, as Markdown is
-            output.data.setdefault("text/markdown", output.data["text/latex"].replace("\\displaystyle ", ""))
-            del output.data["text/latex"]
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = _relinked(cell.source, [sibling.name for sibling in siblings])
+    for output in _displays(notebook):
+        data = output.data
+        if PAGE_TYPE in data:  # it is put in after the export, which would reformat it
+            output.data = {"text/html": f"<p>resizelab-viewer-{len(viewers)}</p>"}
+            viewers.append(viewer_html(data[PAGE_TYPE]))
+        elif "image/png" in data and "text/html" not in data:  # the template gives it no alt text
+            width = output.metadata.get("image/png", {}).get("width", "")
+            output.data = {"text/html": _IMAGE.format(data.get("text/plain", ""), width, data["image/png"])}
+        elif latex := data.pop("text/latex", None):  # it may be text with formulas in it, as Markdown is
+            data.setdefault("text/markdown", latex.replace("\\displaystyle ", ""))
     exporter = _Exporter(extra_loaders=[DictLoader({"offline": _TEMPLATE})], template_file="offline")
-    resources = {"metadata": {"name": title_of(notebook, source), "path": str(source.parent)}}
+    resources = {"metadata": {"name": _title(notebook, source), "path": str(source.parent)}}
     page, _ = exporter.from_notebook_node(notebook, resources)
     page = page.replace("<head>", f"<head>{NO_NETWORK}", 1).replace("</head>", f"{_STYLE}</head>", 1)
     before, _, after = page.rpartition("</body>")
@@ -101,29 +107,32 @@ def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
     return f"{before}{viewer_assets() if viewers else ''}</body>{after}"
 
 
-def _relinked(markdown: str, rendered: set[str]) -> str:
+def _displays(notebook: Any) -> list[Any]:
+    return [output for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
+
+
+def _relinked(markdown: str, rendered: list[str]) -> str:
     def link(match: re.Match[str]) -> str:
         words, name, anchor = match.groups("")
         return f"[{words}]({name}.html{anchor})" if unquote(f"{name}.ipynb").removeprefix("./") in rendered else words
 
     lines = ((line, _NOTEBOOK_LINK.sub(link, line)) for line in markdown.split("\n"))
+    # A line that only points to the next notebook is left out, if that has no page.
     return "\n".join(new for old, new in lines if not _NEXT.fullmatch(old) or _NEXT.fullmatch(new))
 
 
-def title_of(notebook: Any, source: Path) -> str:
+def _title(notebook: Any, source: Path) -> str:
     headings = (re.search(r"^# (.+)", cell.source, re.M) for cell in notebook.cells if cell.cell_type == "markdown")
     return next((heading[1] for heading in headings if heading), source.stem)
 
 
-def index_page(pages: Sequence[tuple[str, Any, Path]]) -> str:
-    """For each (file name, notebook, source), a link with the notebook's title and its first picture."""
-    cards = []
-    for name, notebook, source in pages:
-        outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
-        first = next((data["image/png"] for data in outputs if "image/png" in data), None)
-        style = "width:100%;height:190px;object-fit:contain;background:white;border:1px solid #8884"
-        picture = f'<img alt="" style="{style}" src="data:image/png;base64,{first}">' if first else ""
-        cards.append(f'<a href="{quote(name)}">{picture}<br>{html.escape(title_of(notebook, source))}</a>')
+def index_card(notebook: Any, source: Path, address: str) -> str:
+    """A link to a notebook's page, with its first picture and its title."""
+    pictures = (_THUMBNAIL.format(o.data["image/png"]) for o in _displays(notebook) if "image/png" in o.data)
+    return f'<a href="{quote(address)}">{next(pictures, "")}<br>{html.escape(_title(notebook, source))}</a>'
+
+
+def index_page(cards: list[str]) -> str:
     grid = "display:grid;gap:24px;grid-template-columns:repeat(auto-fill,minmax(300px,1fr))"
     heading = "<h1>resizelab: these resize results differ; which is right, and why?</h1>"
     return document("resizelab", f'{heading}<div style="{grid}">{"".join(cards)}</div>')

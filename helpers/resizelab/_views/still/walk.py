@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import TypedDict
 
 import numpy as np
 
@@ -15,70 +15,47 @@ from ..._probes.steps.changes import Row
 from ..._probes.steps.feeding import Feeding
 from ..._probes.steps.steps import Steps, record_steps
 from ..._runners.decomposition import FILE, installed_text
-from . import cards, heat, pixels
+from . import cards, heat, markup, pixels
 from .scene import ResultView
 from .selection import Index, Selection, zyx
 from .states import TONES
+from .view import Panel
 
 NAME = "decomposed"
 _CELLS = 128  # a side of the result and its heatmap
 _LEAST_SHARE = 0.0005  # a smaller one would read as 0.0%
 
 
-class Pixel(TypedDict):
-    """The output element that is followed, and the plane that it is in."""
-
-    at: Index
-    size: Index  # the plane's height and width
-    picture: str  # a data URL
-    heat: str
-    range: str  # of the heatmap, in words
-    facts: list[str]
-
-
-class Share(TypedDict):
+@dataclass
+class Share:
     """One line's part of the error at the pixel. Logic has no line."""
 
-    line: int | None
-    statement: int | None  # of the times that the line ran, the costliest
     source: str
     error: str
     share: str
     size: float  # of its bar, from 0 to 1
+    line: int | None = None
+    statement: int | None = None  # of the times that the line ran, the costliest
 
 
-class Report(TypedDict):
-    serial: int
+@dataclass
+class Report:
+    """Everything that js/bench.js shows, apart from the text and the tensors. It fills in from top to bottom."""
+
     source: str
-    call: str
-    verdict: str
-    colours: tuple[str, str]
-    causes: str
-    explanation: str
-    printed: str
-    blank: str  # why there is no picture
-    error_line: int | None
-    pixel: Pixel | None
-    lines: list[int]  # of each statement that ran
-    change: str  # the first difference from torch's steps, in words
-    changed: int | None  # its statement
-    budget: list[Share] | None  # None until the error has been split
-
-
-class Compiled(TypedDict, total=False):
-    running: bool
-    rows: list[list[str]]
-    code: str
-    message: str
-
-
-def compiled_report(result: Comparison) -> Compiled:
-    rows = [["", "what ran", "verdict", "max |Δ|", "warm time"]]
-    _, *panels = ResultView(result, Selection()).panels.values()
-    for panel in panels:
-        verdict = f"{panel.verdict}: {panel.causes}".removesuffix(": ")
-        rows.append([panel.name, panel.ran, verdict, panel.max, panel.row[-1]])
-    return Compiled(rows=rows, code=result["compiled"].code, message=result["compiled"].message)
+    call: str = ""
+    panel: Panel | None = None
+    colours: tuple[str, ...] = ()  # of the verdict
+    error_line: int | None = None
+    at: Index = ()  # the output element that is followed
+    size: Index = ()  # the height and width of its plane
+    tiles: dict[str, str] | None = None  # of that plane: from a caption to a data URL
+    facts: str = ""  # about that element, one on each line
+    lines: tuple[int, ...] = ()  # of each statement that ran
+    change: str = ""  # the first difference from torch's steps, in words
+    changed: int | None = None  # its statement
+    budget: list[Share] | None = None  # largest first
+    compiled: str = ""  # HTML
 
 
 def _title(row: Row) -> str:
@@ -92,129 +69,122 @@ def _statements(steps: Steps) -> list[list[Row]]:
     last = None
     for row in steps.rows:
         if row.op.place.file == FILE:
-            # A line that runs twice in a row has named its first result by then.
+            # Once a line has assigned its result, a further op on that line belongs to its next time.
             if not last or last.op.place != row.op.place or last.variable.isidentifier() and last.op is not row.op:
                 statements.append([])
-            statements[-1].append(last := row)
+            statements[-1].append(row)
+            last = row
     return statements
 
 
+def _compiled_html(view: ResultView) -> str:
+    if "compiled" not in view.subject:
+        return "<progress></progress> Compiling with Inductor. You can go on stepping meanwhile."
+    _, *panels = view.panels.values()
+    rows = ([p.name, p.ran, f"{p.verdict}: {p.causes}".removesuffix(": "), p.max, p.row[-1]] for p in panels)
+    table = markup.table(["", "what ran", "verdict", "max |Δ|", "warm time"], rows)
+    run = view.subject["compiled"]
+    return f'{table}<div class="rl-words">{markup.text(run.message)}</div>{markup.fold("The generated code", run.code)}'
+
+
 class Walk:
-    """One run of one text. It fills in: `result` and `pending` first, then the steps, and then the split."""
+    """One run of one text. It is given its result first, then it takes the steps, and then it splits the error."""
 
-    result: Comparison
-    pending: Mapping[str, str]
-    _steps: Steps
+    def __init__(self, source: str) -> None:
+        self.report = Report(source)
+        self._statements: list[list[Row]] = []
+        self._is_split = False
 
-    def __init__(self, source: str, serial: int) -> None:
-        self.source, self._serial = source, serial
-        self.statements: list[list[Row]] = []
-        self._change, self._is_split = "", False
-        self._changed: int | None = None
-        self._at: Index = ()
+    def take_result(self, result: Comparison, pending: Mapping[str, str]) -> None:
+        self.view = view = ResultView(result, Selection(only=(NAME,)), pending)
+        report, panel = self.report, view.panels[NAME]
+        report.call = f"{describe_input(result.case)}: {arguments_text(result.case)}"
+        report.panel, report.colours = panel, TONES[panel.tone]
+        report.error_line = result[NAME].line
+        if "compiled" in view.panels:
+            report.compiled = _compiled_html(view)
 
     def take_steps(self, torchs: Callable[[], Steps]) -> None:
         """Record the steps, and find the first that differs from torch's."""
-        installed = installed_text(self.result.case)
+        report, installed = self.report, installed_text(self.view.subject.case)
         try:
-            self._steps = record_steps(self.result, NAME)
+            self._steps = record_steps(self.view.subject, NAME)
             self._feeding = lru_cache(1)(partial(Feeding, self._steps.trace))
-            self.statements = _statements(self._steps)
-            if self.source == installed:
-                self._change = "This is the installed torch's source, unedited."
+            self._statements = _statements(self._steps)
+            report.lines = tuple(rows[0].op.place.line for rows in self._statements)
+            if report.source == installed:
+                report.change = "This is the installed torch's source, unedited."
             elif installed:
-                self._change = self._first_change(torchs())
+                report.change = self._first_change(torchs())
         except ValueError as error:
-            self._change = str(error)
+            report.change = str(error)
 
     def _first_change(self, torchs: Steps) -> str:
         for row, unequal, largest in self._steps.differing(torchs):
-            self._changed = self._statement_of(row.number)
+            self.report.changed = self._statement_of(row.number)
             how = "its shape" if math.isnan(largest) else f"{counted(unequal, 'value')}, by up to {number(largest)}"
             return f"First change from torch's: line {row.op.place.line}, {_title(row)}, in {how}."
         return "No step gives other values than torch's."
 
     def _statement_of(self, row: int) -> int | None:
-        return next((k for k, rows in enumerate(self.statements) if rows[-1].number >= row), None)
+        return next((k for k, rows in enumerate(self._statements) if rows[-1].number >= row), None)
 
     def split_error(self) -> None:
-        if self.statements and self._at:
+        if self._statements and self.report.at:
             self._steps.split()
             self._is_split = True
 
-    def report(self, chosen: Index | None) -> Report:
-        """As seen from the chosen output element, or else from the worst."""
-        self._view = view = ResultView(self.result, Selection(only=(NAME,)), self.pending)
-        case, panel = self.result.case, view.panels[NAME]
-        if not panel.blank:
-            self._at = panel.worst or (0, 0, *(n // 2 for n in view.shape[2:]))
-            if chosen and len(chosen) == len(view.shape) and np.less(chosen, view.shape).all():
-                self._at = tuple(chosen)
-            view.selection = view.selection.at(self._at, view.shape)
-        return Report(
-            serial=self._serial,
-            source=self.source,
-            call=f"{describe_input(case)}: {arguments_text(case)}",
-            verdict=panel.verdict,
-            colours=TONES[panel.tone],
-            causes=panel.causes,
-            explanation=panel.explanation,
-            printed=panel.printed,
-            blank=panel.blank,
-            error_line=self.result[NAME].line,
-            pixel=self._pixel() if self._at else None,
-            lines=[rows[0].op.place.line for rows in self.statements],
-            change=self._change,
-            changed=self._changed,
-            budget=self._budget() if self._is_split else None,
-        )
-
-    def _pixel(self) -> Pixel:
-        view, at = self._view, self._at
-        panel, tile = view.panels[NAME], view.window(_CELLS).panels[NAME]
-        picture, codes = tile["picture"], tile["heat"]
+    def follow(self, chosen: Index | None) -> None:
+        """Report on the chosen output element, or else on the worst."""
+        view, report = self.view, self.report
+        panel, shape = view.panels[NAME], view.shape
+        if panel.blank:
+            return
+        at = panel.worst or (0, 0, *(n // 2 for n in shape[2:]))
+        if chosen and len(chosen) == len(shape) and np.less(chosen, shape).all():
+            at = tuple(chosen)
+        view.selection = view.selection.at(at, shape)
+        tile = view.window(_CELLS).panels[NAME]
+        picture = tile["picture"]
         if picture.ndim == 2:  # a signal, as a strip
             picture = (np.nan_to_num(picture[:1, None]).clip(0, 1) * 254).astype(np.uint8)
+        scale = f"colour to ±{number(panel.beyond)}" if panel.count else "within the bound"
+        report.tiles = {"result": cards.data_url(pixels.rgb(picture)), scale: cards.data_url(heat.image(tile["heat"]))}
         got, want = float(view.arrays[NAME][at]), view.arrays["reference"][at]
-        facts = f"pixel {list(at)}\nvalue {got:.9g}\nexact {want:.9g}\nerror {number(got - want)}\nmax |Δ| {panel.max}"
-        return Pixel(
-            at=at,
-            size=zyx(view.shape, 1)[1:],
-            picture=cards.data_url(pixels.rgb(picture)),
-            heat=cards.data_url(heat.image(codes)),
-            range=f"colour to ±{number(panel.beyond)}" if panel.count else "within the bound",
-            facts=facts.splitlines(),
-        )
+        report.facts = f"pixel {list(at)}\nvalue {got:.9g}\nexact {want:.9g}\n"
+        report.facts += f"error {number(got - want)}\nmax |Δ| {panel.max}"
+        report.at, report.size = at, zyx(shape, 1)[1:]
+        if self._is_split:
+            report.budget = self._budget(at)
 
     def element_at(self, place: list[int]) -> Index:
         """`place` is a row and column of the plane in view. Of a colour picture, the worst channel is taken."""
-        batch, channel, *spatial = self._at
+        batch, channel, *spatial = self.report.at
         spatial[-2:] = place[-len(spatial) :]
-        if self._view.selection.channel < 0:
-            channel = int(abs(self._view.errors(NAME, (batch, slice(None), *spatial))).argmax())
+        if self.view.selection.channel < 0:
+            channel = int(abs(self.view.errors(NAME, (batch, slice(None), *spatial))).argmax())
         return batch, channel, *spatial
 
-    def _budget(self) -> list[Share]:
-        """Largest first, without the lines that add nothing."""
+    def _budget(self, at: Index) -> list[Share]:
         budget = []
-        for source, error, share, place in self._steps.shares(self._at):
+        for source, error, share, place in self._steps.shares(at):
             if abs(share) < _LEAST_SHARE:
                 continue
-            line = statement = None
+            row = Share(source, number(error), f"{share:.1%}" if math.isfinite(share) else "?", min(1, abs(share)))
             if place and place.file == FILE:
-                line, statement = place.line, self._statement_of(self._steps.costliest_pass(place, self._at))
-            words, size = f"{share:.1%}" if math.isfinite(share) else "?", min(1, abs(share))
-            budget.append(
-                Share(line=line, statement=statement, source=source, error=number(error), share=words, size=size)
-            )
+                row.line = place.line
+                row.statement = self._statement_of(self._steps.costliest_pass(place, at))
+            budget.append(row)
         return budget
 
-    def html(self, rows: list[Row]) -> str:
+    def html(self, statement: int) -> str:
         """The tensors of one statement: its result first, then the values on the way to it."""
-        html = ""
-        for row in reversed(rows):
+        if statement >= len(self._statements):  # it is of a run that has since been replaced
+            return ""
+        html, at = "", self.report.at
+        for row in reversed(self._statements[statement]):
             values = to_numpy(self._steps.trace.tensor(row.value))
-            marks = self._feeding(self._at).of(row.value).numpy() if self._at else np.zeros(values.shape, bool)
-            form = f"{dtype_name(row.value.dtype)} {shape_text(row.value.shape) or 'scalar'}"
+            marks = self._feeding(at).of(row.value).numpy() if at else np.zeros(values.shape, bool)
+            form = f"{dtype_name(row.value.dtype)} {shape_text(values.shape) or 'scalar'}"
             html += cards.card(_title(row), form, values, marks)
         return html
