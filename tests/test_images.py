@@ -237,6 +237,13 @@ def test_a_recorded_bool_mask_means_what_the_input_means():
         assert result.finding("right").verdict == "identical" and result.finding("wrong").unequal == 35
 
 
+def test_a_palette_image_that_a_function_returns_is_read_as_its_colours():
+    indexed = Image.fromarray(RGB).quantize(8)
+    case = rl.Case(indexed, size=(5, 7))
+    result = rl.compare(case, runners=[], libraries={"mine": lambda x, **_: indexed.crop((0, 0, 7, 5))})
+    assert result["mine"].output.equal(case.input[..., :5, :7]) and case.input.shape[1] == 3
+
+
 def test_a_recorded_output_is_held_to_the_limits():
     with pytest.raises(ValueError, match="50 megapixels"):
         rl.compare(rl.Case(RGB, size=3), runners=[], custom={"mine": torch.zeros(1).expand(1, 1, 8000, 8000)})

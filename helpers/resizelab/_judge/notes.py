@@ -72,7 +72,10 @@ def _new_labels(case: Case, run: Run) -> Iterator[str]:
         return
     x = to_numpy(case.input)
     most = min(_MOST_BYTE_LABELS, x.size // 2) if case.input.dtype == torch.uint8 else _MOST_LABELS
-    if len(np.unique(sample(x)[0])) <= most and len(new := np.setdiff1d(to_numpy(run.output), x)):
+    if len(np.unique(sample(x)[0])) > most:
+        return
+    new = np.setdiff1d(to_numpy(run.output), x)
+    if len(new):
         shown = joined([f"{value:g}" for value in new[:3]])
         yield (
             f"{run.name} made {counted(len(new), 'label')} that the input does not have, such as {shown} "

@@ -5,6 +5,7 @@ import inspect
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -57,6 +58,7 @@ class _Watcher(TorchFunctionMode):
         self.paths = {id(module): path.removeprefix("_orig_mod").lstrip(".") for path, module in modules}
         self.cases: dict[str, Case] = {}
         self.misses: list[str] = []
+        self.counts = Counter[str]()  # of the resizes under each name
         self.kernel_calls = 0
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -75,9 +77,11 @@ class _Watcher(TorchFunctionMode):
             if isinstance(call.get(key), list | tuple):
                 call[key] = [item.item() if isinstance(item, torch.Tensor) else item for item in call[key]]
         grad_mode = "grad" if torch.is_grad_enabled() else "no_grad"
+        if torch.is_inference_mode_enabled():
+            grad_mode = "inference"
         x = call.pop("input").to(output.dtype)  # autocast converts the input before the kernel sees it
         try:
-            case = Case(x, **call, grad_mode="inference" if torch.is_inference_mode_enabled() else grad_mode)
+            case = Case(x, **call, grad_mode=grad_mode)
             if output_shape(case) != output.shape:
                 raise ValueError(f"It gave {tuple(output.shape)}, which no call of interpolate with its scales gives.")
             self.cases[name] = case
@@ -92,10 +96,11 @@ class _Watcher(TorchFunctionMode):
             file = frame.f_code.co_filename
             if not line and not file.startswith((TORCH_FOLDER, KIT_FOLDER)):
                 line = f"{file_name(file).removeprefix('a ')}:{frame.f_lineno}"
-            path, frame = self.paths.get(id(frame.f_locals.get("self")), ""), frame.f_back
+            path = self.paths.get(id(frame.f_locals.get("self")), "")
+            frame = frame.f_back
         name = path or line or "the model"
-        names = (name if count == 1 else f"{name} #{count}" for count in range(1, len(self.cases) + 2))
-        return next(name for name in names if name not in self.cases)
+        self.counts[name] += 1
+        return name if self.counts[name] == 1 else f"{name} #{self.counts[name]}"
 
 
 def _from_aten(op: re.Match[str], arguments: tuple[Any, ...]) -> dict[str, Any]:

@@ -36,13 +36,19 @@ _MOST_WORKERS = 4
 class _Shared:
     """What the tasks of one case share. The case is pickled, so that a process that only relays it needs no device."""
 
-    def __init__(self, number: int, case: Case, runners: dict[str, Runner]) -> None:
-        self.number, self.pickled, self.runners = number, pickle.dumps(case), runners
+    def __init__(self, number: int, case: Case, runners: list[Runner], baseline: Runner | None) -> None:
+        self.number, self.pickled, self.baseline = number, pickle.dumps(case), baseline
+        self.runners = {runner.name: runner for runner in [*runners, baseline] if runner}
 
     @cached_property
     def judge(self) -> Judge:
         """In a worker: a brief judge, whose further runs are made in that same process."""
         return Judge(pickle.loads(self.pickled), self.runners, probing.responses, brief=True)
+
+    @cached_property
+    def base(self) -> Run:
+        """The run that the others are compared with."""
+        return jobs.execute(self.baseline, self.judge.case) if self.baseline else self.judge.reference()
 
 
 def sweep(
@@ -90,11 +96,13 @@ def sweep(
             while pending:
                 for future in futures.wait(pending, 0.2, futures.FIRST_EXCEPTION).done:
                     pending.remove(future)
-                    rows += future.result() or []
+                    rows += future.result() or []  # a local batch has added its own
                 bar.update(len(rows) - bar.n)
         except KeyboardInterrupt:
             interrupted = True
-            rows += [row for f in pending if executor and f.done() and not f.exception() for row in f.result()]
+            for future in pending:
+                if future.done() and not future.exception():
+                    rows += future.result() or []
         finally:
             cancel.set()
             for future in pending:
@@ -111,13 +119,12 @@ def sweep(
 
 def _batches(every: list[Case], swept: list[Runner], baseline: Runner | None, workers: int) -> Iterator[list[Task]]:
     for group in schedule.batches(swept):
-        runners = {runner.name: runner for runner in [*group, baseline] if runner}
         most = 1 if group[0].compiler else min(_BATCH, math.ceil(len(every) / workers))
         tasks: list[Task] = []
         elements = 0
         for number, case in enumerate(every):
-            shared = _Shared(number, case, runners)
-            tasks += [(runner, shared, baseline) for runner in group]
+            shared = _Shared(number, case, group, baseline)
+            tasks += [(runner, shared) for runner in group]
             elements += case.input.numel()
             if len(tasks) >= most * len(group) or elements > _BATCH_ELEMENTS or number == len(every) - 1:
                 yield tasks
@@ -130,7 +137,7 @@ def _listed(tasks: list[Task]) -> list[Row]:
 
 def _run_batch(tasks: list[Task]) -> Iterator[Row]:
     """Pass the tasks to a worker of this process, so that a crash never reaches an executor."""
-    for (runner, shared, _), row in zip(tasks, schedule.each(_row, tasks, schedule.UNLIMITED, fresh=True), strict=True):
+    for (runner, shared), row in zip(tasks, schedule.each(_row, tasks, schedule.UNLIMITED, fresh=True), strict=True):
         yield {"case_id": shared.number, **(_unjudged(row) if isinstance(row, Run) else row)}
         if runner.compiler:
             pool.keep_cache_within_cap()
@@ -140,10 +147,9 @@ def _unjudged(run: Run) -> Row:
     return table_row(run, Finding(run.name, "reference", "output", "not-compared"))
 
 
-def _row(runner: Runner, shared: _Shared, baseline: Runner | None) -> Row:
+def _row(runner: Runner, shared: _Shared) -> Row:
     """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
-    judge, case = shared.judge, shared.judge.case
-    base = jobs.execute(baseline, case) if baseline else judge.reference()
+    judge, case, base = shared.judge, shared.judge.case, shared.base
     run = jobs.execute(runner, case)
     if run.status == "ok" and runner.worker.owner:
         run = jobs.with_later(run, jobs.later_calls(runner, case, jobs.fingerprint(runner, run.output)))
@@ -151,7 +157,7 @@ def _row(runner: Runner, shared: _Shared, baseline: Runner | None) -> Row:
     if wants_grad(case):
         grad = judge.finding(run, base, "grad")
         row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
-    if baseline:
+    if shared.baseline:
         row["form"] = other_form(run, base)
     return row
 

@@ -66,8 +66,8 @@ def script(comparison: Comparison, a: str, b: str, of: str | None) -> str:
     body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
     if 'unpack("' in body:
         body = f"{_UNPACK}\n{body}"
-    lead = re.split(r"(?<=[^\d.]\.|\d\.) ", finding.explanation)[0]
-    header = comment(f"{lead} Seen with torch {environment['torch']} on {environment['device']}.")
+    first_sentence = re.split(r"(?<=[^.]\.) ", finding.explanation)[0]
+    header = comment(f"{first_sentence} Seen with torch {environment['torch']} on {environment['device']}.")
     source = f"{_PREAMBLE}{header}\nimport torch\n{body}"
     try:
         ast.parse(source)

@@ -22,7 +22,9 @@ def op_name(mode: str, axes: int, antialias: bool) -> str:
         return f"adaptive_avg_pool{axes}d.default"
     if antialias:
         return f"_upsample_{mode}2d_aa.vec"
-    return f"_upsample_{mode.replace('-', '_')}{axes}d.vec" if "-" in mode else f"upsample_{mode}{axes}d.vec"
+    if "-" in mode:
+        return f"_upsample_{mode.replace('-', '_')}{axes}d.vec"
+    return f"upsample_{mode}{axes}d.vec"
 
 
 def find_op(name: str) -> Any:

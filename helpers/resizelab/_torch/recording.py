@@ -164,7 +164,9 @@ class _Recorder(TorchDispatchMode):
         """After each line, give every new tensor the name of the variable that now holds it."""
         if not _is_source(frame):
             return None
-        for name, held in frame.f_locals.items() if self._unnamed and event != "call" else ():
+        if event == "call" or not self._unnamed:
+            return self.watch_frame
+        for name, held in frame.f_locals.items():
             items = enumerate(held) if isinstance(held, list | tuple) else [(None, held)]
             for index, item in items:
                 if id(item) in self._unnamed and name.isidentifier():

@@ -5,6 +5,7 @@ import linecache
 import pickle
 import signal
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -17,10 +18,11 @@ from .._torch import compiling
 
 _FILE = "<runner>"
 _LONGEST_ALARM = 1e7  # seconds; the timer takes no infinity
+_compile_once = lru_cache(1024)(compile)  # a sweep meets the same source many times
 
 
 def _define(name: str, source: str, **namespace: Any) -> Any:
-    exec(compile(source, _FILE, "exec"), namespace)
+    exec(_compile_once(source, _FILE, "exec"), namespace)
     return namespace[name]
 
 

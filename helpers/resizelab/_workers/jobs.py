@@ -106,7 +106,7 @@ def _with_grad(run: Run, call: Call, resize: Callable[..., Any], x: torch.Tensor
         torch.autograd.grad(resize(x), x, seed)
     (grad,), seen = evidence.profile(torch.autograd.grad, output, x, seed)
     call.synchronise()
-    return replace(run, grad=exact_copy(grad, device="cpu"), grad_kernels=seen.kernels())
+    return replace(run, grad=grad if grad.is_cpu else exact_copy(grad, device="cpu"), grad_kernels=seen.kernels())
 
 
 def _checksum(x: torch.Tensor) -> int:

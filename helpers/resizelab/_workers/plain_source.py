@@ -114,21 +114,27 @@ def _syntax_of(function: Any) -> ast.Lambda | ast.FunctionDef:
     code = function.__code__
     tree = ast.parse("".join(inspect.findsource(code)[0]))
     # A file may have been edited since it was imported. A cell, which is in no file, is never edited.
-    is_stale = os.path.exists(code.co_filename) and code not in nested_code(compile(tree, "", "exec", 0, True))
+    is_file = os.path.exists(code.co_filename)
+    is_stale = is_file and code not in nested_code(compile(tree, "", "exec", dont_inherit=True))
     kind = ast.Lambda if code.co_name == "<lambda>" else ast.FunctionDef
-    nodes: list[Any] = [node for node in ast.walk(tree) if isinstance(node, kind)]
-    nodes = [n for n in nodes if [*getattr(n, "decorator_list", []), n][0].lineno == code.co_firstlineno]
+    nodes = [node for node in ast.walk(tree) if isinstance(node, kind) and _first_line(node) == code.co_firstlineno]
     if is_stale or len(nodes) != 1 or vars(function).keys() - {"__wrapped__"}:
         raise _NoSource
-    for inner in ast.walk(nodes[0]):
+    node: Any = nodes[0]
+    for inner in ast.walk(node):
         if isinstance(inner, ast.arg):
             inner.annotation = None
         elif isinstance(inner, ast.Global | ast.Nonlocal) or _imports_users_module(inner):
             raise _NoSource
-    arguments, given = nodes[0].args, function.__kwdefaults__ or {}
+    arguments, given = node.args, function.__kwdefaults__ or {}
     arguments.defaults = [_literal(value) for value in function.__defaults__ or ()]
     arguments.kw_defaults = [_literal(given[a.arg]) if a.arg in given else None for a in arguments.kwonlyargs]
-    return nodes[0]
+    return node
+
+
+def _first_line(node: Any) -> int:
+    """As a code object counts it: that of the first decorator, if there is one."""
+    return [*getattr(node, "decorator_list", []), node][0].lineno
 
 
 def _imports_users_module(node: ast.AST) -> bool:

@@ -75,7 +75,10 @@ class Server:
 
 
 def _polls(kind: Kind) -> Iterator[int]:
-    """The endless turns of a wait. Once it is long, a line says what it is for; widgets have words of their own."""
+    """Yields once for each look at a worker, for ever. After a while, it shows what is being waited for.
+
+    Only the main thread shows that. A widget waits on another thread, and has its own progress line.
+    """
     start = time.monotonic()
     while time.monotonic() - start < _LONG_WAIT or threading.current_thread() is not threading.main_thread():
         yield 0
@@ -114,21 +117,21 @@ class Worker:
             wire.send(self.channel, (job, tasks))
 
     def answer(self, patience: float) -> Any:
-        """The next task's answer, or else a `Died`."""
+        """The next task's answer, or a `Died`. `patience` is in seconds."""
         deadline, ready = time.monotonic() + patience, []
         for _ in _polls(self.kind):
             checkpoint()
             if (ready := wait([self.channel, self.lifeline], _POLL)) or time.monotonic() > deadline:
                 break
-        is_fit = False
+        is_reusable = False
         try:
             if self.channel not in ready:
                 raise EOFError
-            item, is_fit = wire.receive(self.channel)
+            item, is_reusable = wire.receive(self.channel)
         except (EOFError, ConnectionError, pickle.UnpicklingError):
             item = self._cause_of_death(has_ended=bool(ready))
         self.owed -= 1
-        if not is_fit:
+        if not is_reusable:
             self.kill()
         if isinstance(item, Exception):  # a fault of the kit's, as a job catches those of a runner
             raise item
@@ -224,7 +227,8 @@ def _give_back(worker: Worker) -> None:
             worker.expiry = threading.Timer(_LINGER, _retire, [[worker]])
             worker.expiry.daemon = True
             worker.expiry.start()
-            _retire([spare for spare in _idle() if spare.alive and spare.expiry.is_alive()][: 1 - _MOST_SPARES])
+            spares = [other for other in _idle() if other.alive and other.expiry.is_alive()]
+            _retire(spares[: 1 - _MOST_SPARES])  # the oldest, to make room for this one
         worker.busy = False
 
 

@@ -17,7 +17,7 @@ from . import cache, environment, errors, jobs, pool
 T = TypeVar("T")
 Task = tuple[Any, ...]  # the arguments of a job. The first is a Runner.
 UNLIMITED = 1024
-_GRACE = 120  # seconds. The worker times itself; this is for one that has stopped its own clock.
+_GRACE = 120  # seconds. A worker's own alarm enforces the time limit. This is for one whose function turns that off.
 
 
 def batches(runners: Iterable[Runner]) -> list[list[Runner]]:
@@ -26,8 +26,9 @@ def batches(runners: Iterable[Runner]) -> list[list[Runner]]:
     for runner in needed:
         runner.check_runnable()
     quick = [runner for runner in needed if runner.worker == WorkerKind()]
-    alone = sorted((runner for runner in needed if runner.worker != WorkerKind()), key=lambda r: r.worker.compiles)
-    return [batch for batch in [quick, *([runner] for runner in alone)] if batch]
+    others = [[runner] for runner in needed if runner not in quick]
+    others.sort(key=lambda batch: batch[0].worker.compiles)
+    return [quick, *others] if quick else others
 
 
 def start_workers(runners: Iterable[Runner]) -> None:
