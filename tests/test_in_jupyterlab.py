@@ -312,10 +312,10 @@ def test_the_workbench_at_720p_and_while_another_cell_runs(lab):
     driver.run_cell(page, 1)
     page.locator(".jp-OutputArea", has_text="held").wait_for()
     page.get_by_role("button", name="◀ Back").click()
-    expect(page.get_by_text("Waiting for the kernel")).to_be_visible()
+    expect(page.get_by_text("Waiting for the kernel")).to_have_css("visibility", "visible")
     expect(cards).to_have_css("opacity", "0.15")
     (lab.folder / "go").touch()
-    expect(page.get_by_text("Waiting for the kernel")).to_be_hidden()
+    expect(page.get_by_text("Waiting for the kernel")).to_have_css("visibility", "hidden")
     expect(cards).to_have_css("opacity", "1")
     assert cards.inner_text() != before
     driver.leave(page)
