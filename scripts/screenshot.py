@@ -1,4 +1,4 @@
-"""Retake the README's screenshots, in real JupyterLab at 1280×720."""
+"""Retake the README's screenshots (all, or those named), in real JupyterLab, 1280 pixels wide."""
 
 import sys
 import tempfile
@@ -29,25 +29,37 @@ def take(page: Any, name: str, first: Any, last: Any) -> None:
     driver.leave(page)
 
 
+def explorer(lab: driver.Lab) -> None:
+    page = started(lab, "rl.explore()")
+    driver.settled(page)
+    (view := page.locator(".rl-explorer")).evaluate("element => element.scrollIntoView()")
+    driver.panel(page, "eager").locator("canvas").first.hover()
+    page.get_by_text("at y ").first.wait_for()
+    take(page, "explorer", view, driver.panel(page, "eager"))
+
+
+def workbench(lab: driver.Lab) -> None:
+    page = started(lab, "rl.workbench()")
+    page.locator(".rl-budget b").first.wait_for()
+    page.locator(".rl-card").first.wait_for()
+    (view := page.locator(".rl-workbench")).evaluate("element => element.scrollIntoView()")
+    take(page, "workbench", view, page.locator(".rl-actions"))
+
+
+def identify(lab: driver.Lab) -> None:
+    page = started(lab, IDENTIFY)
+    page.set_viewport_size({"width": 1280, "height": 1300})
+    page.locator(".rl-max:enabled").wait_for()
+    (code := page.locator(".jp-OutputArea pre", has_text="def resize").first).wait_for()
+    (view := page.locator(".jp-OutputArea-output").first).evaluate("element => element.scrollIntoView()")
+    take(page, "identify", view, code)
+
+
 with tempfile.TemporaryDirectory() as folder, driver.chromium() as browser:
     lab = driver.Lab(Path(folder), browser)
     try:
-        page = started(lab, "rl.explore()")
-        driver.settled(page)
-        (view := page.locator(".rl-explorer")).evaluate("element => element.scrollIntoView()")
-        driver.panel(page, "eager").locator("canvas").first.hover()
-        page.get_by_text("at y ").first.wait_for()
-        take(page, "explorer", view, driver.panel(page, "eager"))
-
-        page = started(lab, "rl.workbench()")
-        page.locator(".rl-budget b").first.wait_for()
-        page.locator(".rl-card").first.wait_for()
-        (view := page.locator(".rl-workbench")).evaluate("element => element.scrollIntoView()")
-        take(page, "workbench", view, page.locator(".rl-actions"))
-
-        page = started(lab, IDENTIFY)
-        page.locator(".jp-OutputArea pre").first.wait_for()
-        (view := page.locator(".jp-OutputArea-output").first).evaluate("element => element.scrollIntoView()")
-        take(page, "identify", view, page.locator(".jp-OutputArea-output").last)
+        for picture in explorer, workbench, identify:
+            if picture.__name__ in sys.argv or len(sys.argv) == 1:
+                picture(lab)
     finally:
         lab.close()
