@@ -50,9 +50,8 @@ def identify(lab: driver.Lab) -> None:
     page = started(lab, IDENTIFY)
     page.set_viewport_size({"width": 1280, "height": 1300})
     page.locator(".rl-max:enabled").wait_for()
-    (code := page.locator(".jp-OutputArea pre", has_text="def resize").first).wait_for()
     (view := page.locator(".jp-OutputArea-output").first).evaluate("element => element.scrollIntoView()")
-    take(page, "identify", view, code)
+    take(page, "identify", view, driver.panel(page, "their output").locator(".rl-foot"))
 
 
 with tempfile.TemporaryDirectory() as folder, driver.chromium() as browser:

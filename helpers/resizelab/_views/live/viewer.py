@@ -131,10 +131,9 @@ def show(result: Comparison) -> None:
 
 
 def show_match(record: Any) -> None:
-    """The words and the code are outputs of their own, so that a saved notebook keeps them as text."""
+    """The words and the code are an output of their own, so that a saved notebook keeps them as text."""
     from ..still import match
 
-    display({"text/html": match.words(record), "text/plain": record.description}, raw=True)
+    text = f"{record.description}\n\n{record.calls.get('torch', '')}"
+    display({"text/html": match.answer_html(record), "text/plain": text}, raw=True)
     _display(match.MatchView(record, Selection()).at_worst())
-    if record.found:
-        display({"text/html": match.listings(record), "text/plain": record.calls["torch"]}, raw=True)

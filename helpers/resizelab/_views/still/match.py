@@ -50,18 +50,16 @@ def draw(match: Identified) -> Figure:
     return draw_view(MatchView(match, Selection()).at_worst(), match.description)
 
 
-def words(match: Identified) -> str:
+def answer_html(match: Identified) -> str:
+    """The description and the code."""
     verdict = markup.chip("found", "good") if match.found else markup.chip("not found", "unknown")
-    return f"<p>{verdict} {markup.text(match.description)}</p>"
-
-
-def listings(match: Identified) -> str:
-    return "".join(
-        markup.code(source) if name == "torch" else markup.fold(f"The same in {name}", source)
+    listings = (
+        markup.code(source, wrap=True) if name == "torch" else markup.fold(f"The same in {name}", source)
         for name, source in match.calls.items()
     )
+    return f"<p>{verdict} {markup.text(match.description)}</p>{''.join(listings)}"
 
 
 def write_page(match: Identified, path: str | os.PathLike[str]) -> None:
     panels = page.viewer_html(page.page_data(MatchView(match, Selection()).at_worst()))
-    page.write(path, "Which resize made this?", words(match) + panels + listings(match))
+    page.write(path, "Which resize made this?", answer_html(match) + panels)
