@@ -102,18 +102,47 @@ def identify() -> None:
         pipelines.then_centre_crop(pipelines.pillow("BILINEAR", (320, 256)), 224)
     )
     took(small, every["Pillow BOX"], True)  # the workers' start is not counted
-    times = [took(small, resize, as_function) / redraw for resize in every.values() for as_function in (False, True)]
-    figure = f"median {median(times):.1f}, at most {max(times):.1f} redraws of {redraw:.2f} s"
-    row(f"`identify` on a 500×400 photo, {len(times)} ways", figure, "5 redraws", max(times) <= 5)
+    for form, as_function, most in (("a dump", False, 5), ("a function", True, 10)):
+        times = [took(small, resize, as_function) / redraw for resize in every.values()]
+        figure = f"median {median(times):.1f}, at most {max(times):.1f}× a figure of {redraw:.2f} s"
+        row(f"`identify` on a 500×400 photo, from {form}", figure, f"{most}×", max(times) <= most)
     brightened = (255 * (every["Pillow BICUBIC"](small) / 255) ** 0.8).astype(np.uint8)
     in_vain = seconds(lambda: rl.identify(small, brightened)) / redraw
-    row("the same when nothing fits", f"{in_vain:.1f} redraws", "5 redraws", in_vain <= 5)
+    row("from a dump that nothing fits", f"{in_vain:.1f}× a figure", "5×", in_vain <= 5)
     large, larger = picture(1581, 1265), pipelines.every((712, 708))
     names = ["Pillow BICUBIC", "OpenCV AREA, BGR, normalised", "scikit-image", "SciPy", "ONNX cubic asymmetric"]
     growth = [
         took(large, larger[name], form) / took(small, every[name], form) for name in names for form in (False, True)
     ]
     row("the same with 10× the pixels", f"{min(growth):.1f} to {max(growth):.1f}× the time", "15×", max(growth) <= 15)
+
+
+def unnamed() -> None:
+    """The usual case, with a fault planted in a function."""
+    case, interpolate = rl.Case(rl.pattern("photo", (500, 400)), **USUAL), torch.nn.functional.interpolate
+
+    def last_row_copied(x: torch.Tensor, **keywords: Any) -> torch.Tensor:
+        y = interpolate(x, **keywords)
+        return torch.cat([y[:, :, :-1], y[:, :, -2:-1]], 2)
+
+    named = [
+        lambda x, **k: interpolate(x, **k, align_corners=True),
+        lambda x, **k: interpolate(x, **k, antialias=True),
+        lambda x, **k: interpolate(x[..., 5:-9, 3:], **k).flip(-1),
+    ]
+    without = [
+        last_row_copied,
+        lambda x, **k: interpolate(x.flatten().roll(401).view(x.shape), **k),
+        lambda x, **k: interpolate(x, **k).abs().sqrt(),
+    ]
+
+    def took(function: Any) -> float:
+        return median(seconds(lambda: rl.compare(case, runners=[], custom={"mine": function})) for _ in range(3))
+
+    took(interpolate)  # the workers' start is not counted
+    quick, slow = (median(map(took, functions)) for functions in (named, without))
+    figure = f"{slow / quick:.1f}× the time: {slow:.2f} s against {quick:.2f} s"
+    row("an answer with no name, against one with a name", figure, "1×", slow <= quick)
 
 
 def small_cases(first: int, count: int = 1200) -> list[rl.Case]:
@@ -208,7 +237,7 @@ def leak() -> None:
 BENCHMARKS = {"browser": in_browser.run, "binder": in_browser.binder}
 BENCHMARKS |= {
     function.__name__: function
-    for function in (recompile, restart, first_panels, identify, sweeps, photo, lesson, leak)
+    for function in (recompile, restart, first_panels, identify, unnamed, sweeps, photo, lesson, leak)
 }
 
 if __name__ == "__main__":

@@ -128,7 +128,7 @@ def run() -> None:
             rounds = [[_latency(lab, name, *views[name], 216) for name in views] for _ in range(_ROUNDS)]
             empty, interact, idle, causes = map(list, zip(*rounds, strict=True))
             _ratio("control change to pixels and verdicts, against `interact`", interact, idle, 10)
-            _ratio("the same until Pillow's causes show too", interact, causes)
+            _ratio("the same until Pillow's causes show too", interact, causes, 2.5)
             _ratio("the limit: an empty round trip", interact, empty)
             slower = {"Ctrl+Enter in the workbench": _edit_latency(lab)}
             slower["a control change while Inductor compiles"] = _latency(

@@ -14,7 +14,7 @@ from resizelab._views.live.unattended import execute
 
 ROOT = Path(__file__).resolve().parents[1]
 # Which picture of each lesson.
-SHOWN = {"01": 0, "02": 2, "03": 2, "04": 0, "05": 0, "06": 1, "07": 1, "08": 1, "09": 1, "10": 4, "11": 1}
+SHOWN = {"01": 0, "02": 2, "03": 2, "04": 0, "05": 0, "06": 1, "07": 1, "08": 1, "09": 1, "10": 5, "11": 1}
 
 for path in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.ipynb")):
     print(path.name, flush=True)

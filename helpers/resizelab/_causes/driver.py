@@ -94,7 +94,7 @@ def read_function(subject: Subject, effort: float = 1) -> Iterator[Reading]:
     lines = []
     for k, probe in enumerate(probes):
         if not problem.transpose:
-            lines.append(probe.lines())
+            lines.append(probe.lines(definition.axes[k]))
         elif backward := weights(k):
             lines.append(forward_lines(backward, problem, probe.n_in))
         else:

@@ -28,6 +28,7 @@ class Lines:
     arithmetic: Arithmetic
     centres: Callable[[], np.ndarray]
     """Roughly where in the input each of the axis's outputs comes from. NaN for one that takes no input."""
+    expected: Axis | None = None  # the rows that leave this most are among the `few`
 
     def __post_init__(self) -> None:
         self.y = np.nan_to_num(self.y, posinf=0, neginf=0)
@@ -43,7 +44,9 @@ class Lines:
         count, detail = len(self.rows), np.abs(np.diff(self.y, axis=0, prepend=self.y[:1])).sum(axis=1).cumsum()
         even = np.linspace(0, count - 1, _MOST_ROWS // 2).astype(int)
         busy = detail.searchsorted(np.linspace(0, detail[-1], _MOST_ROWS // 2))
-        chosen = np.r_[:_END_ROWS, count - _END_ROWS : count, even, busy] if count > _MOST_ROWS else np.r_[:count]
+        misfit = np.abs(self.leftover(*self.predict(self.expected))).sum(axis=1) if self.expected else detail
+        chosen = np.r_[:_END_ROWS, count - _END_ROWS : count, even, busy, misfit.argsort()[-_END_ROWS:]]
+        chosen = chosen if count > _MOST_ROWS else np.arange(count)
         return self.only(np.unique(chosen.clip(0, count - 1)), _MOST_LINES)
 
     @cached_property

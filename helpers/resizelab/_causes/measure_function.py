@@ -9,7 +9,7 @@ import numpy as np
 
 from .._math import reference
 from .._math.problem import Problem
-from .._math.recipe import Weights
+from .._math.recipe import Axis, Weights
 from .free_weights import first_band, solve_rows
 from .lines import Lines
 from .subject import LEVELS, Subject
@@ -101,11 +101,11 @@ class Probe:
             taps = 2 * taps + 1
         return None
 
-    def lines(self) -> Lines:
+    def lines(self, expected: Axis) -> Lines:
         count = np.clip(math.ceil(_ENOUGH_VALUES / self.n_out), _LEAST_LINES, _MOST_LINES)
         is_mask = len(np.unique(self.subject.levels)) < _FEW_LEVELS
         x, y = self.random_lines(max(count, is_mask * _LINES_OF_A_MASK))
-        return Lines(x, y, np.arange(self.n_out), self.problem.arithmetic, lambda: self.centres)
+        return Lines(x, y, np.arange(self.n_out), self.problem.arithmetic, lambda: self.centres, expected)
 
 
 def can_swap(problem: Problem) -> bool:
