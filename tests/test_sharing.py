@@ -68,6 +68,13 @@ def test_format_2_still_opens():
     assert loaded.case.input[0, 0, 0, :3].tolist() == [172, 47, 117] and loaded.finding("mine").beyond == 2 * 7 * 4
 
 
+def test_format_3_still_opens():
+    loaded = rl.load(Path(__file__).parent / "data/format-3.rlz")
+    assert loaded.finding("mirror").causes == ("flip",) and loaded.case.input[0, 0, 0, :3].tolist() == [172, 47, 117]
+    assert "Only row 6 differs" in loaded.finding("mine").explanation
+    assert "Only row 6 differs" in loaded._comparison.judge.grade(loaded["mine"], "output").measured[0]
+
+
 def test_a_loaded_result_asks_for_code_and_lies_beside_its_rerun(tmp_path):
     rl.compare(CASE, runners=["eager", "pillow"], custom={"mine": planted(a=-0.5)}).save(tmp_path / "old.rlz")
     loaded = rl.load(tmp_path / "old.rlz")
