@@ -96,6 +96,15 @@ def test_names(function, cause, words):
     assert words in finding.explanation and "Confirmed on a second input." in finding.explanation
 
 
+def test_a_rolled_image_is_no_pad():
+    finding = judge(after(lambda y: y.roll(1, -1)), SMALL)
+    assert not {"crop", "pad"} & set(finding.causes) and "Column 0 takes all of input column 17" in finding.explanation
+
+
+def test_a_gradient_that_all_goes_to_one_item():
+    assert_defect(judge(after(lambda y: y[[0, 0]]), SMALL.replace(requires_grad=True), "grad"), "batch")
+
+
 def test_unwritten_rows_are_seen_beside_a_second_fault():
     def mine(x, size, mode):
         y = F.interpolate(x, size, mode=mode, align_corners=True)

@@ -75,10 +75,11 @@ def _explain(subject: Subject, effort: float) -> Answer:
     if reading is None:
         return Answer(confirm(subject, noise, definition), definition, is_confirmed=bool(noise))
     fit = fit or confirm(subject, noise, _tied(reading, reading.definition), reading.lines)  # a wrap spoils lines
+    others = _as_good(reading, recipes, fit) if fit else ()
     if _needs_another_size(reading, fit) and (other := subject.other_size()):
-        fit = _settled_by(other, subject, noise, reading, fit)
+        fit, others = _settled_by(other, subject, noise, reading, fit), ()
     if fit or not effort or not is_linear(subject):
-        return Answer(fit, recipes[0], _as_good(reading, recipes, fit) if fit else (), is_confirmed=bool(noise))
+        return Answer(fit, recipes[0], others, is_confirmed=bool(noise))
     return _with_free_weights(subject, noise, reading, recipes[0])
 
 

@@ -52,6 +52,8 @@ def named_part(measured: Axis, lines: Lines, candidates: Sequence[Axis], definit
     for axis in (definition, *candidates):
         axis = with_ties(lines, axis)
         odd = odd_rows(matrix, measured.weights.doubt, axis, lines.arithmetic)
+        if axis.pads and reference.matrix(axis)[odd][:, [-1]].nnz:  # its margin is no constant
+            continue
         # Each cause and number must win a few rows, as any rule fits some by chance.
         price = 3 * (len(axis_causes(axis, definition)) + len(free_numbers(axis)))
         if not price or not len(odd) or measured.n_out - len(odd) >= max(_MOST * live, 2 * price):

@@ -73,14 +73,15 @@ def window_words(fit: Fit, own: Sequence[Axis] = ()) -> str:
     """A crop or a pad, before or after the resize."""
     recipe, steps = fit.recipe, {True: list[str](), False: list[str]()}
     for axis, noun in zip(recipe.axes, LINES[-len(recipe.axes) :], strict=True):
-        first, last = axis.margins
-        if axis.window and axis.pads:
-            steps[axis.window.before].append(
-                f"pads {noun}s ({-first} before and {-last} after) with {numbers_words(recipe.fill)}"
-            )
-        elif axis.window:
-            kept = axis.window.length if axis.window.before else axis.n_out
-            steps[axis.window.before].append(f"crops {noun}s {first} to {first + kept - 1}")
+        if not axis.window:
+            continue
+        (first, last), said = axis.margins, steps[axis.window.before]
+        if max(first, last) > 0:
+            length = axis.n_in if axis.window.before else axis.window.length
+            said.append(f"crops {noun}s {max(first, 0)} to {length - 1 - max(last, 0)}")
+        if axis.pads:
+            margins = f"{max(-first, 0)} before and {max(-last, 0)} after"
+            said.append(f"pads {noun}s ({margins}) with {numbers_words(recipe.fill)}")
     resizes = f"resizes to {'×'.join(str(axis.sizes[1]) for axis in recipe.axes)}"
     return ", then ".join([joined(parts) for parts in (steps[True], [resizes], steps[False]) if parts])
 
@@ -109,7 +110,7 @@ def _mix_words(mix: Measured | None, noun: str) -> str:
     changed = np.flatnonzero((matrix != np.eye(*matrix.shape)).any(axis=1))[:_MOST_SAID]
     return (
         "makes "
-        + joined([f"{noun} {k} from {numbers_words(matrix[k].tolist())}" for k in changed])
+        + joined([f"{noun} {k} from {numbers_words(matrix[k].round(5).tolist())}" for k in changed])
         + f" times the input's {noun}s"
     )
 

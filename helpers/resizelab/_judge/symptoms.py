@@ -7,6 +7,7 @@ from .wording import LINES, joined, number
 
 _FEW = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _BORDER_SHARE = 8  # the border is at most an eighth of an axis
+_NEARLY_ALL = 0.9
 _MOST_VALUES = 100_000  # that are looked at
 
 
@@ -36,7 +37,7 @@ def _spatial_words(mask: np.ndarray, count: int) -> str:
         return edges
     if count <= len(_FEW) and 2 * count < mask.size:
         return f"in {_FEW[count - 1]} scattered pixels"
-    return "throughout" if 2 * mask.sum() >= mask.size else f"in {count:,} scattered pixels"
+    return "throughout" if mask.mean() >= _NEARLY_ALL else f"in {mask.sum():,} of {mask.size:,} pixels"
 
 
 def _in(spans: list[str]) -> str:

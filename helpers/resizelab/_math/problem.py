@@ -207,7 +207,7 @@ def with_fill(x: np.ndarray, recipe: Recipe) -> np.ndarray:
 
 def blends(mix: Measured | None) -> bool:
     """Whether it adds planes up, and does not only pick them."""
-    return mix is not None and not np.isin(mix.values, (0, 1)).all()
+    return mix is not None and not (np.isin(mix.values, (0, 1)).all() and (mix.values.sum(axis=1) == 1).all())
 
 
 def mixed(x: np.ndarray, items: Measured | None, channels: Measured | None) -> np.ndarray:
