@@ -17,7 +17,7 @@ from .confirm import confirm
 from .fit import Fit, axis_causes, carried, oriented, same_weights, styled
 from .free_weights import NEAR, solve_dump
 from .lines import Lines
-from .measure_function import Probe, forward_lines
+from .measure_function import SPARE_LINES, Probe, forward_lines
 from .nudges import with_ties
 from .read import DEPTH, filters, free_numbers, grids, read_axis, score
 from .subject import Refused, Subject
@@ -91,7 +91,8 @@ def read_function(subject: Subject, effort: float = 1) -> Iterator[Reading]:
         return
     definition = oriented(problem.recipe, probes[-1].axis != probes[-1].output_axis)
     most_runs = max(effort, problem.transpose) * min(_MOST_RUNS, ELEMENTS / (problem.data.size + output.size))
-    weights = cache(lambda k: probes[k].weights(max(most_runs, _GRADIENT_RUNS * problem.transpose)))
+    spare = int(SPARE_LINES * max(effort, 1) ** 0.5)
+    weights = cache(lambda k: probes[k].weights(max(most_runs, _GRADIENT_RUNS * problem.transpose), spare))
     lines = []
     for k, probe in enumerate(probes):
         if not problem.transpose:

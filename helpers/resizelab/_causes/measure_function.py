@@ -22,8 +22,9 @@ _FAINT = 0.1  # of the strongest response: below this, a line or a row counts as
 _SHORTER = 8  # each wave's period is this many times shorter than the last one's
 _SHORTEST = 12  # steps in a period, which any filter lets through
 _PHASES = 2 * np.pi * np.arange(3) / 3
-_LINES_PER_TAP, _SPARE_LINES = 1.5, 24
+_LINES_PER_TAP, SPARE_LINES = 1.5, 24
 _MIDDLE = LEVELS // 4, 3 * LEVELS // 4  # probes keep to these levels, so that an overshoot does not saturate
+_LIFT = LEVELS // 10
 
 
 class Probe:
@@ -70,7 +71,9 @@ class Probe:
 
     def random_lines(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """n_in × lines and n_out × lines, with at least so many lines. Each is run only once."""
-        new = list(self._random.integers(*_MIDDLE, (max(0, count - len(self._x)), self.n_in)))
+        more = max(0, count - len(self._x))
+        brightness = self._random.choice([-_LIFT, _LIFT], (more, 1))  # it shows the sum of each row's weights
+        new = list(self._random.integers(*_MIDDLE, (more, self.n_in)) + brightness)
         self._x, self._y = self._x + new, self._y + self._respond(new)
         return self.subject.levels[np.transpose(self._x)].astype(np.float64), np.transpose(self._y)
 
@@ -91,7 +94,7 @@ class Probe:
         strength = np.abs(phasors[0])
         return np.where(strength > _FAINT * strength.max(), centres, np.nan)
 
-    def weights(self, most_runs: float = math.inf, spare: int = _SPARE_LINES) -> Weights | None:
+    def weights(self, most_runs: float = math.inf, spare: int = SPARE_LINES) -> Weights | None:
         """The whole matrix, with any gain in it. Each row is sought in a band, which widens until it holds the row."""
         taps = first_band(self.n_in, self.n_out)
         while (count := int(_LINES_PER_TAP * min(taps, self.n_in)) + spare) <= most_runs:

@@ -112,7 +112,10 @@ def on_levels(part: Sample, recipe: Recipe) -> Iterator[Fit]:
         # A half type's own values sit on such levels too.
         if (high - low) < _LEAST_DISTINCT * step or 4 * own.storage * max(high, -low) >= step:
             continue
+        # The fitted gain is a little off, so each channel is stretched to span a whole number of levels.
         levels = before_gain / step
+        span = np.ptp(levels, others, keepdims=True)
+        levels = levels * np.where(span > 1, span.round() / span, 1)
         phases = np.exp(2j * np.pi * levels).mean(others, keepdims=True)
         if np.abs(phases).min() > _ON_LEVELS and np.mean(np.abs(levels - exact / step) > 0.05) > _WIDESPREAD:
             # A fitted offset has taken up the bias of the rounding, which is half a level if it truncates.

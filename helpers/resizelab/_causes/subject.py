@@ -11,6 +11,7 @@ from .._math.arrays import sample, to_bits
 from .._math.problem import Problem, Trial
 
 LEVELS = 256  # that a probe's values are drawn from
+_TOP = LEVELS - 4  # of noise, so that a clamp to its own range differs from a clamp to 255
 _ENOUGH_ELEMENTS = 512  # of output, over all the inputs of one trial on noise
 _MOST_INPUTS = 32
 _WIDE = 32  # a range that holds so many whole numbers needs no fractions
@@ -67,7 +68,7 @@ class Subject:
             for axis, side in enumerate(sides):
                 blocks = blocks.repeat(side, axis)
             index = random.integers(0, LEVELS // 2, shape, np.int16) + blocks[tuple(map(slice, shape))]
-            inputs.append(levels[index.clip(0, LEVELS - 1, out=index)])
+            inputs.append(levels[index.clip(0, _TOP, out=index)])
         return self.trial(inputs)
 
 
