@@ -43,7 +43,9 @@ def test_make_lab_with_the_users_own_torch_and_jupyter(tmp_path, browser, monkey
         Image.fromarray(noise(90, 120, 3).byte().numpy()).save(photo := tmp_path / "photo.png")
         page = lab.open("00_explorer.ipynb")
         driver.run_cell(page, 1)
-        page.locator(".rl-explorer input[type=file]").first.set_input_files(photo)
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Upload…").click()
+        chooser.value.set_files(photo)
         driver.settled(page, "90×120")
         assert driver.panel(page, "compiled").locator(".rl-ran").inner_text() == "generated code"
         driver.leave(page)
