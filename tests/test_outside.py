@@ -81,7 +81,10 @@ def test_capture_says_what_it_cannot_see():
         (thread := threading.Thread(target=F.interpolate, args=(x, 3))).start()
         thread.join()
 
-    for function in (in_a_thread, torch.jit.trace(nn.Upsample(size=3), CASE.input)):
+    functions = [in_a_thread]
+    if hasattr(torch.jit, "trace"):  # torch 2.16 has none
+        functions.append(torch.jit.trace(nn.Upsample(size=3), CASE.input))
+    for function in functions:
         with pytest.warns(UserWarning, match="TorchScript, other threads"):
             assert rl.capture(function, CASE.input) == {}
 

@@ -225,7 +225,7 @@ def check_call(case: Case, saved: bool = False) -> None:
     x, mode = case.input, case.mode
     modes = modes_for(x.ndim - 2)
     if mode not in _ALL_MODES:  # it is mistyped, or newer than this kit
-        raise ValueError(f"resizelab has no reference for mode={mode!r}. The {x.ndim}-D modes are {modes}.")
+        raise ValueError(f"resizelab has no reference for mode={mode!r}. For a {x.ndim}-D input, choose from {modes}.")
     if mode not in modes and not (saved and mode in _NEWER_MODES):
         raise Forbidden(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
     if (case.size is None) == (case.scale_factor is None):
