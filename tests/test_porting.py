@@ -40,6 +40,18 @@ def long_side_then_zeros(image):
     return np.pad((bicubic(image, (height, width)) / 255 - MEAN) / STD, [(0, 80 - height), (0, 80 - width), (0, 0)])
 
 
+def padded_to_a_square(image):
+    side = max(image.shape[:2])
+    square, (top, left) = np.full((side, side, 3), (122, 116, 104), np.uint8), (side - np.array(image.shape[:2])) // 2
+    square[top : top + image.shape[0], left : left + image.shape[1]] = image
+    return bicubic(square, (64, 64))
+
+
+def grey_afterwards(image):
+    """The colours saturate before they are mixed."""
+    return np.asarray(Image.fromarray(image).resize((50, 60)).convert("L"))
+
+
 def capped(image):
     scale = min(60 / min(image.shape[:2]), 100 / max(image.shape[:2]))
     return bicubic(image, [round(n * scale) for n in image.shape[:2]])
@@ -67,6 +79,8 @@ def assert_ports(match, pipeline, sizes):
         (short_side_then_crop, "the short side to 64, then crops the centre 56×56"),
         pytest.param(letterbox, "the long side to 96, then pads", marks=slow),
         pytest.param(long_side_then_zeros, "top left", marks=slow),
+        pytest.param(padded_to_a_square, "square, then resizes to 64×64", marks=slow),
+        pytest.param(grey_afterwards, "(0.299, 0.587, 0.114)", marks=slow),
         pytest.param(capped, "at most 100", marks=slow),
         pytest.param(lambda image: bicubic(image, [n // 2 for n in image.shape[:2]]), "scales by 0.5", marks=slow),
         pytest.param(lambda image: np.rot90(cv2.resize(image, (70, 60))), "transposed", marks=slow),
@@ -94,10 +108,11 @@ def test_code_from_a_dump_refuses_another_size(pipeline):
     [
         lambda image: cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (60, 60)),
         lambda image: cv2.resize(cv2.pyrDown(image), (48, 48)),
+        lambda image: cv2.resize(cv2.GaussianBlur(image, (7, 7), 1.5), (50, 60)),
         lambda image: bicubic(cv2.resize(image, (100, 100)), (45, 52)),
         lambda image: cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2YCrCb), (60, 60)),
     ],
-    ids=["grey", "a filter with no name", "two resizes", "YCrCb"],
+    ids=["grey", "a filter with no name", "nearly a B-spline", "two resizes", "YCrCb"],
 )
 def test_what_has_no_name_is_measured(pipeline):
     assert_ports(rl.identify(photo(), pipeline), pipeline, OWN)

@@ -7,7 +7,7 @@ import numpy as np
 from .._cancelling import checkpoint
 from .._math.arrays import rms
 from .._math.bound import U32
-from .._math.problem import Trial
+from .._math.problem import Trial, blends
 from .._math.recipe import Recipe
 from . import rounding, values
 from .coarse import COARSE_WEIGHTS
@@ -32,6 +32,8 @@ def complete(own: Trial, fitted_on: Trial, recipe: Recipe) -> tuple[Recipe, list
     if fitted_on is own or not _is_far(samples[0], recipe):
         samples[fitted_on is not own :] = [Sample(own, recipe, telling_rows(own, recipe))]
     recipe = with_effects(samples, own, recipe)
+    if recipe.mixes_last:
+        recipe = values.with_mixes(samples[0], recipe._replace(items=None, channels=None), len(own.output))
     return values.with_fill(fitted_on, recipe._replace(gain=_gains(samples[0], recipe)[0])), samples
 
 
@@ -53,6 +55,9 @@ def confirm(subject: Subject, noise: Trial | None, recipe: Recipe, measured: Seq
                 continue
             if _predicts(subject, fit) if noise else _is_borne_out(own, fit):
                 return fit
+    can_saturate = recipe.overshoots and own.problem.data.dtype == np.uint8 and not any(a.pads for a in recipe.axes)
+    if blends(recipe.channels) and can_saturate and not recipe.mixes_last:
+        return confirm(subject, noise, Recipe(recipe.axes, recipe.transposed, mixes_last=True), measured)
     return None
 
 

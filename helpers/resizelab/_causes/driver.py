@@ -80,7 +80,15 @@ def _explain(subject: Subject, effort: float) -> Answer:
         fit, others = _settled_by(other, subject, noise, reading, fit), ()
     if fit or not effort or not is_linear(subject):
         return Answer(fit, recipes[0], others, is_confirmed=bool(noise))
-    return _with_free_weights(subject, noise, reading, recipes[0])
+    answer = _with_free_weights(subject, noise, reading, recipes[0])
+    # A name can be near in every row, and still miss. That is no finding, but a port can use the measured weights.
+    if (
+        not answer.fit
+        and effort > 1
+        and all(axes := [_measured(subject, reading, k) for k in range(len(reading.lines))])
+    ):
+        return answer._replace(fit=confirm(subject, noise, recipes[0]._replace(axes=tuple(filter(None, axes)))))
+    return answer
 
 
 def read_function(subject: Subject, effort: float = 1) -> Iterator[Reading]:
@@ -157,8 +165,9 @@ def ranked(reading: Reading) -> list[Recipe]:
         options.append(dict.fromkeys([best, *rest[: _SHORT_LIST // len(few)], *alike, with_ties(lines, definition)]))
 
     def total(axes: Sequence[Axis]) -> float:
-        styles = {(styled(definitions[0], axis), bool(axis.window and axis.window.before)) for axis in axes}
-        return score(few, axes, definitions) + _OTHER_STYLE * len(styles)
+        styles = {styled(definitions[0], axis) for axis in axes}
+        orders = {bool(axis.window and axis.window.before) for axis in axes}
+        return score(few, axes, definitions) + _OTHER_STYLE * (len(styles) + len(orders))
 
     return [reading.definition._replace(axes=axes) for axes in sorted(itertools.product(*options), key=total)]
 
@@ -218,20 +227,24 @@ def _settled_by(other: Subject, subject: Subject, noise: Trial | None, reading: 
     return confirm(subject, noise, _tied(reading, recipe), reading.lines) or fit
 
 
+def _measured(subject: Subject, reading: Reading, k: int) -> Axis | None:
+    """Axis k by its free weights, if those can be had."""
+    definition, is_gradient = reading.definition.axes[k], subject.own.problem.transpose
+    if not (weights := reading.weights(k)):
+        return None
+    matrix = reference.sparse(weights.pixel, weights.weight, definition.n_out if is_gradient else definition.n_in)
+    return measured_axis(definition, matrix.T.tocsr() if is_gradient else matrix, weights.doubt, not is_gradient)
+
+
 def _with_free_weights(subject: Subject, noise: Trial | None, reading: Reading, closest: Recipe) -> Answer:
     """Measure the matrix of each axis on which the best name leaves more than rounding."""
-    axes, named, is_gradient = list(closest.axes), [], subject.own.problem.transpose
+    axes, named = list(closest.axes), []
     for k, (lines, definition) in enumerate(zip(reading.lines, reading.definition.axes, strict=True)):
         axes[k] = with_ties(lines, definition if lines.fits(definition) else axes[k])
         named.append((axes[k], np.zeros(0, int)))
-        if lines.fits(axes[k]) or not (weights := reading.weights(k)):
-            continue
-        matrix = reference.sparse(weights.pixel, weights.weight, definition.n_out if is_gradient else definition.n_in)
-        measured = measured_axis(
-            definition, matrix.T.tocsr() if is_gradient else matrix, weights.doubt, not is_gradient
-        )
-        named[k] = named_part(measured, lines, reading.candidates[k], definition)
-        axes[k] = measured if len(named[k][1]) else named[k][0]
+        if not lines.fits(axes[k]) and (measured := _measured(subject, reading, k)):
+            named[k] = named_part(measured, lines, reading.candidates[k], definition)
+            axes[k] = measured if len(named[k][1]) else named[k][0]
     is_new = tuple(axes) != closest.axes
     fit = confirm(subject, noise, closest._replace(axes=tuple(axes))) if is_new else None
     return Answer(fit, closest, named=tuple(named) if fit else (), is_confirmed=bool(noise))

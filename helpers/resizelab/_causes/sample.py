@@ -59,7 +59,7 @@ class Sample:
     ) -> np.ndarray:
         """What the recipe gives before its gain, with any rounding of the input and between passes."""
         checkpoint()
-        x = mixed(self._x, recipe.items, recipe.channels)
+        x = mixed(self._x, recipe.items, None if recipe.mixes_last else recipe.channels)
         return self.problem.under(recipe).resample(self._matrices, before(x) if before else x, between, first_pass)
 
     def leftover(self, recipe: Recipe, values: np.ndarray | None = None) -> np.ndarray:

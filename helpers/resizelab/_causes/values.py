@@ -92,8 +92,7 @@ def with_fill(trial: Trial, recipe: Recipe) -> Recipe:
     if not any(axis.pads for axis in recipe.axes):
         return recipe
     shares = [reference.matrix(axis)[:, [-1]].toarray()[:, 0] * axis.pads for axis in recipe.axes]
-    # The furthest from the image, in case a filter reaches across its edge.
-    corner = [int(share.argmax()) if share[-1] < share.max() else -1 for share in shares]
+    corner = [int(np.abs(share - 1).argmin()) for share in shares]
     factors, offsets = (np.array(numbers) for numbers in recipe.gain or Gain())
     fill = (trial.output[0].T[tuple(corner[::-1])] - offsets) / factors
     fill = np.where(np.abs(fill - fill.round()) < 1e-3 * (np.abs(fill) > 1), fill.round(), fill)

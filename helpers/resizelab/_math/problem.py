@@ -93,11 +93,11 @@ class Problem:
             y = reference.apply(matrices, x, between)
         for effect in effects:
             y = effect.after(y, self, matrices)
-        return y
+        return mixed(y, None, self.recipe.channels) if self.recipe.mixes_last else y
 
     @cached_property
     def bound(self) -> np.ndarray:
-        recipe, x = self.recipe, arranged(self.data, self.recipe)
+        recipe, x = self.recipe, arranged(self.data, self.recipe._replace(mixes_last=False))
         bounds = [bound for effect in recipe.effects if (bound := effect.bound(x, self)) is not None]
         bound = bounds[0] if bounds else error_bound(recipe.axes, self.arithmetic, x, self.resized, self.transpose)
         unit = _GAIN_ROUNDINGS * self.arithmetic.compute + 2 * self.arithmetic.storage
@@ -192,7 +192,7 @@ class Problem:
 
 def arranged(x: np.ndarray, recipe: Recipe) -> np.ndarray:
     """The data as the recipe's matrices read it: with its planes mixed, its axes swapped, and the fill of a pad."""
-    x = mixed(x, recipe.items, recipe.channels)
+    x = mixed(x, recipe.items, None if recipe.mixes_last else recipe.channels)
     x = x.swapaxes(-1, -2) if recipe.transposed else x
     return with_fill(x, recipe) if any(axis.pads for axis in recipe.axes) else x
 

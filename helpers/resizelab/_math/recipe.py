@@ -251,6 +251,7 @@ class Recipe(NamedTuple):
     fill: tuple[float, ...] = (0.0,)  # of a pad, before the gain: one value, or one for each channel
     effects: tuple[Effect, ...] = ()
     gain: Gain | None = None
+    mixes_last: bool = False  # the channels are mixed after the effects, which shows only if those saturate
 
     def on_axes(self, **changes: Any) -> "Recipe":
         return self._replace(axes=tuple(axis._replace(**changes) for axis in self.axes))

@@ -105,6 +105,8 @@ def _written(pair: Pair, fit: Fit, rule: Rule | None, elsewhere: list[Trial]) ->
     else:
         checked = f"On noise of {sizes}, the code gives the function's values {within(max(distances))}."
         checked += " The function enlarges in another way, so the code refuses to." if rule.only_shrinks else ""
+        if any(axis.filter.jumps for axis in fit.recipe.axes):
+            checked += " At sizes that put a coordinate exactly on a pixel's edge, the two may take different pixels."
     return Port(fit, rule, calls, max_abs, checked)
 
 

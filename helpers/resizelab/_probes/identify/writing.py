@@ -153,7 +153,11 @@ class Writer:
 
         Lines that are `is_placed` do any flip, crop and pad.
         """
-        before, after = self._mixes(), list[str]()
+        before, after = list[str](), list[str]()
+        if not self.recipe.mixes_last:
+            before += self._mixes()
+        if self.recipe.transposed:
+            before.append("y = y.transpose(-1, -2)")
         if not is_placed:
             before += [*self._flip("input"), *self._sizes(), *self._window(before=True)]
         if self.alpha and not does_alpha:
@@ -164,6 +168,8 @@ class Writer:
             after += [f"y = y{self._rounding()}", f"y = {divided}.floor()"] if self.in_bytes else [f"y = {divided}"]
         if not is_rounded and (code := self._rounding().replace("add(0.5).floor()", "round()")):
             after.append(f"y = y{code}")
+        if self.recipe.mixes_last:
+            after += self._mixes()
         if not is_placed:
             after += [*self._window(before=False), *self._flip("output")]
         body = "\n".join([*before, *resize, *after, *self._finish(is_rounded), "return y"])
@@ -201,7 +207,7 @@ class Writer:
                 f"if x.shape[2:] != {sizes}:",
                 f'    raise ValueError(f"{checked}, not {{[*x.shape[2:]]}}.")',
             ]
-        return [*lines, f"# {checked}. At another size, the original may choose another output size."]
+        return [*lines, f"# {checked}.", "# At another size, the original may choose another output size."]
 
     def _mixes(self) -> list[str]:
         lines = []
@@ -212,7 +218,7 @@ class Writer:
             elif mix:
                 sources = mix.values.argmax(axis=1).tolist()
                 lines.append(f"y = y[{':, ' * dim}{sources}]  # the order of the {name.lower()}")
-        return [*lines, "y = y.transpose(-1, -2)"] if self.recipe.transposed else lines
+        return lines
 
     def _flip(self, side: str) -> list[str]:
         dims = [k for k, axis in self._from_last() if axis.flip == side]
@@ -243,12 +249,13 @@ class Writer:
             if not self.pads:
                 return [*lines, "y = y[..., top : top + frame[0], left : left + frame[1]]"]
             margins = "[left, spares[1] - left, top, spares[0] - top]"
-        if self.pads and not self._has_whole_fill():
-            return [*lines, f"y = F.pad(y.float() - FILL, {margins}) + FILL"]
+        if self.pads and not (self._has_whole_fill() and len(self.recipe.fill) == 1):
+            padded = f"F.pad(y.float() - FILL, {margins}) + FILL"
+            return [*lines, f"y = ({padded}).byte()" if self.in_bytes and self._has_whole_fill() else f"y = {padded}"]
         return [*lines, f"y = F.pad(y, {margins}{', value=FILL' * self.pads}){note}"]
 
     def _has_whole_fill(self) -> bool:
-        return len(self.recipe.fill) == 1 and self.recipe.fill[0] % 1 == 0
+        return all(value in range(256) for value in self.recipe.fill)
 
     def _rounding(self) -> str:
         """Code that follows a float tensor."""
