@@ -2,6 +2,7 @@
 
 import contextlib
 
+import numpy as np
 import torch
 
 from ..._torch.ops import find_op
@@ -44,7 +45,7 @@ class Feeding:
     def _mark_broadcast(self, value: Value, mask: torch.Tensor) -> None:
         """For a value that was broadcast to the mask's shape."""
         with contextlib.suppress(RuntimeError):  # its shape cannot have been broadcast
-            self._mark(value, mask.int().sum_to_size(value.shape) > 0)
+            self._mark(value, mask if mask.shape == value.shape else mask.int().sum_to_size(value.shape) > 0)
 
     def _trace_back(self, op: Op) -> None:
         masks = [self.of(value) for value in op.outputs]
@@ -92,7 +93,7 @@ class Feeding:
             self._mark_broadcast(index, mask)
         elif isinstance(indices, list | tuple) and "put" not in kind_of(op):
             used = [k for k, value in enumerate(indices) if value is not None]
-            shape = torch.broadcast_shapes(*(indices[k].shape for k in used))
+            shape = np.broadcast_shapes(*(indices[k].shape for k in used))  # torch's would import SymPy
             # Indices side by side put their axes where they stand. Indices apart put them first.
             first = used[0] if used[-1] - used[0] + 1 == len(used) else 0
             picked = mask.reshape(mask.shape[:first].numel(), *shape, -1).any(-1).any(0)

@@ -73,7 +73,7 @@ def identified(input: Any, output: Any, progress: Progress) -> Answer:
 
     match = identify(input, output, None)
     code = match.calls.get("torch", "")
-    return Answer(f"<p>{markup.text(match.description)}</p>{code and markup.code(code, wrap=True)}", code)
+    return Answer(f"<p>{markup.text(match.description)}</p>{markup.fold('Its torch code', code)}", code)
 
 
 class Asking(Polled):
