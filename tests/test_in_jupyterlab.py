@@ -58,14 +58,12 @@ def test_from_upload_to_the_value_of_one_pixel(lab, tmp_path):
     assert numbers_shown(page, "compiled") == pytest.approx(eager[0, :, y, column].tolist(), abs=0.01)
     page.get_by_text("Source coordinate").wait_for()
     # Zoomed to three pixels, every panel shows the same ones, sharp.
+    assert 0 < y < 224 and 0 < column < 223  # so the pixel is in the middle
+    middle = "c => [...c.getContext('2d').getImageData(...Array(4).fill(c.width / 3)).data]"
     for name in ("eager", "opencv"):
-        colour = (
-            panel(page, name)
-            .locator("canvas")
-            .first.evaluate("c => [...c.getContext('2d').getImageData(c.width / 2, c.width * 0.37, 1, 1).data]")
-        )
-        inside = 0 < y < 224 and 0 < column < 223
-        assert not inside or colour[:3] == pytest.approx(eager[0, :, y, column].clamp(0, 255).tolist(), abs=2)
+        drawn = np.reshape(panel(page, name).locator("canvas").first.evaluate(middle), (-1, 4))
+        is_its_colour = abs(drawn[:, :3] - eager[0, :, y, column].clamp(0, 255).numpy()).max(axis=1) <= 2
+        assert is_its_colour.mean() > 0.02, name  # its label and outline cover most of it
 
     page.get_by_role("button", name="Copy as Python").click()
     assert "mode='bicubic', size=(225, 224)" in page.evaluate("navigator.clipboard.readText()")
