@@ -50,6 +50,8 @@ def test_grid_sample_is_no_defect_where_its_coordinates_are_hard_to_measure(x, s
     [
         (Planted(stretch=0.968), noise(1, 1, 167, 214), "nearest", (192, 95), {"scale"}),
         (Planted(margin=1), noise(1, 3, 15, 33), "nearest", (30, 66), {"crop"}),
+        (Planted(margin=1), noise(1, 1, 132, 179), "nearest", (264, 358), {"crop"}),
+        (Planted(margin=3), noise(1, 1, 67, 249), "nearest", (43, 389), {"crop"}),
         (Planted(offset=5.5), noise(1, 1, 30, 26).half(), "bilinear", (19, 40), {"gain"}),
         (Planted(flips=True, narrow="8 bits"), noise(1, 3, 17, 35) / 255, "bilinear", (20, 34), {"flip", "precision"}),
         (Planted(damage="last line"), noise(1, 3, 10, 8), "bicubic", (10, 12), set()),

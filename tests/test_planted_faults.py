@@ -183,6 +183,10 @@ def test_a_final_clamp_is_a_convention():
     assert (finding.verdict, finding.causes, finding.blamed) == ("convention", ("clamp",), ())
 
 
+def test_a_limit_that_no_value_reached_is_not_named():
+    assert "clamps to [0, inf]" in judge(after(torch.relu), case()).explanation
+
+
 def test_two_that_agree_and_are_wrong_are_both_blamed():
     wrong = planted(a=-0.5)
     finding = rl.compare(case(), runners=[], custom={"p": wrong, "q": wrong}).finding("q", "p")

@@ -59,9 +59,9 @@ def test_a_probe_measures_each_axis_through_an_offset():
 
 def test_a_band_that_misses_a_row_says_so():
     lines, centres, true = X.reshape(-1, N).T, matrix() @ np.arange(N), matrix()
-    assert solve_rows(lines, true @ lines, centres, 7)[1]
+    assert solve_rows(lines, true @ lines, centres, 7)[1].all()
     true = true[[*range(M - 1), 0]]
-    assert not solve_rows(lines, true @ lines, centres, 7)[1]
+    assert np.flatnonzero(~solve_rows(lines, true @ lines, centres, 7)[1]).tolist() == [M - 1]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ from .._math.problem import Problem, Trial
 from .._math.recipe import Effect, Recipe
 from .sample import Sample
 
-_USUAL_LIMITS = (0, 255), (0, 1), (-1, 1), (0, 65535), (0, math.inf), (-math.inf, 255), (-math.inf, 1)
+# Those with one side come first, so that a limit is named only if some value reached it.
+_USUAL_LIMITS = (0, math.inf), (-math.inf, 255), (-math.inf, 1), (0, 255), (0, 1), (-1, 1), (0, 65535)
 _FLOAT64_NOISE = 1e-13  # of the data's peak
 _DECIDED = 0.5  # an effect must at least halve the squared errors that it changes
 
@@ -116,7 +117,7 @@ def alphas(own: Trial, recipe: Recipe) -> list[Effect]:
     return [Premultiplied(opaque)] if has_alpha else []
 
 
-# Each gives the effects of one kind that an output could have. At most one of each kind is taken, in this order.
+# Each gives the effects of one kind that an output could have. Those that are taken act in this order.
 OFFERS: tuple[Callable[[Trial, Recipe], list[Effect]], ...] = (alphas, clamps, overflows)
 
 
@@ -128,14 +129,18 @@ def with_effects(samples: Sequence[Sample], own: Trial, recipe: Recipe) -> Recip
         parts = ([s.leftover(way) / (s.problem.extremes.peak or 1) for s in samples] for way in ways)
         return min((np.concatenate(part, axis=None) for part in parts), key=rms)
 
-    for offer in () if own.problem.transpose else OFFERS:
-        now = errors(recipe)
-        options = [recipe._replace(effects=(*recipe.effects, effect)) for effect in offer(own, recipe)]
-        better = {option: rms(new) for option in options if _is_better(new := errors(option), now)}
+    offered = [] if own.problem.transpose else [effect for offer in OFFERS for effect in offer(own, recipe)]
+    while True:  # take the best, then try the other kinds on top of it
+        now, better = errors(recipe), {}
+        for effect in offered:
+            option = recipe._replace(effects=tuple(sorted((*recipe.effects, effect), key=offered.index)))
+            if not recipe.effect(effect.cause) and _is_better(new := errors(option), now):
+                better[option] = rms(new)
+        if not better:
+            return recipe
         # Of those that are as good as the best, the first listed is the likeliest.
-        as_good = 1.001 * min(better.values(), default=0) + _FLOAT64_NOISE
-        recipe = next((option for option in better if better[option] <= as_good), recipe)
-    return recipe
+        as_good = 1.001 * min(better.values()) + _FLOAT64_NOISE
+        recipe = next(option for option in better if better[option] <= as_good)
 
 
 def _is_better(new: np.ndarray, old: np.ndarray) -> bool:

@@ -16,8 +16,8 @@ _SETTLED = 0.006  # the largest standard error of a weight that a picture counts
 _OUTLIER = 5  # times the median row's error
 
 
-def solve_rows(x: np.ndarray, y: np.ndarray, centres: np.ndarray, taps: int) -> tuple[Weights, bool]:
-    """Weights for which y = W @ x + a constant for each row, and whether the band holds every row.
+def solve_rows(x: np.ndarray, y: np.ndarray, centres: np.ndarray, taps: int) -> tuple[Weights, np.ndarray]:
+    """Weights for which y = W @ x + a constant for each row, and a mask of the rows that their band holds.
 
     x is n_in × lines, and y is n_out × lines. Each band has so many taps about its row's centre.
     """
@@ -33,7 +33,7 @@ def solve_rows(x: np.ndarray, y: np.ndarray, centres: np.ndarray, taps: int) -> 
     is_loose = error > min(2 * NEAR * spread, _OUTLIER * np.median(error) + 64 * U32 * spread)
     is_sure = np.abs(weight) > 1.5 * DOUBT * doubt  # among many rows, some tap stands clear of the noise by chance
     is_cut = is_sure[:, 0] & (first > 0) | is_sure[:, -1] & (first < n_in - taps)
-    return Weights(pixel, weight, float(np.quantile(doubt.max(axis=1), 0.9))), not (is_loose | is_cut).any()
+    return Weights(pixel, weight, float(np.quantile(doubt.max(axis=1), 0.9))), ~(is_loose | is_cut)
 
 
 def first_band(n_in: int, n_out: int) -> int:
@@ -48,7 +48,7 @@ def solve_dump(lines: Lines) -> Weights | None:
     if x.shape[1] < 3 * min(taps, len(x)) or not np.isfinite(centres).all():
         return None
     found, is_settled = solve_rows(x, y, centres, taps)
-    if not is_settled and x.shape[1] >= 6 * taps:
+    if not is_settled.all() and x.shape[1] >= 6 * taps:
         found, _ = solve_rows(x, y, centres, 2 * taps)
     gain = np.median(np.abs(found.weight.sum(axis=1)))
     return found if found.doubt < _SETTLED * gain else None

@@ -24,6 +24,7 @@ _SHORTEST = 12  # steps in a period, which any filter lets through
 _PHASES = 2 * np.pi * np.arange(3) / 3
 _LINES_PER_TAP, SPARE_LINES = 1.5, 24
 _MIDDLE = LEVELS // 4, 3 * LEVELS // 4  # probes keep to these levels, so that an overshoot does not saturate
+_MOST_WORK = 1e7  # multiplications in least squares, for each run that is allowed
 _LIFT = LEVELS // 10
 
 
@@ -96,12 +97,24 @@ class Probe:
 
     def weights(self, most_runs: float = math.inf, spare: int = SPARE_LINES) -> Weights | None:
         """The whole matrix, with any gain in it. Each row is sought in a band, which widens until it holds the row."""
-        taps = first_band(self.n_in, self.n_out)
-        while (count := int(_LINES_PER_TAP * min(taps, self.n_in)) + spare) <= most_runs:
-            found, is_settled = solve_rows(*self.random_lines(count), self.centres, taps)
-            if is_settled or taps >= self.n_in:
-                return found
-            taps = 2 * taps + 1
+        taps, rows = first_band(self.n_in, self.n_out), np.arange(self.n_out)
+        pixel, weight, doubt = np.zeros((self.n_out, 0), int), np.zeros((self.n_out, 0)), 0.0
+        while (count := int(_LINES_PER_TAP * (taps := min(taps, self.n_in))) + spare) <= most_runs:
+            x, y = self.random_lines(count)
+            found, is_settled = solve_rows(x, y[rows], self.centres[rows], taps)
+            pixel, weight = (np.pad(held, [(0, 0), (0, taps - held.shape[1])]) for held in (pixel, weight))
+            pixel[rows], weight[rows], doubt = (
+                found.pixel,
+                found.weight,
+                max(doubt * (len(rows) < self.n_out), found.doubt),
+            )
+            if is_settled.all() or taps == self.n_in:
+                return Weights(pixel, weight, doubt)
+            # As many settled rows go on too, since a loose row is known by its error against the typical one.
+            loose, taps = rows[~is_settled], 2 * taps + 1
+            rows = np.union1d(loose, rows[is_settled][: len(loose) + 1])
+            if len(rows) * min(taps, self.n_in) ** 3 > _MOST_WORK * most_runs:
+                break
         return None
 
     def lines(self, expected: Axis) -> Lines:

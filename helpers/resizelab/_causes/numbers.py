@@ -41,6 +41,8 @@ def windows(axis: Axis, rows: np.ndarray, centres: np.ndarray) -> Iterator[Axis]
     """The axis under each crop or pad, before or after the resize, that puts these rows near these centres."""
     step = abs(np.ptp(centres) / (np.ptp(rows) or 1)) or 1
     for before, estimate in ((False, axis.n_in / step), (True, axis.n_out * step)):
+        if axis.alignment.corner_step:
+            estimate = (axis.n_out - 1) * step + 1 if before else (axis.n_in - 1) / step + 1
         for length in range(max(1, round(estimate) - 1), round(estimate) + 2):
             at_0, at_1 = (axis._replace(stepping="size", window=Window(before, start, length)) for start in (0, 1))
             unit = np.mean(centres_of(at_1, rows) - centres_of(at_0, rows)) or 1

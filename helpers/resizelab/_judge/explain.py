@@ -153,7 +153,7 @@ def _confirmation(graded: Grade) -> str:
     if graded.within is None:
         return ""
     how = f"to within {number(graded.within)}" if graded.within else "exactly"
-    words = f"{'The measured weights give' if graded.where else 'That gives'} every value {how}. "
+    words = f"{'The measured weights give' if graded.where else 'Changed so, the reference gives'} every value {how}. "
     words += "Confirmed on a second input." if graded.asked_again else "There was no second run to confirm it."
     if graded.others:
         words += f" Other explanations fit too: it {joined(graded.others, 'or it')}."

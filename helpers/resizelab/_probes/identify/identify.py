@@ -118,6 +118,8 @@ def _not_found(subject: Subject, answer: Answer) -> Identified:
         learnt += f" (typically {number(rms(error))})."
     else:
         learnt = "None comes close."
+    if is_close and recipe.gain and not alone.fit:
+        learnt += " It is shown with the gain and offset that fit best."
     return Identified(
         False, f"No resize was found that gives this output. {learnt}", max_abs, problem, output, is_close
     )

@@ -33,7 +33,7 @@ function legend(viewer) {
   const meanings = [swatch(GREYS, "within rounding"), swatch(STRONGEST - 40, "beyond: too high"), swatch(40 - STRONGEST, "beyond: too low")];
   return div(
     "rl-blank",
-    div("", `Δ = run − ${selection.against}`),
+    div("", `Δ = panel − ${selection.against}`),
     ...(selection.scale === "bound" ? meanings : [make("b", {}, `one ${scene.scales[selection.scale]}`), rangeOf(viewer)]),
     swatch(NAN_CODE, "NaN or inf"),
     div("", "○ the worst pixel"),

@@ -132,7 +132,7 @@ def _key(view: View) -> tuple[str, str]:
     shown = ", ".join([*filter(parts.get, parts), f"values {_range_words(view.ranges[selection.stretch])}"])
     channel = ", worst channel" if selection.channel < 0 else ""
     colours = "Grey: within rounding. Colour: beyond it" if selection.scale == "bound" else "One scale for all"
-    key = f"Δ = run − {selection.against}{channel}. {colours}. Yellow: NaN or inf. ○: the worst."
+    key = f"Δ = panel − {selection.against}{channel}. {colours}. Yellow: NaN or inf. ○: the worst."
     return f"Shown: {shown}", key if len(view.panels) > 1 else ""
 
 
