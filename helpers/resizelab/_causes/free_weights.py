@@ -22,7 +22,7 @@ def solve_rows(x: np.ndarray, y: np.ndarray, centres: np.ndarray, taps: int) -> 
     x is n_in × lines, and y is n_out × lines. Each band has so many taps about its row's centre.
     """
     n_in, taps = len(x), min(taps, len(x))
-    first = (np.nan_to_num(centres).round().astype(int) - taps // 2).clip(0, n_in - taps)
+    first = (centres.round().astype(int) - taps // 2).clip(0, n_in - taps)
     pixel = first[:, None] + np.arange(taps)
     # Without their means, the constant cannot trade off against the sum of the weights.
     x, y = (np.nan_to_num(lines - lines.mean(axis=1, keepdims=True)) for lines in (x, y))
