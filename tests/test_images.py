@@ -155,6 +155,7 @@ def test_what_cannot_be_read_names_its_cause(source, cause):
 
 
 DEEP = np.random.RandomState(0).randint(0, 1024, (16, 16, 3)).astype(np.uint16)
+NEEDS_AVIF = pytest.mark.skipif(".avif" not in Image.registered_extensions(), reason="this Pillow has no AVIF")
 
 
 def tiff(values, **options):
@@ -169,7 +170,7 @@ def tiff(values, **options):
         (b"P5\n# twelve bits\n16 16\n4095\n" + DEEP[..., 0].astype(">u2").tobytes(), DEEP[..., :1]),
         (b"P2 2 1 100 3 97", [[[3], [97]]]),
         (imagecodecs.jpeg2k_encode(DEEP * 60, level=0), DEEP * 60),
-        (imagecodecs.avif_encode(DEEP, level=100, bitspersample=10), DEEP),
+        pytest.param(imagecodecs.avif_encode(DEEP, level=100, bitspersample=10), DEEP, marks=NEEDS_AVIF),
         (tiff(np.int8([[-5, 5]])), [[[-5], [5]]]),
         (tiff(np.uint32([[7, 2**32 - 1]])), [[[7], [2**32 - 1]]]),
         (tiff(DEEP, bigtiff=True), DEEP),
