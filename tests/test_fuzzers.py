@@ -41,8 +41,9 @@ def test_the_fuzzer_reads_the_rows_from_the_words():
     [(MASK.bfloat16(), (99, 72)), (MASK.half(), (99, 72)), (noise(1, 3, 126, 224, dtype=torch.float64), (254, 220))],
     ids=["bfloat16", "float16", "float64"],
 )
-def test_grid_sample_is_no_defect_where_its_coordinates_are_hard_to_measure(x, size):
-    assert judge(resizes.by_grid_sample, rl.Case(x, mode="bilinear", size=size)) == ("rounding", ())
+@pytest.mark.parametrize("side", ["output", "dump"])
+def test_grid_sample_is_no_defect_where_its_coordinates_are_hard_to_measure(x, size, side):
+    assert judge(resizes.by_grid_sample, rl.Case(x, mode="bilinear", size=size), side) == ("rounding", ())
 
 
 @pytest.mark.parametrize(

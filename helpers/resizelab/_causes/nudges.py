@@ -26,7 +26,10 @@ def with_ties(lines: Lines, axis: Axis) -> Axis:
 def with_normalised_grid(lines: Lines, axis: Axis) -> Axis | None:
     """The axis with the measured error of each coordinate, if those are a normalised grid's all along the row."""
     arithmetic = lines.arithmetic
-    moved = _moved(lines, axis, coordinate_error(axis, arithmetic._replace(row_wide=True)), are_ties=False)
+    limits = coordinate_error(axis, arithmetic._replace(row_wide=True))
+    if 8 * limits[0] <= arithmetic.storage:  # too fine for the type to show, except beside a zero
+        return axis._replace(nudges=Measured(0 * limits))
+    moved = _moved(lines, axis, limits, are_ties=False)
     if moved.nudges is None:
         return axis
     moves = moved.nudges.values

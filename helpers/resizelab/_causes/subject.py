@@ -68,6 +68,8 @@ class Subject:
             for axis, side in enumerate(sides):
                 blocks = blocks.repeat(side, axis)
             index = random.integers(0, LEVELS // 2, shape, np.int16) + blocks[tuple(map(slice, shape))]
+            if shape[1] in (2, 4):  # the last channel may be alpha, under none of which a colour can be anything
+                index[:, -1] = np.maximum(index[:, -1], LEVELS // 4)
             inputs.append(levels[index.clip(0, _TOP, out=index)])
         return self.trial(inputs)
 

@@ -15,6 +15,7 @@ from .nudges import with_ties
 from .read import free_numbers
 from .regression import DOUBT
 
+_LEAST_DOUBT = 1e-12  # of a weight, as least squares in float64 loses digits
 _MOST = 0.75  # of the rows that take any input: a name must cover so many
 
 
@@ -26,7 +27,7 @@ def measured_axis(definition: Axis, matrix: csr_array, doubt: float, fills: bool
     is_tap = np.arange(max(1, counts.max())) < counts[:, None]
     pixel, weight = np.zeros(is_tap.shape, np.int64), np.zeros(is_tap.shape)
     pixel[is_tap], weight[is_tap] = matrix.indices, matrix.data / scale
-    doubt /= abs(scale)
+    doubt = max(doubt / abs(scale), _LEAST_DOUBT)
     # A sum that cannot be told from 1 is made 1, which keeps the doubt out of flat parts of an image.
     is_whole = np.abs(totals / scale - 1) <= DOUBT * doubt * np.sqrt(counts)
     weight[is_whole] /= weight[is_whole].sum(axis=1, keepdims=True)
