@@ -78,19 +78,6 @@ class FixedFraction(Coarse):
 
 
 @dataclass(frozen=True)
-class FixedWeights(Coarse):
-    bits: int
-    how: str
-
-    @property
-    def words(self) -> str:  # type: ignore[override]
-        return f"holds its weights in {self.bits}-bit fixed point, {self.how}"
-
-    def weights(self, weights: np.ndarray) -> np.ndarray:
-        return _ROUNDINGS[self.how](np.round(weights * 2**self.bits, 9)) / 2**self.bits
-
-
-@dataclass(frozen=True)
 class FixedStep(Coarse):
     """INTER_NEAREST_EXACT in OpenCV 4.10."""
 
@@ -101,14 +88,13 @@ class FixedStep(Coarse):
         return ((step * places + step // 2 - axis.sizes[0] % 2) >> 16) - whole.astype(float)
 
 
-_STAGES = ("result",), ("product", "result"), ("index", "product", "result"), ("step",)
+_PARTS = "step", "index", "product", "result"
+_STAGES = _PARTS[3:], _PARTS[2:], _PARTS[1:], _PARTS[:1], _PARTS
 COARSE_COORDINATES: tuple[Coarse, ...] = (
     *(FloatCoordinates(dtype, stages) for dtype in SIGNIFICANDS for stages in _STAGES),
-    *(FloatCoordinates(dtype, ("step", "index", "product", "result")) for dtype in SIGNIFICANDS),
     FixedStep(),
 )
 COARSE_WEIGHTS: tuple[Coarse, ...] = (
     *(kind(dtype) for dtype in SIGNIFICANDS for kind in (FloatFraction, FloatWeights)),
     *(FixedFraction(bits, how) for bits in (11, 10, 8, 7, 6, 5, 4) for how in _ROUNDINGS),
-    *(FixedWeights(bits, how) for bits in (11, 8, 7, 6) for how in ("rounded", "rounded down")),
 )

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._cancelling import checkpoint
 from .._math.arrays import rms
 from .._math.bound import U32
 from .._math.problem import Trial, blends
@@ -17,7 +16,7 @@ from .free_weights import NEAR
 from .lines import Lines
 from .nudges import with_normalised_grid
 from .read import free_numbers
-from .sample import Sample, even_rows, telling_rows, with_gain
+from .sample import Sample, even_rows, telling_rows
 from .subject import Subject
 
 _FINER = 0.99  # of the plain error: below this, coarse weights are checked
@@ -44,13 +43,9 @@ def confirm(subject: Subject, noise: Trial | None, recipe: Recipe, measured: Seq
     for option, parts in _with_coarse_weights(recipe, samples, [fitted_on, own]):
         for fit in _ways_to_round(option, parts[0], measured):
             fit = fit._replace(recipe=values.with_fill(fitted_on, fit.recipe))
-            if any(part.rules_out(fit) for part in parts) or not all(_passes(t, fit) for t in (noise, own) if t):
+            if any(part.rules_out(fit) for part in parts) or not all(map(fit.gives, filter(None, (noise, own)))):
                 continue
-            is_narrower = (
-                fit.arithmetic.storage
-                and fit.arithmetic.any_step
-                and fit.arithmetic.whole == own.problem.arithmetic.whole
-            )
+            is_narrower = fit.arithmetic.any_step and fit.arithmetic.whole == own.problem.arithmetic.whole
             if is_narrower and not rounding.shows_narrower(subject, fitted_on, fit):
                 continue
             if _predicts(subject, fit) if noise else _is_borne_out(own, fit):
@@ -113,7 +108,7 @@ def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> I
 def _if_it_matters(part: Sample, recipe: Recipe) -> Recipe:
     """Without a gain so faint that it is a weight held in float32, or the bias of an honest kernel."""
     x = part.simulate(recipe)
-    matters = rms(with_gain(x, recipe) - x) > max(2 * U32 * rms(x), 0.6 * part.problem.arithmetic.whole)
+    matters = rms(recipe.gained(x) - x) > max(2 * U32 * rms(x), 0.6 * part.problem.arithmetic.whole)
     return recipe if matters else recipe._replace(gain=None)
 
 
@@ -127,17 +122,12 @@ def _with_bias(part: Sample, fits: list[Fit]) -> Iterator[Fit]:
         yield fit if has_offset else fit._replace(bias=way.bias, first_pass=way.first_pass)
 
 
-def _passes(trial: Trial, fit: Fit) -> bool:
-    checkpoint()
-    return fit.on(trial).passes(trial.output)
-
-
 def _predicts(subject: Subject, fit: Fit) -> bool:
     """The first noise is fresh only if nothing was fitted on it. A dim input shows a gain that follows the image."""
     recipe = fit.recipe
     if fit == Fit(Recipe(recipe.axes, recipe.transposed), subject.own.problem.arithmetic, normalised=fit.normalised):
         return True
-    return _passes(subject.on_noise(2, 1 / 2 if recipe.gain else 1), fit)
+    return fit.gives(subject.on_noise(2, 1 / 2 if recipe.gain else 1))
 
 
 def _is_borne_out(own: Trial, fit: Fit) -> bool:
@@ -145,9 +135,6 @@ def _is_borne_out(own: Trial, fit: Fit) -> bool:
     recipe = fit.recipe
     count = sum(len(free_numbers(axis)) + 2 * bool(axis.window) + fit.normalised * axis.n_out for axis in recipe.axes)
     count += sum(map(len, recipe.gain or ())) + sum(len(mix.values) for mix in (recipe.items, recipe.channels) if mix)
-    return not count or len(np.unique(own.output)) >= _VALUES_PER_NUMBER * count + 2 or _is_large(own, count)
-
-
-def _is_large(own: Trial, count: int) -> bool:
-    """A mask has few values, but each change between neighbours is evidence too."""
-    return int(np.count_nonzero(np.diff(own.output))) >= 30 * count
+    # A mask has few values, but each change between neighbours is evidence too.
+    evidence = max(len(np.unique(own.output)) - 2, np.count_nonzero(np.diff(own.output)) // 10)
+    return not count or evidence >= _VALUES_PER_NUMBER * count

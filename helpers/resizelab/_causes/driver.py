@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from .measure_function import SPARE_LINES, Probe, forward_lines
 from .nudges import with_ties
 from .read import DEPTH, filters, free_numbers, grids, read_axis, score
 from .subject import Refused, Subject
-from .taps import is_linear
+from .taps import NotLinear, check_linear
 from .unnamed import measured_axis, named_part
 
 _ROUNDS = 2  # of holding all axes of a dump but one
@@ -55,13 +54,13 @@ class Reading(NamedTuple):
     weights: Callable[[int], Weights | None]
 
 
+@np.errstate(all="ignore")
 def explain(subject: Subject, effort: float = 1) -> Answer:
     """What makes the subject's output. `effort` scales the runs that free weights may take, and 0 allows none."""
-    with np.errstate(all="ignore"):
-        try:
-            return _explain(subject, effort)
-        except Refused:  # the one output is then all that there is
-            return _explain(replace(subject, ask=None, other_size=lambda: None), effort)
+    try:
+        return _explain(subject, effort)
+    except Refused:  # the one output is then all that there is
+        return _explain(Subject(subject.own), effort)
 
 
 def _explain(subject: Subject, effort: float) -> Answer:
@@ -78,8 +77,13 @@ def _explain(subject: Subject, effort: float) -> Answer:
     others = _as_good(reading, recipes, fit) if fit else ()
     if _needs_another_size(reading, fit) and (other := subject.other_size()):
         fit, others = _settled_by(other, subject, noise, reading, fit), ()
-    if fit or not effort or not is_linear(subject):
+    if fit or not effort:
         return Answer(fit, recipes[0], others, is_confirmed=bool(noise))
+    try:
+        if subject.ask:
+            check_linear(subject)
+    except NotLinear:
+        return Answer(None, recipes[0])
     answer = _with_free_weights(subject, noise, reading, recipes[0])
     # A name can be near in every row, and still miss. That is no finding, but a port can use the measured weights.
     if (

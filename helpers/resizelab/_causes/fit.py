@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from .._cancelling import checkpoint
 from .._math import reference
 from .._math.bound import Arithmetic
 from .._math.problem import Problem, Trial
@@ -30,6 +31,11 @@ class Fit(NamedTuple):
 
     def on(self, trial: Trial) -> Problem:
         return trial.problem.under(self.recipe, self.allowed)
+
+    def gives(self, trial: Trial) -> bool:
+        """Whether it gives every value of the trial's output, within rounding."""
+        checkpoint()
+        return self.on(trial).passes(trial.output)
 
     def causes(self, definition: Problem) -> tuple[str, ...]:
         """The ids of everything that sets it apart from the definition."""

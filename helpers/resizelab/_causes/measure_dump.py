@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+from scipy.sparse import eye_array
 
 from .._math import reference
 from .._math.problem import Trial, arranged
@@ -18,6 +19,7 @@ _LIKELIEST = 3  # placements that are refined
 _CLEARLY = 0.5  # of the misfit of the whole image: what a crop, a flip or a swap must get below
 _MOST_LINES = 512
 _MOST_CHANNELS = 4
+_ALONE = 0.75  # of a mix of channels: more than any grey takes from one
 
 
 def place(trial: Trial) -> tuple[bool, list[np.ndarray]]:
@@ -121,7 +123,7 @@ def hold_others(trial: Trial, recipe: Recipe, k: int, centres: np.ndarray) -> Li
             np.flatnonzero(totals >= 0.999 * totals.max()) if axis.pads else np.arange(axis.n_out)
         )  # clear of the fill
         rows = rows[:: math.ceil(len(rows) / _MOST_LINES ** (1 / max(1, len(axes) - 1)))]
-        matrices.append(_identity(axis.n_in) if j == k else matrix[rows])
+        matrices.append(eye_array(axis.n_in, format="csr") if j == k else matrix[rows])
         y = y if j == k else y.take(rows, j + 2)
     x = np.nan_to_num(reference.apply(matrices, x), posinf=0, neginf=0)
     # Channels × pixels × lines.
@@ -129,12 +131,10 @@ def hold_others(trial: Trial, recipe: Recipe, k: int, centres: np.ndarray) -> Li
         np.moveaxis(a, (1, k + 2), (0, 1)).reshape(a.shape[1], a.shape[k + 2], -1).astype(np.float64) for a in (x, y)
     )
     x, y = _channel_by_channel(x, y, reference.matrix(axes[k])[:, : axes[k].n_in], np.isfinite(centres))
-    order = _most_detail_first(np.abs(np.diff(y, axis=0)).sum(axis=0))[:_MOST_LINES]
+    # A random order, weighted by detail, so that any first few are spread over the picture.
+    detail = np.abs(np.diff(y, axis=0)).sum(axis=0)
+    order = np.argsort(np.random.default_rng(0).exponential(size=len(detail)) / detail)[:_MOST_LINES]
     return Lines(x[:, order], y[:, order], np.arange(len(y)), trial.problem.arithmetic, lambda: centres)
-
-
-def _identity(n: int) -> object:
-    return reference.sparse(np.arange(n)[:, None], np.ones((n, 1)), n)
 
 
 def _channel_by_channel(
@@ -146,16 +146,7 @@ def _channel_by_channel(
     counted = unsaturated(seen) & is_inner[:, None]
     if not counted.any():
         return x[0], seen
-    singles = [
-        regress(np.c_[plane[counted], np.ones(counted.sum())], seen[counted]) for plane in np.moveaxis(resized, -1, 0)
-    ]
-    mix = regress(np.c_[resized[counted], np.ones(counted.sum())], seen[counted])
-    best = min(range(len(singles)), key=lambda c: singles[c].error)
-    if mix.error > 0.8 * singles[best].error or not mix.numbers[:-1].any():
-        return x[best], seen
-    return np.tensordot(mix.numbers[:-1] / np.abs(mix.numbers[:-1]).sum(), x[:_MOST_CHANNELS], 1), seen
-
-
-def _most_detail_first(detail: np.ndarray) -> np.ndarray:
-    """An order of the lines whose start is spread over all those that have detail."""
-    return np.argsort(np.random.default_rng(0).exponential(size=len(detail)) / (detail + 1e-300))
+    mix = regress(np.c_[resized[counted], np.ones(counted.sum())], seen[counted]).numbers[:-1]
+    mix = mix / (np.abs(mix).sum() or 1)
+    # While the axes are rough, one channel looks like a mix with a little of the others.
+    return x[np.abs(mix).argmax()] if np.abs(mix).max() > _ALONE else np.tensordot(mix, x[:_MOST_CHANNELS], 1), seen

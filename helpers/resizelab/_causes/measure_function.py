@@ -51,10 +51,10 @@ class Probe:
 
     def _typical_line(self, first: np.ndarray, second: np.ndarray) -> tuple[int, tuple[int | slice, ...]]:
         """The output's axis that follows this one, and the index of a line along it with a median response."""
-        options, last = [], first.ndim - 1
-        for axis in (
-            [self.axis, 2 * last - 1 - self.axis] if self.axis >= last - 1 and can_swap(self.problem) else [self.axis]
-        ):
+        # The last two axes may be swapped. That can be told from other faults only with several pixels on each.
+        sizes, options = (*first.shape[2:][-2:], *self.problem.data.shape[2:][-2:]), []
+        can_swap = first.ndim > 3 and self.axis >= first.ndim - 2 and min(sizes) > 1 and not self.problem.transpose
+        for axis in [self.axis, 2 * first.ndim - 3 - self.axis] if can_swap else [self.axis]:
             strides = [1 if k == axis else math.ceil(n / _PLACES) for k, n in enumerate(first.shape)]
             part = tuple(slice(None, None, stride) for stride in strides)
             response = np.nan_to_num(first[part].astype(np.float64) - second[part], posinf=0, neginf=0)
@@ -124,12 +124,6 @@ class Probe:
         is_mask = len(np.unique(self.subject.levels)) < _FEW_LEVELS
         x, y = self.random_lines(max(count, is_mask * _LINES_OF_A_MASK))
         return Lines(x, y, np.arange(self.n_out), self.problem.arithmetic, lambda: self.centres, expected)
-
-
-def can_swap(problem: Problem) -> bool:
-    """Whether swapped axes could be told from other faults, which takes more than one pixel on each."""
-    axes = problem.recipe.axes[-2:]
-    return len(axes) == 2 and not problem.transpose and all(min(axis.n_in, axis.n_out) > 1 for axis in axes)
 
 
 def forward_lines(backward: Weights, problem: Problem, n_out: int) -> Lines:

@@ -11,7 +11,7 @@ from .._math.bound import U16, U32, UB16, Arithmetic
 from .._math.problem import Rounding, Trial
 from .._math.recipe import Gain, Recipe
 from .fit import Fit
-from .sample import Sample, telling_rows, with_gain
+from .sample import Sample, telling_rows
 from .subject import Subject
 from .values import gains
 
@@ -59,7 +59,7 @@ def read_way(part: Sample, recipe: Recipe, arithmetic: Arithmetic) -> Way:
         assert finish
         for before in [None, finish] if arithmetic.any_step else [None]:
             y = part.simulate(recipe, before, by(between), first_pass)
-            y = finish(with_gain(y, recipe)) if gain_comes_first else with_gain(finish(y), recipe)
+            y = finish(recipe.gained(y)) if gain_comes_first else recipe.gained(finish(y))
             error = part.leftover(recipe, y) / unit / _spacing(np.maximum(np.abs(y), np.abs(part.seen)), arithmetic)
             found.append(np.minimum(error.flat[distinct] ** 2, 4).mean())
         return float(min(found))

@@ -64,7 +64,7 @@ class Sample:
 
     def leftover(self, recipe: Recipe, values: np.ndarray | None = None) -> np.ndarray:
         """The output minus the recipe's, or minus these final values. It is 0 where the output is not finite."""
-        values = with_gain(self.simulate(recipe), recipe) if values is None else values
+        values = recipe.gained(self.simulate(recipe)) if values is None else values
         return np.nan_to_num(self.seen - self.problem.under(recipe).stored(values, self.output), posinf=0, neginf=0)
 
     def rules_out(self, fit: Fit) -> bool:
@@ -86,10 +86,3 @@ class Sample:
 
 def _picked(values: Any, rows: Sequence[np.ndarray]) -> np.ndarray:
     return values[:, :, *np.ix_(*rows)]
-
-
-def with_gain(values: np.ndarray, recipe: Recipe) -> np.ndarray:
-    if not recipe.gain:
-        return values
-    factors, offsets = recipe.gain.columns(values.ndim)
-    return values * factors + offsets

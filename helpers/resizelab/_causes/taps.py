@@ -30,9 +30,13 @@ def defined_taps(problem: Problem, at: Index) -> Taps:
     return {(*at[:2], *(pixel for pixel, _ in taps)): math.prod(weight for _, weight in taps) for taps in pairs}
 
 
-def check_linear(subject: Subject, at: Index) -> None:
-    """Raise NotLinear if flat inputs, or two calls on the user's input, show that an element is no weighted sum."""
+def check_linear(subject: Subject, at: Index = ()) -> None:
+    """Raise NotLinear if flat inputs, or two calls on the user's input, show that an element is no weighted sum.
+
+    The default is the middle one.
+    """
     own = subject.own
+    at = at or (0, 0, *(n // 2 for n in own.output.shape[2:]))
     if not np.isfinite(own.output[at]) and own.problem.extremes.all_finite:
         raise NotLinear(f"{list(at)} is {own.output[at]} for finite input")
     levels = np.unique(subject.levels[np.linspace(0, LEVELS - 1, 5).astype(int)])
@@ -44,16 +48,6 @@ def check_linear(subject: Subject, at: Index) -> None:
     if not np.abs(flat - straight).max() <= NEAR * np.abs(flat).max() + rounding:
         inputs, outputs = (", ".join(f"{value:.4g}" for value in values) for values in (levels, flat))
         raise NotLinear(f"its values pass through a curve, as flat inputs of {inputs} give {outputs} at {list(at)}")
-
-
-def is_linear(subject: Subject) -> bool:
-    """As far as the middle output shows. One output alone is taken to be."""
-    try:
-        if subject.ask:
-            check_linear(subject, (0, 0, *(n // 2 for n in subject.own.output.shape[2:])))
-    except NotLinear:
-        return False
-    return True
 
 
 def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> tuple[Taps, float]:

@@ -9,13 +9,13 @@ from .._math.arrays import rms
 from .._math.bound import U32, U64
 from .._math.problem import Trial
 from .._math.recipe import Gain, Measured, Recipe
-from .regression import DOUBT, regress, unsaturated
+from .regression import DOUBT, Regression, regress, unsaturated
 from .sample import Sample
 
 _AS_CLOSE = 1.5  # times the error of the form with the most numbers
 _MOST_PLANES = 16  # that each get numbers of their own
 _MOST_VALUES = 20_000
-_MOST_FORMS, _MOST_DIGITS = 3, 9
+_MOST_FORMS = 3
 _PLAIN_SUMS = 0.2, 5  # a blend whose weights add up to something outside these also holds a gain
 
 
@@ -47,12 +47,10 @@ def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
     if picked <= _AS_CLOSE * least:
         return Measured(np.eye(len(x))[errors.argmin(axis=1)])
     rows = []
-    for plane, (numbers, _, error) in zip(y, blends, strict=True):
+    for numbers, doubts, error in blends:
         total = np.abs(numbers).sum() or 1
         gain = 1 if _PLAIN_SUMS[0] < total < _PLAIN_SUMS[1] else total
-        rounded = [(numbers / gain).round(digits) + 0.0 for digits in range(_MOST_DIGITS)]
-        allowed = 1.02 * error + 4 * U32 * rms(plane)
-        rows.append(next((row for row in rounded if rms(plane - gain * row @ x) <= allowed), rounded[-1]))
+        rows.append(Regression(numbers / gain, doubts / gain, error).short(U32))
     return Measured(np.array(rows))
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -57,7 +58,7 @@ def _at_other_size(case: Case, of: str, respond: Respond) -> Subject | None:
     """A function that knows only one ratio refuses any other, so that one is tried next."""
     for keeps_ratio in (False, True):
         if (other := at_other_size(case, keeps_ratio)) and (own := tried(other, of, respond)):
-            return Subject(own, partial(_ask, other, of, respond, own.output.shape), dtype=dtype_name(case.input.dtype))
+            return replace(subject_of(other, of, own, respond), other_size=lambda: None)
     return None
 
 

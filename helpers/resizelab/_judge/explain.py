@@ -113,7 +113,7 @@ def _astray(judge: Judge, run: Run, graded: Grade, of: str) -> str:
     if graded.kind == "convention":
         sentences.append("That is another valid convention." if run.ran != "library" else "That is its convention.")
     sentences += [*graded.measured, _breach(judge, run, graded, of)]
-    if graded.how and not graded.causes and not (graded.measured and graded.how.startswith("too")):
+    if graded.how and not graded.causes:
         sentences.append(f"{'That value is' if graded.outside == 1 else 'Those values are'} {graded.how}.")
     sentences.append(_confirmation(graded))
     case = judge.case
@@ -142,10 +142,7 @@ def _breach(judge: Judge, run: Run, graded: Grade, of: str) -> str:
     error, bound = abs(float(problem.error(to_numpy(values), at))), float(problem.bound[at])
     if not math.isfinite(error):
         return f"{words}."
-    digits = next((n for n in range(3, 12) if f"{error:.{n}g}" != f"{bound:.{n}g}"), 3)
-    off, allowed = (
-        number(value) if number(error) != number(bound) else f"{value:.{digits}g}" for value in (error, bound)
-    )
+    off, allowed = (number(value) if number(error) != number(bound) else f"{value:.9g}" for value in (error, bound))
     return f"{words}, off by {off} where rounding allows {allowed}."
 
 

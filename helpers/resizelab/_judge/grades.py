@@ -1,5 +1,6 @@
 """Grade one side against the reference."""
 
+import contextlib
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,16 +42,16 @@ class Grade(NamedTuple):
     fit: Fit | None = None  # the recipe itself, if names cover it all. It is not saved.
 
 
+@np.errstate(all="ignore")
 def first_look(problem: Problem, output: np.ndarray) -> Grade | Check:
     """The grade, if it needs no further run. Else the check that calls for one."""
     if output.shape != problem.expected.shape:
         return Check(np.zeros(0, bool), 0, 0)
-    with np.errstate(all="ignore"):
-        check = problem.check(output)
-        graded = (
-            None if check.beyond or rounding.looks_biased(Trial(problem, output)) else _within_bound(problem, check)
-        )
-    return graded if graded and graded.kind != "inconclusive" else check
+    check = problem.check(output)
+    if check.beyond or rounding.looks_biased(Trial(problem, output)):
+        return check
+    graded = _within_bound(problem, check)
+    return check if graded.kind == "inconclusive" else graded
 
 
 def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
@@ -58,14 +59,14 @@ def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
     problem, output = subject.own
     if output.shape != problem.expected.shape:
         return _of_other_shape(subject, claims_torch)
-    with np.errstate(all="ignore"):
-        if check.beyond:
-            return _graded(subject, check, explain(subject), claims_torch)
-        try:
-            graded = _biased(subject, check, claims_torch) or _within_bound(problem, check)
-            return graded.kind == "inconclusive" and _on_loud_noise(subject, claims_torch) or graded
-        except Refused:
-            return _within_bound(problem, check)
+    if check.beyond:
+        return _graded(subject, check, explain(subject), claims_torch)
+    graded = _within_bound(problem, check)
+    with contextlib.suppress(Refused):
+        graded = _biased(subject, check, claims_torch) or graded
+        if graded.kind == "inconclusive" and subject.ask:
+            return _on_loud_noise(subject, claims_torch) or graded
+    return graded
 
 
 def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
@@ -82,8 +83,6 @@ def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
 def _on_loud_noise(subject: Subject, claims_torch: bool) -> Grade | None:
     """A gross fault can hide in a dim input. Noise that fills an integer type, or runs from 0 to 1, shows it."""
     data = subject.own.problem.data
-    if not subject.ask:
-        return None
     top = min(np.iinfo(data.dtype).max, _LOUDEST) if data.dtype.kind in "iu" and subject.dtype != "bool" else 1
     loud = replace(subject, own=subject.trial([subject.noise_up_to(top)]))
     check = loud.own.problem.check(loud.own.output)
@@ -117,8 +116,8 @@ def _graded(subject: Subject, check: Check, answer: Answer, claims_torch: bool) 
     breach = problem.worst(output, check.outside) if check.beyond else None
     graded = Grade("defect" if claims_torch else "unexplained", outside=check.beyond, breach=breach)
     is_named = fit and not answer.named
-    if not is_named:
-        symptom, how = symptoms.how_words(problem, output, check.outside)
+    if breach and not is_named:
+        symptom, how = symptoms.how_words(output, check.outside)
         graded = graded._replace(where=symptoms.where_words(check.outside), how=how, symptom=symptom)
     if not fit:
         return graded
@@ -187,12 +186,8 @@ def _is_too_coarse(problem: Problem) -> bool:
 
 def _as_on_own_input(own: Trial, fit: Fit) -> Fit:
     """Without an effect or a tie that only the noise shows."""
-    recipe = fit.recipe
-    simpler = [recipe.without(effect.cause) for effect in recipe.effects] + [
-        recipe.on_axes(nudges=None)
-    ] * fit.breaks_ties
-    shown = next(
-        filter(lambda option: option.on(own).passes(own.output), (fit._replace(recipe=option) for option in simpler)),
-        None,
-    )
-    return _as_on_own_input(own, shown) if shown else fit
+    simpler = [fit.recipe.without(effect.cause) for effect in fit.recipe.effects]
+    for recipe in [*simpler, fit.recipe.on_axes(nudges=None)] if fit.breaks_ties else simpler:
+        if (option := fit._replace(recipe=recipe)).gives(own):
+            return _as_on_own_input(own, option)
+    return fit

@@ -64,16 +64,16 @@ class Judge:
         respond = None if runner.refusal else partial(self.respond, runner)
         return subject_of(self.case, of, Trial(self.problem(of), to_numpy(values)), respond)
 
+    @np.errstate(all="ignore")
     def _investigated(self, run: Run, of: str, check: Check) -> Grade:
         """If names do not cover it all: with the taps of its worst output, and with what makes it right."""
         runner, subject = self.runners[run.name], self.subject(run, of)
         graded = investigate(subject, check, runner.claims_torch)
         if graded.fit or not graded.breach or not subject.ask or self.brief:
             return graded
-        with np.errstate(all="ignore"):
-            measured = graded.measured or taps_words(subject, graded.breach)
-            most = _MOST_COMPILES if runner.compiler else None
-            when = when_words(self.case, of, partial(self.respond, runner), graded.breach, most)
+        measured = graded.measured or taps_words(subject, graded.breach)
+        most = _MOST_COMPILES if runner.compiler else None
+        when = when_words(self.case, of, partial(self.respond, runner), graded.breach, most)
         return graded._replace(measured=(*measured, *when))
 
     def grade(self, run: Run, of: str) -> Grade | None:

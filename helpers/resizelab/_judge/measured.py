@@ -33,7 +33,7 @@ def rows_words(answer: Answer, subject: Subject, worst: Index, gain: float) -> l
         row = at if at in odd and not problem.transpose else odd[apart.sum(axis=1).argmax()]
         rule = "that rule" if axis_causes(named, definitions[k]) else "the definition"
         sentences += [
-            f"{_listed(odd, named.n_out, noun)} from {rule}.",
+            f"{rows_that_differ(odd, named.n_out, noun)} from {rule}.",
             f"{noun.capitalize()} {row} takes {_row_words(recipe.axes[k], row, noun, gain)}, "
             f"where {rule} takes {_row_words(named, row, noun, 1)}.",
         ]
@@ -41,7 +41,7 @@ def rows_words(answer: Answer, subject: Subject, worst: Index, gain: float) -> l
     return sentences
 
 
-def _listed(rows: np.ndarray, count: int, noun: str) -> str:
+def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
     if len(rows) == 1:
         return f"Only {noun} {rows[0]} differs"
     if len(rows) == count:
@@ -85,8 +85,6 @@ def taps_words(subject: Subject, worst: Index) -> list[str]:
         return [
             f"It is not linear: the weights of {list(worst)}, measured on grey, do not give its value on this input."
         ]
-    if abs(constant) > (1 - _EXPLAINED) * error and taps.keys() == defined.keys():
-        return [f"{list(worst)} has the definition's weights, but adds {constant:.4g}."]
     adds = f", and adds {constant:.4g}" if abs(constant) > _EXPLAINED * error + rounding else ""
     sentences = [f"{list(worst)} takes {_taps_words(taps)}{adds}.", f"The definition takes {_taps_words(defined)}."]
     if defined and (strays := [index for index in taps if index not in defined]):
@@ -106,8 +104,6 @@ def _elsewhere(stray: Index, defined: Sequence[Index], shape: Index) -> list[str
         if np.ravel_multi_index(stray, shape) == np.ravel_multi_index(index, shape) + 1 and stray[-1] == 0:
             sentences.append(f"{list(stray)} starts the next row: it follows {list(index)} in a flat array.")
     for k, noun in enumerate(("batch item", "channel", *LINES[2 - len(stray) :])):
-        first, last = min(index[k] for index in defined), max(index[k] for index in defined)
-        place = {last + 1: f"the next {noun}", first - 1: f"the {noun} before"}.get(stray[k], f"another {noun}")
-        if not first <= stray[k] <= last:
-            sentences.append(f"{list(stray)} lies in {place}.")
+        if all(stray[k] != index[k] for index in defined):
+            sentences.append(f"{list(stray)} lies in another {noun}.")
     return sentences

@@ -10,8 +10,8 @@ from .wording import joined
 
 _RULES: dict[str, Callable[[int, float], float]] = {
     "working it out exactly": lambda n, scale: math.floor(n * simplest_fraction(scale)),
-    "rounding to the nearest": lambda n, scale: round(n * scale),
-    "rounding a half up": lambda n, scale: math.floor(n * scale + 0.5),
+    "rounding to the nearest (a half goes up)": lambda n, scale: math.floor(n * scale + 0.5),
+    "rounding to the nearest (a half goes to even)": lambda n, scale: round(n * scale),
     "rounding up (ceil)": lambda n, scale: math.ceil(n * scale),
     "working it out in float32": lambda n, scale: math.floor(np.float32(n) * np.float32(scale)),
 }
@@ -32,5 +32,4 @@ def size_reason(got: tuple[int, ...], want: tuple[int, ...], axes: tuple[Axis, .
     k = next(k for k, axis in enumerate(axes) if axis.n_out != got[2 + k])
     n, scale = axes[k].n_in, axes[k].scale or 1
     product = f"The {AXIS_NAMES[k - len(axes)]} is {n} × {scale!r} = {n * scale!r}, which torch rounds down"
-    rules = [rule for rule in rules if rule != "rounding a half up" or "rounding to the nearest" not in rules]
     return f"{product}. {joined(rules, 'or').capitalize()} gives {got[2 + k]}." if rules else ""

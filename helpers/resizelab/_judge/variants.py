@@ -24,16 +24,14 @@ def when_words(case: Case, of: str, respond: Respond, worst: tuple[int, ...], mo
 def _variants(case: Case, worst: tuple[int, ...]) -> Iterator[tuple[str, Case]]:
     x, (batch, channels, *sizes) = case.input, case.input.shape
 
-    def given(values: torch.Tensor, **changes: object) -> Case:
-        return case.replace(input=values, requires_grad=case.requires_grad, **changes)
+    def given(values: torch.Tensor) -> Case:
+        return case.replace(input=values, requires_grad=case.requires_grad)
 
     if (plain := x.clone(memory_format=torch.contiguous_format)).stride() != x.stride():
         yield "on a contiguous copy", given(plain)
-    if x.dtype != torch.float64 and (x.dtype != torch.float32 or x.is_cpu):
-        wider = "float64" if x.dtype == torch.float32 else "float32"
-        yield f"in {wider}", given(exact_copy(x, getattr(torch, wider)))
-    if x.dtype == torch.float64:
-        yield "in float32", given(exact_copy(x, torch.float32))
+    other_type = "float64" if x.dtype == torch.float32 else "float32"
+    if x.is_cpu or other_type == "float32":  # some devices have no float64
+        yield f"in {other_type}", given(exact_copy(x, getattr(torch, other_type)))
     if batch > 1:
         yield "with one batch item", given(packed_like(x, x.narrow(0, worst[0], 1)))
     if channels > 1:

@@ -2,8 +2,9 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,14 @@ def chunks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     step = _CHUNK // math.prod(shape[split + 1 :])
     for *outer, start in itertools.product(*map(range, shape[:split]), range(0, shape[split], step)):
         yield (*(slice(i, i + 1) for i in outer), slice(start, start + step))
+
+
+def checked_index(at: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A user's index of an output element, with no negative part."""
+    try:
+        return tuple(range(n)[operator.index(i)] for i, n in zip(at, shape, strict=True))
+    except (TypeError, ValueError, IndexError):
+        raise ValueError(f"at must be an index of the output, whose shape is {shape}, not {at!r}.") from None
 
 
 def largest_in(error: np.ndarray, where: tuple[slice, ...]) -> tuple[float, tuple[int, ...]]:

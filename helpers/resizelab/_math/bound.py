@@ -136,13 +136,11 @@ def _crossing(axis: Axis, delta: np.ndarray) -> np.ndarray:
     return np.repeat((np.abs(coordinates - np.rint(coordinates)) <= delta)[:, None], 2, axis=1)
 
 
-def _relative(axes: Sequence[Axis], arithmetic: Arithmetic, transpose: bool) -> float:
-    """The error in proportion to Σ|w||x|: summing, normalising, and steps kept in the storage type."""
-    return max(_relative_as(axis, axes, arithmetic, transpose) for axis in axes)
+def _relative(like: Axis, axes: Sequence[Axis], arithmetic: Arithmetic, transpose: bool) -> float:
+    """The error in proportion to Σ|w||x|, if every pass is worked out as the axis `like` is.
 
-
-def _relative_as(like: Axis, axes: Sequence[Axis], arithmetic: Arithmetic, transpose: bool) -> float:
-    """If every pass is worked out as the axis `like` is."""
+    It comes from summing, normalising, and steps kept in the storage type.
+    """
     counts = [_sums(axis, transpose).terms for axis in axes]
     filter, storage, passes = like.filter, arithmetic.storage, len(axes)
     any_step = (2 * passes + 1) * storage if arithmetic.any_step else 0
@@ -169,21 +167,11 @@ def _whole(axes: Sequence[Axis], arithmetic: Arithmetic) -> float:
     return arithmetic.whole * sum(gain**later for later in range(len(axes) + arithmetic.any_step))
 
 
-def least_bound(axes: Sequence[Axis], arithmetic: Arithmetic, exact: np.ndarray) -> np.ndarray:
-    """The terms of `error_bound` that need no further pass, as Σ|w||x| is at least the result's magnitude."""
-    bound = np.abs(exact)
-    positive = bound > 0
-    bound *= _relative(axes, arithmetic, False)
-    if all(axis.filter.copies for axis in axes) and not arithmetic.any_step:
-        return bound
-    return np.add(bound, _whole(axes, arithmetic), out=bound, where=positive)
-
-
 def error_bound(
     axes: Sequence[Axis], arithmetic: Arithmetic, x: np.ndarray, exact: np.ndarray, transpose: bool
 ) -> np.ndarray:
     """The bound on each element of the resize of x. `exact` is the reference's result."""
-    relative = _relative(axes, arithmetic, transpose)
+    relative = max(_relative(axis, axes, arithmetic, transpose) for axis in axes)
     bound = np.zeros(exact.shape, np.float64 if x.dtype == np.float64 else np.float32)
     if relative == 0:  # a copy is exact, unless it is rounded to levels
         return bound + arithmetic.whole if arithmetic.any_step else bound

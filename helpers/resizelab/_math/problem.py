@@ -9,7 +9,7 @@ import numpy as np
 
 from . import reference
 from .arrays import chunks, difference, largest_in, saturate
-from .bound import Arithmetic, coordinate_error, error_bound, least_bound
+from .bound import Arithmetic, coordinate_error, error_bound
 from .recipe import Measured, Recipe
 
 Rounding = Callable[[np.ndarray], np.ndarray]
@@ -68,10 +68,7 @@ class Problem:
 
     @cached_property
     def expected(self) -> np.ndarray:
-        if not self.recipe.gain:
-            return self.resized
-        factors, offsets = self.recipe.gain.columns(self.data.ndim)
-        return self.resized * factors + offsets
+        return self.recipe.gained(self.resized)
 
     def resample(
         self, matrices: Sequence[Any], x: np.ndarray, rounding: Rounding | None = None, first_pass: str = ""
@@ -125,11 +122,11 @@ class Problem:
     def error(self, output: np.ndarray, where: Any = ...) -> np.ndarray:
         return difference(output[where], self.stored(self.expected[where], output[where]))
 
-    def _beyond(self, output: np.ndarray, bound: np.ndarray) -> np.ndarray:
+    def _beyond(self, output: np.ndarray) -> np.ndarray:
         mask = np.empty(output.shape, bool)
         extra = 0.5 if self.recipe.gain and output.dtype.kind in "iu" else 0.0  # it may round again after its gain
         for where in chunks(output.shape):
-            allowed = bound[where] + extra if extra else bound[where]
+            allowed = self.bound[where] + extra
             np.logical_not(np.abs(self.error(output, where)) <= allowed, out=mask[where])
             got = output[where]
             if got.dtype.kind == "f" and mask[where].any() and np.isinf(got).any():
@@ -138,7 +135,7 @@ class Problem:
         return mask
 
     def check(self, output: np.ndarray) -> Check:
-        outside = self._beyond(output, self.bound)
+        outside = self._beyond(output)
         count = int(np.count_nonzero(outside))
         if not count or (excused := self._non_finite(output)) is None:
             return Check(outside, count, 0)
@@ -146,10 +143,7 @@ class Problem:
         return Check(outside, left := int(np.count_nonzero(outside)), count - left)
 
     def passes(self, output: np.ndarray) -> bool:
-        """Like `check`, but an output within the cheapest terms of the bound needs no more work."""
-        plain = not (self.transpose or self.recipe.gain) and self.extremes.all_finite
-        least = least_bound(self.recipe.axes, self.arithmetic, self.expected) if plain else None
-        return least is not None and not self._beyond(output, least).any() or not self.check(output).beyond
+        return not self.check(output).beyond
 
     def worst(self, output: np.ndarray, among: np.ndarray | None = None) -> tuple[int, ...]:
         """The index of the largest error. NaN counts as the largest."""

@@ -259,6 +259,13 @@ class Recipe(NamedTuple):
     def effect(self, cause: str) -> Any:
         return next((effect for effect in self.effects if effect.cause == cause), None)
 
+    def gained(self, values: np.ndarray) -> np.ndarray:
+        """N, C, ... values under its gain."""
+        if not self.gain:
+            return values
+        factors, offsets = self.gain.columns(values.ndim)
+        return values * factors + offsets
+
     def without(self, cause: str) -> "Recipe":
         return self._replace(effects=tuple(effect for effect in self.effects if effect.cause != cause))
 

@@ -33,10 +33,8 @@ def _exact(start: Fraction, step: Fraction, rows: np.ndarray) -> tuple[np.ndarra
     """`start + rows * step` in integer arithmetic, as a whole part and a fraction."""
     unit = math.lcm(start.denominator, step.denominator)
     first, stride = start.numerator * (unit // start.denominator), step.numerator * (unit // step.denominator)
-    if (
-        abs(first) + unit + stride * (int(np.abs(rows).max()) + 1) >= 2**62
-    ):  # past int64, Python's own integers take over
-        rows = rows.astype(object)
+    if abs(first) + unit + stride * (int(np.abs(rows).max()) + 1) >= 2**62:
+        rows = rows.astype(object)  # past int64, Python's own integers take over
     scaled = first + rows * stride
     return (scaled // unit).astype(np.int64), (scaled % unit / unit).astype(np.float64)
 

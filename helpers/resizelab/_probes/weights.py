@@ -1,7 +1,5 @@
 """What a runner really computes, measured on it as a black box: an axis's weights, or one output's taps."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from .._causes.taps import NotLinear, check_linear, defined_taps, measure_taps
 from .._causes.unnamed import odd_rows
 from .._judge.comparison import Comparison
 from .._math import reference
+from .._math.arrays import checked_index
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,9 +33,8 @@ def _subject(comparison: Comparison, name: str) -> Subject:
     return comparison.judge.subject(run, "output")
 
 
-def measure(
-    comparison: Comparison, name: str, axis: int, progress: Callable[[str], None] = lambda words: None
-) -> np.ndarray:
+@np.errstate(all="ignore")
+def measure(comparison: Comparison, name: str, axis: int) -> np.ndarray:
     ndim = comparison.case.input.ndim
     if not isinstance(axis, int) or not -ndim <= axis < ndim or axis % ndim < 2:
         raise ValueError(f"axis must be a spatial axis of the input: 2 to {ndim - 1}, or -1 to {2 - ndim}.")
@@ -45,16 +43,9 @@ def measure(
     if comparison.runnable(name) is None:
         return reference.matrix(definition).toarray()
     subject = _subject(comparison, name)
-
-    def ask(probes: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        for count, output in enumerate(subject.outputs(probes), 1):
-            progress(f"{name}, run {count}")
-            yield output
-
     try:
-        check_linear(subject, (0, 0, *(n // 2 for n in subject.own.output.shape[2:])))
-        with np.errstate(all="ignore"):
-            found = Probe(replace(subject, ask=ask), axis % ndim).weights(spare=_SPARE_LINES)
+        check_linear(subject)
+        found = Probe(subject, axis % ndim).weights(spare=_SPARE_LINES)
     except (Refused, NotLinear) as reason:
         raise ValueError(f"The weights of {name} cannot be measured: {reason}") from None
     if not found or found.doubt > NEAR / 2 * np.abs(found.weight).sum(axis=1).max():
@@ -78,7 +69,7 @@ def taps(comparison: Comparison, name: str, at: Any = None) -> "pd.DataFrame":
     problem = comparison.judge.problem()
     if subject and subject.own.output.shape != problem.expected.shape:
         raise ValueError(f"The output of {name} has the wrong shape, so the definition has no such element.")
-    at = _index(comparison.finding(name).worst if at is None and subject else at, problem.expected.shape)
+    at = checked_index(comparison.finding(name).worst if at is None and subject else at, problem.expected.shape)
     measured = defined = defined_taps(problem, at)
     try:
         measured = measure_taps(subject, at, list(defined))[0] if subject else defined
@@ -88,10 +79,3 @@ def taps(comparison: Comparison, name: str, at: Any = None) -> "pd.DataFrame":
         raise ValueError(f"The taps of {name} cannot be measured. {reason}") from None
     rows = [(index, measured.get(index, 0.0), defined.get(index, 0.0)) for index in sorted(measured.keys() | defined)]
     return pd.DataFrame(rows, columns=["input", "measured", "defined"])
-
-
-def _index(at: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
-    try:
-        return tuple(range(n)[i].__index__() for i, n in zip(at, shape, strict=True))
-    except (TypeError, ValueError, IndexError, AttributeError):
-        raise ValueError(f"at must be an index of the output, whose shape is {shape}, not {at!r}.") from None

@@ -40,25 +40,16 @@ class Identified:
     keywords: dict[str, Any] | None = None
     calls: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def input(self) -> np.ndarray:
-        return self.nearest.data
 
-    @property
-    def problem(self) -> Problem | None:
-        """What is worth showing beside the output."""
-        return self.nearest if self.is_close else None
-
-
+@np.errstate(all="ignore")
 def identify(input: Any, output: Any, atol: float | None) -> Identified:
     missed = []
-    with np.errstate(all="ignore"):
-        for pair in readings(input, output, atol):
-            answer = explain(pair.subject, _EFFORT)
-            match = _found(pair, answer) if answer.fit else _not_found(pair.subject, answer)
-            if match.found:
-                return match
-            missed.append(match)
+    for pair in readings(input, output, atol):
+        answer = explain(pair.subject, _EFFORT)
+        match = _found(pair, answer) if answer.fit else _not_found(pair.subject, answer)
+        if match.found:
+            return match
+        missed.append(match)
     return min(missed, key=lambda match: match.max_abs)
 
 

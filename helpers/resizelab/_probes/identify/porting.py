@@ -84,7 +84,7 @@ def _saturating(own: Trial, fit: Fit) -> Fit:
         return fit
     effects = (*recipe.without("clamp").effects, Clamp((0, 255), clamp and clamp.first_pass or fit.first_pass))
     clamped = fit._replace(recipe=recipe._replace(effects=effects))
-    return clamped if clamped.on(own).passes(own.output) else fit
+    return clamped if clamped.gives(own) else fit
 
 
 def _written(pair: Pair, fit: Fit, rule: Rule | None, elsewhere: list[Trial]) -> Port:

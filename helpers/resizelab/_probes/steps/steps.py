@@ -12,7 +12,7 @@ from ..._case.case import Case, unchecked
 from ..._case.limits import limits
 from ..._case.tensors import Packed, dtype_name, pack, to_numpy
 from ..._judge.comparison import Comparison
-from ..._math.arrays import gap
+from ..._math.arrays import checked_index, gap
 from ..._math.problem import Problem
 from ..._runners.run import Run
 from ..._runners.runner import Runner
@@ -100,10 +100,7 @@ class Steps:
             raise ValueError(f"There is no error to split: the output is {tuple(self._output.shape)}, for {shape}.")
         if at is None:
             return gap(to_numpy(self._output), self._problem.expected, finite=True).worst
-        index = tuple(at) if isinstance(at, Sequence) or hasattr(at, "tolist") else ()
-        if len(index) != len(shape) or not all(-n <= operator.index(i) < n for i, n in zip(index, shape, strict=True)):
-            raise ValueError(f"at must be an index of the output, whose shape is {shape}, not {at!r}.")
-        return tuple(int(i) % n for i, n in zip(index, shape, strict=True))
+        return checked_index(at, shape)
 
     def shares(self, at: tuple[int, ...]) -> list[Share]:
         parts, reference = self.split(), float(self._problem.expected[at])

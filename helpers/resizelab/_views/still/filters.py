@@ -8,14 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..._judge.comparison import Comparison
+from ..._judge.measured import rows_that_differ
 from ..._judge.wording import LINES, counted
 from ..._math.filters import POOL
 from ..._math.recipe import AXIS_NAMES, Axis
 from ..._math.reference import find_taps
 from ..._probes.weights import differing_rows, measure
 from .drawings import BLUE, ORANGE, axes
-
-_LISTED = 3  # rows that differ
 
 
 def measured(result: Comparison, names: list[str] | None, axis: int, progress: Callable[[str], None]) -> Figure:
@@ -41,7 +40,8 @@ def measured(result: Comparison, names: list[str] | None, axis: int, progress: C
         ax.plot(*curve, color="#999999", lw=4, alpha=0.6)
         ax.axhline(0, color="k", lw=0.4)
         try:
-            weights = measure(result, name, axis, progress)
+            progress(f"{name}, along the {AXIS_NAMES[along]}")
+            weights = measure(result, name, axis)
         except ValueError as reason:
             ax.set_xlabel(textwrap.fill(str(reason), 110 // len(names)), size=8, parse_math=False)
             continue
@@ -49,7 +49,8 @@ def measured(result: Comparison, names: list[str] | None, axis: int, progress: C
             ax.set_xlabel(f"it has {counted(len(weights), LINES[along])}, not {len(rows)}", size=9, color=ORANGE)
             continue
         odd = differing_rows(result, weights, axis)
-        ax.set_xlabel(_rows_words(odd, len(weights), LINES[along]), size=9, color=ORANGE if odd.size else BLUE)
+        words = rows_that_differ(odd, len(weights), LINES[along]) if odd.size else "As defined"
+        ax.set_xlabel(textwrap.fill(words, 90 // len(names)), size=9, color=ORANGE if odd.size else BLUE)
         differs = np.isin(rows, odd)
         for colour, kind in (BLUE, ~differs), (ORANGE, differs):
             for marker, place in (".", inside), ("x", ~inside):
@@ -65,14 +66,6 @@ def measured(result: Comparison, names: list[str] | None, axis: int, progress: C
     ax.figure.supxlabel("input pixel − source coordinate", size=10)
     plots[0].set_ylabel("weight")
     return ax.figure
-
-
-def _rows_words(odd: np.ndarray, count: int, noun: str) -> str:
-    """`odd` are the rows of the matrix that differ. `noun` is what such a row makes of the output."""
-    if len(odd) in (0, count):
-        return f"every {noun} differs" if len(odd) else "as defined"
-    listed = ", ".join(map(str, odd[:_LISTED])) + (", …" if len(odd) > _LISTED else "")
-    return f"differs in {counted(len(odd), noun)}:\n{listed}"
 
 
 def _curve(axis: Axis) -> tuple[Any, ...]:
