@@ -20,6 +20,7 @@ from .sample import Sample, even_rows, telling_rows
 from .subject import Subject
 
 _FINER = 0.99  # of the plain error: below this, coarse weights are checked
+_A_FEW = 0.01  # of the values, that a way of rounding misses by chance
 _VALUES_PER_NUMBER = 3  # distinct ones, that bear out each fitted number where there is no second run
 
 
@@ -116,7 +117,9 @@ def _with_bias(part: Sample, fits: list[Fit]) -> Iterator[Fit]:
     """Each fit with the bias that it shows. A gain has free numbers, so it comes first only if it is much closer."""
     fits = [fit for fit in fits if not part.rules_out(fit._replace(bias="down"))]
     ways = [rounding.read_way(part, fit.recipe, fit.arithmetic) for fit in fits]
-    for fit, way in sorted(zip(fits, ways, strict=True), key=lambda pair: pair[1].distance >= 0.5 * ways[0].distance):
+    for fit, way in sorted(
+        zip(fits, ways, strict=True), key=lambda pair: pair[1].distance >= ways[0].distance / 2 - _A_FEW
+    ):
         # Where the gain comes before the rounding, an offset and a bias cannot be told apart.
         has_offset = fit.recipe.gain and any(fit.recipe.gain.offsets) and not fit.arithmetic.any_step
         yield fit if has_offset else fit._replace(bias=way.bias, first_pass=way.first_pass)
@@ -133,8 +136,9 @@ def _predicts(subject: Subject, fit: Fit) -> bool:
 def _is_borne_out(own: Trial, fit: Fit) -> bool:
     """With no second run, a few values can be fitted by anything."""
     recipe = fit.recipe
-    count = sum(len(free_numbers(axis)) + 2 * bool(axis.window) + fit.normalised * axis.n_out for axis in recipe.axes)
+    count = sum(len(free_numbers(axis)) + 2 * bool(axis.window) for axis in recipe.axes)
+    count += sum(axis.n_out for axis in recipe.axes if fit.normalised and axis.nudges and axis.nudges.values.any())
     count += sum(map(len, recipe.gain or ())) + sum(len(mix.values) for mix in (recipe.items, recipe.channels) if mix)
     # A mask has few values, but each change between neighbours is evidence too.
-    evidence = max(len(np.unique(own.output)) - 2, np.count_nonzero(np.diff(own.output)) // 10)
+    evidence = max(len(np.unique(own.output)) - 2, int(np.count_nonzero(np.diff(own.output))) // 10)
     return not count or evidence >= _VALUES_PER_NUMBER * count

@@ -50,7 +50,7 @@ def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
     for numbers, doubts, error in blends:
         total = np.abs(numbers).sum() or 1
         gain = 1 if _PLAIN_SUMS[0] < total < _PLAIN_SUMS[1] else total
-        rows.append(Regression(numbers / gain, doubts / gain, error).short(U32))
+        rows.append(Regression(numbers / gain, doubts / gain / 2, error).short(U32))
     return Measured(np.array(rows))
 
 

@@ -12,7 +12,7 @@ _MOST_VALUES = 100_000  # that are looked at
 
 def where_words(outside: np.ndarray) -> str:
     """Follows "is wrong"."""
-    pixels, planes = outside.any(axis=(0, 1)), []
+    pixels, planes = np.asarray(outside.any(axis=(0, 1))), []
     for axis, noun in ((1, "channel"), (0, "batch item")):
         touched = _touched(outside, axis)
         if len(touched) < min(outside.shape[axis], outside.sum(), 4):
