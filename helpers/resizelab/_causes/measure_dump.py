@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from .._math import reference
-from .._math.problem import Trial, arranged
+from .._math.problem import Trial
 from .._math.recipe import Recipe
 from .lines import Lines
 from .regression import regress, unsaturated
@@ -112,9 +112,9 @@ class _Scale:
 def hold_others(trial: Trial, recipe: Recipe, k: int, centres: np.ndarray) -> Lines:
     """The lines of spatial axis k, if the recipe is right about the others. Those with the most detail come first."""
     axes = recipe.axes
-    planes = max(1, _MOST_LINES * axes[k].n_out // math.prod(trial.output.shape[1:]))
-    x = arranged(trial.problem.data[:planes], Recipe(axes, recipe.transposed).on_axes(window=None))
-    y = trial.output[:planes]
+    items = max(1, _MOST_LINES * axes[k].n_out // trial.output[0].size)
+    x, y = trial.problem.data[:items], trial.output[:items]
+    x = x.swapaxes(-1, -2) if recipe.transposed else x
     matrices = []
     for j, axis in enumerate(axes):
         matrix = reference.matrix(axis)[:, : axis.n_in]

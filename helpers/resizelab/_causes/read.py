@@ -179,8 +179,7 @@ def _forms(lines: Lines, base: Axis, fitted: Axis, rows: np.ndarray) -> Iterator
     centres, shaped = numbers.centres_of(fitted, rows), fitted._replace(shift=0.0, stretch=1.0)
     shapes = [shaped]
     if isinstance(fitted.filter, Cubic):
-        named = (filter for filter in FILTERS if isinstance(filter, Cubic))
-        shapes.append(shaped._replace(filter=min(named, key=lambda f: abs(f.coefficient - fitted.filter.coefficient))))  # type: ignore[attr-defined]
+        shapes += [shaped._replace(filter=filter) for filter in FILTERS if isinstance(filter, Cubic)]
     shapes.append(base._replace(border=fitted.border) if base.filter.widens else base)
     for shape in dict.fromkeys(shape for shape in shapes if not shape.filter.averages):
         # A nearest filter's numbers are found by trying, and only all the rows together can settle them.

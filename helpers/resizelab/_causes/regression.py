@@ -18,7 +18,7 @@ class Regression(NamedTuple):
     def short(self, least_doubt: float = 0.0) -> np.ndarray:
         """Each number as the shortest decimal that cannot be told from it."""
         slacks = DOUBT * (self.doubts + least_doubt * np.abs(self.numbers))
-        return np.array([shortest(value, slack) for value, slack in zip(self.numbers, slacks, strict=True)])
+        return np.array(list(map(shortest, self.numbers, slacks)))
 
 
 def regress(features: np.ndarray, y: np.ndarray) -> Regression:
@@ -30,9 +30,10 @@ def regress(features: np.ndarray, y: np.ndarray) -> Regression:
     return Regression(numbers, error * np.linalg.norm(inverse, axis=1), error)
 
 
-def shortest(value: float, slack: float) -> float:
-    rounded = (round(float(value), digits) for digits in range(18))
-    return next((number for number in rounded if abs(number - value) <= slack), float(value)) + 0.0
+def shortest(values: np.ndarray, slack: np.ndarray | float) -> np.ndarray:
+    """The values with the fewest decimals that leave each within its slack."""
+    rounded = (values.round(digits) for digits in range(18))
+    return next((short for short in rounded if np.all(np.abs(short - values) <= slack)), values) + 0.0
 
 
 def unsaturated(y: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from .._math.arrays import rms
 from .._math.bound import U32, U64
 from .._math.problem import Trial
 from .._math.recipe import Gain, Measured, Recipe
-from .regression import DOUBT, Regression, regress, unsaturated
+from .regression import DOUBT, regress, shortest, unsaturated
 from .sample import Sample
 
 _AS_CLOSE = 1.5  # times the error of the form with the most numbers
@@ -46,12 +46,10 @@ def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
         return None
     if picked <= _AS_CLOSE * least:
         return Measured(np.eye(len(x))[errors.argmin(axis=1)])
-    rows = []
-    for numbers, doubts, error in blends:
-        total = np.abs(numbers).sum() or 1
-        gain = 1 if _PLAIN_SUMS[0] < total < _PLAIN_SUMS[1] else total
-        rows.append(Regression(numbers / gain, doubts / gain / 2, error).short(U32))
-    return Measured(np.array(rows))
+    numbers, doubts, _ = map(np.array, zip(*blends, strict=True))
+    totals = np.abs(numbers).sum(axis=1, keepdims=True)
+    gain = np.where((totals == 0) | (totals > _PLAIN_SUMS[0]) & (totals < _PLAIN_SUMS[1]), 1, totals)
+    return Measured(shortest(numbers / gain, DOUBT * (doubts / gain + U32)))
 
 
 def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool = True) -> list[Gain | None]:

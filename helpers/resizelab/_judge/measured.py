@@ -27,10 +27,7 @@ def rows_words(answer: Answer, subject: Subject, worst: Index, gain: float) -> l
         if not len(odd):
             continue
         noun, at = nouns[k], worst[2 + k]
-        apart = abs(
-            reference.matrix(recipe.axes[k])[odd][:, : named.n_in] - reference.matrix(named)[odd][:, : named.n_in]
-        )
-        row = at if at in odd and not problem.transpose else odd[apart.sum(axis=1).argmax()]
+        row = at if at in odd and not problem.transpose else odd[len(odd) // 2]
         rule = "that rule" if axis_causes(named, definitions[k]) else "the definition"
         sentences += [
             f"{rows_that_differ(odd, named.n_out, noun)} from {rule}.",

@@ -1,5 +1,6 @@
 """When does it go wrong? Change one thing about the case at a time, and see whether the runner is then right."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 
@@ -36,9 +37,8 @@ def _variants(case: Case, worst: tuple[int, ...]) -> Iterator[tuple[str, Case]]:
         yield "with one batch item", given(packed_like(x, x.narrow(0, worst[0], 1)))
     if channels > 1:
         yield "with one channel", given(packed_like(x, x.narrow(1, worst[1], 1)))
-    if len(sizes) > 1 and len(set(sizes)) > 1 and min(sizes) > 1:
-        square = packed_like(x, x[:, :, *[slice(min(sizes))] * len(sizes)])
-        if case.size or min(sizes) * min(torch.tensor(case.scale_factor).flatten()) >= 1:
-            yield "on a square input", given(square)
+    if max(sizes) > min(sizes) > 1:
+        with contextlib.suppress(ValueError):  # its scale leaves no pixel
+            yield "on a square input", given(packed_like(x, x[:, :, *[slice(min(sizes))] * len(sizes)]))
     if other := at_other_size(case):
         yield f"on a larger input ({shape_text(other.input.shape[2:])} to {shape_text(other.output_size)})", other

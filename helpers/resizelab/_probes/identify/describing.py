@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._causes.fit import Fit
+from ..._causes.regression import shortest
 from ..._judge import causes
 from ..._judge.wording import number
 from ..._math import reference
@@ -13,7 +14,6 @@ from ..._math.problem import Problem
 from ..._math.recipe import Axis, Recipe
 
 _TOLD_APART = "scale crop pad alignment antialias filter border gain precision truncation".split()  # noqa: SIM905
-_DIGITS = range(1, 9)
 _SAME = 3e-6  # relative: numbers this close are one number that went through float32
 
 
@@ -34,8 +34,7 @@ def scaling(problem: Problem) -> Scaling | None:
     tolerance = _SAME + slack / (peak * np.abs(factors).min())
 
     def short(values: np.ndarray, size: float) -> tuple[float, ...]:
-        close = (r for digits in _DIGITS if np.abs((r := values.round(digits)) - values).max() <= tolerance * size)
-        rounded = (next(close, values) + 0.0).tolist()
+        rounded = shortest(values, tolerance * size).tolist()
         return tuple(rounded) if len(set(rounded)) > 1 else (rounded[0],)
 
     if len(factors) == 1 and not offsets.any() and abs(factors[0]) < 1:

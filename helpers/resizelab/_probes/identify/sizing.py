@@ -76,12 +76,8 @@ def _sizes(axes: Sequence[Axis], cap: int) -> Iterator[Rule]:
     step = Fraction(axes[0].step).limit_denominator(10**4) if axes[0].stretch != 1 else None
     exact = simplest_between(Fraction(2 * long - 1, 2 * max(h, w)), Fraction(long + 1, max(h, w)))
     for scale in [1 / step] if step else [exact, *(Fraction(round(long / max(h, w) * 100) + k, 100) for k in (0, 1))]:
-        for text, by_scale in (
-            (f"n * {float(scale)!r}", True),
-            (f"n * {float(scale)!r}", False),
-            (f"n * {scale}", False),
-        ):
-            rules.append(Rule(f"scales by {float(scale):.6g}", text, scale=float(scale) if by_scale else None))
+        rule = Rule(f"scales by {float(scale):.6g}", f"n * {float(scale)!r}")
+        rules += [rule._replace(scale=float(scale)), rule, rule._replace(size=f"n * {scale}")]
     for rule in rules:
         yield from (rule._replace(size=f"[{rounding.format(rule.size)} for n in (h, w)]") for rounding in _ROUNDINGS)
     side = f"min({short}, {cap} * min(h, w) / max(h, w))"  # DETR rounds the short side, and floors the long one
@@ -107,7 +103,7 @@ def _rules(recipe: Recipe, cap: int) -> Iterator[Rule]:
 
 
 def _geometry(axes: Sequence[Axis]) -> object:
-    return [(axis.n_out, axis.margins, round(axis.step, 6)) for axis in axes]
+    return tuple((axis.n_out, axis.margins, round(axis.step, 6)) for axis in axes)
 
 
 def find_rule(pair: Pair, base: Subject, fit: Fit) -> Rule | None:
@@ -121,15 +117,8 @@ def find_rule(pair: Pair, base: Subject, fit: Fit) -> Rule | None:
     pool = (np.exp(random.uniform(-1, 0.7, (_POOL, 2))) * min(side, max(own)) + 8).astype(int).tolist()
     left = [rule for rule in left if not thin or _places(rule, thin, fit)]
     for _ in range(_MOST_RUNS):
-        # The first size at which a rule leaves the likeliest one. Rules that never do are as good as the same.
-        sizes = next(
-            (
-                s
-                for s in pool
-                if any(_geometry(r.axes(recipe, s)) != _geometry(left[0].axes(recipe, s)) for r in left[1:])
-            ),
-            None,
-        )
+        # The first size at which two rules differ. Rules that never do are as good as the same.
+        sizes = next((sizes for sizes in pool if len({_geometry(r.axes(recipe, sizes)) for r in left}) > 1), None)
         if not sizes or not (subject := pair.at(sizes)):
             break
         pool = pool[pool.index(sizes) + 1 :]
