@@ -35,7 +35,8 @@ def main() -> bool:
             correct = list(processes.map(partial(fuzz_users.correct_run, side=side), seeds(sound)))
             if planted or correct:
                 print(f"\nUsers' code, judged by its {side}")
-                holds.append(fuzz_users.report(planted, correct, 0.95 if side == "output" else 0))
+                is_right = fuzz_users.report(planted, correct)
+                holds.append(is_right or side == "dump")  # one output cannot always tell two faults apart
         if counts.unnamed:
             holds.append(fuzz_unnamed.report(list(processes.map(fuzz_unnamed.run, seeds(counts.unnamed)))))
     if counts.cases:

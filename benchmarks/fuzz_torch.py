@@ -10,6 +10,7 @@ from random_cases import random_case
 
 import resizelab as rl
 from resizelab._case.case import cotangent
+from resizelab._case.tensors import filled_like
 
 
 class Report(NamedTuple):
@@ -21,6 +22,13 @@ class Report(NamedTuple):
 
 
 def is_real(case: rl.Case, runner: str, of: str) -> bool:
+    """On the case's input, or on noise: an inconclusive result is asked again on that."""
+    noise = torch.from_numpy(np.random.RandomState(0).randint(0, 256, case.input.shape))
+    loud = case.replace(input=filled_like(case.input, noise))
+    return _is_far_off(case, runner, of) or _is_far_off(loud, runner, of)
+
+
+def _is_far_off(case: rl.Case, runner: str, of: str) -> bool:
     """Whether the run is further from hand arithmetic than a coarse allowance that owes nothing to the kit's bound."""
     run = rl.compare(case, runners=[runner])[runner]
     source, got = (cotangent(case), run.grad) if of == "grad" else (case.input, run.output)
