@@ -53,6 +53,7 @@ def test_grid_sample_is_no_defect_where_its_coordinates_are_hard_to_measure(x, s
         (Planted(margin=1), noise(1, 3, 15, 33), "nearest", (30, 66), {"crop"}),
         (Planted(margin=1), noise(1, 1, 132, 179), "nearest", (264, 358), {"crop"}),
         (Planted(margin=3), noise(1, 1, 67, 249), "nearest", (43, 389), {"crop"}),
+        (Planted(margin=1), noise(1, 4, 4, 4, 5), "nearest", (6, 5, 6), {"crop"}),
         (Planted(offset=5.5), noise(1, 1, 30, 26).half(), "bilinear", (19, 40), {"gain"}),
         (Planted(flips=True, narrow="8 bits"), noise(1, 3, 17, 35) / 255, "bilinear", (20, 34), {"flip", "precision"}),
         (Planted(damage="last line"), noise(1, 3, 10, 8), "bicubic", (10, 12), set()),
@@ -65,10 +66,21 @@ def test_rules_that_are_alike_at_one_size_are_told_apart(fault, x, mode, size, c
     assert (verdict, set(named)) == ("defect", causes)
 
 
+@pytest.mark.slow
+def test_the_gradient_of_grid_sample_in_float64_is_no_defect():
+    case = rl.Case(noise(1, 3, 234, 113).double(), mode="bilinear", size=(110, 229), requires_grad=True)
+    assert judge(resizes.by_grid_sample, case, "gradient") == ("rounding", ())
+
+
 def test_a_name_that_fails_at_another_size_is_not_given():
     """At three times the size, a crop of an area resize has the weights of aligned corners."""
     verdict, named = judge(Planted(margin=1), rl.Case(noise(1, 1, 40, 22), mode="area", size=(120, 66)))
     assert verdict == "defect" and "alignment" not in named
+
+
+@pytest.mark.parametrize("x, size", [(noise(1, 3, 2192), (1096,)), (noise(1, 3, 4, 8), (8, 5))])
+def test_ties_in_a_dump_are_no_defect(x, size):
+    assert judge(resizes.by_index, rl.Case(x, mode="nearest-exact", size=size), "dump") == ("convention", ("tie",))
 
 
 def test_a_dump_that_is_mere_noise_has_no_cause():

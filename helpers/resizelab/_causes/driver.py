@@ -123,8 +123,12 @@ def read_dump(own: Trial) -> Iterator[Reading]:
     """Ever deeper readings. Each holds all axes but one, in turn, until none changes."""
     if own.problem.transpose:
         return
+    definition = own.problem.recipe
+    if definition.axes[0].filter.jumps:  # ties alone come first, as many a wrong grid could pass for them
+        plain = [measure_dump.hold_others(own, definition, k, np.zeros(n)) for k, n in enumerate(own.output.shape[2:])]
+        yield Reading(definition, plain, [[axis] for axis in definition.axes], lambda k: None)
     transposed, centres = measure_dump.place(own)
-    definition = oriented(own.problem.recipe, transposed)
+    definition = oriented(definition, transposed)
     held, lines, candidates = list(map(_through, definition.axes, centres)), {}, {}
     for depth in range(DEPTH):
         unchanged = 0

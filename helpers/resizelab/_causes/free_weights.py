@@ -47,9 +47,7 @@ def solve_dump(lines: Lines) -> Weights | None:
     taps, centres = first_band(len(x), len(y)), lines.centres()
     if x.shape[1] < 3 * min(taps, len(x)) or not np.isfinite(centres).all():
         return None
-    found, is_settled = solve_rows(x, y, centres, taps)
-    if not is_settled.all() and x.shape[1] >= 6 * taps:
-        found, _ = solve_rows(x, y, centres, 2 * taps)
+    found, _ = solve_rows(x, y, centres, taps)
     gain = np.median(np.abs(found.weight.sum(axis=1)))
     return found if found.doubt < _SETTLED * gain else None
 

@@ -130,7 +130,10 @@ def hold_others(trial: Trial, recipe: Recipe, k: int, centres: np.ndarray) -> Li
     x, y = (
         np.moveaxis(a, (1, k + 2), (0, 1)).reshape(a.shape[1], a.shape[k + 2], -1).astype(np.float64) for a in (x, y)
     )
-    x, y = _channel_by_channel(x, y, reference.matrix(axes[k])[:, : axes[k].n_in], np.isfinite(centres))
+    if recipe is trial.problem.recipe:  # under the definition, every channel is its own
+        x, y = np.hstack(list(x)), np.hstack(list(y))
+    else:
+        x, y = _channel_by_channel(x, y, reference.matrix(axes[k])[:, : axes[k].n_in], np.isfinite(centres))
     # A random order, weighted by detail, so that any first few are spread over the picture.
     detail = np.abs(np.diff(y, axis=0)).sum(axis=0)
     order = np.argsort(np.random.default_rng(0).exponential(size=len(detail)) / detail)[:_MOST_LINES]

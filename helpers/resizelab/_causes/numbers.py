@@ -43,7 +43,8 @@ def windows(axis: Axis, rows: np.ndarray, centres: np.ndarray) -> Iterator[Axis]
     for before, estimate in ((False, axis.n_in / step), (True, axis.n_out * step)):
         if axis.alignment.corner_step:
             estimate = (axis.n_out - 1) * step + 1 if before else (axis.n_in - 1) / step + 1
-        for length in range(max(1, round(estimate) - 1), round(estimate) + 2):
+        reach = 3 if axis.filter.copies else 1  # whole pixels show the step less well
+        for length in range(max(1, round(estimate) - reach), round(estimate) + reach + 1):
             at_0, at_1 = (axis._replace(stepping="size", window=Window(before, start, length)) for start in (0, 1))
             unit = np.mean(centres_of(at_1, rows) - centres_of(at_0, rows)) or 1
             start = round(np.mean(centres - centres_of(at_0, rows)) / unit)

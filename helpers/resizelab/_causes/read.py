@@ -60,12 +60,12 @@ def _strays(axis: Axis) -> bool:
 
 
 def _with_borders(few: Lines, candidates: Iterable[Axis], definition: Axis) -> list[Axis]:
-    """The candidates that fit the middle rows best, each under every border, and the best as a crop or a pad."""
+    """The candidates that fit the middle rows best, each under every border, and as a crop or a pad."""
     middle = _middle(few)
     tied = [with_ties(few, axis) for axis in dict.fromkeys(candidates)]
     best = sorted(tied, key=lambda axis: score([middle], [axis], [definition]))[:_SHORT_LIST]
     options = [*best, *(option for axis in best for option in borders(axis))]
-    for axis in best[:1]:  # a wrong step with a wrong start may be one crop
+    for axis in best:  # a wrong step with a wrong start may be one crop
         if {"scale", "alignment"} <= set(axis_causes(axis, definition)):
             plain = axis._replace(alignment=definition.alignment, stretch=1.0, shift=0.0)
             options += numbers.windows(plain, few.rows, numbers.centres_of(axis, few.rows))

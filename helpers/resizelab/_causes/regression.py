@@ -15,19 +15,21 @@ class Regression(NamedTuple):
     doubts: np.ndarray  # their standard errors
     error: float  # the rms of what is left over
 
-    def short(self, least_doubt: float = 0.0) -> np.ndarray:
+    def short(self) -> np.ndarray:
         """Each number as the shortest decimal that cannot be told from it."""
-        slacks = DOUBT * (self.doubts + least_doubt * np.abs(self.numbers))
-        return np.array(list(map(shortest, self.numbers, slacks)))
+        return np.array(list(map(shortest, self.numbers, DOUBT * self.doubts)))
 
 
-def regress(features: np.ndarray, y: np.ndarray) -> Regression:
-    """The numbers for which `features @ numbers` is nearest to y. `features` is values × numbers."""
+def regress(features: np.ndarray, y: np.ndarray, bias: float = 0.0) -> Regression:
+    """The numbers for which `features @ numbers` is nearest to y. `features` is values × numbers.
+
+    `bias` is how far all of y may be off in one direction, which no number of values averages out.
+    """
     sizes = np.abs(features).max(axis=0, initial=1e-300)
     inverse = np.linalg.pinv(features / sizes) / sizes[:, None]
     numbers = inverse @ y
     error = rms(y - features @ numbers)
-    return Regression(numbers, error * np.linalg.norm(inverse, axis=1), error)
+    return Regression(numbers, error * np.linalg.norm(inverse, axis=1) + bias / sizes, error)
 
 
 def shortest(values: np.ndarray, slack: np.ndarray | float) -> np.ndarray:

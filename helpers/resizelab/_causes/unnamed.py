@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._math import reference
-from .._math.bound import Arithmetic, coordinate_error
+from .._math.bound import LEAST_DOUBT, Arithmetic, coordinate_error
 from .._math.filters import Unnamed
 from .._math.recipe import Axis, Weights
 from .fit import axis_causes
@@ -15,7 +15,6 @@ from .nudges import with_ties
 from .read import free_numbers
 from .regression import DOUBT
 
-_LEAST_DOUBT = 1e-12  # of a weight, as least squares in float64 loses digits
 _MOST = 0.75  # of the rows that take any input: a name must cover so many
 
 
@@ -27,7 +26,7 @@ def measured_axis(definition: Axis, matrix: csr_array, doubt: float, fills: bool
     is_tap = np.arange(max(1, counts.max())) < counts[:, None]
     pixel, weight = np.zeros(is_tap.shape, np.int64), np.zeros(is_tap.shape)
     pixel[is_tap], weight[is_tap] = matrix.indices, matrix.data / scale
-    doubt = max(doubt / abs(scale), _LEAST_DOUBT)
+    doubt = max(doubt / abs(scale), LEAST_DOUBT)
     # A sum that cannot be told from 1 is made 1, which keeps the doubt out of flat parts of an image.
     is_whole = np.abs(totals / scale - 1) <= DOUBT * doubt * np.sqrt(counts)
     weight[is_whole] /= weight[is_whole].sum(axis=1, keepdims=True)

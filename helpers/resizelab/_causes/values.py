@@ -71,13 +71,13 @@ def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool 
         *([np.eye(count)[channels]] if 1 < count <= _MOST_PLANES else []),
     ]
     forms = sorted(itertools.product(groups, repeat=2), key=lambda form: form[0].shape[1] + form[1].shape[1])
-    fits = [regress(np.hstack([x[:, None] * f, o]), y if f.size else y - x) for f, o in forms]
+    fits = [regress(np.hstack([x[:, None] * f, o]), y if f.size else y - x, unit * rms(y)) for f, o in forms]
     allowed = _AS_CLOSE * fits[-1].error + 64 * U64 * rms(y)
     found: list[Gain | None] = []
     for (factors, _), fit in [pair for pair in zip(forms, fits, strict=True) if pair[1].error <= allowed][:_MOST_FORMS]:
         split = factors.shape[1]
         if (np.abs(fit.numbers[:split]) > 2 * DOUBT * fit.doubts[:split]).all():  # else it owes nothing to the input
-            for numbers in (fit.short(unit).tolist(), fit.numbers.tolist()):
+            for numbers in (fit.short().tolist(), fit.numbers.tolist()):
                 gain = Gain(tuple(numbers[:split]) or (1.0,), tuple(numbers[split:]) or (0.0,))
                 found.append(gain if set(gain.factors) != {1} or set(gain.offsets) != {0} else None)
     return list(dict.fromkeys(found)) or [None]

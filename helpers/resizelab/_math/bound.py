@@ -12,6 +12,7 @@ from .recipe import Axis
 
 U64, U32, U16, UB16 = 2.0**-53, 2.0**-24, 2.0**-11, 2.0**-8  # unit roundoffs
 _FIXED_POINT = 2.0**-12  # half a step of 11-bit weights, the coarsest that counts as rounding for 8-bit images
+LEAST_DOUBT = 1e-12  # of a measured weight or coordinate, as least squares in float64 loses digits
 _PROBE = 1e-7  # the least move of a coordinate that gives a clean difference in float64
 _STEEPEST = 3  # no filter's weight changes faster with the coordinate, even at the border
 _MOST_CURVED = 6  # and no smooth filter's slope does
@@ -59,7 +60,7 @@ def coordinate_error(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray | None
         return np.full(len(rows), row_wide)
     error = (3 * unit + 2 * U64) * (np.abs(axis.coordinates(rows)) + 1)
     if axis.nudges and axis.filter.widens:  # a measured coordinate is known only as well as the values show it
-        error += min(row_wide, _ROW_WIDE * max(unit, arithmetic.storage, arithmetic.whole / 255))
+        error += min(row_wide, _ROW_WIDE * max(unit, arithmetic.storage, arithmetic.whole / 255, LEAST_DOUBT))
     return error
 
 

@@ -76,11 +76,10 @@ def resize_words(recipe: Recipe) -> str:
         meets_it = axis.border.blanks or axis.filter.widens and not reference.all_taps(axis).inside.all()
         return axis.border.words * meets_it
 
-    borders = [words for words in map(border, axes) if words]
     parts = {
         ", sampled at ": causes.along(list(map(grid, axes))),
         ", with ": any(axis.shift for axis in axes) and causes.shift_words(axes),
-        ". At the border it ": borders and causes.along(borders if len(set(borders)) == 1 else list(map(border, axes))),
+        ". At the border it ": causes.along(list(map(border, axes))),
     }
     return causes.along(list(map(shape, axes))) + "".join(lead + words for lead, words in parts.items() if words)
 
