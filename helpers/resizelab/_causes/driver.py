@@ -194,8 +194,9 @@ def _attempts(reading: Reading, recipes: list[Recipe], tried: list[Recipe]) -> I
     allowed = np.minimum(near, 1.5 * _errors(reading, recipes[0])) + [lines.floor() for lines in reading.lines]
     most = len(tried) + _MOST_TRIED
     for recipe in recipes[: 4 * _SHORT_LIST]:
-        is_near = len(tried) < most and (_errors(reading, recipe) <= allowed).all()
-        if is_near and not any(same_weights(recipe, other) for other in tried):
+        # In a dump, a tie on one axis spoils the lines of the others, so the first is tried in any case.
+        is_near = (_errors(reading, recipe) <= allowed).all() or not tried and recipe.copies
+        if is_near and len(tried) < most and not any(same_weights(recipe, other) for other in tried):
             tried.append(recipe)
             yield _tied(reading, recipe)
 

@@ -27,6 +27,8 @@ def place(trial: Trial) -> tuple[bool, list[np.ndarray]]:
 
     Flat margins of the output are left out, as they may be a pad.
     """
+    from scipy.optimize import least_squares
+
     x, y = (
         np.nan_to_num(a[0, :_MOST_CHANNELS].astype(np.float32), posinf=0, neginf=0)
         for a in (trial.problem.data, trial.output)
@@ -40,7 +42,7 @@ def place(trial: Trial) -> tuple[bool, list[np.ndarray]]:
     found: list[tuple[float, int, np.ndarray]] = []
     for swapped, edges in (starts[k] for k in dict.fromkeys([0, *np.argsort(misfits)[:_LIKELIEST]])):
         for scale in scales[swapped]:
-            edges = scale.refine(edges)
+            edges = least_squares(scale.leftover, edges, x_scale=0.02, xtol=1e-4, ftol=1e-3, max_nfev=12).x
         found.append((np.sum(scale.leftover(edges) ** 2) * (_CLEARLY if not found else 1), swapped, edges))
     _, swapped, edges = min(found, key=lambda option: option[0])
     centres = [np.full(m, np.nan) for m in y.shape[1:]]
@@ -102,11 +104,6 @@ class _Scale:
         planes = [map_coordinates(plane, points, np.float64, order=1, mode="nearest") for plane in self.x]
         features = np.column_stack([*planes, np.ones(len(self.y))])
         return (self.y - features @ np.linalg.lstsq(features, self.y)[0]).ravel()
-
-    def refine(self, edges: np.ndarray) -> np.ndarray:
-        from scipy.optimize import least_squares
-
-        return least_squares(self.leftover, edges, x_scale=0.02, xtol=1e-4, ftol=1e-3, max_nfev=12).x
 
 
 def hold_others(trial: Trial, recipe: Recipe, k: int, centres: np.ndarray) -> Lines:
