@@ -130,17 +130,19 @@ def with_effects(samples: Sequence[Sample], own: Trial, recipe: Recipe) -> Recip
         return min((np.concatenate(part, axis=None) for part in parts), key=rms)
 
     offered = [] if own.problem.transpose else [effect for offer in OFFERS for effect in offer(own, recipe)]
-    while True:  # take the best, then try the other kinds on top of it
-        now, better = errors(recipe), {}
+    # Take the best, then try the other kinds on top of it, until no more than a few roundings are left.
+    while np.abs(now := errors(recipe)).max() > 8 * own.problem.arithmetic.compute:
+        better = {}
         for effect in offered:
             option = recipe._replace(effects=tuple(sorted((*recipe.effects, effect), key=offered.index)))
             if not recipe.effect(effect.cause) and _is_better(new := errors(option), now):
                 better[option] = rms(new)
         if not better:
-            return recipe
+            break
         # Of those that are as good as the best, the first listed is the likeliest.
         as_good = 1.001 * min(better.values()) + _FLOAT64_NOISE
         recipe = next(option for option in better if better[option] <= as_good)
+    return recipe
 
 
 def _is_better(new: np.ndarray, old: np.ndarray) -> bool:
