@@ -83,6 +83,11 @@ def test_ties_in_a_dump_are_no_defect(x, size):
     assert judge(resizes.by_index, rl.Case(x, mode="nearest-exact", size=size), "dump") == ("convention", ("tie",))
 
 
+def test_a_transposed_dump_of_a_nearest_resize():
+    case = rl.Case(rl.pattern("photo", (60, 80)), mode="nearest", size=(41, 53))
+    assert judge(Planted(transposes=True), case, "dump") == ("defect", ("axes",))
+
+
 def test_a_dump_that_is_mere_noise_has_no_cause():
     case = rl.Case(noise(2, 1, 4, 8), mode="bilinear", size=(4, 16))
     assert judge(lambda x, **_: noise(2, 1, 4, 16), case, "dump") == ("defect", ())

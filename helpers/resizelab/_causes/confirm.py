@@ -59,9 +59,9 @@ def confirm(subject: Subject, noise: Trial | None, recipe: Recipe, measured: Seq
 
 def _gains(part: Sample, recipe: Recipe) -> list:
     """Values beyond the input's range are left out, as an effect may act on them."""
-    x, (low, high, _), arithmetic = part.simulate(recipe), part.problem.extremes, part.problem.arithmetic
+    x, (low, high, _) = part.simulate(recipe), part.problem.extremes
     counted = part.problem.transpose or (x >= low) & (x <= high)
-    return values.gains(x, part.seen, arithmetic.compute, counted)
+    return values.gains(x, part.seen, part.problem.arithmetic.compute, counted)
 
 
 def _is_far(part: Sample, recipe: Recipe) -> bool:

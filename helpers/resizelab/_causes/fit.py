@@ -110,5 +110,6 @@ def carried(recipe: Recipe, definition: Recipe) -> Recipe:
 
 
 def same_weights(a: Recipe, b: Recipe) -> bool:
-    pairs = zip(a.on_axes(nudges=None).axes, b.on_axes(nudges=None).axes, strict=True)
-    return all(p.pads == q.pads and abs(reference.matrix(p) - reference.matrix(q)).max() < 1e-9 for p, q in pairs)
+    ours, theirs = (map(reference.matrix, recipe.on_axes(nudges=None).axes) for recipe in (a, b))
+    pairs = zip(ours, theirs, strict=True)
+    return a.transposed == b.transposed and all(p.shape == q.shape and abs(p - q).max() < 1e-9 for p, q in pairs)

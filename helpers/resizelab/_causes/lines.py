@@ -46,8 +46,7 @@ class Lines:
         busy = detail.searchsorted(np.linspace(0, detail[-1], _MOST_ROWS // 2))
         misfit = np.abs(self.leftover(*self.predict(self.expected))).sum(axis=1) if self.expected else detail
         chosen = np.r_[:_END_ROWS, count - _END_ROWS : count, even, busy, misfit.argsort()[-_END_ROWS:]]
-        chosen = chosen if count > _MOST_ROWS else np.arange(count)
-        return self.only(np.unique(chosen.clip(0, count - 1)), _MOST_LINES)
+        return self.only(np.unique(chosen.clip(0, count - 1)) if count > _MOST_ROWS else np.arange(count), _MOST_LINES)
 
     @cached_property
     def peak(self) -> float:

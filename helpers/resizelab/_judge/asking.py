@@ -92,8 +92,8 @@ def _untied(n_in: int, n_out: int, least: int) -> tuple[int, int]:
     """An odd input and an even output with no common factor. The longer grows more, so that the ratio changes too."""
     growth = math.ceil(least / max(n_in, n_out))
     n_in, n_out = (int(n * growth * (_APART if n > min(n_in, n_out) else 1)) for n in (n_in, n_out))
-    n_in = 2 * (n_in // 2) + 3
-    n_out = 2 * (n_out // 2) + 4
+    n_in += 3 - n_in % 2
+    n_out += 4 - n_out % 2
     while math.gcd(n_in, n_out) > 1:
         n_in += 2
     return n_in, n_out

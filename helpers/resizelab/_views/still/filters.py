@@ -40,7 +40,7 @@ def measured(result: Comparison, names: list[str] | None, axis: int, progress: C
         ax.plot(*curve, color="#999999", lw=4, alpha=0.6)
         ax.axhline(0, color="k", lw=0.4)
         try:
-            progress(f"{name}, along the {AXIS_NAMES[along]}")
+            progress(f"{name} ({names.index(name) + 1} of {len(names)}), along the {AXIS_NAMES[along]}")
             weights = measure(result, name, axis)
         except ValueError as reason:
             ax.set_xlabel(textwrap.fill(str(reason), 110 // len(names)), size=8, parse_math=False)
