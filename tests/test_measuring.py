@@ -96,6 +96,15 @@ def test_names(function, cause, words):
     assert words in finding.explanation and "Confirmed on a second input." in finding.explanation
 
 
+def test_one_wrong_row_at_one_size_is_no_rule():
+    def mine(x, size, mode):
+        y = F.interpolate(x, size, mode=mode)
+        return y[:, :, [*range(14), 13, *range(15, 22)]] if size == (22, 24) else y
+
+    assert_defect(finding := judge(mine, rl.Case(noise(1, 3, 11, 12), mode="nearest-exact", size=(22, 24))))
+    assert "Only row 14 differs" in finding.explanation
+
+
 def test_a_rolled_image_is_no_pad():
     finding = judge(after(lambda y: y.roll(1, -1)), SMALL)
     assert not {"crop", "pad"} & set(finding.causes) and "Column 0 takes all of input column 17" in finding.explanation

@@ -76,7 +76,9 @@ def _explain(subject: Subject, effort: float) -> Answer:
     fit = fit or confirm(subject, noise, _tied(reading, reading.definition), reading.lines)  # a wrap spoils lines
     others = _as_good(reading, recipes, fit) if fit else ()
     if _needs_another_size(reading, fit) and (other := subject.other_size()):
-        fit, others = _settled_by(other, subject, noise, reading, fit), ()
+        named, fit, others = fit, _settled_by(other, subject, noise, reading, fit), ()
+        if named and not fit:  # the names fit by chance, so the rows are set against the definition
+            reading, recipes = reading._replace(candidates=[[] for _ in reading.lines]), [reading.definition]
     if fit or not effort:
         return Answer(fit, recipes[0], others, is_confirmed=bool(noise))
     try:
@@ -143,15 +145,14 @@ def read_dump(own: Trial) -> Iterator[Reading]:
             unchanged = unchanged + 1 if held[k]._replace(nudges=None) == before else 1
             if unchanged == len(held):
                 break
-        final = list(lines.values())
-        yield Reading(definition, final, list(candidates.values()), lambda k, final=final: solve_dump(final[k]))  # type: ignore[misc]
+        yield Reading(definition, list(lines.values()), list(candidates.values()), lambda k: solve_dump(lines[k]))
 
 
 def _through(axis: Axis, centres: np.ndarray) -> Axis:
     """A linear filter on a grid through the rough centres."""
     rows = np.flatnonzero(np.isfinite(centres))
     start = Axis(
-        axis.n_in, axis.n_out, LINEAR, antialias=True, flip="output" * int(centres[rows[-1]] < centres[rows[0]])
+        axis.n_in, axis.n_out, LINEAR, antialias=True, flip="output" if centres[rows[-1]] < centres[rows[0]] else ""
     )
     found = numbers.projected(start, numbers.GRID, rows, centres[rows])
     return found if 1 / 64 < found.stretch < 64 else start
@@ -228,10 +229,15 @@ def _settled_by(other: Subject, subject: Subject, noise: Trial | None, reading: 
     there = explain(other, effort=0).fit
     if there is None:  # it is wrong there in no way that has a name, so a rule that fits here does so by chance
         return None if fit and any(map(axis_causes, fit.recipe.axes, reading.definition.axes)) else fit
+    is_fitted = fit and any(free_numbers(axis) or axis.window for axis in fit.recipe.axes)
+    if is_fitted and not there.causes(other.own.problem):  # it is right there, so these numbers are no rule either
+        return None
     recipe = carried(Recipe(there.recipe.axes, there.recipe.transposed), subject.own.problem.recipe)
-    if recipe.transposed != reading.definition.transposed:
-        return fit
-    if fit and recipe.axes == fit.recipe.on_axes(nudges=None).axes:
+    if (
+        recipe.transposed != reading.definition.transposed
+        or fit
+        and recipe.axes == fit.recipe.on_axes(nudges=None).axes
+    ):
         return fit
     return confirm(subject, noise, _tied(reading, recipe), reading.lines) or fit
 
@@ -256,4 +262,4 @@ def _with_free_weights(subject: Subject, noise: Trial | None, reading: Reading, 
             axes[k] = measured if len(named[k][1]) else named[k][0]
     is_new = tuple(axes) != closest.axes
     fit = confirm(subject, noise, closest._replace(axes=tuple(axes))) if is_new else None
-    return Answer(fit, closest, named=tuple(named) if fit else (), is_confirmed=bool(noise))
+    return Answer(fit, closest, named=tuple(named), is_confirmed=bool(noise))

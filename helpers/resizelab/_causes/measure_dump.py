@@ -39,7 +39,7 @@ def place(trial: Trial) -> tuple[bool, list[np.ndarray]]:
     scales = [[_Scale(image, y, inner, blur) for blur in _BLURS] for image in images]
     starts = [(swapped, edges) for swapped, image in enumerate(images) for edges in _starts(image, y, inner, swapped)]
     misfits = [np.sum(scales[swapped][0].leftover(edges) ** 2) for swapped, edges in starts]
-    found: list[tuple[float, int, np.ndarray]] = []
+    found: list = []
     for swapped, edges in (starts[k] for k in dict.fromkeys([0, *np.argsort(misfits)[:_LIKELIEST]])):
         for scale in scales[swapped]:
             edges = least_squares(scale.leftover, edges, x_scale=0.02, xtol=1e-4, ftol=1e-3, max_nfev=12).x

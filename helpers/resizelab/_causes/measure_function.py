@@ -99,7 +99,7 @@ class Probe:
         """The whole matrix, with any gain in it. Each row is sought in a band, which widens until it holds the row."""
         taps, rows = first_band(self.n_in, self.n_out), np.arange(self.n_out)
         known = np.isfinite(self.centres)  # a faint row is sought between its neighbours
-        centres = np.interp(rows, rows[known], self.centres[known]) if known.any() else np.zeros(self.n_out)
+        centres = np.interp(rows, rows[known], self.centres[known]) if known.any() else rows
         pixel, weight, doubt = np.zeros((self.n_out, 0), int), np.zeros((self.n_out, 0)), 0.0
         while (count := int(_LINES_PER_TAP * (taps := min(taps, self.n_in))) + spare) <= most_runs:
             x, y = self.random_lines(count)

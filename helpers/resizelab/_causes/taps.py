@@ -77,9 +77,7 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> t
     outputs = _values(subject, at, inputs) - rest
 
     def misses(weights: np.ndarray) -> float:
-        predicted = [
-            np.sum((x[np.ix_(*support)].astype(np.float64) - base).ravel() * weights) if box else 0 for x in inputs
-        ]
+        predicted = [np.sum((x[np.ix_(*support)].astype(np.float64) - base).ravel() * weights) for x in inputs]
         return float(np.abs(outputs - predicted).max()) / height
 
     # 2. A wide filter is first tried as the product of its axes. Else each element is raised alone.

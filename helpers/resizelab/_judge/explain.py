@@ -122,8 +122,9 @@ def _astray(judge: Judge, run: Run, graded: Grade, of: str) -> str:
         and graded.kind == "defect"
         and case.recompute_scale_factor is None
         and sampling_scales(case)
+        and not case.align_corners
     ):
-        sentences.append("" if case.align_corners else _SILENT_DEFAULT)
+        sentences.append(_SILENT_DEFAULT)
     return " ".join(filter(None, sentences))
 
 

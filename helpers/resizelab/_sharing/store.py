@@ -53,15 +53,13 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
             "settings": _settings_record(result.settings),
             "runs": [{key: stored(value) for key, value in vars(result[name]).items()} for name in result],
             "grades": [
-                {"name": name, "of": of, **_grade_record(grade)} for (name, of), grade in grades.items() if grade
+                {"name": name, "of": of, **grade._replace(fit=None)._asdict()}
+                for (name, of), grade in grades.items()
+                if grade
             ],
             "findings": [f | {key: repr(f[key]) for key in _FLOATS if not math.isfinite(f[key])} for f in findings],
         }
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1, default=repr))
-
-
-def _grade_record(grade: Grade) -> dict[str, Any]:
-    return {key: value for key, value in grade._asdict().items() if key != "fit"}
 
 
 def _settings_record(settings: Settings) -> dict[str, Any]:
