@@ -276,11 +276,11 @@ def test_an_edit_in_the_workbench_changes_the_verdict_and_shows_its_values(lab):
     driver.leave(page)
 
 
-def lies_within(inner, outer):
-    a, b = inner.bounding_box(), outer.bounding_box()
-    return all(
-        b[at] - 1 <= a[at] and a[at] + a[size] <= b[at] + b[size] + 1 for at, size in [("x", "width"), ("y", "height")]
-    )
+# In one call, as each report that arrives draws the gutter anew.
+LINE_IS_WHOLE = """() => {
+  const [a, b] = [".rl-gutter .rl-chosen", ".rl-editor"].map((s) => document.querySelector(s).getBoundingClientRect());
+  return b.left - 1 <= a.left && a.right <= b.right + 1 && b.top - 1 <= a.top && a.bottom <= b.bottom + 1;
+}"""
 
 
 @pytest.mark.slow
@@ -299,7 +299,7 @@ def test_the_workbench_at_720p_and_while_another_cell_runs(lab):
     count = int(page.locator(".rl-stepper .rl-note").inner_text().split("/")[1])
     for key in ["ArrowUp"] * count + ["ArrowDown"] * (count - 1):
         page.locator(".rl-gutter").press(key)
-        assert lies_within(line, page.locator(".rl-editor"))
+        assert page.evaluate(LINE_IS_WHOLE)
         assert line.locator("div").evaluate("text => text.scrollWidth <= text.clientWidth")
     # The caret is on the line that it seems to be on only if the text area wraps as the lines under it do.
     text_height = page.locator(".rl-bench textarea").evaluate("area => area.scrollHeight")

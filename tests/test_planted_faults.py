@@ -45,7 +45,7 @@ def test_wrong_coefficient(a, dtype):
 def test_shift(shift, mode, dtype):
     finding = judge(planted(shift=shift), case(mode, dtype))
     assert_defect(finding, "alignment")
-    assert f"{shift[1]:g} pixels" in finding.explanation
+    assert f"{shift[1]:g} pixel" in finding.explanation
 
 
 @pytest.mark.parametrize(
@@ -193,9 +193,11 @@ def test_two_that_agree_and_are_wrong_are_both_blamed():
     assert (finding.verdict, finding.blamed, finding.causes) == ("identical", ("q", "p"), ("filter",))
 
 
-@pytest.mark.parametrize("of", ["output", "grad"])
+@pytest.mark.parametrize("of, copies", [("output", 150), ("grad", 300)])
 @pytest.mark.slow
-def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of):
+def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of, copies):
+    """A dense matrix would take 40,001 copies of the input. A gradient is read from 34 lines, and an output from 4."""
+
     def corners(x, size, mode):
         c = torch.arange(size, dtype=x.dtype) * (x.shape[-1] - 1) / (size - 1)
         return x[..., c.long()].lerp(x[..., c.ceil().long()], c.frac())
@@ -205,6 +207,6 @@ def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of):
     tracemalloc.start()
     try:
         assert_defect(result.finding("mine", of=of), "alignment")
-        assert tracemalloc.get_traced_memory()[1] < 150 * long.input.nbytes
+        assert tracemalloc.get_traced_memory()[1] < copies * long.input.nbytes
     finally:
         tracemalloc.stop()

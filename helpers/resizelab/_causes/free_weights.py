@@ -25,7 +25,7 @@ def solve_rows(x: np.ndarray, y: np.ndarray, centres: np.ndarray, taps: int) -> 
     first = (centres.round().astype(int) - taps // 2).clip(0, n_in - taps)
     pixel = first[:, None] + np.arange(taps)
     # Without their means, the constant cannot trade off against the sum of the weights.
-    x, y = (np.nan_to_num(lines - lines.mean(axis=1, keepdims=True)) for lines in (x, y))
+    x, y = (np.nan_to_num(lines - lines.mean(axis=1, keepdims=True), copy=False) for lines in (x, y))
     batches = np.array_split(np.arange(len(y)), min(len(y), 1 + pixel.size * x.shape[1] // _BATCH))
     solved = [_solve_twice(x[pixel[rows]], y[rows]) for rows in batches]
     weight, doubt, error = map(np.concatenate, zip(*solved, strict=True))
