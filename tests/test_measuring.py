@@ -110,6 +110,54 @@ def test_a_rolled_image_is_no_pad():
     assert not {"crop", "pad"} & set(finding.causes) and "Column 0 takes all of input column 17" in finding.explanation
 
 
+@pytest.mark.parametrize("of", ["output", "grad"])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_a_pad_after_a_whole_step_is_no_wrong_step_or_border(mode, of):
+    def mine(x, size, mode):
+        return F.pad(F.interpolate(x, (12, 16), mode=mode), (0, 16))
+
+    case = rl.Case(noise(2, 3, 24, 32), mode=mode, size=(12, 32), requires_grad=True)
+    assert_defect(finding := judge(mine, case, of), "pad")
+    assert ("with a constant" if of == "grad" else "with 0") in finding.explanation  # no gradient shows the fill
+
+
+def test_a_move_by_a_pixel_that_reads_no_fill_is_no_pad():
+    case = rl.Case(noise(2, 3, 31, 40), mode="nearest", size=(13, 17))
+    assert_defect(finding := judge(lambda x, **k: F.interpolate(x.roll(-1, -1), **k), case), "alignment")
+    assert "a shift of 1 pixel along the width" in finding.explanation
+
+
+@pytest.mark.parametrize("dtype, mode", [(torch.uint8, "bicubic"), (torch.bfloat16, "bilinear")])
+def test_the_rounding_of_a_mix_is_no_gain(dtype, mode):
+    def grey(x, **keywords):
+        y = F.interpolate(x.double(), **keywords).mean(1, keepdim=True).expand(-1, 3, -1, -1)
+        return (y if x.is_floating_point() else y.round().clamp(0, 255)).to(dtype)
+
+    for shape, size in [((13, 16), (30, 37)), ((24, 32), (12, 16))]:
+        assert_defect(judge(grey, rl.Case(noise(2, 3, *shape).to(dtype), mode=mode, size=size)), "channels")
+
+
+def test_a_random_offset_is_no_gain_and_no_curve():
+    finding = run_mine(lambda x, **k: F.interpolate(x, **k) + 5 * torch.randn(1), SMALL).finding("mine")
+    assert_defect(finding)
+    assert "two calls on the same input gave" in finding.explanation
+
+
+def test_weights_that_add_up_to_nothing_are_no_curve():
+    case = rl.Case(rl.pattern("photo", (90, 76)), mode="bilinear", size=(41, 35))
+    assert "curve" not in judge(lambda x, **k: F.interpolate(x, **k) - x.mean(), case).explanation
+
+
+def test_of_many_taps_those_that_differ_are_said():
+    def mine(x, **keywords):
+        y = F.interpolate(x, **keywords)
+        y[..., 2, 3] += 0.01 * x[..., 19, 0]
+        return y
+
+    finding = judge(mine, rl.Case(noise(1, 1, 20, 24), mode="bilinear", size=(5, 6), antialias=True))
+    assert "0.01 of [0, 0, 19, 0]" in finding.explanation
+
+
 def test_a_gradient_that_all_goes_to_one_item():
     assert_defect(judge(after(lambda y: y[[0, 0]]), SMALL.replace(requires_grad=True), "grad"), "batch")
 

@@ -57,6 +57,15 @@ def capped(image):
     return bicubic(image, [round(n * scale) for n in image.shape[:2]])
 
 
+def never_enlarged(image):
+    return bicubic(image, [round(n * min(1, 100 / max(image.shape[:2]))) for n in image.shape[:2]])
+
+
+def by_a_factor(image):
+    """The step is 1/factor, and not in/out."""
+    return cv2.resize(image, None, fx=64 / min(image.shape[:2]), fy=64 / min(image.shape[:2]))
+
+
 def code_of(match):
     assert match.found, match
     exec(match.calls["torch"], scope := {})
@@ -83,6 +92,10 @@ def assert_ports(match, pipeline, sizes):
         pytest.param(grey_afterwards, "(0.299, 0.587, 0.114)", marks=slow),
         pytest.param(capped, "at most 100", marks=slow),
         pytest.param(lambda image: bicubic(image, [n // 2 for n in image.shape[:2]]), "scales by 0.5", marks=slow),
+        pytest.param(never_enlarged, "the long side to at most 100", marks=slow),
+        pytest.param(by_a_factor, "the short side to 64", marks=slow),
+        pytest.param(lambda image: cv2.resize(image, None, fx=0.5, fy=0.75), "the width by 0.5", marks=slow),
+        pytest.param(lambda image: bicubic(image, (40, 50)).astype(int) - 128, "adds -128 to", marks=slow),
         pytest.param(lambda image: np.rot90(cv2.resize(image, (70, 60))), "transposed", marks=slow),
         pytest.param(lambda image: bicubic(image, (60, 52))[:, ::-1], "mirrored", marks=slow),
     ],
@@ -91,6 +104,33 @@ def test_the_rule_for_sizes_is_found_and_stated(pipeline, words):
     match = rl.identify(photo(), pipeline)
     assert_ports(match, pipeline, OTHERS)
     assert words in match.description and "N×C×H×W uint8" in match.calls["torch"]
+
+
+@slow
+def test_code_refuses_to_enlarge_where_the_function_changes_its_filter():
+    def pipeline(image):
+        scale = 96 / max(image.shape[:2])
+        size = [round(n * scale) for n in image.shape[1::-1]]
+        return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+
+    match = rl.identify(photo(), pipeline)
+    assert_ports(match, pipeline, OTHERS[:-1])
+    with pytest.raises(ValueError, match="enlarges in another way"):
+        code_of(match)(photo(*OTHERS[-1]))
+
+
+@slow
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        lambda image: bicubic(image, [n // 2 for n in image.shape[:2]]) // (2 if len(image) < 60 else 1),
+        lambda image: np.asarray(Image.fromarray(image).resize((50, 60), reducing_gap=2)),
+    ],
+    ids=["otherwise on a small input", "a coarse step first on a large one"],
+)
+def test_a_rule_that_fails_at_some_size_is_not_claimed(pipeline):
+    description = rl.identify(photo(), pipeline).description
+    assert "checked only for an input of 150×128" in description and "enlarges" not in description
 
 
 @pytest.mark.parametrize("pipeline", [pytest.param(short_side_then_crop, marks=slow), letterbox])
@@ -124,6 +164,8 @@ def test_what_has_no_name_is_measured(pipeline):
     [
         (lambda image: (bicubic(image, (60, 52)) / 255) ** 2.2, "pass through a curve"),
         (lambda image: cv2.resize(image / np.float32(image.max()), (37, 29)), "gain depends on the image"),
+        (lambda image: bicubic(image, (60, 52))[:, :: -1 if torch.rand(1) < 0.5 else 1], "a random step"),
+        (lambda image: cv2.resize(image / image.max(), (37, 29))[4:], "crops rows 4 to 28"),
         (lambda image: np.random.RandomState(0).rand(40, 40, 3), "None comes close"),
     ],
 )

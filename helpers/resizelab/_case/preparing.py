@@ -5,9 +5,6 @@ import torch
 from .case import DTYPES
 from .tensors import LAYOUTS, converted, dtype_name, exact_copy, with_layout
 
-_LAST = ".movedim(1, -1).clone(memory_format=torch.contiguous_format).movedim(-1, 1)"
-_LAYOUT_CODE = [".clone(memory_format=torch.contiguous_format)", _LAST, f"{_LAST}[0][None]"]  # for each of LAYOUTS
-
 
 def prepared(x: torch.Tensor, dtype: str, layout: str, device: str) -> tuple[torch.Tensor, str]:
     """The tensor, and lines of Python that do the same to `x`. Any other dtype or layout leaves it as it is."""
@@ -18,7 +15,7 @@ def prepared(x: torch.Tensor, dtype: str, layout: str, device: str) -> tuple[tor
         code += f"x = x{rounding}.to({x.dtype})\n"
     if layout in LAYOUTS:
         x = with_layout(x, layout)
-        code += f"x = x{_LAYOUT_CODE[LAYOUTS.index(layout)]}  # {layout}\n"
+        code += f"x = x{LAYOUTS[layout]}  # {layout}\n"
     if device != str(x.device):
         try:
             x = exact_copy(x, device=device)

@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-LAYOUTS = ("contiguous", "channels_last", "channels_last, then x[0][None]")
+_CONTIGUOUS = ".clone(memory_format=torch.contiguous_format)"
+_LAST = f".movedim(1, -1){_CONTIGUOUS}.movedim(-1, 1)"
+# Each is the code that follows a tensor, which the explorer's copied code repeats.
+LAYOUTS = {"contiguous": _CONTIGUOUS, "channels_last": _LAST, "channels_last, then x[0][None]": f"{_LAST}[0][None]"}
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -88,11 +91,8 @@ def with_layout(x: torch.Tensor, layout: str) -> torch.Tensor:
     """x in one of LAYOUTS. Channels-last means the last in memory, for any number of axes."""
     layout = layout.replace("_3d", "")
     if layout not in LAYOUTS:
-        raise ValueError(f"Unknown layout {layout!r}. Choose from {LAYOUTS}.")
-    if layout == "contiguous":
-        return x.clone(memory_format=torch.contiguous_format)
-    x = x.movedim(1, -1).clone(memory_format=torch.contiguous_format).movedim(-1, 1)
-    return x if layout == "channels_last" else x[0][None]
+        raise ValueError(f"Unknown layout {layout!r}. Choose from {tuple(LAYOUTS)}.")
+    return eval(f"x{LAYOUTS[layout]}", {"x": x, "torch": torch})
 
 
 def converted(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

@@ -51,7 +51,7 @@ def confirm(subject: Subject, noise: Trial | None, recipe: Recipe, measured: Seq
                 continue
             if _predicts(subject, fit) if noise else _is_borne_out(own, fit):
                 return fit
-    can_saturate = recipe.overshoots and own.problem.data.dtype == np.uint8 and not any(a.pads for a in recipe.axes)
+    can_saturate = recipe.overshoots and own.problem.data.dtype == np.uint8 and not recipe.pads
     if blends(recipe.channels) and can_saturate and not recipe.mixes_last:
         return confirm(subject, noise, Recipe(recipe.axes, recipe.transposed, mixes_last=True), measured)
     return None
@@ -107,9 +107,10 @@ def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> I
 
 
 def _if_it_matters(part: Sample, recipe: Recipe) -> Recipe:
-    """Without a gain so faint that it is a weight held in float32, or the bias of an honest kernel."""
-    x = part.simulate(recipe)
-    matters = rms(recipe.gained(x) - x) > max(2 * U32 * rms(x), 0.6 * part.problem.arithmetic.whole)
+    """Without a gain so faint that it is the rounding of a weight or a mix, or the bias of an honest kernel."""
+    x, own = part.simulate(recipe), part.problem.arithmetic
+    unit = 2 * U32 + own.storage * blends(recipe.channels)
+    matters = rms(recipe.gained(x) - x) > max(unit * rms(x), 0.6 * own.whole)
     return recipe if matters else recipe._replace(gain=None)
 
 

@@ -117,8 +117,7 @@ def read_function(subject: Subject, effort: float = 1) -> Iterator[Reading]:
             return
     readers = (read_axis(lines[k], axis, _hints(definition, k)) for k, axis in enumerate(definition.axes))
     for candidates in zip(*readers, strict=True):
-        usable = [[axis for axis in axes if not (problem.transpose and axis.pads)] for axes in candidates]
-        yield Reading(definition, lines, usable, weights)
+        yield Reading(definition, lines, list(candidates), weights)
 
 
 def read_dump(own: Trial) -> Iterator[Reading]:

@@ -113,7 +113,7 @@ class Premultiplied(Effect):
 def alphas(own: Trial, recipe: Recipe) -> list[Effect]:
     low, high, _ = own.problem.extremes
     opaque = 1.0 if high <= 1 and own.problem.data.dtype.kind == "f" else 255.0
-    has_alpha = own.output.shape[1] in (2, 4) and low >= 0 and not any(axis.pads for axis in recipe.axes)
+    has_alpha = own.output.shape[1] in (2, 4) and low >= 0 and not recipe.pads
     return [Premultiplied(opaque)] if has_alpha else []
 
 

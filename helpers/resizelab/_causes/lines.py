@@ -8,7 +8,7 @@ import numpy as np
 
 from .._cancelling import checkpoint
 from .._math import reference
-from .._math.arrays import rms
+from .._math.arrays import finite_or_zero, rms
 from .._math.bound import U32, Arithmetic
 from .._math.recipe import Axis
 from .regression import unsaturated
@@ -31,7 +31,7 @@ class Lines:
     expected: Axis | None = None  # the rows that leave this most are among the `few`
 
     def __post_init__(self) -> None:
-        self.y = np.nan_to_num(self.y, posinf=0, neginf=0)
+        self.y = finite_or_zero(self.y)
         self.errors: dict[Axis, float] = {}
 
     def only(self, which: np.ndarray, most: int | None = None) -> "Lines":

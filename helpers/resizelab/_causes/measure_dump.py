@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from .._math import reference
+from .._math.arrays import finite_or_zero
 from .._math.problem import Trial
 from .._math.recipe import Recipe
 from .lines import Lines
@@ -29,10 +30,7 @@ def place(trial: Trial) -> tuple[bool, list[np.ndarray]]:
     """
     from scipy.optimize import least_squares
 
-    x, y = (
-        np.nan_to_num(a[0, :_MOST_CHANNELS].astype(np.float32), posinf=0, neginf=0)
-        for a in (trial.problem.data, trial.output)
-    )
+    x, y = (finite_or_zero(a[0, :_MOST_CHANNELS].astype(np.float32)) for a in (trial.problem.data, trial.output))
     inner = [_inside_margins(y, k) for k in range(1, y.ndim)]
     can_swap = len(inner) > 1 and min(*x.shape[-2:], *y.shape[-2:]) > 1
     images = [x, x.swapaxes(-1, -2)] if can_swap else [x]
@@ -122,7 +120,7 @@ def hold_others(trial: Trial, recipe: Recipe, k: int, centres: np.ndarray) -> Li
         rows = rows[:: math.ceil(len(rows) / _MOST_LINES ** (1 / max(1, len(axes) - 1)))]
         matrices.append(eye_array(axis.n_in, format="csr") if j == k else matrix[rows])
         y = y if j == k else y.take(rows, j + 2)
-    x = np.nan_to_num(reference.apply(matrices, x), posinf=0, neginf=0)
+    x = finite_or_zero(reference.apply(matrices, x))
     # Channels × pixels × lines.
     x, y = (
         np.moveaxis(a, (1, k + 2), (0, 1)).reshape(a.shape[1], a.shape[k + 2], -1).astype(np.float64) for a in (x, y)

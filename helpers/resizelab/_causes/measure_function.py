@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from .._math import reference
+from .._math.arrays import finite_or_zero
 from .._math.problem import Problem
 from .._math.recipe import Axis, Weights
 from .free_weights import first_band, solve_rows
@@ -57,7 +58,7 @@ class Probe:
         for axis in [self.axis, 2 * first.ndim - 3 - self.axis] if can_swap else [self.axis]:
             strides = [1 if k == axis else math.ceil(n / _PLACES) for k, n in enumerate(first.shape)]
             part = tuple(slice(None, None, stride) for stride in strides)
-            response = np.nan_to_num(first[part].astype(np.float64) - second[part], posinf=0, neginf=0)
+            response = finite_or_zero(first[part].astype(np.float64) - second[part])
             strength = np.abs(response).mean(axis, keepdims=True)
             responsive = np.flatnonzero(strength >= _FAINT * strength.max())
             median = responsive[strength.flat[responsive].argsort(kind="stable")[len(responsive) // 2]]
@@ -131,5 +132,5 @@ def forward_lines(backward: Weights, problem: Problem, n_out: int) -> Lines:
     matrix = reference.sparse(backward.pixel, backward.weight, n_out).T
     x = np.random.default_rng(0).uniform(-1, 1, (matrix.shape[1], _MOST_LINES // 4))
     totals = matrix.sum(axis=1)
-    centres = cache(lambda: matrix @ np.arange(len(x)) / np.where(totals == 0, np.nan, totals))
-    return Lines(x, matrix @ x, np.arange(n_out), problem.arithmetic, centres)
+    centres = matrix @ np.arange(len(x)) / np.where(totals == 0, np.nan, totals)
+    return Lines(x, matrix @ x, np.arange(n_out), problem.arithmetic, lambda: centres)

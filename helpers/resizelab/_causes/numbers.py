@@ -50,6 +50,8 @@ def windows(axis: Axis, rows: np.ndarray, centres: np.ndarray) -> Iterator[Axis]
             start = round(np.mean(centres - centres_of(at_0, rows)) / unit)
             if any((found := at_0._replace(window=Window(before, start, length))).margins):
                 yield found
+            if before and length == axis.n_in:  # it only moves the image
+                yield axis._replace(shift=start)
 
 
 def refined(lines: Lines, axis: Axis, names: Sequence[str]) -> Axis:

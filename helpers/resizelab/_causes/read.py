@@ -32,9 +32,10 @@ def read_axis(lines: Lines, definition: Axis, hints: Sequence[Axis] = ()) -> Ite
         return sorted(options, key=lambda axis: score([few], [axis], [definition]))
 
     for _ in range(DEPTH):
-        if not found or few.error(found[0]) > few.noise or _strays(found[0]):
+        if not found or few.error(found[0]) > few.noise:
             found = extended()
-        if found[0].window and not found[0].filter.widens:  # it picks whole pixels, so a crop can pass for a scale
+        # A grid that runs off the image can pass for a pad. Where whole pixels are picked, a crop can pass for a scale.
+        if _strays(found[0]) or found[0].window and not found[0].filter.widens:
             found = extended()
         yield found
 

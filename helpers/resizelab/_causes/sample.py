@@ -8,7 +8,7 @@ import numpy as np
 
 from .._cancelling import checkpoint
 from .._math import reference
-from .._math.arrays import chunks, rms
+from .._math.arrays import chunks, finite_or_zero, rms
 from .._math.problem import Rounding, Trial, mixed
 from .._math.recipe import Recipe
 from .fit import Fit
@@ -38,19 +38,21 @@ def telling_rows(trial: Trial, recipe: Recipe) -> list[np.ndarray]:
 
 
 class Sample:
-    """It keeps to the axes of the recipe that it is made with. Rows that read the fill of a pad are left out."""
+    """It keeps to the axes of the recipe that it is made with. Of a pad, it has the rows that read least fill."""
 
     def __init__(self, trial: Trial, recipe: Recipe, rows: Sequence[np.ndarray]) -> None:
         self.problem, self.rows, self._matrices, reads = trial.problem, [], [], []
         for axis, wanted in zip(recipe.axes, rows, strict=True):
             matrix = reference.matrix(axis, self.problem.transpose)
-            clear = wanted[matrix[wanted][:, [-1]].toarray()[:, 0] == 0] if axis.pads else wanted
-            self.rows.append(clear if len(clear) else wanted)
-            reads.append(np.union1d(matrix[self.rows[-1]].indices, [0]))
-            self._matrices.append(matrix[self.rows[-1]][:, reads[-1]])
+            if axis.pads and not self.problem.transpose:
+                fill = np.abs(matrix[:, [-1]].toarray()[wanted, 0])
+                wanted = wanted[fill == fill.min()]
+            self.rows.append(wanted)
+            reads.append(np.union1d(matrix[wanted].indices, [0]))
+            self._matrices.append(matrix[wanted][:, reads[-1]])
         data = self.problem.data.swapaxes(-1, -2) if recipe.transposed else self.problem.data
         reads = [np.minimum(pixels, n - 1) for pixels, n in zip(reads, data.shape[2:], strict=True)]
-        self._x = np.nan_to_num(_picked(data, reads), posinf=0, neginf=0)
+        self._x = finite_or_zero(_picked(data, reads))
         self.output = _picked(trial.output, self.rows)
         self.seen = self.output.astype(np.float64)
 
@@ -65,7 +67,7 @@ class Sample:
     def leftover(self, recipe: Recipe, values: np.ndarray | None = None) -> np.ndarray:
         """The output minus the recipe's, or minus these final values. It is 0 where the output is not finite."""
         values = recipe.gained(self.simulate(recipe)) if values is None else values
-        return np.nan_to_num(self.seen - self.problem.under(recipe).stored(values, self.output), posinf=0, neginf=0)
+        return finite_or_zero(self.seen - self.problem.under(recipe).stored(values, self.output))
 
     def rules_out(self, fit: Fit) -> bool:
         """Whether the errors are beyond a generous limit on the fit's bound, which takes longer to work out."""

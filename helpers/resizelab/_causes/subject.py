@@ -50,10 +50,6 @@ class Subject:
         data, output = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (inputs, outputs))
         return Trial(Problem(data, own.recipe, own.arithmetic, own.transpose), output)
 
-    def noise_up_to(self, top: int) -> np.ndarray:
-        data = self.own.problem.data
-        return _held(np.random.default_rng(0).uniform(0, top, data.shape), data.dtype, self.dtype)
-
     def on_noise(self, seed: int, factor: float = 1.0) -> Trial:
         """A trial on noise with blocks in it, whose values are multiplied by `factor`.
 

@@ -8,12 +8,12 @@ from functools import reduce
 import numpy as np
 
 from .._math import reference
+from .._math.arrays import Index
 from .._math.bound import U32
 from .._math.problem import Problem
 from .free_weights import NEAR
 from .subject import LEVELS, Subject
 
-Index = tuple[int, ...]
 Taps = dict[Index, float]  # from an input element to its weight
 _BASE, _RAISED = LEVELS // 4, 3 * LEVELS // 4  # levels, between which an overshoot does not saturate
 _FEW, _MOST = 64, 4096  # elements that are raised one by one: in any case, and if they are no product of their axes
@@ -40,10 +40,10 @@ def check_linear(subject: Subject, at: Index = ()) -> None:
     if not np.isfinite(own.output[at]) and own.problem.extremes.all_finite:
         raise NotLinear(f"{list(at)} is {own.output[at]} for finite input")
     levels = np.unique(subject.levels[np.linspace(0, LEVELS - 1, 5).astype(int)])
-    again, *flat = _values(subject, at, [own.problem.data, *levels.reshape(-1, *[1] * len(at))])
+    *flat, again = _values(subject, at, [*levels.reshape(-1, *[1] * len(at)), own.problem.data])
     if not np.isclose(again, own.output[at], rtol=1e-4, atol=0, equal_nan=True):
         raise NotLinear(f"two calls on the same input gave {own.output[at]:.7g} and {again:.7g} at {list(at)}")
-    levels, rounding = levels.astype(np.float64), 2 * own.problem.arithmetic.whole
+    levels, rounding = levels.astype(np.float64), 2 * own.problem.arithmetic.whole + 64 * U32 * np.ptp(subject.levels)
     straight = np.interp(levels, levels[[0, -1]], [flat[0], flat[-1]])
     if not np.abs(flat - straight).max() <= NEAR * np.abs(flat).max() + rounding:
         inputs, outputs = (", ".join(f"{value:.4g}" for value in values) for values in (levels, flat))

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from .._math import reference
-from .._math.arrays import rms
+from .._math.arrays import finite_or_zero, rms
 from .._math.bound import U32, U64
 from .._math.problem import Trial
 from .._math.recipe import Gain, Measured, Recipe
@@ -16,6 +16,7 @@ _AS_CLOSE = 1.5  # times the error of the form with the most numbers
 _MOST_PLANES = 16  # that each get numbers of their own
 _MOST_VALUES = 20_000
 _MOST_FORMS = 3
+_HONEST_BIAS = 0.05  # levels: a typical mean error of a kernel that rounds to whole numbers
 _PLAIN_SUMS = 0.2, 5  # a blend whose weights add up to something outside these also holds a gain
 
 
@@ -32,7 +33,7 @@ def with_mixes(sample: Sample, recipe: Recipe, batch: int) -> Recipe:
 
 def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
     """The matrix that takes axis 1 of x to that of y, up to a gain for each plane. None if each keeps to its own."""
-    x, y = (np.nan_to_num(np.moveaxis(a, 1, 0).reshape(a.shape[1], -1), posinf=0, neginf=0) for a in (x, y))
+    x, y = (finite_or_zero(np.moveaxis(a, 1, 0).reshape(a.shape[1], -1)) for a in (x, y))
     x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
     correlation = np.nan_to_num(y @ x.T / np.outer(np.linalg.norm(y, axis=1), np.linalg.norm(x, axis=1)))
     # What one plane alone leaves of each. Where they do equally well, its own wins.
@@ -46,7 +47,10 @@ def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
         return None
     if picked <= _AS_CLOSE * least:
         return Measured(np.eye(len(x))[errors.argmin(axis=1)])
-    numbers, doubts, _ = map(np.array, zip(*blends, strict=True))
+    # Saturated values would make the weights too small. The rest have other means, so an offset is fitted too.
+    features = np.c_[x.T, np.ones(x.shape[1])]
+    blends = [regress(features[counted := unsaturated(plane)], plane[counted]) for plane in y]
+    numbers, doubts = np.array([blend[:2] for blend in blends])[..., :-1].swapaxes(0, 1)
     totals = np.abs(numbers).sum(axis=1, keepdims=True)
     gain = np.where((totals == 0) | (totals > _PLAIN_SUMS[0]) & (totals < _PLAIN_SUMS[1]), 1, totals)
     return Measured(shortest(numbers / gain, DOUBT * (doubts / gain + U32)))
@@ -71,7 +75,8 @@ def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool 
         *([np.eye(count)[channels]] if 1 < count <= _MOST_PLANES else []),
     ]
     forms = sorted(itertools.product(groups, repeat=2), key=lambda form: form[0].shape[1] + form[1].shape[1])
-    fits = [regress(np.hstack([x[:, None] * f, o]), y if f.size else y - x, unit * rms(y)) for f, o in forms]
+    bias = unit * rms(y) if (y % 1).any() else _HONEST_BIAS
+    fits = [regress(np.hstack([x[:, None] * f, o]), y if f.size else y - x, bias) for f, o in forms]
     allowed = _AS_CLOSE * fits[-1].error + 64 * U64 * rms(y)
     found: list[Gain | None] = []
     for (factors, _), fit in [pair for pair in zip(forms, fits, strict=True) if pair[1].error <= allowed][:_MOST_FORMS]:
@@ -85,8 +90,10 @@ def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool 
 
 def with_fill(trial: Trial, recipe: Recipe) -> Recipe:
     """The recipe with the fill of its pad, from the output that is made of nothing else."""
-    if not any(axis.pads for axis in recipe.axes):
+    if not recipe.pads:
         return recipe
+    if trial.problem.transpose:
+        return recipe._replace(fill=())
     shares = [reference.matrix(axis)[:, [-1]].toarray()[:, 0] * axis.pads for axis in recipe.axes]
     corner = [int(np.abs(share - 1).argmin()) for share in shares]
     factors, offsets = (np.array(numbers) for numbers in recipe.gain or Gain())

@@ -48,7 +48,9 @@ def step_words(axis: Axis) -> str:
 
 
 def shift_words(axes: Sequence[Axis]) -> str:
-    return "a shift of " + along([f"{axis.shift:.6g} pixels" if axis.shift else "" for axis in axes])
+    return "a shift of " + along(
+        [f"{axis.shift:.6g} pixel{'s' * (abs(axis.shift) != 1)}" if axis.shift else "" for axis in axes]
+    )
 
 
 def _alignment(fit: Fit, own: Sequence[Axis]) -> str:
@@ -81,7 +83,7 @@ def window_words(fit: Fit, own: Sequence[Axis] = ()) -> str:
             said.append(f"crops {noun}s {max(first, 0)} to {length - 1 - max(last, 0)}")
         if axis.pads:
             margins = f"{max(-first, 0)} before and {max(-last, 0)} after"
-            said.append(f"pads {noun}s ({margins}) with {numbers_words(recipe.fill)}")
+            said.append(f"pads {noun}s ({margins}) with {numbers_words(recipe.fill) if recipe.fill else 'a constant'}")
     resizes = f"resizes to {'×'.join(str(axis.sizes[1]) for axis in recipe.axes)}"
     return ", then ".join([joined(parts) for parts in (steps[True], [resizes], steps[False]) if parts])
 

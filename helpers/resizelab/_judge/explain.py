@@ -10,7 +10,7 @@ from .._runners.run import Run
 from .findings import Finding
 from .grades import RIGHT, Grade
 from .judge import Judge, shared_kernels
-from .wording import counted, joined, number
+from .wording import counted, joined, number, within
 
 _SILENT_DEFAULT = (
     "The documentation promises 1/scale_factor for recompute_scale_factor=False, and is silent on the default, "
@@ -150,8 +150,8 @@ def _breach(judge: Judge, run: Run, graded: Grade, of: str) -> str:
 def _confirmation(graded: Grade) -> str:
     if graded.within is None:
         return ""
-    how = f"to within {number(graded.within)}" if graded.within else "exactly"
-    words = f"{'The measured weights give' if graded.where else 'Changed so, the reference gives'} every value {how}. "
+    words = "The measured weights give" if graded.where else "Changed so, the reference gives"
+    words += f" every value {within(graded.within)}. "
     words += "Confirmed on a second input." if graded.asked_again else "There was no second run to confirm it."
     if graded.others:
         words += f" Other explanations fit too: it {joined(graded.others, 'or it')}."

@@ -10,8 +10,8 @@ from .._causes import rounding
 from .._causes.confirm import confirm
 from .._causes.driver import Answer, explain
 from .._causes.fit import Fit
-from .._causes.subject import Refused, Subject
-from .._math.arrays import chunks, rms, sample
+from .._causes.subject import Refused, Subject, noise_like
+from .._math.arrays import Index, chunks, rms, sample
 from .._math.problem import Check, Problem, Trial
 from .._math.recipe import Gain, Recipe
 from . import causes, sizes, symptoms
@@ -31,7 +31,7 @@ class Grade(NamedTuple):
     others: tuple[str, ...] = ()  # what else fits as well
     outside: int = 0  # elements beyond the bound
     row_wide: bool = False  # whether it earned the bound for normalised coordinates
-    breach: tuple[int, ...] | None = None  # the worst of those elements
+    breach: Index | None = None  # the worst of those elements
     within: float | None = None  # how closely its causes, or its measured weights, reproduce it
     asked_again: bool = False  # whether they also predicted a second input
     where: str = ""  # if names do not cover it all: where it is wrong,
@@ -84,7 +84,8 @@ def _on_loud_noise(subject: Subject, claims_torch: bool) -> Grade | None:
     """A gross fault can hide in a dim input. Noise that fills an integer type, or runs from 0 to 1, shows it."""
     data = subject.own.problem.data
     top = min(np.iinfo(data.dtype).max, _LOUDEST) if data.dtype.kind in "iu" and subject.dtype != "bool" else 1
-    loud = replace(subject, own=subject.trial([subject.noise_up_to(top)]))
+    noise = noise_like(np.array([0, top], data.dtype), 0, data.shape, subject.dtype)
+    loud = replace(subject, own=subject.trial([noise]))
     check = loud.own.problem.check(loud.own.output)
     graded = check.beyond and _graded(loud, check, explain(loud), claims_torch)
     if not graded or graded.kind not in ("defect", "unexplained"):

@@ -1,13 +1,15 @@
 """The words for a measured answer that has no name: rows that leave the rule, or the taps of one output."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .._causes.driver import Answer
 from .._causes.fit import axis_causes, oriented
 from .._causes.subject import Refused, Subject
-from .._causes.taps import Index, NotLinear, Taps, defined_taps, measure_taps
+from .._causes.taps import Index, NotLinear, defined_taps, measure_taps
 from .._math import reference
 from .._math.recipe import Axis
 from .wording import LINES, joined
@@ -29,10 +31,10 @@ def rows_words(answer: Answer, subject: Subject, worst: Index, gain: float) -> l
         noun, at = nouns[k], worst[2 + k]
         row = at if at in odd and not problem.transpose else odd[len(odd) // 2]
         rule = "that rule" if axis_causes(named, definitions[k]) else "the definition"
+        theirs, ours = _row(recipe.axes[k], row, noun, gain), _row(named, row, noun, 1)
         sentences += [
             f"{rows_that_differ(odd, named.n_out, noun)} from {rule}.",
-            f"{noun.capitalize()} {row} takes {_row_words(recipe.axes[k], row, noun, gain)}, "
-            f"where {rule} takes {_row_words(named, row, noun, 1)}.",
+            f"{noun.capitalize()} {row} takes {_shares(theirs, ours)}, where {rule} takes {_shares(ours, theirs)}.",
         ]
         gain = 1
     return sentences
@@ -49,19 +51,19 @@ def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
     return f"{noun.capitalize()}s {joined([*map(str, rows[:_MOST_SAID]), *more])} differ"
 
 
-def _row_words(axis: Axis, row: int, noun: str, gain: float) -> str:
+def _row(axis: Axis, row: int, noun: str, gain: float) -> dict[str, float]:
     weights = reference.matrix(axis)[[row]][:, : axis.n_in] * gain
-    return _shares(
-        {f"input {noun} {pixel}": weight for pixel, weight in zip(weights.indices, weights.data, strict=True)}
-    )
+    return {f"input {noun} {pixel}": weight for pixel, weight in zip(weights.indices, weights.data, strict=True)}
 
 
-def _shares(weights: dict[str, float]) -> str:
-    """As in "0.75 of input row 12 and 0.25 of input row 13". Of many, it gives the largest."""
-    largest = sorted(weights, key=lambda name: -abs(weights[name]))[:_MOST_SAID]
-    parts = [f"{weights[name]:.4g} of {name}" for name in weights if name in largest]
-    parts = ["all" + part[1:] if part.startswith("1 of") else part for part in parts]
-    return joined(parts + [f"less of {len(weights) - _MOST_SAID} more"] * (len(weights) > _MOST_SAID) or ["no input"])
+def _shares(weights: dict[Any, float], others: dict[Any, float]) -> str:
+    """As in "0.75 of input row 12 and 0.25 of input row 13". Of many, it gives those furthest from `others`."""
+    said = sorted(weights, key=lambda name: -abs(weights[name] - others.get(name, 0)))[:_MOST_SAID]
+    parts = [
+        f"{weights[name]:.4g} of {list(name) if isinstance(name, tuple) else name}" for name in weights if name in said
+    ]
+    parts += [f"some of {len(weights) - _MOST_SAID:,} more"] * (len(weights) > _MOST_SAID)
+    return joined([re.sub("^1 of", "all of", part) for part in parts] or ["no input"])
 
 
 def taps_words(subject: Subject, worst: Index) -> list[str]:
@@ -83,15 +85,14 @@ def taps_words(subject: Subject, worst: Index) -> list[str]:
             f"It is not linear: the weights of {list(worst)}, measured on grey, do not give its value on this input."
         ]
     adds = f", and adds {constant:.4g}" if abs(constant) > _EXPLAINED * error + rounding else ""
-    sentences = [f"{list(worst)} takes {_taps_words(taps)}{adds}.", f"The definition takes {_taps_words(defined)}."]
+    sentences = [
+        f"{list(worst)} takes {_shares(taps, defined)}{adds}.",
+        f"The definition takes {_shares(defined, taps)}.",
+    ]
     if defined and (strays := [index for index in taps if index not in defined]):
         stray = max(strays, key=lambda index: abs(taps[index]))
         sentences += _elsewhere(stray, list(defined), problem.data.shape)[:1]
     return sentences
-
-
-def _taps_words(taps: Taps) -> str:
-    return _shares({str(list(index)): weight for index, weight in taps.items()})
 
 
 def _elsewhere(stray: Index, defined: Sequence[Index], shape: Index) -> list[str]:

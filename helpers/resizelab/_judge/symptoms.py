@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from .wording import LINES, joined
+from .wording import LINES, counted, joined
 
-_FEW = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_FEW = 9  # pixels
 _BORDER_SHARE = 8  # the border is at most an eighth of an axis
 _NEARLY_ALL = 0.9
-_MOST_VALUES = 100_000  # that are looked at
 
 
 def where_words(outside: np.ndarray) -> str:
@@ -30,8 +29,8 @@ def _spatial_words(mask: np.ndarray) -> str:
         return f"in {joined(spans)}"
     if mask.mean() >= _NEARLY_ALL:
         return "throughout"
-    if count <= len(_FEW):
-        return f"in {_FEW[count - 1]} scattered pixels"
+    if count <= _FEW:
+        return f"in {counted(count, 'scattered pixel')}"
     inner = tuple(slice(margin := 1 + n // _BORDER_SHARE, -margin) for n in mask.shape)
     return "along the border" if mask[inner].size and not mask[inner].any() else f"in {count:,} of {mask.size:,} pixels"
 
@@ -48,7 +47,7 @@ def _span_words(touched: np.ndarray, n: int, noun: str) -> str:
 
 def how_words(output: np.ndarray, outside: np.ndarray) -> tuple[str, str]:
     """What the wrong values are like: a kind, which a smaller case must keep, and words that follow "they are"."""
-    got = output[outside][:_MOST_VALUES]
+    got = output[outside]
     if np.isnan(got).all():
         return "non-finite", "NaN"
     if not np.isfinite(got).all():

@@ -8,11 +8,12 @@ import torch
 
 from .._case.case import Case
 from .._case.tensors import exact_copy, packed_like, shape_text
+from .._math.arrays import Index
 from .asking import Respond, at_other_size, on_noise, tried
 from .wording import joined
 
 
-def when_words(case: Case, of: str, respond: Respond, worst: tuple[int, ...], most: int | None) -> list[str]:
+def when_words(case: Case, of: str, respond: Respond, worst: Index, most: int | None) -> list[str]:
     """A sentence on the variants on which it is right, both on the user's values and on noise. `most` are tried."""
     found = []
     for words, variant in itertools.islice(_variants(case, worst), most):
@@ -22,7 +23,7 @@ def when_words(case: Case, of: str, respond: Respond, worst: tuple[int, ...], mo
     return [f"It is right {joined(found)}."] if found else []
 
 
-def _variants(case: Case, worst: tuple[int, ...]) -> Iterator[tuple[str, Case]]:
+def _variants(case: Case, worst: Index) -> Iterator[tuple[str, Case]]:
     x, (batch, channels, *sizes) = case.input, case.input.shape
 
     def given(values: torch.Tensor) -> Case:

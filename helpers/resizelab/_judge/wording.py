@@ -16,6 +16,10 @@ def number(value: float) -> str:
     return f"{mantissa}e{int(exponent)}"
 
 
+def within(distance: float) -> str:
+    return f"to within {number(distance)}" if distance else "exactly"
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+Index = tuple[int, ...]  # of an element: batch, channel, and one to three spatial axes
 _CHUNK = 1 << 20  # elements converted to float64 at once
 _SAMPLE = 200_000
 
@@ -16,7 +17,7 @@ class Gap(NamedTuple):
     """How far apart two arrays are."""
 
     max_abs: float
-    worst: tuple[int, ...]
+    worst: Index
     unequal: int
 
 
@@ -31,7 +32,7 @@ def chunks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
         yield (*(slice(i, i + 1) for i in outer), slice(start, start + step))
 
 
-def checked_index(at: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+def checked_index(at: Any, shape: tuple[int, ...]) -> Index:
     """A user's index of an output element, with no negative part."""
     try:
         return tuple(range(n)[operator.index(i)] for i, n in zip(at, shape, strict=True))
@@ -39,7 +40,7 @@ def checked_index(at: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
         raise ValueError(f"at must be an index of the output, whose shape is {shape}, not {at!r}.") from None
 
 
-def largest_in(error: np.ndarray, where: tuple[slice, ...]) -> tuple[float, tuple[int, ...]]:
+def largest_in(error: np.ndarray, where: tuple[slice, ...]) -> tuple[float, Index]:
     """The largest value in one of `chunks`, and its index in the whole array. NaN counts as infinite."""
     flat = int(error.argmax())
     size = float(error.flat[flat])
@@ -71,6 +72,10 @@ def gap(a: np.ndarray, b: np.ndarray, finite: bool = False) -> Gap:
         if size > largest:
             largest, worst = size, index
     return Gap(largest, worst, unequal)
+
+
+def finite_or_zero(values: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(values, posinf=0, neginf=0)
 
 
 def saturate(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import reference
+from .arrays import finite_or_zero
 from .recipe import Axis
 
 U64, U32, U16, UB16 = 2.0**-53, 2.0**-24, 2.0**-11, 2.0**-8  # unit roundoffs
@@ -126,7 +127,7 @@ def _terms(axis: Axis, arithmetic: Arithmetic, transpose: bool, relative: float,
         if axis.filter.smooth:  # its formula cancels to nothing there, and leaves its rounding
             matrices[2] = matrices[2] + build(neighbours, crossing * absolute / axis.width, axis.columns)
     if transpose:  # a gradient sums over outputs, whose coordinates err independently
-        matrices, moves = [m.T for m in matrices], [abs(move).T for move in moves]
+        matrices, moves = [m.T[: axis.n_in] for m in matrices], [abs(move).T[: axis.n_in] for move in moves]
     exact, size, added, *moves = (m.astype(dtype, copy=False) for m in (*matrices, *moves))
     return _Terms(exact, size, added, tuple(moves))
 
@@ -200,7 +201,7 @@ def _working_copy(x: np.ndarray) -> np.ndarray:
     narrow = x.size > reference.DENSE and x.dtype != np.float64
     value = reference.planes_last(x, np.float32 if narrow else np.float64)
     if not np.isfinite(value).all():
-        value = np.nan_to_num(value, posinf=0, neginf=0)
+        value = finite_or_zero(value)
     if narrow and x.dtype.kind == "f":
         size, (least, most) = np.abs(value), _SAFE_IN_FLOAT32
         if size.max() > most or ((size < least) & (size > 0)).any():

@@ -10,7 +10,12 @@ _NO_OVERLAP = 1e-8
 _FLOAT64_NOISE = 4e-16
 
 
-class Filter:
+@dataclass(frozen=True)
+class _Constant:
+    """Two of the same class, with the same fields, are equal."""
+
+
+class Filter(_Constant):
     """The defaults describe a smooth filter whose weights can be negative."""
 
     words: str
@@ -48,7 +53,6 @@ class _Positive(Filter):
     smooth = overshoots = False
 
 
-@dataclass(frozen=True)
 class Nearest(_Positive):
     words = "the nearest pixel"
     code = "((d > -0.5) & (d <= 0.5)).double()"
@@ -60,7 +64,6 @@ class Nearest(_Positive):
         return ((distance > -0.5) & (distance <= 0.5)).astype(float)
 
 
-@dataclass(frozen=True)
 class Linear(_Positive):
     words = "a linear filter"
     code = "(1 - t).clamp(min=0)"
@@ -112,7 +115,6 @@ class Lanczos(Filter):
         return np.where(t % 1 == 0, t == 0, lobes)  # np.sinc misses its zeros by 1e-17
 
 
-@dataclass(frozen=True)
 class Hamming(Filter):
     words = "a Hamming window"
     code = "t.sinc() * (0.54 + 0.46 * (torch.pi * t).cos()) * (t < 1)"
@@ -123,7 +125,6 @@ class Hamming(Filter):
         return np.where(np.abs(distance) < 1, np.sinc(distance) * (0.54 + 0.46 * np.cos(np.pi * distance)), 0)
 
 
-@dataclass(frozen=True)
 class BSpline(Filter):
     words = "a cubic B-spline with no prefilter, which blurs"
     code = "(2 - t).clamp(min=0) ** 3 - 4 * (1 - t).clamp(min=0) ** 3"
@@ -135,7 +136,6 @@ class BSpline(Filter):
         return (np.maximum(2 - t, 0) ** 3 - 4 * np.maximum(1 - t, 0) ** 3) / 6
 
 
-@dataclass(frozen=True)
 class Spline(Filter):
     """SciPy's order 3. Its prefilter and its B-spline make one filter, whose lobes shrink by a constant ratio."""
 
@@ -153,7 +153,6 @@ class Spline(Filter):
         return math.sqrt(3) * sum(ratio ** np.abs(k) * BSpline().weigh(distance - k) for k in knots)  # type: ignore[return-value]
 
 
-@dataclass(frozen=True)
 class Mitchell(Filter):
     words = "the Mitchell-Netravali cubic"
     code = "torch.where(t < 1, (21 * t - 36) * t * t + 16, (2 - t) ** 2 * (8 - 7 * t) * (t < 2))"
@@ -163,7 +162,6 @@ class Mitchell(Filter):
         return (BSpline().weigh(distance) + 2 * Cubic(-0.5).weigh(distance)) / 3
 
 
-@dataclass(frozen=True)
 class Overlap(_Positive):
     """OpenCV's area, when shrinking."""
 
@@ -177,7 +175,6 @@ class Overlap(_Positive):
         return pixels, _overlap(pixels - fraction, step)
 
 
-@dataclass(frozen=True)
 class Pool(_Positive):
     """Torch's area."""
 
@@ -192,7 +189,6 @@ class Pool(_Positive):
         return pixels, (_overlap(pixels - fraction, step) > _NO_OVERLAP).astype(float)
 
 
-@dataclass(frozen=True)
 class Box(_Positive):
     """Pillow's area."""
 
@@ -204,7 +200,6 @@ class Box(_Positive):
         return NEAREST.taps(fraction, step, max(1.0, step))
 
 
-@dataclass(frozen=True)
 class TwoTap(_Positive):
     """OpenCV's area unless both axes shrink: the overlap rule for enlarging, applied at any step."""
 
@@ -225,7 +220,6 @@ class TwoTap(_Positive):
         return 1 / (step or 1)
 
 
-@dataclass(frozen=True)
 class Unnamed(Filter):
     """It stands beside measured weights, of which nothing is assumed."""
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import reference
-from .arrays import chunks, difference, largest_in, saturate
+from .arrays import Index, chunks, difference, largest_in, saturate
 from .bound import Arithmetic, coordinate_error, error_bound
 from .recipe import Measured, Recipe
 
@@ -145,12 +145,12 @@ class Problem:
     def passes(self, output: np.ndarray) -> bool:
         return not self.check(output).beyond
 
-    def worst(self, output: np.ndarray, among: np.ndarray | None = None) -> tuple[int, ...]:
-        """The index of the largest error. NaN counts as the largest."""
+    def worst(self, output: np.ndarray, among: np.ndarray) -> Index:
+        """The index of the largest error in a mask. NaN counts as the largest."""
         found = []
         for where in chunks(output.shape):
             error = np.abs(self.error(output, where))
-            found.append(largest_in(error if among is None else np.where(among[where], error, -1), where))
+            found.append(largest_in(np.where(among[where], error, -1), where))
         return max(found, key=lambda pair: pair[0])[1]
 
     def _non_finite(self, output: np.ndarray) -> np.ndarray | None:
@@ -188,12 +188,9 @@ def arranged(x: np.ndarray, recipe: Recipe) -> np.ndarray:
     """The data as the recipe's matrices read it: with its planes mixed, its axes swapped, and the fill of a pad."""
     x = mixed(x, recipe.items, None if recipe.mixes_last else recipe.channels)
     x = x.swapaxes(-1, -2) if recipe.transposed else x
-    return with_fill(x, recipe) if any(axis.pads for axis in recipe.axes) else x
-
-
-def with_fill(x: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """One more pixel on each padded axis."""
-    padded = np.empty((*x.shape[:2], *(n + axis.pads for n, axis in zip(x.shape[2:], recipe.axes, strict=True))))
+    if not (recipe.pads and recipe.fill):
+        return x
+    padded = np.empty((*x.shape[:2], *(axis.columns for axis in recipe.axes)))
     padded[:] = np.reshape(recipe.fill, (-1, *[1] * (x.ndim - 2)))
     padded[tuple(map(slice, x.shape))] = x
     return padded

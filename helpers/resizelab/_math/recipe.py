@@ -105,17 +105,13 @@ class Weights:
     fills: bool = False  # some rows read the fill of a pad
 
 
-class Coarse:
-    """A way to hold coordinates or weights in too few bits."""
+class Coarse(NamedTuple):
+    """A way to hold coordinates or weights in too few bits. Each default changes nothing."""
 
     words: str  # follows "it"
-
-    def coordinate(self, whole: np.ndarray, fraction: np.ndarray, places: np.ndarray, axis: "Axis") -> np.ndarray:
-        """The new fraction, for coordinates of `whole + fraction`."""
-        return fraction
-
-    def weights(self, weights: np.ndarray) -> np.ndarray:
-        return weights
+    fraction: Callable[..., np.ndarray] = np.asarray  # rounds the fraction of each coordinate
+    weights: Callable[..., np.ndarray] = np.asarray
+    coordinates: Callable[..., np.ndarray] | None = None  # works them out anew, from the axis and the outputs' places
 
 
 class Axis(NamedTuple):
@@ -248,7 +244,9 @@ class Recipe(NamedTuple):
     transposed: bool = False  # the last two axes of the input are swapped
     items: Measured | None = None  # out × in: what each batch item is made of
     channels: Measured | None = None  # the same for the channels
-    fill: tuple[float, ...] = (0.0,)  # of a pad, before the gain: one value, or one for each channel
+    fill: tuple[float, ...] = (
+        0.0,
+    )  # of a pad, before the gain: one value, one for each channel, or none in a gradient
     effects: tuple[Effect, ...] = ()
     gain: Gain | None = None
     mixes_last: bool = False  # the channels are mixed after the effects, which shows only if those saturate
@@ -273,6 +271,10 @@ class Recipe(NamedTuple):
     def copies(self) -> bool:
         """Whether no axis does arithmetic on the values."""
         return all(axis.filter.copies and not axis.blurred for axis in self.axes)
+
+    @property
+    def pads(self) -> bool:
+        return any(axis.pads for axis in self.axes)
 
     @property
     def overshoots(self) -> bool:

@@ -46,9 +46,11 @@ def find_taps(axis: Axis, rows: np.ndarray | None = None, nudge: float | np.ndar
         return Taps(axis.weights.pixel[rows], axis.weights.weight[rows], np.ones(len(rows), bool))
     places = axis.places(rows)
     whole, fraction = _exact(*axis.grid, places)
+    if axis.coarse and axis.coarse.coordinates:
+        fraction = axis.coarse.coordinates(axis, places) - whole
     fraction = fraction + (axis.fitted_move(places) + nudge)
     if axis.coarse:
-        fraction = axis.coarse.coordinate(whole, fraction, places, axis)
+        fraction = axis.coarse.fraction(fraction)
     if axis.nudges:
         fraction = fraction + axis.nudges.values[rows]
     carry, fraction = np.divmod(fraction, 1)
@@ -122,7 +124,7 @@ def matrix(axis: Axis, transpose: bool = False) -> csr_array:
     weights = sparse(*all_taps(axis)[:2], axis.columns)
     weights.sum_duplicates()
     weights.eliminate_zeros()
-    return weights.T.tocsr() if transpose else weights
+    return weights.T[: axis.n_in].tocsr() if transpose else weights  # the fill of a pad has no gradient
 
 
 @axis_cache(512)
@@ -131,7 +133,7 @@ def quick_matrix(axis: Axis, transpose: bool) -> Any:
     if axis.n_in * axis.n_out > DENSE:
         return matrix(axis, transpose)
     weights = dense(*all_taps(axis)[:2], axis.columns)
-    return weights.T if transpose else weights
+    return weights.T[: axis.n_in] if transpose else weights
 
 
 def blocks(x: np.ndarray, matrices: Sequence[Any]) -> Iterator[tuple[tuple[slice, ...], slice]]:

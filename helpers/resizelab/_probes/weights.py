@@ -57,8 +57,6 @@ def differing_rows(comparison: Comparison, weights: np.ndarray, axis: int) -> np
     """The rows of a matrix from `measure` that leave the definition by more than rounding and measuring explain."""
     problem = comparison.judge.problem()
     definition = problem.recipe.axes[axis % problem.data.ndim - 2]
-    if len(weights) != definition.n_out:
-        return np.arange(len(weights))
     return odd_rows(csr_array(weights), _DOUBT_IN_LEVELS * 4 * problem.arithmetic.whole, definition, problem.arithmetic)
 
 

@@ -9,10 +9,9 @@ import shlex
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
@@ -82,12 +81,11 @@ def _check_options(options: dict[str, Any]) -> None:
             raise ValueError(f"Inductor has no option {name!r}. {advice}")
 
 
-@dataclass
-class Artifacts:
+class Artifacts(NamedTuple):
     """What one compilation made."""
 
-    graphs: list[str] = field(default_factory=list)
-    code: list[str] = field(default_factory=list)
+    graphs: list[str]
+    code: list[str]
 
 
 class Compiled:
@@ -103,11 +101,11 @@ class Compiled:
         else:
             self._backend = internals._TorchCompileWrapper(backend, None, options, dynamic)
         self._function = torch.compile(namespace["interpolate"], backend=self._witness, dynamic=dynamic, fullgraph=True)
-        self._latest = Artifacts()
+        self._latest = Artifacts([], [])
         self.ran: Artifacts | None = None
 
     def _witness(self, graph: Any, inputs: Any) -> Callable[..., Any]:
-        artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"])
+        artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"], [])
         inner = self._backend(graph, inputs)
 
         def run(*arguments: Any) -> Any:

@@ -40,8 +40,11 @@ class Call:
         self.compiled: compiling.Compiled | None = None
 
     @contextlib.contextmanager
-    def ready(self) -> Iterator[Callable[[torch.Tensor], Any]]:
-        """The runner's function, under the case's grad mode and the time limit."""
+    def ready(self, seeded: bool = True) -> Iterator[Callable[[torch.Tensor], Any]]:
+        """The runner's function, under the case's grad mode and the time limit.
+
+        A first run is `seeded`, so that it can be repeated. Probes are not, or a random function could seem steady.
+        """
         runner, conditions = self.runner, self.runner.conditions
         if torch.get_num_threads() != conditions.threads:
             torch.set_num_threads(conditions.threads)
@@ -52,10 +55,9 @@ class Call:
         for file, lines in {**runner.files, _FILE: self.source.splitlines()}.items():
             linecache.cache[file] = (0, None, lines, file)
         with contextlib.ExitStack() as stack:
-            function = None
-            if runner.function:
+            if runner.function and seeded:
                 torch.default_generator.manual_seed(0)
-                function = _load(runner.function)
+            function = runner.function and _load(runner.function)
             if runner.compiler:
                 resize = self._compile(runner.compiler, function, stack)
             else:

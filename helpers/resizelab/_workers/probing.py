@@ -25,7 +25,7 @@ def responses(
     like = x if of == "grad" else x.new_empty(span(x.shape, strides)).as_strided(x.shape, strides)
     call = Call(runner, unchecked(case, input=like))
     try:
-        with call.ready() as resize:
+        with call.ready(seeded=False) as resize:
             for probe in probes:
                 call.restart_clock()
                 values = torch.from_numpy(probe).to(x.dtype)

@@ -7,7 +7,6 @@ import numpy as np
 from ..._causes.fit import Fit
 from ..._causes.regression import shortest
 from ..._judge import causes
-from ..._judge.wording import number
 from ..._math import reference
 from ..._math.filters import LINEAR, NEAREST, Cubic, Filter
 from ..._math.problem import Problem
@@ -89,7 +88,7 @@ def describe(fit: Fit, definition: Problem, sizing: str | None) -> str:
     recipe, said = fit.recipe, causes.words_for(fit, definition)
     is_in_bytes = fit.arithmetic.whole == 0.5 and definition.data.dtype == np.uint8
     steps = [sizing or said.get("crop") or said.get("pad")]
-    if any(axis.pads for axis in recipe.axes) and (sizing or "pad" not in said):
+    if recipe.pads and (sizing or "pad" not in said):
         steps.append(f"fills its margin with {causes.numbers_words(recipe.fill)}")
     steps += [said[cause] for cause in said if cause not in _TOLD_APART and not (cause == "clamp" and is_in_bytes)]
     steps += dict.fromkeys(axis.coarse.words for axis in recipe.axes if axis.coarse)
@@ -103,7 +102,3 @@ def describe(fit: Fit, definition: Problem, sizing: str | None) -> str:
     if scaled := scaling(definition.under(recipe)):
         sentences.append(f"Then it {_scaling_words(scaled, fit)}")
     return ". ".join(sentences) + "."
-
-
-def within(distance: float) -> str:
-    return f"to within {number(distance)}" if distance else "exactly"

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._math import reference
 from ..._math.recipe import Axis
+from .sizing import Rule
 
 _BLUR = """if step > 1:  # first, a Gaussian blur
     sigma = (step - 1) / 2
@@ -68,11 +69,13 @@ def by_formula(axis: Axis) -> str:
     return function("resample(y, size, step, shift=0)", [line for line in lines if line])
 
 
-def arguments(axis: Axis, k: int, by_scale: bool) -> str:
+def arguments(rule: Rule | None, k: int, axis: Axis) -> str:
     """For `by_formula`'s function, on the axis with the negative index k."""
     n, m = f"y.shape[{k}]", f"size[{k}]"
     step = f"({n} - 1) / max({m} - 1, 1)" if axis.alignment.corner_step else f"{n} / {m}"
-    if axis.stretch != 1 or axis.stepping != "size" or by_scale:
+    if rule and rule.by_scale:
+        step = f"1 / scale[{k}]" if "zip" in rule.size else "1 / scale"
+    elif axis.stretch != 1 or axis.stepping != "size":
         step = repr(axis.step)
     shift = axis.shift - (axis.step - 1) / 2 * (axis.alignment.lone_pixel_at_zero and axis.n_out == 1)
     return f"{m}, step={step}, shift={shift!r}" if shift else f"{m}, step={step}"

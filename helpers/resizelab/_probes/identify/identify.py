@@ -1,5 +1,6 @@
 """Which resize made this output?"""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +9,14 @@ import numpy as np
 
 from ..._causes.confirm import complete
 from ..._causes.driver import Answer, explain
-from ..._causes.fit import same_weights, styled
+from ..._causes.fit import Fit, same_weights, styled
 from ..._causes.free_weights import NEAR
-from ..._causes.subject import Subject
-from ..._judge.wording import counted, joined, number
-from ..._math.arrays import gap, rms, sample
+from ..._causes.subject import Refused, Subject
+from ..._judge.wording import counted, joined, number, within
+from ..._math.arrays import finite_or_zero, gap, rms, sample
 from ..._math.problem import Problem, Trial, blends
 from ..._math.recipe import Recipe
-from .describing import describe, resize_words, within
+from .describing import describe, resize_words
 from .pair import Pair, readings
 from .porting import port
 
@@ -23,6 +24,7 @@ _MOST_SAID, _MOST_OTHERS = 3, 12  # other recipes: in the description, and in al
 _EFFORT = 10  # times the runs that a comparison spends on free weights
 _CLOSE = 0.15  # of the output's spread: the rms error of a resize that is worth showing
 _CURVE_DEGREE = 7
+_REPEATS = 10  # calls on the same input, among which a step that is taken half of the time shows
 _TRY_NOISE = "Noise of the same size may: pass the function itself, or its output for rl.pattern('noise', size)."
 
 
@@ -97,15 +99,21 @@ def _not_found(subject: Subject, answer: Answer) -> Identified:
     problem = own.problem.under(recipe := straightened or recipe)
     error, seen = map(_finite, sample(problem.error(output), output))
     is_close = bool(rms(error) <= _CLOSE * seen.std())
-    max_abs, words = gap(output, problem.stored(problem.expected, output)).max_abs, resize_words(recipe)
-    if alone.fit:
+    max_abs = gap(output, problem.stored(problem.expected, output)).max_abs
+    words = describe(
+        Fit(Recipe(recipe.axes, recipe.transposed, fill=recipe.fill), problem.arithmetic), own.problem, None
+    )
+    if _is_random(subject):
+        learnt = "Calls on the same input give different outputs, so it has a random step."
+        learnt += f" This output is closest to {words}" * is_close
+    elif alone.fit:
         what = "its gain depends on the image" if recipe.gain else "not noise, so what it does depends on the image"
-        learnt = f"A resize fits this image, but {what}. Here it is {words}."
+        learnt = f"A resize fits this image, but {what}. Here it is {words}"
     elif straightened:
         learnt = "The values pass through a curve, such as a gamma, so it is not linear."
-        learnt += f" Before that curve, the closest is {words}."
+        learnt += f" Before that curve, the closest is {words}"
     elif is_close:
-        learnt = f"The closest is {words}. That leaves errors of up to {number(max_abs)}"
+        learnt = f"The closest is {words} That leaves errors of up to {number(max_abs)}"
         learnt += f" (typically {number(rms(error))})."
     else:
         learnt = "None comes close."
@@ -116,8 +124,15 @@ def _not_found(subject: Subject, answer: Answer) -> Identified:
     )
 
 
+def _is_random(subject: Subject) -> bool:
+    with contextlib.suppress(Refused):
+        outputs = subject.outputs([subject.own.problem.data] * _REPEATS) if subject.ask else ()
+        return any(gap(output, subject.own.output).unequal for output in outputs)
+    return False
+
+
 def _finite(values: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
+    return finite_or_zero(values.astype(np.float64))
 
 
 def _before_a_curve(own: Trial, recipe: Recipe) -> Recipe | None:

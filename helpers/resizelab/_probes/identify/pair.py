@@ -14,7 +14,7 @@ from ..._case.outputs import Layout, layouts_for
 from ..._case.tensors import dtype_name, shape_text, to_numpy
 from ..._causes.subject import Subject
 from ..._judge.asking import Respond, subject_of
-from ..._math.arrays import sample
+from ..._math.arrays import finite_or_zero, sample
 from ..._math.bound import Arithmetic, arithmetic_of
 from ..._math.problem import Problem, Trial
 from ..._math.recipe import Recipe
@@ -122,7 +122,7 @@ def _arithmetic(x: torch.Tensor, y: torch.Tensor, atol: float | None) -> Arithme
 
 def _printing_error(y: np.ndarray) -> float:
     """Half of the last decimal, if every value has only a few."""
-    values = np.nan_to_num(sample(y)[0].astype(np.float64), posinf=0, neginf=0)
+    values = finite_or_zero(sample(y)[0].astype(np.float64))
     held = np.abs(values) * 2.0**-23  # they may have been read back as float32
     for decimals in _DECIMALS if (values % 1).any() else ():
         if np.median(held) < 0.2 * 10.0**-decimals and (np.abs(values - values.round(decimals)) <= held).all():

@@ -13,12 +13,11 @@ from ..._causes.driver import Answer, explain
 from ..._causes.effects import Clamp
 from ..._causes.fit import Fit
 from ..._causes.subject import Subject, noise_like
-from ..._judge.wording import joined
+from ..._judge.wording import joined, within
 from ..._math.arrays import gap
 from ..._math.problem import Problem, Trial
 from ..._runners.runner import Runner
 from ..comparing import respond
-from .describing import within
 from .pair import Pair
 from .sizing import Rule, find_rule, other_sizes
 from .writing import Candidate, Writer
@@ -63,7 +62,7 @@ def _ruled(pair: Pair, answer: Answer) -> Iterator[tuple[Fit, Rule, list[Trial]]
             fit, trials = fit._replace(recipe=here.problem.recipe), list(filter(None, [*larger, small]))
             if small:
                 yield fit, rule, trials
-            elif all(axis.step >= 1 for axis in fit.recipe.axes):
+            elif rule.enlarges(fit.recipe, other_sizes(axes)[-1]):  # if it enlarges here too, its code will fail
                 shrinking.append((fit, rule._replace(only_shrinks=True), trials))
     yield from shrinking
 

@@ -4,7 +4,8 @@ Each library gets a few candidates, the shortest first. Running them decides.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +15,7 @@ from ..._case.tensors import dtype_name, shape_text
 from ..._causes.fit import Fit, styled
 from ..._math import filters, reference
 from ..._math.problem import Trial, blends
-from ..._math.recipe import CORNERS, NO_OFFSET
+from ..._math.recipe import CORNERS, NO_OFFSET, Axis
 from . import explicit
 from .describing import Scaling, scaling
 from .sizing import Rule
@@ -58,7 +59,7 @@ class Writer:
         self.fit, self.recipe, self.axes, self.x, self.rule = fit, fit.recipe, fit.recipe.axes, x, rule
         self.scaled, self.dtype = scaling(own.problem), torch.from_numpy(own.output[:0]).dtype
         self.size = tuple(axis.sizes[1] for axis in self.axes)
-        self.pads = any(axis.pads for axis in self.axes)
+        self.pads = self.recipe.pads
         self.mode, self.flags, self.resampling = _NAMES.get(self.axes[0].filter, ("", "", ""))
         self.alpha = self.recipe.effect("alpha")
         self.in_bytes = x.dtype == torch.uint8 and fit.arithmetic.whole == 0.5 and not fit.bias
@@ -69,16 +70,17 @@ class Writer:
         # A faint alpha magnifies a difference of one level, so in 8 bits only the very same weights will do.
         if (keywords := self._keywords()) and not (self.in_bytes and self.alpha):
             arguments = keywords_text(keywords).replace(f"size={self.size}", "size=size")
+            arguments = re.sub(r"scale_factor=\(.*?\)", "scale_factor=scale", arguments) if self.rule else arguments
             if self.in_bytes and (self.first_pass or self.recipe.copies):
                 yield Candidate(self._source([f"y = F.interpolate(y, {arguments})"], is_rounded=True), "", keywords)
             yield Candidate(self._source([f"y = F.interpolate(y.float(), {arguments})"]), "", keywords)
-        first, by_scale = self.axes[0], bool(self.rule and self.rule.scale)
+        first = self.axes[0]
         styles = {styled(first, axis)._replace(flip="", stretch=1, shift=0) for axis in self.axes}
         if len(styles) == 1 and not first.weights:
-            lines = self._passes([explicit.arguments(axis, k, by_scale) for k, axis in self._from_last()])
+            lines = self._passes(partial(explicit.arguments, self.rule))
             yield Candidate(self._source(lines, explicit.by_formula(first), is_rounded=self.recipe.copies))
         if not self.rule and sum(reference.all_taps(axis).weight.size for axis in self.axes) <= _LARGEST_LITERAL:
-            lines = self._passes([f"*TAPS[{k}]" for k, _ in self._from_last()])
+            lines = self._passes(lambda k, _: f"*TAPS[{k}]")
             if self.pads:
                 lines = ["y = y.double() - FILL  # so that a row with no weights gives the fill", *lines, "y += FILL"]
             yield Candidate(self._source(lines, explicit.by_lists(self.axes), is_placed=True))
@@ -123,7 +125,7 @@ class Writer:
         if mode not in modes or axis.blurred or any(a.shift for a in self.axes):
             return None
         keywords: dict[str, Any] = {"size": self.size, "mode": mode}
-        if any(a.stretch != 1 for a in self.axes) or self.rule and self.rule.scale:
+        if any(a.stretch != 1 for a in self.axes) or self.rule and self.rule.by_scale:
             keywords = {"scale_factor": tuple(float(f"{1 / a.step:.7g}") for a in self.axes), "mode": mode}
         if axis.alignment == CORNERS and axis.filter.widens:
             keywords["align_corners"] = True
@@ -131,14 +133,14 @@ class Writer:
             keywords["antialias"] = True
         return keywords
 
-    def _passes(self, arguments: list[str]) -> list[str]:
+    def _passes(self, arguments: Callable[[int, Axis], str]) -> list[str]:
         """A call of `resample` for each axis, with any rounding between them."""
-        order, lines = list(enumerate(arguments, -len(arguments))), list[str]()
-        for k, given in order if self.first_pass == "height" else order[::-1]:
+        order, lines = self._from_last(), list[str]()
+        for k, axis in order if self.first_pass == "height" else order[::-1]:
             if lines and self.first_pass:
                 lines.append(f"y = y{self._rounding()}")
             turn = "" if k == -1 else f".transpose({k}, -1)"
-            lines.append(f"y = resample(y{turn}, {given}){turn}")
+            lines.append(f"y = resample(y{turn}, {arguments(k, axis)}){turn}")
         return lines
 
     def _source(
@@ -228,6 +230,8 @@ class Writer:
         if not self.rule:
             return [f"size = {self.size}"]
         lines = [f"# It {self.rule.words}.", f"size = {self.rule.size}"]
+        if self.rule.scale:
+            lines.insert(1, f"scale = {self.rule.scale}")
         if self.rule.only_shrinks:
             lines += ["if h < size[0] or w < size[1]:", '    raise ValueError("The original enlarges in another way.")']
         return ["h, w = y.shape[-2:]", *lines] if re.search(r"\bh\b", str(lines) + self.rule.frame) else lines

@@ -5,6 +5,7 @@ import contextlib
 import numpy as np
 import torch
 
+from ..._math.arrays import Index
 from ..._torch.ops import find_op
 from ..._torch.recording import LITERAL, Op, Trace, Value
 from .exact import INDEX_PARAMETERS, kind_of, redo, widened
@@ -16,7 +17,7 @@ _OVERWRITES = ("copy", "fill", "zero")
 class Feeding:
     """Marks the output's pixel, then goes back through the ops and marks what each marked element was made from."""
 
-    def __init__(self, trace: Trace, at: tuple[int, ...]) -> None:
+    def __init__(self, trace: Trace, at: Index) -> None:
         self.trace = trace
         self._marks: dict[int, torch.Tensor] = {}
         pixel = torch.zeros(trace.output.shape, dtype=torch.bool)

@@ -12,7 +12,7 @@ from ..._case.case import Case, unchecked
 from ..._case.limits import limits
 from ..._case.tensors import Packed, dtype_name, pack, to_numpy
 from ..._judge.comparison import Comparison
-from ..._math.arrays import checked_index, gap
+from ..._math.arrays import Index, checked_index, gap
 from ..._math.problem import Problem
 from ..._runners.run import Run
 from ..._runners.runner import Runner
@@ -93,7 +93,7 @@ class Steps:
             self._parts = self._parts or split_error(self.trace)
         return self._parts
 
-    def element(self, at: Sequence[int] | None = None) -> tuple[int, ...]:
+    def element(self, at: Sequence[int] | None = None) -> Index:
         """An index of the output, checked. The default is where the finite error is largest."""
         shape = self._problem.expected.shape
         if self._output.shape != shape or not self._output.numel():
@@ -102,7 +102,7 @@ class Steps:
             return gap(to_numpy(self._output), self._problem.expected, finite=True).worst
         return checked_index(at, shape)
 
-    def shares(self, at: tuple[int, ...]) -> list[Share]:
+    def shares(self, at: Index) -> list[Share]:
         parts, reference = self.split(), float(self._problem.expected[at])
         total = float(self._output[at]) - reference
         lines: dict[Place, float] = {}
@@ -121,7 +121,7 @@ class Steps:
         rows += [Share(source, error, error / whole) for source, error in remainder.items()]
         return sorted(rows, key=lambda row: -abs(row.error) if math.isfinite(row.error) else -math.inf)
 
-    def costliest_pass(self, place: Place, at: tuple[int, ...]) -> int:
+    def costliest_pass(self, place: Place, at: Index) -> int:
         """Of the times that a line of the budget ran, the one that adds most at this index: the number of a row."""
         costs = {id(op): abs(float(part[at])) for op, part in self.split().passes if op.place == place}
         return max(self.rows, key=lambda row: costs.get(id(row.op), -1)).number

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Index = tuple[int, ...]  # of an element: batch, channel, and one to three spatial axes
+from ..._math.arrays import Index
+
 Box = tuple[int, int, int, int]  # top, bottom, left, right
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._case.tensors import shape_text
 from ..._judge.wording import number
-from ..._math.arrays import chunks, difference, largest_in
+from ..._math.arrays import chunks, difference, finite_or_zero, largest_in
 from . import heat
 from .pixels import Window
 from .selection import Index, Selection, zyx
@@ -197,7 +197,7 @@ def _gravity(panel: Panel) -> tuple[Any, ...]:
 
 def extremes(x: np.ndarray) -> tuple[float, float]:
     """The least and the greatest value, with zero in place of any that is not finite."""
-    x = np.nan_to_num(x, posinf=0, neginf=0)
+    x = finite_or_zero(x)
     return float(x.min()), float(x.max())
 
 
