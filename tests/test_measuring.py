@@ -4,6 +4,7 @@ import math
 
 import in_process
 import pytest
+import resizes
 import torch
 import torch.nn.functional as F
 
@@ -156,6 +157,28 @@ def test_of_many_taps_those_that_differ_are_said():
 
     finding = judge(mine, rl.Case(noise(1, 1, 20, 24), mode="bilinear", size=(5, 6), antialias=True))
     assert "0.01 of [0, 0, 19, 0]" in finding.explanation
+
+
+def test_a_short_step_is_no_crop_though_it_equals_one_on_an_axis():
+    mine = resizes.Planted(stretch=0.95)  # 38 / 0.95 is 40 rows
+    assert_defect(judge(mine, rl.Case(noise(1, 1, 19, 18).double(), mode="bicubic", size=(38, 36))), "scale")
+
+
+def test_a_short_axis_is_not_taken_for_the_other():
+    case = rl.Case(noise(1, 4, 6, 6, 4).double(), mode="trilinear", size=(10, 5, 4))
+    assert_defect(judge(resizes.Planted(mode="bicubic"), case), "filter")
+
+
+@pytest.mark.parametrize("shape, size", [((6, 5, 6), (3, 9, 7)), ((12, 10), (6, 5)), ((40, 28), (20, 18))])
+def test_a_dump_with_ties_on_two_axes_is_no_defect(shape, size):
+    def prefers_floor(x, size, mode):
+        for axis, m in enumerate(size, 2):
+            x = x.index_select(axis, ((2 * torch.arange(m) + 1) * x.shape[axis] - 1) // (2 * m))
+        return x
+
+    case = rl.Case(noise(1, 3, *shape), mode="nearest-exact", size=size)
+    finding = in_process.compare(prefers_floor, case, recorded=True).finding("mine")
+    assert (finding.verdict, finding.causes) == ("convention", ("tie",))
 
 
 def test_a_gradient_that_all_goes_to_one_item():

@@ -109,8 +109,7 @@ def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> I
 def _if_it_matters(part: Sample, recipe: Recipe) -> Recipe:
     """Without a gain so faint that it is the rounding of a weight or a mix, or the bias of an honest kernel."""
     x, own = part.simulate(recipe), part.problem.arithmetic
-    unit = 2 * U32 + own.storage * blends(recipe.channels)
-    matters = rms(recipe.gained(x) - x) > max(unit * rms(x), 0.6 * own.whole)
+    matters = rms(recipe.gained(x) - x) > max((2 * U32 + own.storage) * rms(x), 0.6 * own.whole)
     return recipe if matters else recipe._replace(gain=None)
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -104,7 +104,7 @@ def read_function(subject: Subject, effort: float = 1) -> Iterator[Reading]:
     if [probe.output_axis for probe in probes] != list(range(2, output.ndim)):
         return
     definition = oriented(problem.recipe, probes[-1].axis != probes[-1].output_axis)
-    most_runs = max(effort, problem.transpose) * min(_MOST_RUNS, ELEMENTS / (problem.data.size + output.size))
+    most_runs = effort * min(_MOST_RUNS, ELEMENTS / (problem.data.size + output.size))
     spare = int(SPARE_LINES * max(effort, 1) ** 0.5)
     weights = cache(lambda k: probes[k].weights(max(most_runs, _GRADIENT_RUNS * problem.transpose), spare))
     lines = []
@@ -169,8 +169,13 @@ def ranked(reading: Reading) -> list[Recipe]:
     few, definitions = [lines.few for lines in reading.lines], reading.definition.axes
     options = []
     for lines, (best, *rest), definition in zip(few, reading.candidates, definitions, strict=True):
-        alike = [with_ties(lines, styled(best, other)._replace(flip=best.flip)) for other, *_ in reading.candidates]
-        options.append(dict.fromkeys([best, *rest[: _SHORT_LIST // len(few)], *alike, with_ties(lines, definition)]))
+        bases = [best, definition]  # with its own crop or pad, and with none
+        alike = [styled(base, other)._replace(flip=best.flip) for base in bases for other, *_ in reading.candidates]
+        options.append(
+            dict.fromkeys(
+                [best, *rest[: _SHORT_LIST // len(few)], *map(partial(with_ties, lines), [*alike, definition])]
+            )
+        )
 
     def total(axes: Sequence[Axis]) -> float:
         styles = {styled(definitions[0], axis) for axis in axes}
@@ -196,9 +201,11 @@ def _attempts(reading: Reading, recipes: list[Recipe], tried: list[Recipe]) -> I
     for recipe in recipes[: 4 * _SHORT_LIST]:
         # In a dump, a tie on one axis spoils the lines of the others, so the first is tried in any case.
         is_near = (_errors(reading, recipe) <= allowed).all() or not tried and recipe.copies
-        if is_near and len(tried) < most and not any(same_weights(recipe, other) for other in tried):
-            tried.append(recipe)
-            yield _tied(reading, recipe)
+        if is_near and len(tried) < most:
+            recipe = _tied(reading, recipe)
+            if not any(same_weights(recipe, other) for other in tried):
+                tried.append(recipe)
+                yield recipe
 
 
 def _as_good(reading: Reading, recipes: list[Recipe], fit: Fit) -> tuple[Recipe, ...]:

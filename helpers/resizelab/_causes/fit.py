@@ -110,6 +110,5 @@ def carried(recipe: Recipe, definition: Recipe) -> Recipe:
 
 
 def same_weights(a: Recipe, b: Recipe) -> bool:
-    ours, theirs = (map(reference.matrix, recipe.on_axes(nudges=None).axes) for recipe in (a, b))
-    pairs = zip(ours, theirs, strict=True)
+    pairs = zip(map(reference.matrix, a.axes), map(reference.matrix, b.axes), strict=True)
     return a.transposed == b.transposed and all(p.shape == q.shape and abs(p - q).max() < 1e-9 for p, q in pairs)

@@ -65,7 +65,8 @@ class Probe:
             place = np.unravel_index(median, strength.shape)
             line = response[tuple(slice(None) if k == axis else i for k, i in enumerate(place))]
             index = tuple(slice(None) if k == axis else int(i) * strides[k] for k, i in enumerate(place))
-            options.append((np.abs(np.diff(line)).sum(), axis, index))
+            # A short line can respond evenly by chance. Rounding must not then decide for a swap.
+            options.append((np.abs(np.diff(line)).sum() - _FAINT * strength.max() * (axis != self.axis), axis, index))
         return max(options, key=lambda option: option[0])[1:]
 
     def _respond(self, lines: Iterable[np.ndarray]) -> list[np.ndarray]:

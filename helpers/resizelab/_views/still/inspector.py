@@ -1,7 +1,7 @@
 """One pixel in full: where it samples, what feeds it, and each runner's value."""
 
 import math
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -78,21 +78,24 @@ def measured_taps(result: Comparison, name: str, index: Index) -> Inspection:
     )
 
 
+def _by_axis(problem: Problem, index: Index) -> Any:
+    """For each spatial axis: its letter, its rule, and the element's place on it."""
+    return zip("zyx"[2 - len(index) :], problem.recipe.axes, index[2:], strict=True)
+
+
 def _coordinate(problem: Problem, index: Index) -> str:
-    axes = problem.recipe.axes
-    edge, rule = (0.5, "covers j to j + 1") if axes[0].filter.copies else (0, "is centred on j")
+    edge, rule = (0.5, "covers j to j + 1") if problem.recipe.copies else (0, "is centred on j")
     places = [
-        f"{name} = {float(axis.grid[0] + i * axis.grid[1]) + edge:.8g}"
-        for name, axis, i in zip("zyx"[-len(axes) :], axes, index[2:], strict=True)
+        f"{name} = {float(axis.grid[0] + i * axis.grid[1]) + edge:.8g}" for name, axis, i in _by_axis(problem, index)
     ]
     return f"Source coordinate: {', '.join(places)} (input pixel j {rule})."
 
 
 def _taps(problem: Problem, index: Index) -> tuple[Table, list[str]]:
     """A table of the heaviest taps, and words for what any others add."""
-    axes, count = problem.recipe.axes, 1
+    count = 1
     pixels, shares, labels = [], [], []
-    for name, axis, i in zip("zyx"[-len(axes) :], axes, index[2:], strict=True):
+    for name, axis, i in _by_axis(problem, index):
         row = matrix(axis, problem.transpose)[[i]]
         heaviest = np.sort(np.argsort(-abs(row.data), kind="stable")[:_SHOWN_TAPS])
         pixels.append(row.indices[heaviest])
