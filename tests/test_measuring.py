@@ -138,8 +138,9 @@ def test_the_rounding_of_a_mix_is_no_gain(dtype, mode):
         assert_defect(judge(grey, rl.Case(noise(2, 3, *shape).to(dtype), mode=mode, size=size)), "channels")
 
 
-def test_a_random_offset_is_no_gain_and_no_curve():
-    finding = run_mine(lambda x, **k: F.interpolate(x, **k) + 5 * torch.randn(1), SMALL).finding("mine")
+@pytest.mark.parametrize("step", [lambda y: y + 5 * torch.randn(1), F.dropout], ids=["an offset", "dropout"])
+def test_a_random_step_is_no_gain_and_no_curve(step):
+    finding = run_mine(after(step), SMALL).finding("mine")
     assert_defect(finding)
     assert "two calls on the same input gave" in finding.explanation
 
@@ -179,6 +180,27 @@ def test_a_dump_with_ties_on_two_axes_is_no_defect(shape, size):
     case = rl.Case(noise(1, 3, *shape), mode="nearest-exact", size=size)
     finding = in_process.compare(prefers_floor, case, recorded=True).finding("mine")
     assert (finding.verdict, finding.causes) == ("convention", ("tie",))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int64])
+def test_zeros_for_a_dim_mask_are_no_truncation(dtype):
+    case = rl.Case((noise(1, 1, 20, 24) > 100).to(dtype), mode="bilinear", size=(31, 17))
+    finding = judge(lambda x, size, **_: x.new_zeros(1, 1, *size), case)
+    assert_defect(finding)
+    assert "On noise from 0 to" in finding.explanation
+
+
+def test_a_size_that_no_rounding_gives_is_said_to_be_one():
+    case = rl.Case(noise(1, 1, 13), scale_factor=1.5, mode="linear")
+    finding = in_process.compare(lambda x, **_: F.interpolate(x, 22, mode="linear"), case, library=True).finding("mine")
+    assert finding.verdict == "unexplained"
+    assert "13 × 1.5 = 19.5" in finding.explanation and "No way of rounding" in finding.explanation
+
+
+def test_an_overwritten_row_is_no_pad_on_another_grid():
+    case = rl.Case(noise(1, 3, 18, 30), mode="bilinear", size=(54, 90))  # without the offset, it moves by one row
+    assert_defect(finding := judge(after(lambda y: y.index_fill(2, torch.tensor(0), 114)), case))
+    assert "the first row" in finding.explanation
 
 
 def test_a_gradient_that_all_goes_to_one_item():

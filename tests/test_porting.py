@@ -208,6 +208,12 @@ def test_centres_rounded_down_have_their_name_in_onnx():
     assert "ONNX's half_pixel, with floor" in rl.identify(x, x[..., rows[:, None], columns]).description
 
 
+def test_a_rounded_mix_is_not_taken_for_rounding_between_passes():
+    grey = cv2.resize(cv2.cvtColor(photo(), cv2.COLOR_RGB2GRAY), (60, 50))  # the height pass only picks rows
+    match = rl.identify(photo(), grey)
+    assert match.found and "after each pass" not in match.description
+
+
 def test_a_drawing_does_not_show_a_way_of_rounding():
     drawing = np.full((300, 240, 3), 255, np.uint8)
     drawing[60:200, 40:120] = 0

@@ -92,9 +92,7 @@ def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> I
     if _is_far(part, recipe):
         return
     plain = recipe._replace(gain=None)
-    options = list(
-        dict.fromkeys([plain, *(_if_it_matters(part, plain._replace(gain=g)) for g in _gains(part, recipe))])
-    )
+    options = dict.fromkeys([plain, *(_if_it_matters(part, plain._replace(gain=g)) for g in _gains(part, recipe))])
     yield from _with_bias(part, [Fit(option, own) for option in options])
     if measured and all(axis.filter.widens for axis in recipe.axes) and not part.rules_out(Fit(plain, own)):
         axes = tuple(filter(None, map(with_normalised_grid, measured, recipe.axes)))

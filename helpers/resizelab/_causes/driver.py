@@ -153,8 +153,7 @@ def _through(axis: Axis, centres: np.ndarray) -> Axis:
     start = Axis(
         axis.n_in, axis.n_out, LINEAR, antialias=True, flip="output" if centres[rows[-1]] < centres[rows[0]] else ""
     )
-    found = numbers.projected(start, numbers.GRID, rows, centres[rows])
-    return found if 1 / 64 < found.stretch < 64 else start
+    return numbers.projected(start, numbers.GRID, rows, centres[rows])
 
 
 def _hints(definition: Recipe, k: int) -> list[Axis]:
@@ -225,7 +224,9 @@ def _needs_another_size(reading: Reading, fit: Fit | None) -> bool:
         shorter, longer = sorted((axis.n_in, axis.n_out))
         # A filter that takes whole pixels hides a small move, and at a whole ratio every row is alike.
         is_telling = shorter >= _TELLING_ROWS if axis.filter.widens else shorter >= _TELLING_JUMPS and longer % shorter
-        if not is_telling and longer > 1 and (not fit or axis_causes(axis, definition)):
+        causes = axis_causes(axis, definition)
+        may_cancel = axis.window and len(causes) > 1  # as a pad and another grid can, in all but one row
+        if (may_cancel or not is_telling) and longer > 1 and (not fit or causes):
             return True
     return False
 

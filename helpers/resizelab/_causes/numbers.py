@@ -11,6 +11,7 @@ from .lines import Lines
 GRID = ("shift", "stretch")
 _MOST_TRIES = 12  # of each fit
 _MOST_DIGITS = 8
+_WILDEST = 64  # stretch, beyond which the centres are taken for noise
 _SCAN = 10  # units of a last digit, that are tried each way for a filter with no slope to follow
 
 
@@ -34,7 +35,8 @@ def projected(axis: Axis, names: Sequence[str], rows: np.ndarray, centres: np.nd
         return axis
     start, now = np.array([value_of(axis, name) for name in names]), centres_of(axis, rows)
     slopes = [centres_of(with_numbers(axis, names, start + unit), rows) - now for unit in np.eye(len(names))]
-    return with_numbers(axis, names, start + np.linalg.lstsq(np.transpose(slopes), centres - now)[0])
+    found = with_numbers(axis, names, start + np.linalg.lstsq(np.transpose(slopes), centres - now)[0])
+    return found if 1 / _WILDEST < found.stretch < _WILDEST else axis
 
 
 def windows(axis: Axis, rows: np.ndarray, centres: np.ndarray) -> Iterator[Axis]:

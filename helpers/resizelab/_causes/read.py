@@ -141,7 +141,6 @@ def _fitted(few: Lines, base: Axis, rows: np.ndarray, centres: np.ndarray) -> Ax
     middle, varied = _middle(few), _varied(few)
     smooth = base._replace(filter=base.filter if base.filter.widens else LINEAR)
     axis = numbers.projected(smooth, numbers.GRID, rows, centres)
-    axis = axis if 1 / 64 < axis.stretch < 64 else numbers.projected(smooth, ["shift"], rows, centres)
     for _ in range(2):  # the filter is chosen again on the refined grid
         plain = axis._replace(antialias=base.antialias, blurred=False)
         shapes = sorted((shape for shape in filters(plain) if shape.filter.widens), key=middle.error)
@@ -190,6 +189,6 @@ def _forms(lines: Lines, base: Axis, fitted: Axis, rows: np.ndarray) -> Iterator
         forms += [(shape, ["shift"]), (shape, ["stretch", "shift"])]
         for grid, names in forms:
             axis = numbers.projected(grid, names, rows, centres)
-            if axis.stretch > 0 and _distance(axis, fitted, rows) <= _SAME_GRID * (1 + shape.filter.copies):
+            if _distance(axis, fitted, rows) <= _SAME_GRID * (1 + shape.filter.copies):
                 names = names + ["coefficient"] * (shape.filter not in FILTERS)
                 yield numbers.shortened(on, numbers.refined(on, axis, names), names)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._math.arrays import rms, sample, to_bits
 from .._math.bound import U16, U32, UB16, Arithmetic
-from .._math.problem import Rounding, Trial
+from .._math.problem import Rounding, Trial, blends
 from .._math.recipe import Gain, Recipe
 from .fit import Fit
 from .sample import Sample, telling_rows
@@ -57,7 +57,7 @@ def read_way(part: Sample, recipe: Recipe, arithmetic: Arithmetic) -> Way:
     def distance(last: Rounding, between: Rounding | None, first_pass: str) -> float:
         found, finish = [], by(last)
         assert finish
-        for before in [None, finish] if arithmetic.any_step else [None]:
+        for before in [None, finish] if arithmetic.any_step or blends(recipe.channels) else [None]:
             y = part.simulate(recipe, before, by(between), first_pass)
             y = finish(recipe.gained(y)) if gain_comes_first else recipe.gained(finish(y))
             error = part.leftover(recipe, y) / unit / _spacing(np.maximum(np.abs(y), np.abs(part.seen)), arithmetic)

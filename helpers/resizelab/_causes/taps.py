@@ -31,7 +31,7 @@ def defined_taps(problem: Problem, at: Index) -> Taps:
 
 
 def check_linear(subject: Subject, at: Index = ()) -> None:
-    """Raise NotLinear if flat inputs, or two calls on the user's input, show that an element is no weighted sum.
+    """Raise NotLinear if flat inputs, or two calls on the same input, show that an element is no weighted sum.
 
     The default is the middle one.
     """
@@ -40,9 +40,11 @@ def check_linear(subject: Subject, at: Index = ()) -> None:
     if not np.isfinite(own.output[at]) and own.problem.extremes.all_finite:
         raise NotLinear(f"{list(at)} is {own.output[at]} for finite input")
     levels = np.unique(subject.levels[np.linspace(0, LEVELS - 1, 5).astype(int)])
-    *flat, again = _values(subject, at, [*levels.reshape(-1, *[1] * len(at)), own.problem.data])
-    if not np.isclose(again, own.output[at], rtol=1e-4, atol=0, equal_nan=True):
-        raise NotLinear(f"two calls on the same input gave {own.output[at]:.7g} and {again:.7g} at {list(at)}")
+    flats = list(levels.reshape(-1, *[1] * len(at)))
+    flat, again = _values(subject, at, flats), _values(subject, at, [*flats, own.problem.data])
+    for first, second in zip([*flat, own.output[at]], again, strict=True):
+        if not np.isclose(first, second, rtol=1e-4, atol=0, equal_nan=True):
+            raise NotLinear(f"two calls on the same input gave {first:.7g} and {second:.7g} at {list(at)}")
     levels, rounding = levels.astype(np.float64), 2 * own.problem.arithmetic.whole + 64 * U32 * np.ptp(subject.levels)
     straight = np.interp(levels, levels[[0, -1]], [flat[0], flat[-1]])
     if not np.abs(flat - straight).max() <= NEAR * np.abs(flat).max() + rounding:

@@ -71,7 +71,7 @@ def _antialias(fit: Fit, own: Sequence[Axis]) -> str:
     return _contrast(fit, own, words)[0] + (f" (its filter is {joined(widths)} as wide)" if widths else "")
 
 
-def window_words(fit: Fit, own: Sequence[Axis] = ()) -> str:
+def _window(fit: Fit, own: Sequence[Axis]) -> str:
     """A crop or a pad, before or after the resize."""
     recipe, steps = fit.recipe, {True: list[str](), False: list[str]()}
     for axis, noun in zip(recipe.axes, LINES[-len(recipe.axes) :], strict=True):
@@ -110,11 +110,8 @@ def _mix_words(mix: Measured | None, noun: str) -> str:
     if not blends(mix):
         return f"takes its {noun}s from the input's {numbers_words(sources)}"
     changed = np.flatnonzero((matrix != np.eye(*matrix.shape)).any(axis=1))[:_MOST_SAID]
-    return (
-        "makes "
-        + joined([f"{noun} {k} from {numbers_words(matrix[k].round(5).tolist())}" for k in changed])
-        + f" times the input's {noun}s"
-    )
+    made = [f"{noun} {k} from {numbers_words(matrix[k].round(5).tolist())}" for k in changed]
+    return f"makes {joined(made)} times the input's {noun}s"
 
 
 def _precision(fit: Fit, own: Sequence[Axis]) -> str:
@@ -130,9 +127,8 @@ def _truncation(fit: Fit, own: Sequence[Axis]) -> str:
 
 
 def _flip(fit: Fit, own: Sequence[Axis]) -> str:
-    return "is mirrored along the " + joined(
-        [n for a, n in zip(fit.recipe.axes, AXIS_NAMES[-len(own) :], strict=True) if a.flip]
-    )
+    names = [name for axis, name in zip(fit.recipe.axes, AXIS_NAMES[-len(own) :], strict=True) if axis.flip]
+    return f"is mirrored along the {joined(names)}"
 
 
 def _axes(fit: Fit, own: Sequence[Axis]) -> str:
@@ -148,8 +144,8 @@ def _contrasting(template: str, words: Callable[[Axis], str]) -> Callable[[Fit, 
 WORDS: dict[str, Callable[[Fit, Sequence[Axis]], str]] = {
     "flip": _flip,
     "scale": _contrasting(f"steps by {{}}, {_THEIRS} {{}}", step_words),
-    "crop": window_words,
-    "pad": window_words,
+    "crop": _window,
+    "pad": _window,
     "alignment": _alignment,
     "antialias": _antialias,
     "filter": _contrasting(f"uses {{}}, {_THEIRS} {{}}", lambda axis: axis.filter.words),

@@ -63,9 +63,10 @@ def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
         return _graded(subject, check, explain(subject), claims_torch)
     graded = _within_bound(problem, check)
     with contextlib.suppress(Refused):
-        graded = _biased(subject, check, claims_torch) or graded
-        if graded.kind == "inconclusive" and subject.ask:
-            return _on_loud_noise(subject, claims_torch) or graded
+        # Noise comes first: on a dim input, an output of zeros would pass for truncation.
+        if graded.kind == "inconclusive" and subject.ask and (loud := _on_loud_noise(subject, claims_torch)):
+            return loud
+        return _biased(subject, check, claims_torch) or graded
     return graded
 
 
@@ -100,7 +101,7 @@ def _of_other_shape(subject: Subject, claims_torch: bool) -> Grade:
     words = sizes.shape_words(output.shape, problem.expected.shape)
     reason = sizes.size_reason(output.shape, problem.expected.shape, problem.recipe.axes)
     graded = Grade("defect" if claims_torch else "unexplained", ("shape",), (words,), measured=(reason,) * bool(reason))
-    if claims_torch or not reason:
+    if claims_torch or not reason or sizes.NO_RULE in reason:
         return graded
     axes = tuple(axis._replace(n_out=m) for axis, m in zip(problem.recipe.axes, output.shape[2:], strict=True))
     resized = Subject(Trial(problem.under(Recipe(axes)), output), subject.ask, dtype=subject.dtype)

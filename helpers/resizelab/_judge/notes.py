@@ -51,7 +51,7 @@ def other_form(run: Run, base: Run) -> tuple[str, ...]:
     differs = {"shape": x.shape != y.shape, "dtype": x.dtype != y.dtype}
     if x.shape == y.shape and not {run.ran, base.ran} & _CONVERTED:
         differs["memory format"] = x.squeeze().stride() != y.squeeze().stride()
-    return tuple(what for what in differs if differs[what])
+    return tuple(filter(differs.get, differs))
 
 
 def _floored_sizes(case: Case) -> Iterator[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from .._math.recipe import AXIS_NAMES, Axis, simplest_fraction
 from .wording import joined
 
+NO_RULE = "No way of rounding gives this shape."
 _RULES: dict[str, Callable[[int, float], float]] = {
     "working it out exactly": lambda n, scale: math.floor(n * simplest_fraction(scale)),
     "rounding to the nearest (a half goes up)": lambda n, scale: math.floor(n * scale + 0.5),
@@ -25,11 +26,11 @@ def shape_words(got: tuple[int, ...], want: tuple[int, ...]) -> str:
 
 
 def size_reason(got: tuple[int, ...], want: tuple[int, ...], axes: tuple[Axis, ...]) -> str:
-    """Which ways to round in × scale give this shape on every axis. Empty if none does."""
+    """Which ways to round in × scale give this shape on every axis. Empty if that does not set the shape."""
     if len(got) != len(want) or got[:2] != want[:2] or not axes[0].scale:
         return ""
     rules = [words for words, rule in _RULES.items() if tuple(rule(a.n_in, a.scale or 1) for a in axes) == got[2:]]
     k = next(k for k, axis in enumerate(axes) if axis.n_out != got[2 + k])
     n, scale = axes[k].n_in, axes[k].scale or 1
     product = f"The {AXIS_NAMES[k - len(axes)]} is {n} × {scale!r} = {n * scale!r}, which torch rounds down"
-    return f"{product}. {joined(rules, 'or').capitalize()} gives {got[2 + k]}." if rules else ""
+    return f"{product}. {joined(rules, 'or').capitalize()} gives {got[2 + k]}." if rules else f"{product}. {NO_RULE}"

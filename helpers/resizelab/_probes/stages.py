@@ -82,7 +82,7 @@ def _changes(judge: Judge, below: Run, run: Run) -> tuple[str, ...]:
             "dtype": x.dtype != y.dtype,
             "gradient": _gradient_changed(judge, below, run),
         }
-    return tuple(what for what in changed if changed[what])
+    return tuple(filter(changed.get, changed))
 
 
 def _gradient_changed(judge: Judge, *runs: Run) -> bool:

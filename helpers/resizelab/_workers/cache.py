@@ -1,6 +1,5 @@
 """Where Inductor keeps compiled code between sessions."""
 
-import atexit
 import contextlib
 import functools
 import os
@@ -21,11 +20,9 @@ def _root() -> Path:
 
 
 @functools.cache
-def scratch() -> Path:
+def _scratch() -> tempfile.TemporaryDirectory:
     """A folder that lasts as long as this process."""
-    path = tempfile.mkdtemp(prefix="resizelab-")
-    atexit.register(shutil.rmtree, path, ignore_errors=True)
-    return Path(path)
+    return tempfile.TemporaryDirectory(prefix="resizelab-", ignore_cleanup_errors=True)
 
 
 def folder() -> Path:
@@ -35,7 +32,7 @@ def folder() -> Path:
         root.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=root).close()
     except OSError:
-        return scratch()
+        return Path(_scratch().name)
     return root
 
 

@@ -22,7 +22,7 @@ from .porting import port
 
 _MOST_SAID, _MOST_OTHERS = 3, 12  # other recipes: in the description, and in all
 _EFFORT = 10  # times the runs that a comparison spends on free weights
-_CLOSE = 0.15  # of the output's spread: the rms error of a resize that is worth showing
+_CLOSE = 0.1  # of the output's spread: the rms error of a resize that is worth showing
 _CURVE_DEGREE = 7
 _REPEATS = 10  # calls on the same input, among which a step that is taken half of the time shows
 _TRY_NOISE = "Noise of the same size may: pass the function itself, or its output for rl.pattern('noise', size)."
@@ -56,7 +56,8 @@ def identify(input: Any, output: Any, atol: float | None) -> Identified:
 
 
 def _found(pair: Pair, answer: Answer) -> Identified:
-    ported, (definition, output) = port(pair, answer), pair.subject.own
+    assert answer.fit
+    ported, (definition, output) = port(pair, answer.fit, answer.is_confirmed), pair.subject.own
     fit, calls = ported.fit, ported.calls
     problem, words = fit.on(pair.subject.own), describe(fit, definition, ported.rule and ported.rule.words)
     if not calls:

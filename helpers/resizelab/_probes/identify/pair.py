@@ -27,7 +27,6 @@ from .given import COLOURS, InGivenForm, input_layouts, one_image, read
 
 _LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
 _DECIMALS = range(2, 8)
-_MOST_READINGS = 3
 
 
 class Pair(NamedTuple):
@@ -78,7 +77,7 @@ def readings(input: Any, output: Any, atol: float | None) -> Iterator[Pair]:
             f"The output is {shape_text(values.shape)}, but the input is {shape_text(likeliest.undo(x).shape)}. With "
             "its channels first or last, the output must have the same batch and channels, or be grey, RGB or RGBA."
         )
-    for form, layout in fitting[:_MOST_READINGS]:
+    for form, layout in fitting:
         x, y = inputs[form], layout.arrange(values)
         if (x.shape[1], y.shape[1]) == (3, 4) and (y[:, 3] == y[:, 3].max()).all():
             y = y[:, :3]  # an opaque alpha that the input did not have is no part of the image

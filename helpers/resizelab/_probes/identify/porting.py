@@ -9,7 +9,7 @@ import torch
 
 from ..._case.case import Case
 from ..._case.tensors import shape_text
-from ..._causes.driver import Answer, explain
+from ..._causes.driver import explain
 from ..._causes.effects import Clamp
 from ..._causes.fit import Fit
 from ..._causes.subject import Subject, noise_like
@@ -31,29 +31,27 @@ class Port(NamedTuple):
     checked: str = ""  # a sentence on the sizes at which it was run
 
 
-def port(pair: Pair, answer: Answer) -> Port:
-    assert answer.fit
-    for fit, rule, elsewhere in _ruled(pair, answer):
+def port(pair: Pair, own: Fit, can_ask: bool) -> Port:
+    for fit, rule, elsewhere in _ruled(pair, own) if can_ask else ():
         # A rule's code may fail where its recipe does not, as when torch rounds a tie the other way.
         if (found := _written(pair, fit, rule, elsewhere)).calls:
             return found
-    return _written(pair, _saturating(pair.subject.own, answer.fit), None, [])
+    return _written(pair, _saturating(pair.subject.own, own), None, [])
 
 
-def _ruled(pair: Pair, answer: Answer) -> Iterator[tuple[Fit, Rule, list[Trial]]]:
+def _ruled(pair: Pair, own: Fit) -> Iterator[tuple[Fit, Rule, list[Trial]]]:
     """Fits with a rule for sizes, and trials at sizes that played no part in choosing them, at which they hold.
 
     The user's own size may hide a pad or an antialias, so the function is then read again on a large, tall input.
     A fit that fails only on the small input comes last.
     """
-    assert answer.fit
-    axes, shrinking = answer.fit.recipe.axes, []
-    if not answer.is_confirmed or len(axes) != 2 or any(axis.weights for axis in axes):
+    axes, shrinking = own.recipe.axes, []
+    if len(axes) != 2 or any(axis.weights for axis in axes):
         return
     subjects, side = [pair.at(size) for size in other_sizes(axes)], max(axis.n_out for axis in axes)
     for is_own in (True, False):
         base = pair.subject if is_own else pair.at((3 * side + 11, 2 * side + 7))
-        fit = answer.fit if is_own else base and explain(base, effort=0).fit
+        fit = own if is_own else base and explain(base, effort=0).fit
         if not (base and fit and (rule := find_rule(pair, base, fit))):
             continue
         fit = _saturating(base.own, fit)

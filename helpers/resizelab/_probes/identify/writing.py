@@ -58,8 +58,7 @@ class Writer:
     def __init__(self, fit: Fit, own: Trial, x: torch.Tensor, rule: Rule | None) -> None:
         self.fit, self.recipe, self.axes, self.x, self.rule = fit, fit.recipe, fit.recipe.axes, x, rule
         self.scaled, self.dtype = scaling(own.problem), torch.from_numpy(own.output[:0]).dtype
-        self.size = tuple(axis.sizes[1] for axis in self.axes)
-        self.pads = self.recipe.pads
+        self.size, self.pads = tuple(axis.sizes[1] for axis in self.axes), fit.recipe.pads
         self.mode, self.flags, self.resampling = _NAMES.get(self.axes[0].filter, ("", "", ""))
         self.alpha = self.recipe.effect("alpha")
         self.in_bytes = x.dtype == torch.uint8 and fit.arithmetic.whole == 0.5 and not fit.bias
