@@ -18,7 +18,7 @@ import torch
 from measuring import gigabytes, peak_memory, row, seconds
 
 import resizelab as rl
-from resizelab._sharing import notebooks
+from resizelab._instruments.sharing import notebooks
 from resizelab._views.still.scene import ResultView
 from resizelab._views.still.selection import Selection
 from resizelab._workers.settings import make_settings
@@ -217,7 +217,7 @@ def lesson() -> None:
     notebook.cells.insert(0, nbformat.v4.new_code_cell(pretend))
     with tempfile.TemporaryDirectory() as folder:
         nbformat.write(notebook, path := Path(folder, "lesson.ipynb"))
-        program = f"from resizelab._views.live.unattended import Path, execute; execute(Path({str(path)!r}))"
+        program = f"from resizelab._instruments.sharing.unattended import Path, execute; execute(Path({str(path)!r}))"
         with subprocess.Popen([sys.executable, "-c", program]) as runner, peak_memory(runner.pid) as samples:
             os.waitid(os.P_PID, runner.pid, os.WEXITED | os.WNOWAIT)  # it has to exist while it is measured
     assert runner.returncode == 0

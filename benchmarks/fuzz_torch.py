@@ -36,7 +36,7 @@ def _is_far_off(case: rl.Case, runner: str, of: str) -> bool:
     if case.input.dtype == torch.uint8:
         error = got.double().numpy() - want.clip(0, 255)
         truncates = (error <= 1e-9).all() and (error < -0.5 - 1e-9).any()  # never up, even where up is nearer
-        return bool(np.abs(error).max() > 2 or truncates and case.mode == "area")  # which rounds only once
+        return bool(np.abs(error).max() > 2 or (truncates and case.mode == "area"))  # which rounds only once
     allowed = max(8 * torch.finfo(got.dtype).eps, 4 * torch.finfo(torch.float32).eps * sum(case.input.shape[2:]))
     return not np.abs(got.double().numpy() - want).max() <= allowed * float(source.abs().max())
 

@@ -12,7 +12,7 @@ from fuzz_users import random_case
 from resizes import Planted
 
 import resizelab as rl
-from resizelab._probes.weights import taps
+from resizelab._comparing.weights import taps
 
 DTYPES = ("float32", "float32", "float64", "float16", "uint8")
 TOLERANCES = {torch.float16: 0.005, torch.uint8: 0.02}  # of a measured weight; 0.001 in finer types

@@ -38,7 +38,7 @@ def random_image(draw: random.Random, shape: list[int], dtype: torch.dtype, kind
     if channels == 4:  # alpha is never faint, as a colour is divided by it
         colours, alpha = (random_image(draw, [1, c, *size], torch.uint8, kinds) for c in (3, 1))
         return torch.cat([colours, 128 + alpha // 2], 1).to(dtype)
-    if kind == "noise" or kind != "ramp" and (len(size) != 2 or size[1] > 400):
+    if kind == "noise" or (kind != "ramp" and (len(size) != 2 or size[1] > 400)):
         x = torch.from_numpy(np.random.RandomState(draw.randrange(2**31)).randint(0, 256, shape)).float()
     elif kind == "ramp":
         x = rl.pattern("ramp", size, channels)
@@ -180,7 +180,7 @@ def planted_run(seed: int, side: str = "output", judge: Callable[..., Any] = jud
     for cause in filter(None, faults):
         change = got - output({other: fields for other, fields in faults.items() if other != cause})
         is_biased = cause == "truncation" and abs(change.mean()) > 0.25
-        showing |= {cause} if is_biased or beyond and (np.abs(change) > 2 * bound + 1e-12).any() else set()
+        showing |= {cause} if is_biased or (beyond and (np.abs(change) > 2 * bound + 1e-12).any()) else set()
     return Outcome(label, *judged, beyond, frozenset(faults), frozenset(showing))
 
 

@@ -49,5 +49,5 @@ def random_case(seed: int) -> rl.Case:
         call["recompute_scale_factor"] = draw.choice([None, None, False, True])
     if mode not in (*WITHOUT_CORNERS, "lanczos"):
         call["align_corners"] = draw.choice([None, False, True])
-    call["antialias"] = mode == "lanczos" or mode in WITH_ANTIALIAS and draw.random() < 0.35
+    call["antialias"] = mode == "lanczos" or (mode in WITH_ANTIALIAS and draw.random() < 0.35)
     return rl.Case(x, requires_grad=x.is_floating_point() and draw.random() < 0.5, **call)

@@ -52,7 +52,7 @@ class Planted:
         c = ((i + 0.5) * step - 0.5 if grid == "centres" else i * step) + self.shift[k]
         if self.narrow_coordinates:
             c = torch.tensor(c).float().to(getattr(torch, self.narrow_coordinates)).double().numpy()
-        a = self.coefficient or (-0.5 if antialias and mode == "bicubic" or self.mode == "bicubic" else -0.75)
+        a = self.coefficient or (-0.5 if (antialias and mode == "bicubic") or self.mode == "bicubic" else -0.75)
         mode, weights = self.mode or mode, np.zeros((m, n))
         if mode.startswith("nearest"):
             weights[i, np.floor(c + (grid != "no offset") / 2 + 1e-9).clip(0, n - 1).astype(int)] = 1

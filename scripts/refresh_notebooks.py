@@ -9,8 +9,8 @@ from pathlib import Path
 import nbformat
 from PIL import Image, ImageOps
 
-from resizelab._sharing import notebooks
-from resizelab._views.live.unattended import execute
+from resizelab._instruments.sharing import notebooks
+from resizelab._instruments.sharing.unattended import execute
 
 ROOT = Path(__file__).resolve().parents[1]
 # Which picture of each lesson.

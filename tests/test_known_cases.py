@@ -17,7 +17,7 @@ from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
 from resizelab._causes.subject import Subject
 from resizelab._judge.grades import Grade, first_look, investigate
-from resizelab._math.problem import Trial
+from resizelab._referee.problem import Trial
 from support import QUICK, noise, one_pixel, preset, python, ramp
 
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
-from resizelab._probes.weights import taps
+from resizelab._comparing.weights import taps
 from support import after, assert_defect, noise, run_mine
 from support import judge_here as judge
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from resizelab._sharing import notebooks
-from resizelab._views.live.unattended import execute
-from resizelab._views.still.render import to_page
+from resizelab._instruments.sharing import notebooks
+from resizelab._instruments.sharing.render import to_page
+from resizelab._instruments.sharing.unattended import execute
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(.*\)$|(view|result|edited|yours|broken|bench)\Z)", re.M)
@@ -80,7 +80,7 @@ def test_those_checks_can_fail():
 # Every option of every live figure is drawn too.
 _MOVE_CONTROLS = """
 import gc
-from resizelab._views.live.lesson import Live
+from resizelab._instruments.teach.lesson import Live
 for widget in [thing for thing in gc.get_objects() if type(thing) is Live]:
     for control in widget._controls.values():
         options = list(getattr(control, "options", [True, False]))

@@ -14,8 +14,8 @@ import resizelab as rl
 from resizelab._case.case import unchecked
 from resizelab._case.definition import axes_of, problem_of
 from resizelab._case.tensors import to_numpy, with_dtype
-from resizelab._probes import stages
-from resizelab._probes.comparing import make_judge
+from resizelab._comparing.comparing import make_judge
+from resizelab._instruments.compiler import stages
 from resizelab._views.live import controls
 from resizelab._workers import calls, environment, errors, pool, schedule
 from support import noise, python, wait_until

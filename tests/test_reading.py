@@ -15,12 +15,12 @@ from resizelab._causes.regression import regress
 from resizelab._causes.sample import Sample, even_rows
 from resizelab._causes.subject import Subject
 from resizelab._causes.taps import NotLinear, measure_taps
-from resizelab._math import reference
-from resizelab._math.borders import ZERO
-from resizelab._math.bound import U32, arithmetic_of
-from resizelab._math.filters import Cubic, Lanczos
-from resizelab._math.problem import Problem, Trial
-from resizelab._math.recipe import CORNERS, Gain, Recipe, Window, define
+from resizelab._referee import reference
+from resizelab._referee.borders import ZERO
+from resizelab._referee.bound import U32, arithmetic_of
+from resizelab._referee.filters import Cubic, Lanczos
+from resizelab._referee.problem import Problem, Trial
+from resizelab._referee.recipe import CORNERS, Gain, Recipe, Window, define
 
 N, M = 40, 27
 FLOAT32, AXIS = arithmetic_of("float32"), define(N, M, "bicubic", False, False)

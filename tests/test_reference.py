@@ -13,8 +13,8 @@ from random_cases import random_case
 import resizelab as rl
 from resizelab._case.case import modes_for, unchecked
 from resizelab._case.definition import problem_of
-from resizelab._math import reference
-from resizelab._math.recipe import simplest_fraction
+from resizelab._referee import reference
+from resizelab._referee.recipe import simplest_fraction
 from resizelab._runners import opencv
 from support import noise, python
 
@@ -120,7 +120,7 @@ def test_private_torch_names_stay_in_one_subpackage():
 
 def test_the_reference_needs_no_torch_and_judging_needs_no_display(tmp_path):
     done = python(
-        "import sys, resizelab._math.reference\n"
+        "import sys, resizelab._referee.reference\n"
         "assert 'torch' not in sys.modules\n"
         "import resizelab as rl\n"
         "case = rl.Case(rl.pattern('noise', (9, 9)), mode='bicubic', size=4)\n"

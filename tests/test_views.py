@@ -12,9 +12,10 @@ import torch.nn.functional as F
 
 import resizelab as rl
 from resizelab import teach
+from resizelab._instruments.teach import drawings
 from resizelab._judge.wording import duration
 from resizelab._views.live.viewer import Viewer
-from resizelab._views.still import drawings, heat, inspector, markup, pixels
+from resizelab._views.still import heat, inspector, markup, pixels
 from resizelab._views.still.figure import draw_view
 from resizelab._views.still.scene import ResultView
 from resizelab._views.still.selection import Selection
@@ -311,7 +312,7 @@ def by_lerp(x, size, **_):
     ids=["rounded", "plus one", "ceiling", "float"],
 )
 def test_an_exercise_is_right_only_if_it_is(finish, words, capsys, monkeypatch):
-    from resizelab._views.live import lesson
+    from resizelab._instruments.teach import lesson
 
     shown = []
     monkeypatch.setattr(lesson, "get_ipython", lambda: True)

@@ -229,7 +229,7 @@ def test_two_notebooks_share_a_cache_and_a_damaged_one_says_how_to_clear_it(tmp_
     for path in files:
         os.truncate(path, min(100, path.stat().st_size // 2))
     done = python(COMPILE, tmp_path, **folder)
-    assert "clear-cache" in done.stdout or "ran='generated'" in done.stdout and "rounding" in done.stdout, done
+    assert "clear-cache" in done.stdout or ("ran='generated'" in done.stdout and "rounding" in done.stdout), done
 
 
 def test_an_unwritable_cache_falls_back_to_a_scratch_folder(tmp_path, monkeypatch):

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from ._case.case import Case as Case
     from ._case.images import load_image as load_image
     from ._case.limits import limits as limits
-    from ._case.options import cases as cases
     from ._case.patterns import pattern as pattern
+    from ._instruments.sweeps.capture import capture as capture
+    from ._instruments.sweeps.options import cases as cases
+    from ._instruments.sweeps.sweep import sweep as sweep
     from ._judge.findings import Finding as Finding
-    from ._probes.capture import capture as capture
-    from ._probes.sweep import sweep as sweep
     from ._result import Result as Result
     from ._runners.decomposition import decomposition as decomposition
     from ._runners.run import Run as Run
@@ -32,10 +32,10 @@ _HOMES = {
     "Finding": "_judge.findings",
     "Result": "_result",
     "Run": "_runners.run",
-    "capture": "_probes.capture",
+    "capture": "_instruments.sweeps.capture",
     "identify": "_api",
     "workbench": "_api",
-    "cases": "_case.options",
+    "cases": "_instruments.sweeps.options",
     "clear_cache": "_workers.pool",
     "compare": "_api",
     "decomposition": "_runners.decomposition",
@@ -45,7 +45,7 @@ _HOMES = {
     "load": "_api",
     "load_image": "_case.images",
     "pattern": "_case.patterns",
-    "sweep": "_probes.sweep",
+    "sweep": "_instruments.sweeps.sweep",
 }
 __all__ = list(_HOMES)
 

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ._case.case import Case
-    from ._match import Match
+    from ._instruments.identify.match import Match
+    from ._instruments.sweeps.failures import FailureMap
+    from ._instruments.workbench.widget import Workbench
     from ._result import Result
     from ._views.live.explorer import Explorer
-    from ._views.live.failures import FailureMap
-    from ._views.live.workbench import Workbench
 
 
 def compare(
@@ -38,7 +38,7 @@ def compare(
     """
     pool.running_server()  # it loads torch while the rest of the kit loads here
     from ._case.case import check_runnable
-    from ._probes.comparing import run_case
+    from ._comparing.comparing import run_case
     from ._result import Result
     from ._workers.settings import make_settings
 
@@ -49,8 +49,8 @@ def compare(
 
 def load(path: str | os.PathLike[str]) -> "Result":
     """Read a file written by `result.save`, onto the CPU. A damaged or newer file raises ValueError."""
+    from ._instruments.sharing import store
     from ._result import Result
-    from ._sharing import store
 
     return Result(store.load(path))
 
@@ -78,8 +78,8 @@ def workbench(case: "Case | None" = None, decomposition: Any = None) -> "Workben
     """A decomposition to edit and step through, with each line's share of the error. It never waits."""
     pool.running_server()
     from ._case.case import check_runnable
+    from ._instruments.workbench.widget import Workbench
     from ._result import Result
-    from ._views.live.workbench import Workbench
 
     if case is not None:
         check_runnable(case)
@@ -93,15 +93,15 @@ def identify(input: Any, output: Any, *, atol: float | None = None) -> "Match":
     function, which is called with the input in the form given. `atol` allows for a dump with few digits.
     """
     pool.running_server()
-    from ._match import Match
-    from ._probes.identify.identify import identify
+    from ._instruments.identify.identify import identify
+    from ._instruments.identify.match import Match
 
     return Match(identify(input, output, atol))
 
 
 def failure_map(table: "pd.DataFrame", x: str = "input_size", y: str = "output_size") -> "FailureMap":
     """Two columns of a sweep against each other, coloured by each cell's gravest verdict. A click opens that case."""
+    from ._instruments.sweeps.failures import FailureMap
     from ._result import Result
-    from ._views.live.failures import FailureMap
 
     return FailureMap(table, x, y, Result)

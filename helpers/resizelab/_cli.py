@@ -15,7 +15,7 @@ from typing import Any
 
 import resizelab as rl
 
-from ._sharing.files import checked_target, replacing
+from ._instruments.sharing.files import checked_target, replacing
 
 
 def _parser() -> ArgumentParser:
@@ -210,9 +210,9 @@ def _identify(arguments: Namespace) -> int:
 def _render(arguments: Namespace) -> int:
     from nbclient.exceptions import CellExecutionError, DeadKernelError
 
-    from ._sharing.notebooks import read
-    from ._views.live.unattended import execute
-    from ._views.still.render import index_card, index_page, to_page
+    from ._instruments.sharing.notebooks import read
+    from ._instruments.sharing.render import index_card, index_page, to_page
+    from ._instruments.sharing.unattended import execute
 
     sources, folder = [path.expanduser() for path in arguments.notebooks], arguments.output_dir
     targets = [(folder or path.parent) / f"{path.stem}.html" for path in sources]
@@ -243,7 +243,7 @@ def _write(target: Path, page: str) -> None:
 
 
 def _lab(arguments: Namespace) -> int:
-    from ._sharing.notebooks import hand_out
+    from ._instruments.sharing.notebooks import hand_out
 
     folder = arguments.folder.expanduser()
     count = hand_out(folder)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._case.case import Case
+from ._comparing import fixes
+from ._instruments.sharing import rerun
 from ._judge.comparison import Comparison, table_row
 from ._judge.findings import Finding
-from ._probes import fixes, rerun
 from ._runners.run import Run
 
 if TYPE_CHECKING:
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from ._probes.stages import Ladder
-    from ._probes.steps.steps import Steps
+    from ._instruments.compiler.stages import Ladder
+    from ._instruments.workbench.steps import Steps
 
 
 class Result:
@@ -56,7 +57,7 @@ class Result:
 
     def weights(self, name: str, axis: int = -1) -> "np.ndarray":
         """The out×in weights that a runner really applies along a spatial axis of the input, as measured."""
-        from ._probes.weights import measure
+        from ._comparing.weights import measure
 
         return measure(self._comparison, name, axis)
 
@@ -66,26 +67,26 @@ class Result:
         There is a row for each input element that has a weight: its `input` index, and the `measured` and `defined`
         weights. ValueError for a recorded output, or where the element is no weighted sum.
         """
-        from ._probes.weights import taps
+        from ._comparing.weights import taps
 
         return taps(self._comparison, name, at)
 
     def stages(self) -> "Ladder":
         """The same call through each stage of the compiler, and the first at which anything changes."""
-        from ._probes.stages import climb
+        from ._instruments.compiler.stages import climb
         from ._views.still.markup import ladder_html
 
         return climb(self._comparison, ladder_html)
 
     def steps(self, name: str = "decomposed") -> "Steps":
         """The ops that a run made, each with its line and its value. The run may be any function made of torch ops."""
-        from ._probes.steps.steps import record_steps
+        from ._instruments.workbench.steps import record_steps
 
         return record_steps(self._comparison, name)
 
     def dispatch(self) -> "pd.DataFrame":
         """Who handles the call for CPU, meta and compiled tensors, in each grad mode."""
-        from ._probes.dispatch import trace
+        from ._instruments.compiler.dispatch import trace
 
         return trace(self._comparison)
 
@@ -94,19 +95,19 @@ class Result:
 
         `of` defaults to the output, or to the gradient if only that is at fault.
         """
-        from ._probes.shrink import shrink
+        from ._instruments.sweeps.shrink import shrink
 
         return shrink(self._comparison, a, b, of)
 
     def script(self, a: str, b: str = "reference", of: str | None = None) -> str:
         """A script that needs no resizelab, prints both values, and exits 1 while they differ beyond rounding."""
-        from ._sharing.script import script
+        from ._instruments.sharing.script import script
 
         return script(self._comparison, a, b, of)
 
     def report(self, a: str, b: str = "reference", of: str | None = None) -> str:
         """Markdown for a bug tracker: the explanation, the script, the values and the versions."""
-        from ._sharing.report import report
+        from ._instruments.sharing.report import report
 
         return report(self._comparison, a, b, of)
 
@@ -123,13 +124,13 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one data file, for `resizelab.load`. A failed save leaves an existing file whole."""
-        from ._sharing.store import save
+        from ._instruments.sharing.store import save
 
         save(self._comparison, path)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained page, with zoomable panels."""
-        from ._views.still.page import write_page
+        from ._instruments.sharing.page import write_page
 
         write_page(self._comparison, path)
 

@@ -2,10 +2,10 @@
 
 from matplotlib.figure import Figure
 
+from ._instruments.teach.drawings import axes, handlers, images, memory, table, taps, tensors
+from ._instruments.teach.lesson import beside, check, decomposition, live
 from ._result import Result
-from ._views.live.lesson import beside, check, decomposition, live
 from ._views.still import filters
-from ._views.still.drawings import axes, handlers, images, memory, table, taps, tensors
 
 __all__ = [
     "axes",

@@ -33,7 +33,7 @@ class Forbidden(ValueError):
 def modes_for(axes: int) -> tuple[str, ...]:
     """The modes that the installed torch has for this many spatial axes."""
     modes = ["nearest", "nearest-exact", *_SMOOTH_MODES[axes], "area", "inter-area"]
-    return tuple(mode for mode in modes if mode not in _NEWER_MODES or axes == 2 and has_mode(mode))
+    return tuple(mode for mode in modes if mode not in _NEWER_MODES or (axes == 2 and has_mode(mode)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

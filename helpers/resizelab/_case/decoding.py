@@ -120,7 +120,7 @@ def _by_tifffile(file: IO[bytes]) -> np.ndarray | None:
             colours, bits = tifffile.PHOTOMETRIC(page.photometric).name, np.max(page.bitspersample)
             is_premultiplied = page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and colours == "RGB"
             is_plain = colours in ("MINISBLACK", "RGB") and bits == 8 and not is_premultiplied
-            if is_plain or bits > 8 and colours in ("MINISBLACK", "MINISWHITE", "RGB"):
+            if is_plain or (bits > 8 and colours in ("MINISBLACK", "MINISWHITE", "RGB")):
                 pixels = page.asarray(squeeze=False)  # planes, depth, height, width, interleaved samples
                 pixels = np.moveaxis(pixels, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
                 return _upright(pixels, page.tags.valueof(_ORIENTATION, 1))

@@ -1,9 +1,9 @@
 """From a case to the plain arrays and the recipe that the arithmetic works on."""
 
-from .._math.bound import arithmetic_of
-from .._math.filters import Overlap, TwoTap
-from .._math.problem import Problem
-from .._math.recipe import Axis, Recipe, define
+from .._referee.bound import arithmetic_of
+from .._referee.filters import Overlap, TwoTap
+from .._referee.problem import Problem
+from .._referee.recipe import Axis, Recipe, define
 from .case import Case, cotangent, per_axis, sampling_scales
 from .tensors import dtype_name, to_numpy
 

@@ -153,13 +153,13 @@ def _check_layout(shape: tuple[int, ...]) -> None:
     if len(shape) not in (2, 3) or 0 in shape:
         raise ValueError(f"An array must be H×W or H×W×C with no empty axis, but its shape is {shape}. {advice}")
     # A first axis that looks like channels makes C×H×W as likely a reading as H×W×C.
-    if len(shape) == 3 and (shape[0] == shape[2] in (3, 4) or shape[0] in (1, 3, 4) and shape[2] > _MOST_CHANNELS):
+    if len(shape) == 3 and (shape[0] == shape[2] in (3, 4) or (shape[0] in (1, 3, 4) and shape[2] > _MOST_CHANNELS)):
         raise ValueError(f"The layout of an array of shape {shape} is ambiguous: H×W×C or C×H×W. {advice}")
 
 
 def _batched(x: torch.Tensor) -> torch.Tensor:
     """Of three axes, the short one is the channels."""
-    if not 2 <= x.ndim <= 5 or x.ndim == 3 and (x.shape[0] <= _MOST_CHANNELS) == (x.shape[2] <= _MOST_CHANNELS):
+    if not 2 <= x.ndim <= 5 or (x.ndim == 3 and (x.shape[0] <= _MOST_CHANNELS) == (x.shape[2] <= _MOST_CHANNELS)):
         raise ValueError(
             f"The layout of a tensor of shape {tuple(x.shape)} is ambiguous. "
             "Save it as N×C×H×W, or load it yourself and pass it to Case."

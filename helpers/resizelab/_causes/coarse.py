@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._math.arrays import to_bits
-from .._math.recipe import Axis, Coarse
+from .._referee.arrays import to_bits
+from .._referee.recipe import Axis, Coarse
 
 _SIGNIFICANDS = {"float16": 11, "bfloat16": 8}
 _FLOAT32_BITS = 24

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._math.arrays import rms
-from .._math.bound import U32
-from .._math.problem import Trial, blends
-from .._math.recipe import Recipe
+from .._referee.arrays import rms
+from .._referee.bound import U32
+from .._referee.problem import Trial, blends
+from .._referee.recipe import Recipe
 from . import rounding, values
 from .coarse import COARSE_WEIGHTS
 from .effects import with_effects

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._math import reference
-from .._math.filters import LINEAR
-from .._math.problem import Trial
-from .._math.recipe import Axis, Recipe, Weights
+from .._referee import reference
+from .._referee.filters import LINEAR
+from .._referee.problem import Trial
+from .._referee.recipe import Axis, Recipe, Weights
 from . import measure_dump, numbers
 from .confirm import confirm
 from .fit import Fit, axis_causes, carried, oriented, same_weights, styled
@@ -199,7 +199,7 @@ def _attempts(reading: Reading, recipes: list[Recipe], tried: list[Recipe]) -> I
     most = len(tried) + _MOST_TRIED
     for recipe in recipes[: 4 * _SHORT_LIST]:
         # In a dump, a tie on one axis spoils the lines of the others, so the first is tried in any case.
-        is_near = (_errors(reading, recipe) <= allowed).all() or not tried and recipe.copies
+        is_near = (_errors(reading, recipe) <= allowed).all() or (not tried and recipe.copies)
         if is_near and len(tried) < most:
             recipe = _tied(reading, recipe)
             if not any(same_weights(recipe, other) for other in tried):
@@ -240,10 +240,8 @@ def _settled_by(other: Subject, subject: Subject, noise: Trial | None, reading: 
     if is_fitted and not there.causes(other.own.problem):  # it is right there, so these numbers are no rule either
         return None
     recipe = carried(Recipe(there.recipe.axes, there.recipe.transposed), subject.own.problem.recipe)
-    if (
-        recipe.transposed != reading.definition.transposed
-        or fit
-        and recipe.axes == fit.recipe.on_axes(nudges=None).axes
+    if recipe.transposed != reading.definition.transposed or (
+        fit and recipe.axes == fit.recipe.on_axes(nudges=None).axes
     ):
         return fit
     return confirm(subject, noise, _tied(reading, recipe), reading.lines) or fit

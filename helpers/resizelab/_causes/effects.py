@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .._math.arrays import rms
-from .._math.filters import POOL
-from .._math.problem import Problem, Trial
-from .._math.recipe import Effect, Recipe
+from .._referee.arrays import rms
+from .._referee.filters import POOL
+from .._referee.problem import Problem, Trial
+from .._referee.recipe import Effect, Recipe
 from .sample import Sample
 
 # Those with one side come first, so that a limit is named only if some value reached it.

@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 from .._cancelling import checkpoint
-from .._math import reference
-from .._math.bound import Arithmetic
-from .._math.problem import Problem, Trial
-from .._math.recipe import Axis, Recipe
+from .._referee import reference
+from .._referee.bound import Arithmetic
+from .._referee.problem import Problem, Trial
+from .._referee.recipe import Axis, Recipe
 
 
 class Fit(NamedTuple):

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._math.bound import U32
-from .._math.recipe import Weights
+from .._referee.bound import U32
+from .._referee.recipe import Weights
 from .lines import Lines
 from .regression import DOUBT
 

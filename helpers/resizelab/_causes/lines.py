@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from .._cancelling import checkpoint
-from .._math import reference
-from .._math.arrays import finite_or_zero, rms
-from .._math.bound import U32, Arithmetic
-from .._math.recipe import Axis
+from .._referee import reference
+from .._referee.arrays import finite_or_zero, rms
+from .._referee.bound import U32, Arithmetic
+from .._referee.recipe import Axis
 from .regression import unsaturated
 
 _MOST_ROWS, _MOST_LINES = 64, 32  # on which candidates are ranked

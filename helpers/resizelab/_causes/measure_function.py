@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._math import reference
-from .._math.arrays import finite_or_zero
-from .._math.problem import Problem
-from .._math.recipe import Axis, Weights
+from .._referee import reference
+from .._referee.arrays import finite_or_zero
+from .._referee.problem import Problem
+from .._referee.recipe import Axis, Weights
 from .free_weights import first_band, solve_rows
 from .lines import Lines
 from .subject import LEVELS, Subject

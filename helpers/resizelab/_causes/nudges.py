@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._math.arrays import rms
-from .._math.bound import Arithmetic, coordinate_error
-from .._math.recipe import Axis, Measured
+from .._referee.arrays import rms
+from .._referee.bound import Arithmetic, coordinate_error
+from .._referee.recipe import Axis, Measured
 from .lines import Lines
 
 _LEAST_TIE = 1e-9  # pixels: clear of float64's own rounding

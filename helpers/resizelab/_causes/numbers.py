@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._math.filters import Cubic
-from .._math.recipe import Axis, Window
+from .._referee.filters import Cubic
+from .._referee.recipe import Axis, Window
 from .lines import Lines
 
 GRID = ("shift", "stretch")

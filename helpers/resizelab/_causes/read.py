@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._math.borders import BORDERS
-from .._math.filters import FILTERS, LINEAR, NEAREST, Box, Cubic, Spline
-from .._math.recipe import ALIGNMENTS, CORNERS, HALF_PIXEL, NO_OFFSET, STEPPINGS, Axis
+from .._referee.borders import BORDERS
+from .._referee.filters import FILTERS, LINEAR, NEAREST, Box, Cubic, Spline
+from .._referee.recipe import ALIGNMENTS, CORNERS, HALF_PIXEL, NO_OFFSET, STEPPINGS, Axis
 from . import numbers
 from .coarse import COARSE_COORDINATES
 from .fit import axis_causes
@@ -35,7 +35,7 @@ def read_axis(lines: Lines, definition: Axis, hints: Sequence[Axis] = ()) -> Ite
         if not found or few.error(found[0]) > few.noise:
             found = extended()
         # A grid that runs off the image can pass for a pad. Where whole pixels are picked, a crop can pass for a scale.
-        if _strays(found[0]) or found[0].window and not found[0].filter.widens:
+        if _strays(found[0]) or (found[0].window and not found[0].filter.widens):
             found = extended()
         yield found
 
@@ -132,7 +132,7 @@ def grids(base: Axis) -> Iterator[Axis]:
 def borders(axis: Axis) -> list[Axis]:
     """For a mere copy, or with free numbers, a blank border could pass for any blank edge."""
     can_blank = axis.alignment == CORNERS and not free_numbers(axis)
-    usual = not (axis.filter.copies and not axis.blurred or axis.filter.averages)
+    usual = not ((axis.filter.copies and not axis.blurred) or axis.filter.averages)
     return [axis._replace(border=border) for border in BORDERS if (can_blank if border.blanks else usual)]
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._math.arrays import rms
+from .._referee.arrays import rms
 
 DOUBT = 4  # standard errors within which two numbers cannot be told apart
 _ENOUGH = 24  # values that settle a gain

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._math.arrays import rms, sample, to_bits
-from .._math.bound import U16, U32, UB16, Arithmetic
-from .._math.problem import Rounding, Trial, blends
-from .._math.recipe import Gain, Recipe
+from .._referee.arrays import rms, sample, to_bits
+from .._referee.bound import U16, U32, UB16, Arithmetic
+from .._referee.problem import Rounding, Trial, blends
+from .._referee.recipe import Gain, Recipe
 from .fit import Fit
 from .sample import Sample, telling_rows
 from .subject import Subject
@@ -72,7 +72,7 @@ def read_way(part: Sample, recipe: Recipe, arithmetic: Arithmetic) -> Way:
     honest = {order: min(distance(rule, rule if order else None, order) for rule in _HONEST) for order in ["", *orders]}
     best, second = sorted(honest, key=honest.__getitem__)[:2]
     way = Way(honest[best], first_pass=best if beats(honest[best], honest[second]) else "")
-    if not beats(0, way.distance) or recipe.copies and not (recipe.gain or arithmetic.any_step):
+    if not beats(0, way.distance) or (recipe.copies and not (recipe.gain or arithmetic.any_step)):
         return way
     biased = {}
     for direction, rule in _BIASED.items():

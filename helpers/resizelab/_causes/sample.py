@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._cancelling import checkpoint
-from .._math import reference
-from .._math.arrays import chunks, finite_or_zero, rms
-from .._math.problem import Rounding, Trial, mixed
-from .._math.recipe import Recipe
+from .._referee import reference
+from .._referee.arrays import chunks, finite_or_zero, rms
+from .._referee.problem import Rounding, Trial, mixed
+from .._referee.recipe import Recipe
 from .fit import Fit
 
 _PIXELS = 600  # at even distances; half as many rows again are chosen for their errors

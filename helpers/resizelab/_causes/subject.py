@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._math.arrays import sample, to_bits
-from .._math.problem import Problem, Trial
+from .._referee.arrays import sample, to_bits
+from .._referee.problem import Problem, Trial
 
 LEVELS = 256  # that a probe's values are drawn from
 _TOP = LEVELS - 4  # of noise, so that a clamp to its own range differs from a clamp to 255

@@ -7,10 +7,10 @@ from functools import reduce
 
 import numpy as np
 
-from .._math import reference
-from .._math.arrays import Index
-from .._math.bound import U32
-from .._math.problem import Problem
+from .._referee import reference
+from .._referee.arrays import Index
+from .._referee.bound import U32
+from .._referee.problem import Problem
 from .free_weights import NEAR
 from .subject import LEVELS, Subject
 
@@ -89,7 +89,7 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> t
             responses(((slice(None),) * k + (i,) for i in pixels), top) / height for k, pixels in enumerate(support)
         ]
         weights = reduce(np.multiply.outer, [slab / slab.sum() for slab in slabs]).ravel() * slabs[0].sum()
-    if len(box) <= _FEW or len(box) <= _MOST and not misses(weights) <= 64 * noise / height + rounding:
+    if len(box) <= _FEW or (len(box) <= _MOST and not misses(weights) <= 64 * noise / height + rounding):
         weights = responses(box, top) / height
     # 3. They must predict inputs that they were not measured on.
     if not misses(weights) <= 2 * NEAR * max(1, np.abs(weights).sum()) + rounding:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._math import reference
-from .._math.bound import LEAST_DOUBT, Arithmetic, coordinate_error
-from .._math.filters import Unnamed
-from .._math.recipe import Axis, Weights
+from .._referee import reference
+from .._referee.bound import LEAST_DOUBT, Arithmetic, coordinate_error
+from .._referee.filters import Unnamed
+from .._referee.recipe import Axis, Weights
 from .fit import axis_causes
 from .lines import Lines
 from .nudges import with_ties

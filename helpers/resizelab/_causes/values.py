@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from .._math import reference
-from .._math.arrays import finite_or_zero, rms
-from .._math.bound import U32, U64
-from .._math.problem import Trial
-from .._math.recipe import Gain, Measured, Recipe
+from .._referee import reference
+from .._referee.arrays import finite_or_zero, rms
+from .._referee.bound import U32, U64
+from .._referee.problem import Trial
+from .._referee.recipe import Gain, Measured, Recipe
 from .regression import DOUBT, regress, shortest, unsaturated
 from .sample import Sample
 

@@ -13,7 +13,7 @@ from .._case.case import Case, per_axis
 from .._case.definition import problem_of
 from .._case.tensors import dtype_name, packed_like, to_numpy
 from .._causes.subject import Refused, Subject, noise_like
-from .._math.problem import Trial
+from .._referee.problem import Trial
 
 Respond = Callable[[Case, str, Sequence[np.ndarray]], Iterable[np.ndarray | str]]
 """Given a case, a value of `of` and some probes: one runner's output for each, or why there is none."""

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._causes.fit import Fit, oriented
-from .._math.problem import Problem, blends
-from .._math.recipe import AXIS_NAMES, STEPPINGS, Axis, Gain, Measured
+from .._referee.problem import Problem, blends
+from .._referee.recipe import AXIS_NAMES, STEPPINGS, Axis, Gain, Measured
 from .wording import LINES, joined
 
 NON_FINITE = "differs next to NaN, infinite or overflowing input, where 0 × inf and inf - inf are NaN"

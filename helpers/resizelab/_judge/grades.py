@@ -11,9 +11,9 @@ from .._causes.confirm import confirm
 from .._causes.driver import Answer, explain
 from .._causes.fit import Fit
 from .._causes.subject import Refused, Subject, noise_like
-from .._math.arrays import Index, chunks, rms, sample
-from .._math.problem import Check, Problem, Trial
-from .._math.recipe import Gain, Recipe
+from .._referee.arrays import Index, chunks, rms, sample
+from .._referee.problem import Check, Problem, Trial
+from .._referee.recipe import Gain, Recipe
 from . import causes, sizes, symptoms
 from .measured import rows_words
 
@@ -76,7 +76,7 @@ def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
     if not rounding.looks_biased(subject.own):
         return None
     fit = confirm(subject, subject.ask and subject.on_noise(1), problem.recipe)
-    if not (fit and (fit.bias or fit.recipe.gain and problem.arithmetic.whole)):
+    if not (fit and (fit.bias or (fit.recipe.gain and problem.arithmetic.whole))):
         return None
     return _graded(subject, check, Answer(fit, fit.recipe, is_confirmed=bool(subject.ask)), claims_torch)
 
@@ -132,7 +132,7 @@ def _graded(subject: Subject, check: Check, answer: Answer, claims_torch: bool) 
         return _within_bound(problem, check)._replace(row_wide=fit.normalised)
     if not problem.extremes.all_finite and suspect.check(output).non_finite:
         said["non-finite"] = causes.NON_FINITE
-    if is_named and (said.keys() <= TORCH_CONVENTIONS or not claims_torch and "batch" not in said):
+    if is_named and (said.keys() <= TORCH_CONVENTIONS or (not claims_torch and "batch" not in said)):
         graded = graded._replace(kind="convention")
     else:  # how a wrong grid breaks its ties is beside the point
         said.pop("tie", None)

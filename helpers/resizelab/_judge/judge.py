@@ -12,8 +12,8 @@ from .._case.case import Case, wants_grad
 from .._case.definition import problem_of
 from .._case.tensors import to_numpy
 from .._causes.subject import Subject
-from .._math.arrays import Gap, difference, gap
-from .._math.problem import Check, Problem, Trial
+from .._referee.arrays import Gap, difference, gap
+from .._referee.problem import Check, Problem, Trial
 from .._runners.run import Run
 from .._runners.runner import Runner
 from .asking import subject_of
@@ -92,7 +92,7 @@ class Judge:
     def is_within_bound(self, run: Run, of: str) -> bool:
         """Whether every value is known to be, with no further run."""
         look = self.first_look(run, of)
-        return look is None or isinstance(look, Grade) and look.kind in RIGHT
+        return look is None or (isinstance(look, Grade) and look.kind in RIGHT)
 
     def _is_wrong(self, output: torch.Tensor, graded: Grade) -> bool:
         problem = self._allowed("output", graded)

@@ -10,8 +10,8 @@ from .._causes.driver import Answer
 from .._causes.fit import axis_causes, oriented
 from .._causes.subject import Refused, Subject
 from .._causes.taps import Index, NotLinear, defined_taps, measure_taps
-from .._math import reference
-from .._math.recipe import Axis
+from .._referee import reference
+from .._referee.recipe import Axis
 from .wording import LINES, joined
 
 _MOST_SAID = 4  # rows, or taps

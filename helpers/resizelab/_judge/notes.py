@@ -8,8 +8,8 @@ import torch
 
 from .._case.case import Case, per_axis
 from .._case.tensors import dtype_name, to_numpy
-from .._math.arrays import gap, sample
-from .._math.recipe import AXIS_NAMES
+from .._referee.arrays import gap, sample
+from .._referee.recipe import AXIS_NAMES
 from .._runners.run import FAILS_LATER, WROTE_TO_INPUT, Run
 from .._runners.runner import Runner
 from .wording import counted, joined, number

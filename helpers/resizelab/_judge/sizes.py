@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._math.recipe import AXIS_NAMES, Axis, simplest_fraction
+from .._referee.recipe import AXIS_NAMES, Axis, simplest_fraction
 from .wording import joined
 
 NO_RULE = "No way of rounding gives this shape."

@@ -8,7 +8,7 @@ import torch
 
 from .._case.case import Case
 from .._case.tensors import exact_copy, packed_like, shape_text
-from .._math.arrays import Index
+from .._referee.arrays import Index
 from .asking import Respond, at_other_size, on_noise, tried
 from .wording import joined
 

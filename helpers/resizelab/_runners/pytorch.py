@@ -80,7 +80,7 @@ def _arguments(function: Shipped, case: Case, output_size: object) -> str:
     rest = list(function.positional[function.positional.index("output_size") + 1 :])
     scales = per_axis(sampling_scales(case), case)
     values: list[object] = []
-    if rest and (rest[0] == "align_corners" or case.mode not in WITHOUT_CORNERS and not rest[0].startswith("scale")):
+    if rest and (rest[0] == "align_corners" or (case.mode not in WITHOUT_CORNERS and not rest[0].startswith("scale"))):
         values.append(bool(case.align_corners))
         del rest[0]
     if rest[:1] == ["scale_factors"]:  # the .vec form takes a size or scales, and never both

@@ -4,7 +4,7 @@ import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-_FOLDER = Path(__file__).with_name("js")
+_PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 
 
@@ -13,7 +13,7 @@ def asset(*names: str) -> str:
     texts, needs, queue = {}, {}, list(names)
     for file in queue:
         if file not in texts:
-            texts[file] = (_FOLDER / file).read_text("utf-8")
+            texts[file] = next(_PACKAGE.rglob(file)).read_text("utf-8")
             needs[file] = _IMPORT.findall(texts[file])
             queue += needs[file]
     return "\n".join(_IMPORT.sub("", texts[file]) for file in TopologicalSorter(needs).static_order())

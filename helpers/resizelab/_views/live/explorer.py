@@ -139,7 +139,7 @@ class Explorer(Driven):
         self._follow(self._call)
 
     def _open_workbench(self) -> None:
-        from .workbench import Workbench
+        from ..._instruments.workbench.widget import Workbench
 
         call = self._call
         with self._controls.refusing():

@@ -16,8 +16,8 @@ from typing import Any
 import ipywidgets as w
 from IPython.display import display
 
+from ..._instruments.sharing.page import PAGE_TYPE
 from ..assets import asset
-from ..still.page import PAGE_TYPE
 from .polled import Polled, synced
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"

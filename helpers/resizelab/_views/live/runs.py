@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ..._cancelling import checkpoint
 from ..._case.case import Case, sides
+from ..._comparing.comparing import make_judge
+from ..._comparing.fixes import seek_quick_fixes
 from ..._judge.comparison import Comparison
-from ..._math.problem import Check
-from ..._probes.comparing import make_judge
-from ..._probes.fixes import seek_quick_fixes
+from ..._referee.problem import Check
 from ..._runners.run import Run
 from ..._runners.runner import Runner, Settings
 from ..._workers import schedule

@@ -8,10 +8,11 @@ import traitlets
 from IPython.display import display
 
 from ..._case.case import keywords_text
+from ..._comparing.fixes import seek_quick_fixes
+from ..._instruments.sharing import page
 from ..._judge.comparison import Comparison
-from ..._probes.fixes import seek_quick_fixes
 from ..assets import asset
-from ..still import inspector, page
+from ..still import inspector
 from ..still.scene import ResultView
 from ..still.selection import Index, Selection, zyx
 from ..still.view import INPUT, View
@@ -132,7 +133,7 @@ def show(result: Comparison) -> None:
 
 def show_match(record: Any) -> None:
     """The words and the code are an output of their own, so that a saved notebook keeps them as text."""
-    from ..still import match
+    from ..._instruments.identify import view as match
 
     text = f"{record.description}\n\n{record.calls.get('torch', '')}"
     display({"text/html": match.answer_html(record), "text/plain": text}, raw=True)

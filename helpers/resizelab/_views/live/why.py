@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..._comparing.comparing import run_case
+from ..._instruments.sharing.report import report
+from ..._instruments.sweeps import shrink
 from ..._judge.comparison import Comparison
-from ..._probes import shrink
-from ..._probes.comparing import run_case
-from ..._sharing.report import report
 from ..assets import asset
 from ..still import markup
 from .polled import Polled, synced
@@ -30,13 +30,13 @@ def _measured(result: Comparison, progress: Progress) -> Answer:
 
 
 def _ladder(result: Comparison, progress: Progress) -> Answer:
-    from ..._probes import stages
+    from ..._instruments.compiler import stages
 
     return Answer(stages.climb(result, markup.ladder_html)._repr_html_())
 
 
 def _dispatch(result: Comparison, progress: Progress) -> Answer:
-    from ..._probes import dispatch
+    from ..._instruments.compiler import dispatch
 
     return Answer(markup.dispatch_html(dispatch.trace(result)))
 
@@ -69,7 +69,7 @@ QUESTIONS = {
 
 
 def identified(input: Any, output: Any, progress: Progress) -> Answer:
-    from ..._probes.identify.identify import identify
+    from ..._instruments.identify.identify import identify
 
     match = identify(input, output, None)
     code = match.calls.get("torch", "")

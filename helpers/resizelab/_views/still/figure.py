@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from ..._judge.comparison import Comparison
 from ..._judge.wording import number
-from ..._math.arrays import difference
+from ..._referee.arrays import difference
 from . import heat
 from .pixels import Window, rgb
 from .scene import ResultView

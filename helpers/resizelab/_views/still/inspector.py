@@ -5,12 +5,12 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from ..._comparing import weights
 from ..._judge.comparison import Comparison
 from ..._judge.wording import counted, number
-from ..._math.arrays import difference
-from ..._math.problem import Problem
-from ..._math.reference import matrix
-from ..._probes import weights
+from ..._referee.arrays import difference
+from ..._referee.problem import Problem
+from ..._referee.reference import matrix
 from .scene import ResultView
 from .selection import Index, zyx
 

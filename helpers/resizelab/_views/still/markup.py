@@ -11,7 +11,7 @@ from .states import TONES, tone
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..._probes.stages import Ladder
+    from ..._instruments.compiler.stages import Ladder
 
 _TABLE = "border-collapse:collapse;margin:4px 0;font-size:13px;table-layout:auto"
 _CODE = "max-height:34em;overflow:auto;font-family:monospace;font-size:12px;line-height:1.3;word-break:normal"

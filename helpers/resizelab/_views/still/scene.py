@@ -10,9 +10,9 @@ from ..._case.tensors import dtype_name, memory_format, shape_text, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.notes import other_form
 from ..._judge.wording import duration, number
-from ..._math.problem import Check
-from ..._math.recipe import Axis
-from ..._math.reference import find_taps
+from ..._referee.problem import Check
+from ..._referee.recipe import Axis
+from ..._referee.reference import find_taps
 from ..._runners.run import Run
 from .headline import headline
 from .selection import Selection
@@ -132,7 +132,7 @@ class ResultView(View):
         panel.causes, panel.tone = causes, tone(state, causes)
         # Two runs that agree can still both be wrong.
         grades = [self.judge.grade(side, of) for side in (run, base)]
-        if finding.blamed and finding.worst or run.status == "error":
+        if (finding.blamed and finding.worst) or run.status == "error":
             panel.tone = "bad"
         elif panel.tone == "good" and any(grade and grade.kind == "unexplained" for grade in grades):
             panel.tone = "unknown"

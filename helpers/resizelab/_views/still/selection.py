@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._math.arrays import Index
+from ..._referee.arrays import Index
 
 Box = tuple[int, int, int, int]  # top, bottom, left, right
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._case.tensors import shape_text
 from ..._judge.wording import number
-from ..._math.arrays import chunks, difference, finite_or_zero, largest_in
+from ..._referee.arrays import chunks, difference, finite_or_zero, largest_in
 from . import heat
 from .pixels import Window
 from .selection import Index, Selection, zyx

@@ -1,0 +1,1 @@
+"""Running a case, and the questions about it that take further runs."""

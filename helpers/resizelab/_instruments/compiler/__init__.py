@@ -1,0 +1,1 @@
+"""Questions for the compiler: which stage changes the numbers, and who handles the call."""

@@ -1,0 +1,46 @@
+"""Writing a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+
+def checked_target(path: str | os.PathLike[str], spared: Iterable[Path] = ()) -> Path:
+    """The file that a write to `path` would make or replace. It must not be one of the `spared` files."""
+    named = Path(path).expanduser()
+    target = named.resolve()
+    if named.exists() and not (named.is_file() or named.is_dir()):
+        return named  # a pipe or a device, whose link may lead to no real folder
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write '{path}': its folder does not exist.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write '{path}': it is a folder.")
+    for other in spared:
+        if target == other.resolve() or (target.exists() and other.exists() and target.samefile(other)):
+            raise FileExistsError(f"Cannot write '{path}': this command reads or writes that file already.")
+    return target
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is complete."""
+    target = checked_target(path)
+    if target.exists() and not target.is_file():  # a pipe or a device is written to, and stays what it is
+        with target.open("wb") as file:
+            yield file
+        return
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.is_file():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)

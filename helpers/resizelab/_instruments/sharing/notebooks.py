@@ -1,0 +1,40 @@
+"""Reading notebooks, and handing out the kit's own."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat.sign import NotebookNotary
+
+from .files import replacing
+
+DIGESTS = Path(__file__).with_name("notebooks.sha256")  # of the kit's notebooks; scripts/refresh_notebooks.py writes it
+
+
+def read(path: Path) -> Any:
+    try:
+        return nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
+    except Exception as error:
+        raise ValueError(f"'{path}' cannot be read as a notebook ({type(error).__name__}: {error}).") from error
+
+
+def hand_out(folder: Path) -> int:
+    """Copy the kit's notebooks to a folder, and count them. A file that is there already is the user's, and stays.
+
+    Jupyter runs no widget in a notebook that holds outputs which it does not trust. So each file that is byte for byte
+    the kit's own is signed. In a checkout the folder is also the source, and only the digests can tell that.
+    """
+    package, count = Path(__file__).parents[2], 0
+    source = package / "_notebooks" if (package / "_notebooks").is_dir() else package.parents[1] / "notebooks"
+    folder.mkdir(parents=True, exist_ok=True)
+    for original in source.glob("*.ipynb"):
+        path = folder / original.name
+        if not os.path.lexists(path):
+            with replacing(path) as file:
+                file.write(original.read_bytes())
+            count += 1
+        if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() in DIGESTS.read_text():
+            NotebookNotary().sign(nbformat.reads(data, as_version=4))
+    return count

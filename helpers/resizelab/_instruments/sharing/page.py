@@ -1,0 +1,172 @@
+"""A view as a self-contained page: the live viewer's script, with the arrays inside."""
+
+import base64
+import html
+import itertools
+import json
+import math
+import os
+import zlib
+from typing import Any, TypedDict
+
+import numpy as np
+
+from ..._comparing.fixes import with_fix
+from ..._judge.comparison import Comparison
+from ..._views.assets import asset
+from ..._views.still import heat
+from ..._views.still.pixels import Window, around
+from ..._views.still.scene import ResultView
+from ..._views.still.selection import Box, Selection, is_colour, zyx
+from ..._views.still.view import Scene, View
+from .files import replacing
+
+PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds `page_data`
+_ELEMENTS = 400_000  # of each run that a page holds exactly; a larger result has an overview and an exact part
+_OVERVIEW = 280  # cells a side
+_INPUT_SLICES = 8  # that a page holds besides the selected one
+_SLICE = ["against", "interior", "batch", "channel", "depth", "stretch"]  # what a page of one slice cannot change
+NO_NETWORK = (
+    '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; font-src data:; '
+    "media-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
+    '<link rel="icon" href="data:,">'
+)
+
+
+class Variant(TypedDict):
+    """A side against one baseline, with or without the border."""
+
+    against: str
+    interior: bool
+    scene: dict[str, Any]  # only what it says otherwise than the side's own
+    beyond: dict[str, np.ndarray]  # for each panel, a bit for each element: whether it is beyond rounding
+
+
+class Side(TypedDict):
+    """The outputs or the gradients, as js/stored.js reads them."""
+
+    scene: Scene
+    selection: dict[str, Any]
+    variants: list[Variant]
+    names: list[str]
+    values: np.ndarray | None  # exact, with a last axis of those names, so that alike values lie together and deflate
+    held: Box  # the rows and columns that `values` has
+    is_whole: bool  # whether it has every slice, or only the selected one
+    overviews: dict[str, Window]  # for each scale, if not all rows and columns are held
+    inputs: dict[str, Window]  # by "batch,channel,depth"
+
+
+def pack(data: Any) -> tuple[str, list[bytes]]:
+    """JSON in which each array is the number of a buffer, and those buffers. `unpack` in js/numbers.js undoes it."""
+    buffers: dict[bytes, int] = {}
+
+    def plain(value: np.ndarray | Window) -> dict[str, Any]:
+        if isinstance(value, Window):
+            return vars(value)
+        return {"dtype": value.dtype.name, "buffer": buffers.setdefault(value.tobytes(), len(buffers))}
+
+    return json.dumps(data, default=plain), list(buffers)
+
+
+def _variant(view: View, first: Scene, where: Any) -> Variant:
+    beyond = {
+        name: np.packbits(view.outside(name, where, abs(view.errors(name, where))), bitorder="little")
+        for name, panel in view.panels.items()
+        if panel.count
+    }
+    changes = {key: value for key, value in view.scene.items() if value != first.get(key)}
+    return Variant(against=view.selection.against, interior=view.selection.interior, scene=changes, beyond=beyond)
+
+
+def _exact_box(view: View) -> Box:
+    """As much of the selected slice as a page has room for, around the worst pixel."""
+    _, height, width = zyx(view.shape, 1)
+    room = _ELEMENTS // (view.shape[1] if view.selection.channel < 0 else 1)
+    if height * width > room:
+        room //= 4  # the overviews take the rest
+    rows = min(height, max(math.isqrt(room), room // width))
+    _, y, x = zyx(view.scene["worst"] or ())
+    return *around(y, rows, height), *around(x, room // rows, width)
+
+
+def _side(view: View) -> Side:
+    shape, is_whole = view.shape, math.prod(view.shape) <= _ELEMENTS
+    depth, height, width = zyx(shape, 1)
+    held, overviews = (0, height, 0, width), {}
+    where: Any = ...
+    if is_whole:
+        variants = [view.select(against=name, interior=inner) for name in view.arrays for inner in (False, True)]
+    else:
+        view = view.at_worst().select(box=None)
+        note = "To stay small, this page draws only the slice with the worst pixel"
+        top, bottom, left, right = box = _exact_box(view)
+        if box != held:
+            overviews = {scale: view.select(scale=scale).window(_OVERVIEW) for scale in heat.SCALES}
+            note += f", and has exact values only for rows {top} to {bottom - 1} and columns {left} to {right - 1}"
+            note += ". Elsewhere it shows an overview"
+        view.scene = view.scene | Scene(fixed=_SLICE, note=f"{note}. The verdicts cover everything.")
+        held, variants = box, []
+        where = view.selection.where(len(shape), slice(top, bottom), slice(left, right))
+    slices = itertools.product(range(shape[0]), range(-is_colour(shape), shape[1]), range(depth))
+    inputs = {
+        f"{n},{c},{z}": view.select(batch=n, channel=c, depth=z, input_box=None, stretch=False).of_input()
+        for n, c, z in [view.selection[3:6], *itertools.islice(slices, _INPUT_SLICES * is_whole)]
+    }
+    return Side(
+        scene=view.scene,
+        selection=view.selection._asdict(),
+        variants=[_variant(other, view.scene, where) for other in variants or [view]],
+        names=list(view.arrays),
+        values=np.stack([x[where] for x in view.arrays.values()], -1, dtype=float) if view.arrays else None,
+        held=held,
+        is_whole=is_whole,
+        overviews=overviews,
+        inputs={key: source.window(_OVERVIEW) for key, source in inputs.items()},
+    )
+
+
+def page_data(view: View) -> dict[str, Any]:
+    sides = ("output", "grad") if view.scene.get("has_grad") else ("output",)
+    text, buffers = pack({of: _side(view.select(of=of, only=None)) for of in sides})
+    deflated = [base64.b64encode(zlib.compress(buffer)).decode() for buffer in buffers]
+    return {"kind": "result", "of": view.selection.of, "text": text, "buffers": deflated}
+
+
+def viewer_html(data: dict[str, Any]) -> str:
+    """`data["kind"]` chooses the script that draws it."""
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return f'<div class="rl-page"><script type="application/json">{text}</script></div>'
+
+
+def viewer_assets() -> str:
+    """The style and script that bring every `viewer_html` in a page to life."""
+    return f'<style>{asset("viewer.css", "bench.css")}</style><script type="module">{asset("page.js")}</script>'
+
+
+def document(title: str, body: str) -> str:
+    return (
+        f'<!doctype html><html lang="en"><head><meta charset="utf-8">{NO_NETWORK}'
+        f'<meta name="viewport" content="width=device-width, initial-scale=1"><title>{html.escape(title)}</title>'
+        "<style>:root { color-scheme: light dark; } body { font: 15px/1.45 system-ui, sans-serif; max-width: 1200px; "
+        "margin: 16px auto; padding: 0 16px; overflow-wrap: anywhere; } h1 { font-size: 22px; } h2 { font-size: 17px; }"
+        f"</style></head><body>{body}</body></html>"
+    )
+
+
+def write(path: str | os.PathLike[str], title: str, body: str) -> None:
+    page = document(title, f"<h1>{html.escape(title)}</h1>{body}{viewer_assets()}")
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def write_page(result: Comparison, path: str | os.PathLike[str]) -> None:
+    verdicts = ""
+    for name, base, of in result.against_reference():
+        finding, side = with_fix(result, name, base, of), ", gradient" if of == "grad" else ""
+        verdicts += f"<p><b>{html.escape(name)}{side}: {finding.verdict}.</b> {html.escape(finding.explanation)}</p>"
+    view = ResultView(result, Selection())
+    body = (
+        f"{viewer_html(page_data(view))}<h2>Verdicts against the float64 reference</h2>{verdicts}"
+        f"<h2>Versions and hardware</h2><p>{html.escape(view.scene['environment'])}</p>"
+    )
+    write(path, f"interpolate, mode {result.case.mode}: which result is right?", body)

@@ -1,0 +1,177 @@
+"""The saved format: a ZIP of JSON and raw tensor bytes, with no pickle. docs/format.md describes it."""
+
+import itertools
+import json
+import math
+import os
+import zipfile
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..._case.case import ALL_DTYPES, OPTIONS, check_call, options_of, restore, sides
+from ..._case.images import find_path
+from ..._case.limits import check_size, limits
+from ..._case.tensors import Packed, pack, span
+from ..._comparing.comparing import make_judge
+from ..._judge.comparison import Comparison
+from ..._judge.findings import Finding
+from ..._judge.grades import Grade
+from ..._runners import catalogue
+from ..._runners.run import Run
+from ..._runners.runner import Compiler, Conditions, Settings, Shipped
+from .files import replacing
+
+FORMAT = 3
+_MANIFEST = "result.json"
+_TENSORS = ("output", "grad", "repeated")
+_FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
+
+
+def save(result: Comparison, path: str | os.PathLike[str]) -> None:
+    pairs = itertools.permutations(result, 2)
+    keys = [(a, b, of) for a, b in pairs for of in sides(result.case)]
+    findings = [asdict(result.finding(*key)) | {"fix_sought": key in result.fix_sought} for key in keys]
+    grades = {(name, of): result.judge.grade(result[name], of) for name in result for of in sides(result.case)}
+    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+
+        def stored(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor):
+                return value
+            packed, member = pack(value), f"tensors/{len(archive.namelist())}"
+            archive.writestr(member, packed.data.data)
+            return {"member": member, "dtype": packed.dtype, "shape": packed.shape, "strides": packed.strides}
+
+        manifest = {
+            "format": "resizelab result",
+            "version": FORMAT,
+            "environment": result.environment,
+            "case": {"input": stored(result.case.input), **options_of(result.case)},
+            "settings": _settings_record(result.settings),
+            "runs": [{key: stored(value) for key, value in vars(result[name]).items()} for name in result],
+            "grades": [
+                {"name": name, "of": of, **grade._replace(fit=None)._asdict()}
+                for (name, of), grade in grades.items()
+                if grade
+            ],
+            "findings": [f | {key: repr(f[key]) for key in _FLOATS if not math.isfinite(f[key])} for f in findings],
+        }
+        archive.writestr(_MANIFEST, json.dumps(manifest, indent=1, default=repr))
+
+
+def _settings_record(settings: Settings) -> dict[str, Any]:
+    compiler, conditions = settings.compiler, settings.conditions
+    runners = {name: runner for name, runner in settings.runners.items() if not runner.is_earlier}
+    brought = [runner for name, runner in runners.items() if name not in catalogue.BUILT_IN_NAMES]
+    return {
+        "names": list(runners),
+        "custom": [runner.name for runner in brought if runner.claims_torch],
+        "libraries": [name for name, runner in settings.runners.items() if not runner.claims_torch],
+        "swapped": settings.decomposition is not None,
+        "backend": compiler.backend,
+        "dynamic": compiler.dynamic,
+        "options": compiler.options,
+        "threads": conditions.threads,
+        "deterministic": conditions.deterministic,
+        "timeout": repr(float(conditions.timeout)),
+    }
+
+
+def _read_settings(record: dict[str, Any], runs: dict[str, Run]) -> Settings:
+    absent = Shipped("...", absent=True)
+    compiler = Compiler(record["backend"], record["dynamic"], record["options"])
+    conditions = Conditions(float(record["timeout"]), record["threads"], record["deterministic"])
+    settings = Settings({}, compiler, absent if record["swapped"] else None, conditions)
+    built_in, runners = catalogue.built_in(settings), []
+    for name, run in list(runs.items())[1:]:
+        users = partial(catalogue.users, name, claims_torch=name not in record["libraries"])
+        if name not in record["names"]:
+            runners.append(users(is_earlier=True))
+        elif run.ran == "recorded" and run.output is not None:
+            runners.append(users(recorded=pack(run.output)))
+        else:
+            runners.append(built_in.get(name) or users(function=absent))
+    return settings.with_runners(runners)
+
+
+def _from_version_1(manifest: dict[str, Any]) -> None:
+    """Version 1 had no libraries of the user's, and looked for every fix before it saved."""
+    libraries = [run["name"] for run in manifest["runs"] if run["ran"] == "library"]
+    manifest["settings"] |= {"libraries": libraries, "deterministic": 0}
+    outside = {(grade["name"], grade["of"]): grade["outside"] for grade in manifest["grades"]}
+    for finding in manifest["findings"]:
+        beyond = max(outside.get((finding[side], finding["of"]), 0) for side in "ab")
+        finding |= {"fix_sought": True, "beyond": beyond}
+
+
+def load(path: str | os.PathLike[str]) -> Comparison:
+    found = find_path(path)
+    try:
+        with zipfile.ZipFile(found) as archive:
+            if _MANIFEST not in archive.namelist():
+                raise ValueError(f"It is not a resizelab result: it has no {_MANIFEST}.")
+            if archive.getinfo(_MANIFEST).file_size > 2**28:
+                raise ValueError(f"It is damaged: {_MANIFEST} is impossibly large.")
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format"] != "resizelab result" or type(manifest["version"]) is not int:
+                raise ValueError("It is not a resizelab result.")
+            if not 1 <= manifest["version"] <= FORMAT:
+                raise ValueError(
+                    f"It has format version {manifest['version']}, newer than the {FORMAT} that this release reads. "
+                    "Upgrade resizelab."
+                )
+            if manifest["version"] == 1:
+                _from_version_1(manifest)
+            return _rebuild(manifest, archive)
+    except Exception as error:
+        known = type(error) is ValueError
+        why = str(error) if known else f"It is damaged, truncated or not a resizelab result ({error!r})."
+        raise ValueError(f"'{found.name}' cannot be loaded. {why}") from error
+
+
+def _tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in record.items()}
+
+
+def _read_tensor(record: dict[str, Any], archive: zipfile.ZipFile) -> Packed:
+    dtype, shape, strides = record["dtype"], tuple(record["shape"]), tuple(record["strides"])
+    if dtype not in ALL_DTYPES or not all(type(n) is int and n >= 0 for n in shape + strides):
+        raise ValueError("It is damaged: a tensor has an impossible dtype, shape or stride.")
+    check_size("A tensor in it", shape[2:], math.prod(shape[:2]))
+    size = span(shape, strides) * getattr(torch, dtype).itemsize
+    if archive.getinfo(record["member"]).file_size != size or size > 8 * limits.elements:
+        raise ValueError("It is damaged: a tensor's data does not match its shape, or is past the limit of elements.")
+    return Packed(dtype, shape, strides, np.frombuffer(archive.read(record["member"]), np.uint8).copy())
+
+
+def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
+    options = _tuples(manifest["case"])
+    packed = _read_tensor(options["input"], archive)
+    case = restore(packed, {name: options[name] for name in OPTIONS})
+    check_call(case, saved=True)
+    runs = {}
+    for record in map(_tuples, manifest["runs"]):
+        record |= {key: _read_tensor(record[key], archive).unpack() for key in _TENSORS if record.get(key)}
+        runs[record["name"]] = Run(**record)
+    settings = _read_settings(manifest["settings"], runs)
+    judge = make_judge(case, settings)
+    judge.device = manifest["environment"]["device"]
+    for record in map(_tuples, manifest["grades"]):
+        judge.remember(record.pop("name"), record.pop("of"), Grade(**record))
+    exact = runs["reference"].output
+    if exact is None or exact.shape != (*case.input.shape[:2], *case.output_size):
+        raise ValueError("It is damaged: the reference does not fit the case.")
+    judge.problem().expected = exact.numpy()
+    result = Comparison(judge, settings, runs, dict(manifest["environment"]))
+    for record in map(_tuples, manifest["findings"]):
+        record |= {key: float(record[key]) for key in _FLOATS}
+        fix_sought = record.pop("fix_sought")
+        finding = Finding(**record)
+        result.findings[finding.a, finding.b, finding.of] = finding
+        if fix_sought:
+            result.fix_sought.add((finding.a, finding.b, finding.of))
+    result.is_loaded = True
+    return result

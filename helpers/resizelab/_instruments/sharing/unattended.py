@@ -1,0 +1,141 @@
+"""Running a notebook with nobody there. Pictures take the place of live widgets.
+
+`execute` adds temporary cells, which call `begin`, `restore` and `finish` in the kernel.
+"""
+
+import itertools
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+
+from ..._views.live.pictures import UNFINISHED, VIEW_TYPE, WIDGET_TYPE, Pictured
+from .notebooks import read
+
+_STATE_TYPE = "application/vnd.jupyter.widget-state+json"
+_NOT_AS_SAVED = "This is not the view that was saved."
+_restored: list[Pictured] = []
+
+
+def begin() -> None:
+    Pictured.unattended = []
+
+
+def restore(notes: list[dict[str, Any]]) -> None:
+    """Give each widget that the last cell displayed the view in its saved note."""
+    displayed = Pictured.unattended or []
+    for widget, note in zip(displayed[len(_restored) :], notes, strict=False):
+        try:
+            if view := note.get(VIEW_TYPE):
+                widget._restore(view)
+        except Exception as error:  # the note comes from a file, and may be of another machine or release
+            print(_NOT_AS_SAVED, f"{error}\n{note['text/plain']}".strip(), file=sys.stderr)
+    _restored[:] = displayed
+
+
+def finish(with_pages: bool) -> None:
+    """Wait for the late panels, and bring them in."""
+    for widget in Pictured.unattended or []:
+        widget._picture.wait()
+        widget._picture.redraw(with_pages)
+
+
+class _ThisPython(AsyncKernelManager):
+    """A kernel of this environment, whatever kernels are installed and whichever the notebook names."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        return KernelSpec(argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"])
+
+
+def _calling(function: Callable[..., None], *arguments: Any) -> Any:
+    """A cell that calls a function of this module, and leaves no name behind."""
+    return nbformat.v4.new_code_cell(f"__import__({__name__!r}, fromlist='*').{function.__name__}(*{arguments!r})")
+
+
+def _kind(output: Any) -> str | None:
+    """If one of our widgets left it: "live", "picture" or "note"."""
+    return output.get("metadata", {}).get("resizelab")
+
+
+def _ours(cell: Any, kind: str) -> list[Any]:
+    return [output.data for output in cell.get("outputs", []) if _kind(output) == kind]
+
+
+def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
+    """Run a notebook in its own folder. It raises what nbclient does if a cell fails.
+
+    With `warn`, the run is for a page: each widget returns to its saved view, and gives the data that a page needs.
+    Where a view cannot be repeated, the cell's output says so, and `warn` is called with the same words.
+    """
+    saved, notebook = read(path), read(path)
+    cells = notebook.cells
+    restoring = [_calling(restore, _ours(cell, "note") if warn else []) for cell in cells]
+    in_turn = itertools.chain(*zip(cells, restoring, strict=True))
+    notebook.cells = [_calling(begin), *in_turn, _calling(finish, bool(warn))]
+    NotebookClient(
+        notebook,
+        kernel_name=NATIVE_KERNEL_NAME,
+        kernel_manager_class=_ThisPython,
+        record_timing=False,
+        coalesce_streams=True,
+        extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        resources={"metadata": {"path": path.parent}},
+    ).execute()
+    widgets = notebook.metadata.get("widgets", {}).get(_STATE_TYPE, {}).get("state", {})
+    saved.metadata.pop("widgets", None)
+    notebook.cells, notebook.metadata = cells, saved.metadata
+    count = 0  # the temporary cells are left out of the numbering
+    for old, cell, temporary in zip(saved.cells, cells, restoring, strict=True):
+        if not cell.get("execution_count"):
+            continue
+        if warn:
+            cell.outputs += temporary.outputs + _other_views(old, cell)
+        cell.outputs = [kept for output in cell.outputs for kept in _without_widgets(output, widgets)]
+        count += 1
+        for output in [cell, *cell.outputs]:
+            if "execution_count" in output:
+                output.execution_count = count
+            if warn and output.get("text", "").startswith(_NOT_AS_SAVED):
+                warn(f"'{path}', cell {count}: {output.text.splitlines()[0]}")
+    return notebook
+
+
+def _settings(cell: Any) -> list[str]:
+    """For each picture of a cell, its label without the verdicts: the call in its first line, and any edit."""
+    labels = (data["text/plain"] for data in _ours(cell, "picture"))
+    return [re.sub(r"\n.*?(?=\n--- torch's|\Z)", "", label, count=1, flags=re.S) for label in labels]
+
+
+def _other_views(old: Any, new: Any) -> list[Any]:
+    """A warning for each saved picture that shows other settings, and has no note to restore them from."""
+    if any(note.get(VIEW_TYPE) for note in _ours(old, "note")):
+        return []
+    return [
+        nbformat.v4.new_output("stream", name="stderr", text=f"{_NOT_AS_SAVED} That was: {label}")
+        for label in _settings(old)
+        if label not in (*_settings(new), UNFINISHED)
+    ]
+
+
+def _without_widgets(output: Any, widgets: dict[str, Any]) -> list[Any]:
+    """Ours leave their pictures, and a progress bar nothing. Another widget leaves its output areas, or its text."""
+    if _kind(output) in ("live", "note"):
+        return []
+    if WIDGET_TYPE not in output.get("data", {}):
+        return [output]
+    queue = [output.data.pop(WIDGET_TYPE)["model_id"]]
+    held, is_progress = [], False
+    for key in queue:
+        state = widgets.get(key, {}).get("state", {})
+        queue += [child.removeprefix("IPY_MODEL_") for child in state.get("children", [])]
+        for inner in state.get("outputs", []):
+            held += _without_widgets(nbformat.from_dict(inner), widgets)
+        is_progress |= "Progress" in state.get("_model_name", "")
+    return held or ([] if is_progress else [output])

@@ -1,0 +1,151 @@
+"""The failure map of a sweep."""
+
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypedDict
+
+import anywidget
+import pandas as pd
+import traitlets
+
+from ..._judge.comparison import Comparison
+from ..._judge.wording import counted
+from ..._runners import catalogue
+from ..._runners.runner import Settings
+from ..._views.assets import asset
+from ..._views.live.explorer import Explorer
+from ..._views.live.pictures import Picture, Pictured
+from ..._views.still.selection import Selection
+from ..._views.still.sheet import png
+from ..._views.still.states import STATES, TONES
+from ..._workers.settings import make_settings
+from ..teach import drawings
+
+_MOST_CELLS = 10_000
+
+
+class Layout(TypedDict):
+    """What js/failures.js shows."""
+
+    title: str
+    maps: dict[str, Any]  # for each runner, rows of cells: None, or its mark, tone, tip and row of the table
+    columns: list[str]
+    rows: list[str]
+    legend: dict[str, str]  # the tone of each mark and verdict
+    causes: list[str]
+    tones: dict[str, tuple[str, str]]
+
+
+class _Outcome(NamedTuple):
+    verdict: str
+    causes: tuple[str, ...] = ()
+    of: str = "output"
+
+
+def _rank(outcome: _Outcome) -> int:
+    """The gravest has the lowest."""
+    return list(STATES).index(outcome.verdict)
+
+
+def _outcome(row: dict[Any, Any]) -> _Outcome:
+    """A row's gravest verdict: on its output, its gradient or its form. A column that it lacks holds None."""
+    if row["status"] != "ok":
+        return _Outcome(row["status"])
+    outcomes = [_Outcome(row["verdict"], row["causes"])]
+    if row.get("grad_verdict"):
+        outcomes.append(_Outcome(row["grad_verdict"], ("in the gradient", *row["grad_causes"]), "grad"))
+    if row.get("form"):
+        outcomes.append(_Outcome("other form", row["form"]))
+    return min(outcomes, key=_rank)
+
+
+class _Grid(anywidget.AnyWidget):
+    _esm = asset("failures.js")
+    _css = asset("viewer.css")
+    layout_data = traitlets.Any().tag(sync=True)
+
+
+class FailureMap(Pictured):
+    """Made by `failure_map`. `groups` counts the failures by cause, and `view` is the explorer that a click opened."""
+
+    def __init__(self, table: pd.DataFrame, x: str, y: str, wrap: Callable[[Comparison], Any]) -> None:
+        if missing := [column for column in (x, y, "case", "verdict") if column not in table]:
+            raise ValueError(f"The table has no column {missing[0]!r}. It has {list(table.columns)}.")
+        self._rows = rows = table.astype(object).where(table.notna(), None).to_dict("records")
+        self._wrap = wrap
+        self.view: Explorer | None = None
+        columns, lines = (sorted(dict.fromkeys(_label(row[key]) for row in rows), key=_numbers) for key in (x, y))
+        lines.reverse()
+        if len(columns) * len(lines) > _MOST_CELLS:
+            raise ValueError(f"{len(columns)}×{len(lines)} cells are too many. Choose other columns, or filter.")
+        maps: dict[str, Any] = {row["runner"]: [[None] * len(columns) for _ in lines] for row in rows}
+        legend, failures = {}, []
+        for k, row in sorted(enumerate(rows), key=lambda item: -_rank(_outcome(item[1]))):  # the gravest goes in last
+            verdict, names, _ = _outcome(row)
+            causes, (colour, mark, _) = ", ".join(names), STATES[verdict]
+            tip = f"{verdict}: {causes}".removesuffix(": ") + f"\n{row['case']!r}"
+            maps[row["runner"]][lines.index(_label(row[y]))][columns.index(_label(row[x]))] = mark, colour, tip, k
+            legend[f"{mark} {verdict}"] = colour
+            if colour not in ("good", "neutral"):
+                causes = causes or ("no cause confirmed" if row["status"] == "ok" else "")
+                failures.append((row["runner"], verdict, causes, row["case_id"]))
+        keys = ["runner", "verdict", "causes"]
+        by_cause = pd.DataFrame(failures, columns=[*keys, "case_id"]).groupby(keys)
+        self.groups = by_cause["case_id"].agg(runs="size", first_case="min")
+        bases = " or ".join(dict.fromkeys(row.get("against") or "reference" for row in rows))
+        self._data = Layout(
+            title=f"Across: {x}. Up: {y}. Each cell shows its gravest verdict against "
+            f"{bases.replace('reference', 'the reference')}.",
+            maps=maps,
+            columns=columns,
+            rows=lines,
+            legend=legend,
+            causes=[
+                f"{runner}: {verdict} in {counted(runs, 'run')} ({causes})".removesuffix(" ()")
+                for runner, verdict, causes, runs, _ in self.groups.to_records()
+            ],
+            tones=TONES,
+        )
+        self._grid = _Grid(layout_data=self._data)
+        self._grid.on_msg(lambda _, message, __: self._open(message["row"]))
+        super().__init__([self._grid], Picture(self._png))
+
+    def _open(self, number: int) -> None:
+        """The explorer opens on the side that fails, against the baseline of the sweep."""
+        if self.view:
+            self.view.close()
+        row = self._rows[number]
+        settings = row["settings"] if isinstance(row.get("settings"), Settings) else make_settings()
+        selection = Selection(row.get("against") or "reference", _outcome(row).of)
+        if selection.against not in ("reference", *settings.runners):
+            settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
+        self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection)
+        self.children = [self._grid, self.view, self._picture]
+
+    def _png(self) -> tuple[bytes, str]:
+        data = self._data
+        columns, rows = data["columns"], data["rows"]
+        notes = "\n".join([*textwrap.wrap(data["title"], 100), "   ".join(data["legend"]), *data["causes"]])
+        across = max(1, min(len(data["maps"]), 38 // (len(columns) + 3)))
+        for ax, cells in drawings.titled(data["maps"], across, 0.22 * len(rows) + 1):
+            drawings.coloured_cells(ax, cells, columns, rows, 8)
+            ax.tick_params("x", labelrotation=90 if max(map(len, columns)) > 2 else 0)
+            ax.set_aspect(1)
+        figure = ax.figure
+        figure.supxlabel(notes, size=9, x=0.01, ha="left", parse_math=False)
+        width, height = figure.get_size_inches()
+        figure.set_size_inches(max(width, 0.22 * len(columns) + 0.9), height + 0.18 * notes.count("\n") + 0.4)
+        return png(figure), notes
+
+    def __repr__(self) -> str:
+        return f"FailureMap of {len(self._rows)} runs\n{self.groups}"
+
+
+def _label(value: Any) -> str:
+    return "×".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def _numbers(label: str) -> list[float]:
+    """Numbers and sizes sort by these. Words have none, and so stay in the order that they came in."""
+    return [float(part) for part in label.split("×") if re.fullmatch(r"\d+\.?\d*", part)]

@@ -1,0 +1,138 @@
+"""Shrink a case while its finding stays the same. Every step is run: eager picks kernels by size and layout."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ..._case.case import Case, per_axis
+from ..._case.definition import axes_of
+from ..._case.tensors import packed_like, shape_text
+from ..._comparing.comparing import make_judge
+from ..._judge.asking import on_noise
+from ..._judge.comparison import Comparison
+from ..._judge.findings import Finding
+from ..._judge.judge import Judge
+from ..._runners import catalogue
+from ..._runners.run import Run
+from ..._workers import schedule
+
+_MOST_TRIES, _MOST_COMPILES = 3000, 60
+_LARGEST_NOISE = 4096  # elements
+
+
+class _Sizes(NamedTuple):
+    """A candidate: the input's shape, and for each spatial axis the size or the scale."""
+
+    shape: tuple[int, ...]
+    amounts: tuple[Any, ...]
+
+    def cost(self) -> tuple[int, int]:
+        """The elements of the input, then the pixels of the output."""
+        sizes = (a if isinstance(a, int) else int(n * a) for n, a in zip(self.shape[2:], self.amounts, strict=True))
+        return math.prod(self.shape), math.prod(sizes)
+
+
+def shrink(
+    comparison: Comparison, a: str, b: str, of: str | None, progress: Callable[[str], None] = lambda words: None
+) -> Case:
+    """Take the smallest candidate that keeps the fault, again and again, until none does."""
+    search = _Search(comparison, a, b, comparison.side_at_fault(a, b, of))
+    tried = set[_Sizes]()
+    while len(tried) < _MOST_TRIES and search.compiles < _MOST_COMPILES:
+        case = search.case
+        now = _Sizes(tuple(case.input.shape), per_axis(case.size or case.scale_factor, case))
+        smaller = [sizes for sizes in _neighbours(now) if sizes.cost() < now.cost() and sizes not in tried]
+        if not smaller:
+            break
+        tried.add(sizes := min(smaller, key=_Sizes.cost))
+        progress(f"down to {shape_text(now.shape)}, after {len(tried)} tries")
+        for candidate in _fillings(case, sizes, search.finding):
+            if search.accepts(candidate):
+                break
+    return search.case
+
+
+def _neighbours(now: _Sizes) -> Iterator[_Sizes]:
+    """With fewer items and channels, with one spatial axis changed, or straight down to a few elements."""
+    batch, channels, *lengths = now.shape
+    for planes in (1, 1), (1, min(channels, 3)), (1, channels), (min(batch, 2), 1), (min(batch, 2), min(channels, 2)):
+        yield _Sizes((*planes, *lengths), now.amounts)
+    for tiny in itertools.product(*({1, min(2, n), min(4, n)} for n in lengths)):
+        yield _Sizes((1, 1, *tiny), tuple(map(_in_proportion, now.amounts, lengths, tiny)))
+    for axis, (old, amount) in enumerate(zip(lengths, now.amounts, strict=True)):
+        for n in {1, 2, 3, 4, 6, 8, 16, old // 4, old // 2, 3 * old // 4, 7 * old // 8, old - 1, old} - {0}:
+            if isinstance(amount, float):  # the same scale, none, or the one that keeps the output's size
+                amounts = {amount, 1.0, int(old * amount) / n}
+            else:
+                amounts = {amount, _in_proportion(amount, old, n), n, 1, 2, 3, 2 * n + 1, amount // 2, amount - 1}
+            for new in amounts:
+                yield _Sizes(_replaced(now.shape, 2 + axis, n), _replaced(now.amounts, axis, new))
+
+
+def _in_proportion(amount: Any, old: int, n: int) -> Any:
+    """The size or scale for an axis that goes from `old` pixels to `n`."""
+    return amount if isinstance(amount, float) else math.ceil(amount * n / old)
+
+
+def _replaced(values: tuple[Any, ...], index: int, new: Any) -> tuple[Any, ...]:
+    return (*values[:index], new, *values[index + 1 :])
+
+
+def _fillings(case: Case, sizes: _Sizes, finding: Finding) -> Iterator[Case]:
+    """The candidate with the input's values around the worst element, and then with noise."""
+    crop = case.input
+    centre = list(finding.worst or [0] * crop.ndim)
+    if finding.of == "output":
+        grids = (axis.grid for axis in axes_of(case))
+        centre[2:] = [round(start + step * i) for (start, step), i in zip(grids, centre[2:], strict=False)]
+    for axis, (middle, n) in enumerate(zip(centre, sizes.shape, strict=False)):
+        start = min(max(0, middle - n // 2), crop.shape[axis] - n)
+        crop = crop.narrow(axis, start, n)
+    name = "size" if case.size else "scale_factor"
+    is_one_number = not isinstance(getattr(case, name), tuple) and len(set(sizes.amounts)) == 1
+    amount: dict[str, Any] = {name: sizes.amounts[0] if is_one_number else sizes.amounts}
+    with contextlib.suppress(ValueError):  # its output is empty, or past the limit
+        yield case.replace(input=packed_like(case.input, crop), **amount)
+        if crop.numel() <= _LARGEST_NOISE:
+            yield on_noise(case, sizes.shape, **amount)
+
+
+def _behaviour(judge: Judge, run: Run, of: str) -> tuple[Any, ...]:
+    """What a side must keep doing for the fault to be the same: how and where it fails, or else its grade."""
+    error = run.status != "ok" and (run.message.partition(":")[0].partition(".")[0], run.line)
+    graded = judge.grade(run, of)
+    return run.status, error, graded and (graded.kind, set(graded.causes), graded.symptom)
+
+
+class _Search:
+    """`case` and `finding` are those of the last candidate that it accepted."""
+
+    def __init__(self, comparison: Comparison, a: str, b: str, of: str) -> None:
+        self.case, self.finding, self.compiles = comparison.case, comparison.finding(a, b, of), 0
+        runners = sorted(filter(None, map(comparison.runnable, (a, b))), key=lambda runner: runner.worker.compiles)
+        self._wanted = {runner.name: _behaviour(comparison.judge, comparison[runner.name], of) for runner in runners}
+        # If the decomposition behaves as the compiled side does, it screens each candidate before a compile.
+        if runners[-1].compiler:
+            decomposed = catalogue.built_in(comparison.settings)["decomposed"]
+            judge = make_judge(self.case, comparison.settings.with_runners([decomposed]), brief=True)
+            behaviour = _behaviour(judge, schedule.run_again(decomposed, self.case), of)
+            if behaviour == self._wanted[runners[-1].name]:
+                runners.insert(0, decomposed)
+                self._wanted[decomposed.name] = behaviour
+        self._settings = comparison.settings.with_runners(runners)
+
+    def accepts(self, case: Case) -> bool:
+        judge, of = make_judge(case, self._settings, brief=True), self.finding.of
+        runs = {"reference": judge.reference()}
+        for name, runner in self._settings.runners.items():
+            self.compiles += runner.worker.compiles
+            runs[name] = schedule.run_again(runner, case)
+            if _behaviour(judge, runs[name], of) != self._wanted[name]:
+                return False
+        finding = judge.finding(runs[self.finding.a], runs[self.finding.b], of)
+        if finding.verdict != self.finding.verdict:
+            return False
+        self.case, self.finding = case, finding
+        return True

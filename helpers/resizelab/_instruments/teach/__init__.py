@@ -1,0 +1,1 @@
+"""Figures, exercises and listings for lessons."""

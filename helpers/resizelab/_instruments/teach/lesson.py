@@ -1,0 +1,151 @@
+"""The moving parts of a lesson: live figures, exercises and listings."""
+
+import base64
+import inspect
+import itertools
+import math
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as w
+from IPython.core.getipython import get_ipython
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from ..._case.case import Case
+from ..._case.tensors import dtype_name
+from ..._comparing.comparing import run_case
+from ..._judge.comparison import Comparison
+from ..._judge.wording import number
+from ..._runners.decomposition import installed_text
+from ..._views.live.pictures import Picture, Pictured
+from ..._views.still import markup
+from ..._views.still.figure import draw_view
+from ..._views.still.scene import ResultView
+from ..._views.still.selection import Selection
+from ..._views.still.sheet import png
+from ..._workers.settings import make_settings
+
+_MOST_FRAMES = 80  # of a live figure in a rendered page
+
+
+def live(draw: Callable[..., Figure], **controls: Any) -> "Live":
+    """A figure that follows its controls, and leaves a picture behind in the saved notebook.
+
+    A control is a range or a list of options (a slider, a menu), or a bool. It starts at `draw`'s default.
+    """
+    return Live(draw, controls)
+
+
+class Live(Pictured):
+    def __init__(self, draw: Callable[..., Figure], controls: dict[str, Any]) -> None:
+        parameters = inspect.signature(draw).parameters
+        self._draw = draw
+        self._controls = {name: _control(name, kind, parameters[name].default) for name, kind in controls.items()}
+        self._image = w.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
+        self._message = w.HTML()
+        self._redraw()
+        row = w.HBox(list(self._controls.values()), layout={"flex_flow": "row wrap"})
+        picture = Picture(lambda: self._drawn, page=self._page)
+        super().__init__([row, self._message, w.Box([self._image])], picture)
+        for control in self._controls.values():
+            control.observe(self._changed, "value")
+
+    def _frame(self, values: dict[str, Any]) -> tuple[bytes, str]:
+        label, figure = ", ".join(f"{name} = {value}" for name, value in values.items()), self._draw(**values)
+        figure.supxlabel(label, size=9, color="#555555", parse_math=False)
+        return png(figure), label
+
+    def _redraw(self) -> None:
+        self._drawn = self._frame({name: control.value for name, control in self._controls.items()})
+        self._image.value, self._message.value = self._drawn[0], ""
+
+    def _changed(self, _: Any) -> None:
+        try:
+            self._redraw()
+        except Exception as error:  # a widget's callback has no cell to raise in
+            self._message.value = markup.chip(f"{error} The figure is for the settings written under it.", "differs")
+        self._picture.changed()
+
+    def _page(self) -> dict[str, Any]:
+        """A picture for every setting that the page offers. If they are too many, it offers every second option."""
+        values = {name: control.value for name, control in self._controls.items()}
+        offered = {name: getattr(control, "options", (False, True)) for name, control in self._controls.items()}
+        while math.prod(map(len, offered.values())) > _MOST_FRAMES:
+            name, options = max(offered.items(), key=lambda item: len(item[1]))
+            offered[name] = options[options.index(values[name]) % 2 :: 2]
+        frames = []
+        for setting in itertools.product(*offered.values()):
+            try:
+                image, label = self._frame(dict(zip(offered, setting, strict=True)))
+            except Exception as error:
+                image, label = b"", str(error)
+            frames.append({"png": base64.b64encode(image).decode(), "label": label})
+        controls = [
+            {
+                "name": name,
+                "options": list(map(str, options)),
+                "start": options.index(values[name]),
+                "slides": isinstance(self._controls[name], w.SelectionSlider),
+            }
+            for name, options in offered.items()
+        ]
+        return {"kind": "frames", "controls": controls, "frames": frames}
+
+
+def _control(name: str, kind: Any, default: Any) -> Any:
+    shared = {"description": name, "style": {"description_width": "initial"}}
+    shared |= {} if default is inspect.Parameter.empty else {"value": default}
+    if isinstance(kind, bool):
+        return w.Checkbox(indent=False, layout={"width": "auto", "margin": "2px 12px"}, **{"value": kind} | shared)
+    if all(isinstance(option, int | float) for option in kind):
+        return w.SelectionSlider(options=list(kind), continuous_update=False, **shared)
+    return w.Dropdown(options=list(kind), layout={"width": "auto", "margin": "2px 12px 2px 2px"}, **shared)
+
+
+def check(function: Callable[..., Any], case: Case) -> bool:
+    """Grade the answer to an exercise, a function that is called as `F.interpolate` is, and show what is wrong."""
+    result = run_case(case, make_settings(runners=[], custom={"yours": function}))
+    hint, run = _hint(result), result["yours"]
+    if run.printed:
+        print(run.printed.rstrip("\n"))
+    largest = number(result.finding("yours").max_abs)
+    words = f"Not yet: {hint}" if hint else f"Right. It is within rounding everywhere (largest error {largest})."
+    first, *frames = words.split("\n")
+    print(textwrap.fill(first, 100), *frames, sep="\n")
+    if hint and get_ipython() and result.finding("yours").unequal:
+        view = ResultView(result, Selection()).at_worst()
+        # A fault that lies within the bound, as a bias does, shows only by its sign.
+        display(draw_view(view if view.panels["yours"].count else view.select(scale="linear")))
+    return not hint
+
+
+def _hint(result: Comparison) -> str:
+    finding, run, wanted = result.finding("yours"), result["yours"], result.case.input.dtype
+    if run.ran == "kernel":
+        return "it only calls torch's kernel."
+    if finding.verdict not in ("identical", "rounding") or finding.causes or run.output is None:
+        return finding.explanation
+    if run.output.dtype != wanted:
+        return f"it returns {dtype_name(run.output.dtype)}, and should return the input's dtype, {dtype_name(wanted)}."
+    return ""
+
+
+def decomposition(case: Case) -> str:
+    """The source of the installed torch's decomposition for a case, with its helpers; empty if there is none."""
+    return installed_text(case)
+
+
+def beside(**listings: Any) -> markup.Markup:
+    """Listings side by side. Each is text, or a list of functions."""
+
+    def source(listing: Any) -> str:
+        return listing if isinstance(listing, str) else "\n".join(map(inspect.getsource, listing))
+
+    columns = "".join(
+        f'<div style="flex:1 1 340px;min-width:0"><b>{markup.text(name)}</b>'
+        f"{markup.code(source(listing), wrap=True)}</div>"
+        for name, listing in listings.items()
+    )
+    return markup.Markup(f'<div style="display:flex;flex-wrap:wrap;gap:0 16px;width:100%">{columns}</div>')

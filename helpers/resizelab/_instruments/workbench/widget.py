@@ -1,0 +1,228 @@
+"""The workbench: a decomposition to edit and step through, with each line's share of the error."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache, partial
+from typing import Any, TypedDict
+
+from ..._case.case import Case
+from ..._comparing.comparing import run_case
+from ..._judge.comparison import Comparison
+from ..._runners.decomposition import Decomposition, decomposition, installed_text
+from ..._runners.pytorch import decomposed_op
+from ..._runners.runner import DEFAULT_TIMEOUT, Settings, Shipped
+from ..._views.assets import asset
+from ..._views.live import copied
+from ..._views.live.controls import Call, Cases, Controls, Values
+from ..._views.live.driven import Driven
+from ..._views.live.job import Job
+from ..._views.live.pictures import Picture
+from ..._views.live.polled import Polled, synced
+from ..._views.live.runs import Runs
+from ..._views.still.selection import Index
+from ..._workers.sending import ship
+from ..._workers.settings import make_settings
+from . import listing
+from .steps import Steps, record_steps
+from .walk import NAME, Walk
+
+_LEAST_TIMEOUT, _ELEMENTS_A_SECOND = 10, 1_000_000  # an endless loop should not keep a class waiting
+_MOST_PAGE_BYTES = 2_000_000  # of the steps in a rendered page
+_MOST_SHARES = 6  # in the saved picture
+
+
+class Listing(TypedDict):
+    """The text in the editor, and what goes with it."""
+
+    op: str  # names the decomposition
+    source: str
+    torchs: str  # the installed torch's text
+    opening: str  # the text that the workbench opened with
+    controls: Values
+    html: list[str]  # for each line
+    diff: str
+    edited: list[int]
+    breakages: dict[str, dict[str, str]]
+    python: str
+
+
+class _Editor(Polled):
+    _esm = asset("workbench.js")
+    _css = asset("viewer.css", "bench.css")
+    key = synced("")  # of this workbench's edits, among those that the cell keeps
+    call = synced("")  # the script asks for a new listing when this changes
+    report = synced({})  # a `Report`
+    reveal = synced(0)  # it scrolls into view when this grows
+
+
+def _text_of(given: Any) -> str:
+    """A function as a program whose entry has that function's name."""
+    if isinstance(given, str):
+        return given
+    shipped = given if isinstance(given, Shipped) else ship(given)
+    if shipped.source:
+        return shipped.source
+    name = shipped.name if shipped.name.isidentifier() else "resize"
+    text = re.sub(r"^function = lambda (.*?): (.*)$", r"def function(\1):\n    return \2", shipped.text, flags=re.M)
+    if "def function(" not in text:
+        raise ValueError(f"{shipped.name} has no plain source to edit. Pass its text: rl.decomposition(case, source).")
+    return (text if name in text else text.replace("def function(", f"def {name}(")).strip() + "\n"
+
+
+def _settings(case: Case, source: str, *others: str) -> Settings:
+    least = DEFAULT_TIMEOUT if "compiled" in others else _LEAST_TIMEOUT
+    timeout = least + case.input.numel() // _ELEMENTS_A_SECOND
+    return make_settings([NAME, *others], decomposition=Decomposition(source), timeout=timeout)
+
+
+def _torchs_steps(case: Case) -> Steps:
+    return record_steps(run_case(case, _settings(case, installed_text(case))), NAME)
+
+
+class Workbench(Driven):
+    """Made by `workbench`. `wait()` gives the result of the current text, and `decomposition` that text as a copy."""
+
+    _walk: Walk  # the run that is on show
+    _chosen: Index | None = None  # the output element, if the user has picked one
+    _compiles = False  # whether the present job does
+
+    def __init__(
+        self, cases: Cases, given: Any, wrap: Callable[[Comparison], Any], values: Values | None = None
+    ) -> None:
+        """`given` replaces torch's text, `wrap` makes the public result, and `values` are for the controls."""
+        editor: Any = _Editor()
+        picture = Picture(self._png, self.wait, self._page)
+        editor.key, editor.answer, editor.caught_up = editor.model_id, self._answer, picture.changed
+        controls = Controls(cases, make_settings([]), values or ({} if cases else {"mode": "bilinear"}), compiles=False)
+        self._wrap = wrap
+        # Each op has its own text, so that a change of mode loses nothing.
+        self._openings: dict[str, str] = {}
+        self._edits: dict[str, str] = {}
+        super().__init__(controls, editor, [editor], picture)
+        self.add_class("rl-workbench")
+        self._follow(self._call, given)
+
+    @property
+    def decomposition(self) -> Decomposition:
+        return Decomposition(self._edits.get(self._op, self._openings[self._op]))
+
+    def wait(self) -> Any:
+        """Run the current text, unless that is done, and return its result. It waits for a compile too."""
+        with self._view.lock:
+            if self._running != self.decomposition:
+                self._start()
+        return super().wait()
+
+    def _follow(self, call: Call, given: Any = None) -> None:
+        op = f"{decomposed_op(call.case)}, {call.case.input.ndim}-D"
+        if op not in self._openings:
+            self._openings[op] = decomposition(call.case).source if given is None else _text_of(given)
+        self._op = op
+        self._torchs = cache(partial(_torchs_steps, call.case))
+        super()._follow(call)
+        self._view.call = call.code
+
+    def _start(self, compiles: bool = False) -> None:
+        self._running, self._compiles = self.decomposition, compiles
+        case, torchs, walk = self._call.case, self._torchs, Walk(self._running.source)
+        settings = _settings(case, self._running.source, "eager", *["compiled"] * compiles)
+
+        def work(job: Job) -> None:
+            """Each is shown as it comes: the verdict, the steps, the budget, the cause and the other runs."""
+            runs = Runs(case, settings, job, partial(self._take, walk))
+            unexplained = runs.make("custom")
+            if walk.view.subject[NAME].output is not None:
+                walk.take_steps(torchs)
+                self._show(walk)
+                walk.split_error()
+                self._show(walk)
+            runs.explain(unexplained)
+            runs.complete()
+
+        self._picture.hold()
+        self._view.start(work, at_once=True)
+
+    def _take(self, walk: Walk, result: Comparison, pending: dict[str, str]) -> None:
+        with self._view.lock:
+            walk.take_result(result, pending)
+            self._show(walk)
+
+    def _show(self, walk: Walk) -> None:
+        with self._view.lock:
+            walk.follow(self._chosen)
+            self._view.update(report=asdict(walk.report), stale=False)
+            self._walk = walk
+            self.result = self._wrap(walk.view.subject)
+            self._keep()
+        self._picture.changed()
+
+    def _answer(self, message: Any) -> Any:
+        """A message that has an `op` also has the text that the editor holds for it."""
+        with self._view.lock:
+            if op := message.get("op"):
+                self._edits[op] = message["source"]
+                if message["source"] == self._openings[op]:
+                    del self._edits[op]
+            match message["kind"]:
+                case "run":
+                    self._start(message["compiles"])
+                case "pixel" if not self._view.stale:
+                    self._chosen = message["place"] and self._walk.element_at(message["place"])
+                    self._show(self._walk)
+                case "step":
+                    return self._walk.html(message["statement"])
+                case "controls":
+                    with self._controls.refusing():
+                        self._controls.take(message["controls"])
+                    return self._listing()
+                case "listing":
+                    self._keep()
+                    return self._listing()
+
+    def _listing(self) -> Listing:
+        source, torchs = self.decomposition.source, installed_text(self._call.case)
+        return Listing(
+            op=self._op,
+            source=source,
+            torchs=torchs,
+            opening=self._openings[self._op],
+            controls=self._call.values,
+            html=listing.highlighted(source),
+            diff=listing.diff(torchs, source),
+            edited=listing.edited_lines(torchs, source),
+            breakages=listing.breakages(self._call.case, source),
+            python=f"{self._call.code}{copied.decomposition_code(source)}bench = rl.workbench(case, mine)\nbench\n",
+        )
+
+    def _saved_view(self) -> dict[str, Any]:
+        return dict(controls=self._call.values, edits=dict(self._edits), compiles=self._compiles, at=self._chosen)
+
+    def _saved_text(self) -> str:
+        return "".join(f"# Your edit of {op}:\n{source}\n" for op, source in self._edits.items())
+
+    def _restore(self, view: dict[str, Any]) -> None:
+        self._edits, self._chosen = view["edits"], view["at"]
+        self._controls.take(view["controls"])
+        self._start(view["compiles"])
+        if self._edits.keys() - {self._op}:
+            print(self._saved_text())  # a page has no controls to reach these by
+
+    def _png(self) -> tuple[bytes, str] | None:
+        if self._view.stale:
+            return None
+        from ..._views.still import figure, sheet  # matplotlib would delay the first view
+
+        view, report = self._walk.view, self._walk.report
+        notes = [report.change]
+        for row in (report.budget or [])[:_MOST_SHARES]:
+            notes.append(f"{row.share} of the error at {list(report.at)}: {row.source}")
+        diff = listing.diff(installed_text(view.subject.case), report.source)
+        label = f"{report.call}\n{view.scene['summary']}\n{diff}"
+        return sheet.png(figure.draw_view(view, *notes)), label.strip()
+
+    def _page(self) -> dict[str, Any]:
+        steps = list(map(self._walk.html, range(len(self._walk.report.lines))))
+        if sum(map(len, steps)) > _MOST_PAGE_BYTES:
+            steps = ["This case is too large for a page to hold its steps."] * len(steps)
+        return dict(kind="workbench", steps=steps, listing=self._listing(), report=self._view.report)

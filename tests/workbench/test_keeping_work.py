@@ -1,0 +1,234 @@
+"""In real JupyterLab: an edit is never lost, a page shows what was saved, and a dead widget says so."""
+
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+
+import jupyterlab_driver as driver
+from jupyterlab_driver import control, expect, settled
+from resizelab._cli import main
+
+pytestmark = pytest.mark.slow
+
+CASE = "import resizelab as rl\ncase = rl.Case(rl.pattern('noise', (12, 17)), mode='bilinear', size=(9, 25))\n"
+CENTRES, CORNERS = "scale * (dst_index + 0.5) - 0.5", "dst_index * scale"
+EDITED = re.compile(re.escape(CORNERS))
+
+
+def opened(lab, name, *more):
+    lab.write(name, CASE + "bench = rl.workbench(case)\nbench", *more)
+    return started(lab.open(name))
+
+
+def started(page):
+    """Run the first cell, and wait for a new workbench on torch's source."""
+    page.evaluate("document.querySelector('.rl-bench')?.classList.add('old')")
+    driver.run_cell(page, 0)
+    expect(page.locator(".rl-bench:not(.old) .rl-change")).to_contain_text("unedited")
+    expect(area(page)).to_have_value(re.compile(re.escape(CENTRES)))
+    return page
+
+
+def area(page):
+    return page.locator(".rl-bench textarea")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def choose_mode(page, mode):
+    page.locator(".rl-workbench").get_by_label("mode", exact=True).select_option(mode)
+    expect(page.locator(".rl-verdict")).to_contain_text(f"mode='{mode}'")
+
+
+def restore(page):
+    press(page, "Restore your edit")
+    expect(area(page)).to_have_value(EDITED)
+    expect(page.locator(".rl-verdict")).to_contain_text("defectalignment")
+    expect(page.get_by_text("Restore your edit")).to_have_count(0)
+
+
+def saved(lab, page, name, text):
+    """The notebook, saved once it holds this text among its outputs."""
+    outputs = "JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON().cells.map((cell) => cell.outputs))"
+    page.wait_for_function(f"(text) => {outputs}.includes(text)", arg=text)
+    driver.save(page)
+    return nbformat.read(lab.folder / name, 4)
+
+
+def test_an_edit_that_never_ran_survives_a_rerun_a_restart_and_a_reopening(lab):
+    page = opened(lab, "kept.ipynb")
+    driver.replace_text(page, CENTRES, CORNERS)
+    restore(started(page))
+
+    driver.restart(page)
+    expect(page.locator(".rl-dead")).to_be_visible()
+    driver.replace_text(page, CORNERS, f"{CORNERS}  # with no kernel")
+    restore(started(page))
+    assert "# with no kernel" in area(page).input_value()
+
+    driver.replace_text(page, "no kernel", "<b>more</b>")
+    text = area(page).input_value()
+    saved(lab, page, "kept.ipynb", "<b>more</b>")
+    driver.leave(page)
+    page = lab.open("kept.ipynb")
+    expect(page.locator(".jp-OutputArea pre", has_text="Your edit")).to_be_visible()
+    assert text in page.locator(".jp-OutputArea").inner_text()
+    restore(started(page))
+    assert area(page).input_value() == text
+
+    press(page, "Copy as Python")
+    page.get_by_role("button", name="Copied").wait_for()
+    code = page.evaluate("navigator.clipboard.readText()")
+    page.evaluate(
+        "(code) => jupyterapp.shell.currentWidget.model.sharedModel.addCell({cell_type: 'code', source: code})", code
+    )
+    driver.run_cell(page, 1)
+    expect(page.locator(".jp-Cell").nth(1).locator("textarea")).to_have_value(text)
+    driver.leave(page)
+
+
+def test_a_new_edit_never_replaces_one_on_offer_and_each_returns_to_its_mode(lab):
+    page = opened(lab, "two.ipynb")
+    choose_mode(page, "bicubic")
+    driver.replace_text(page, "A = -0.75", "A = -0.5")
+    driver.replace_text(started(page), CENTRES, CORNERS)
+    press(started(page), "Restore your edit")
+    expect(area(page)).to_have_value(EDITED)
+    press(page, "Restore your edit")
+    expect(area(page)).to_have_value(re.compile("A = -0.5"))
+    expect(page.locator(".rl-verdict")).to_contain_text(re.compile("defect.*mode='bicubic'"))
+    choose_mode(page, "bilinear")
+    expect(area(page)).to_have_value(EDITED)
+    started(page)
+    for _ in range(2):
+        press(page, "Discard it")
+    assert "resizelab" not in saved(lab, page, "two.ipynb", "").cells[0].metadata
+    driver.leave(page)
+
+
+def test_ctrl_enter_anywhere_runs_the_edit_and_a_reset_can_be_undone_later(lab):
+    page, texts = opened(lab, "keys.ipynb"), [CENTRES, CORNERS]
+    places = [
+        ".rl-cards",
+        ".rl-verdict .rl-call",
+        ".rl-stepper button",
+        ".rl-plane",
+        ".rl-number",
+        ".rl-workbench label",
+    ]
+    for place, verdict in zip([*places, ".rl-why"], ["defect", "rounding"] * 4, strict=False):
+        driver.replace_text(page, *texts)
+        page.locator(place).first.click()
+        page.keyboard.press("Control+Enter")
+        expect(page.locator(".rl-verdict .rl-chip")).to_have_text(verdict)
+        texts.reverse()
+    assert page.locator(".jp-InputPrompt").inner_text() == "[1]:"
+
+    press(page, "Reset")
+    expect(page.locator(".rl-change")).to_contain_text("unedited")
+    choose_mode(page, "nearest")
+    choose_mode(page, "bilinear")
+    expect(area(page)).to_have_value(re.compile(re.escape(CENTRES)))
+    area(page).press("Control+z")
+    expect(area(page)).to_have_value(EDITED)
+    press(page, "Reset")
+    restore(page)
+    driver.leave(page)
+
+
+def test_compile_after_a_run_that_cut_in_and_a_page_of_the_saved_views(lab, capsys):
+    page = opened(lab, "shared.ipynb", "rl.explore(case, runners=['eager', 'pillow'])")
+    for name in ("Compile with Inductor", "Run (Ctrl+Enter)") * 2:
+        press(page, name)
+    driver.replace_text(page, CENTRES, CORNERS)
+    press(page, "Compile with Inductor")
+    compiled = page.locator(".rl-compiled tr", has_text="compiled")
+    expect(compiled).to_contain_text("generated codedefect: alignment", timeout=300_000)
+    driver.run_cell(page, 1)
+    settled(page)
+    control(page, "mode").select_option("bicubic")
+    driver.type_size(page, "7x8")
+    settled(page, "mode='bicubic', size=(7, 8)")
+    page.get_by_label("against").select_option("eager")
+    saved(lab, page, "shared.ipynb", '"against":"eager"')
+    driver.leave(page)
+
+    assert main(["render", str(lab.folder / "shared.ipynb")]) == 0 and not capsys.readouterr().err
+    page = lab.browser.new_page()
+    page.goto((lab.folder / "shared.html").as_uri())
+    expect(area(page)).to_have_value(EDITED)
+    expect(page.locator(".rl-verdict")).to_contain_text("defectalignment")
+    expect(page.locator(".rl-compiled")).to_contain_text("generated codedefect: alignment")
+    expect(page.locator(".rl-viewer .rl-call")).to_contain_text("mode='bicubic', size=(7, 8)")
+    expect(page.locator(".rl-summary")).to_contain_text("Against eager")
+    page.close()
+
+
+def test_a_page_says_when_it_cannot_show_the_saved_view(lab, capsys):
+    shutil.copy(Path(__file__).parents[2] / "docs/images/01.png", image := lab.folder / "soon gone.png")
+    figure = "import torch\nfrom resizelab import teach\n"
+    figure += "teach.live(lambda n=1: teach.tensors({'x': torch.ones(n)}), n=[1, 2])"
+    lab.write("lost.ipynb", "import resizelab as rl\nrl.explore(runners=['eager'])", figure)
+    page = lab.open("lost.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    page.locator(".rl-explorer input[type=file]").first.set_input_files(image)
+    settled(page, "200×440")
+    driver.run_cell(page, 1)
+    page.locator(".noUi-handle").press("ArrowRight")
+    saved(lab, page, "lost.ipynb", "n = 2")
+    driver.leave(page)
+    image.unlink()
+    assert main(["render", str(lab.folder / "lost.ipynb")]) == 0
+    for words in capsys.readouterr().err, (lab.folder / "lost.html").read_text():
+        assert words.count("This is not the view that was saved") == 2 and "soon gone.png" in words and "n = 2" in words
+
+
+def reason(page):
+    """The line that stands above a dead widget, as it is read."""
+    line = page.locator(".rl-dead")
+    expect(line).to_be_visible()
+    return line.inner_text() + line.evaluate("(line) => getComputedStyle(line, '::after').content")
+
+
+def test_a_dead_widget_says_why(lab):
+    lab.write("dead.ipynb", "import resizelab as rl\nrl.explore(runners=['eager'])")
+    page = lab.open("dead.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    notebook = saved(lab, page, "dead.ipynb", "Against the float64")
+    page.wait_for_timeout(3500)  # the line comes late
+    assert not page.locator(".rl-dead").is_visible()
+    for extension in ("anywidget", "@jupyter-widgets/jupyterlab-manager"):
+        page.route(f"**/lab/extensions/{extension}/**", lambda route: route.abort())
+        page.reload()
+        assert "A widget extension is missing" in reason(page) and "trust" not in reason(page)
+        expect(page.locator(".jp-RenderedImage img")).to_be_visible()
+    page.unroute_all()
+    driver.leave(page)
+
+    notebook.metadata["title"] = "altered, so not trusted"
+    nbformat.write(notebook, lab.folder / "untrusted.ipynb")
+    for name, cause in ("dead.ipynb", "Its kernel has ended"), ("untrusted.ipynb", "it does not trust"):
+        page = lab.open(name)
+        assert cause in reason(page) and "Run the cell again" in reason(page) and "extension" not in reason(page)
+        expect(page.locator(".jp-RenderedImage img")).to_be_visible()
+        driver.leave(page)
+
+
+def test_a_shipped_notebook_run_in_part_comes_back_live(lab, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(lab.folder / ".home/JUPYTER_DATA_DIR"))
+    assert main(["lab", str(lab.folder), "--copy-only"]) == 0
+    page = lab.open("00_explorer.ipynb")
+    driver.run_cell(page, 1)
+    expect(page.locator(".rl-summary")).to_contain_text("Against")
+    driver.save(page)
+    page.reload()
+    control(page, "mode").select_option("nearest")
+    expect(page.locator(".rl-call")).to_contain_text("mode='nearest'")
+    driver.leave(page)
