@@ -15,8 +15,6 @@ from typing import Any
 
 import resizelab as rl
 
-from ._instruments.sharing.files import checked_target, replacing
-
 
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="resizelab", description="These resize results differ; which is right, and why?")
@@ -32,7 +30,7 @@ def _parser() -> ArgumentParser:
             add("--json", action="store_true", help="print JSON in place of the text")
         return add
 
-    exits = "Exits 0 with no defect, 1 on a defect or a runner's error, crash or timeout, and 2 on bad input."
+    exits = "Exits 0 if no run fails, 1 on a defect, error, crash or other failure, and 2 on bad input."
     add = command("compare", _compare, "Grade every runner on one image, and print the verdicts.", exits)
     add("image", metavar="IMAGE", help="an image, .npy or .pt file")
     add("--mode", default="nearest", help="as in F.interpolate (default: nearest)")
@@ -112,6 +110,8 @@ def _option(text: str) -> tuple[str, Any]:
 def _check_targets(inputs: list[Path], *targets: Path | None) -> None:
     """A file that cannot be written is refused before the work, and not after it."""
     for target in filter(None, targets):
+        from ._instruments.sharing.files import checked_target
+
         inputs = [*inputs, checked_target(target, inputs)]
 
 
@@ -156,8 +156,8 @@ def _compare(arguments: Namespace) -> int:
         timeout=arguments.timeout,
         options=dict(map(_option, arguments.option)),
     )
-    _, *names = result  # the first is the reference
-    graded = [(result[name], result.finding(name, of=of)) for of in sides(case) for name in names]
+    comparison = result._comparison
+    graded = [(comparison[name], result.finding(name, of=of)) for of in sides(case) for name in comparison.graded]
     if arguments.json:
         _print_json({"case": repr(case), "environment": result.environment, "findings": [_row(*g) for g in graded]})
     else:
@@ -166,7 +166,7 @@ def _compare(arguments: Namespace) -> int:
         result.to_html(arguments.html)
     if arguments.save:
         result.save(arguments.save)
-    return int(any(finding.blamed or run.status in ("error", "crashed", "timeout") for run, finding in graded))
+    return 1 if any(comparison.outcome(name).failed for name in comparison.graded) else 0
 
 
 def _row(run: "rl.Run", finding: "rl.Finding") -> dict[str, Any]:
@@ -237,6 +237,8 @@ def _render(arguments: Namespace) -> int:
 
 
 def _write(target: Path, page: str) -> None:
+    from ._instruments.sharing.files import replacing
+
     with replacing(target) as file:
         file.write(page.encode(errors="replace"))
     print(_printable(str(target)), flush=True)

@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ._case.case import Case
+import torch
+
+from ._case.case import Case, unchecked
+from ._case.tensors import exact_copy
 from ._comparing import fixes
-from ._instruments.sharing import rerun
 from ._judge.comparison import Comparison, table_row
 from ._judge.findings import Finding
 from ._runners.run import Run
@@ -26,14 +30,28 @@ class Result:
     Results come from `compare`, `explore(...).wait()` and `load`; the constructor is private.
     """
 
-    def __init__(self, comparison: Comparison) -> None:
+    def __init__(self, comparison: Comparison, case: Case | None = None) -> None:
+        """Judging is lazy, so the user is only ever handed copies of the tensors that it reads.
+
+        `case` is the user's own, if the comparison was made on a copy of it.
+        """
         self._comparison = comparison
-        self.case: Case = comparison.case
+        self._copies: dict[str, Run] = {}
+        if case:
+            self.case = case
         self.environment: dict[str, Any] = comparison.environment
-        """Library versions, device, CPU capability and thread count, as the workers found them."""
+        """Library versions, device, CPU capability and thread count, as the workers found them, and settings."""
+
+    @cached_property
+    def case(self) -> Case:
+        return _copied(self._comparison.case)
 
     def __getitem__(self, name: str) -> Run:
-        return self._comparison[name]
+        if name not in self._copies:
+            run = self._comparison[name]
+            tensors: Any = {key: exact_copy(x) for key, x in vars(run).items() if isinstance(x, torch.Tensor)}
+            self._copies[name] = replace(run, **tensors)
+        return self._copies[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._comparison)
@@ -52,7 +70,8 @@ class Result:
         """One row for each other run: its status, what ran, its verdict, and the form of its output."""
         import pandas as pd
 
-        rows = [table_row(self[name], self._comparison.finding(name, against, of)) for name in self if name != against]
+        comparison = self._comparison
+        rows = [table_row(comparison[name], comparison.finding(name, against, of)) for name in self if name != against]
         return pd.DataFrame(rows, columns=None if rows else ["runner"]).set_index("runner")
 
     def weights(self, name: str, axis: int = -1) -> "np.ndarray":
@@ -97,7 +116,7 @@ class Result:
         """
         from ._instruments.sweeps.shrink import shrink
 
-        return shrink(self._comparison, a, b, of)
+        return _copied(shrink(self._comparison, a, b, of))
 
     def script(self, a: str, b: str = "reference", of: str | None = None) -> str:
         """A script that needs no resizelab, prints both values, and exits 1 while they differ beyond rounding."""
@@ -119,8 +138,9 @@ class Result:
         libraries: Mapping[str, Any] | None = None,
     ) -> "Result":
         """Run the case again here. The new result also holds each of these runs, named as in "eager (saved)"."""
-        functions = dict(custom=custom, decomposition=decomposition, libraries=libraries)
-        return Result(rerun.rerun(self._comparison, **functions))
+        from ._instruments.sharing.rerun import rerun
+
+        return Result(rerun(self._comparison, custom=custom, decomposition=decomposition, libraries=libraries))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one data file, for `resizelab.load`. A failed save leaves an existing file whole."""
@@ -145,10 +165,20 @@ class Result:
         return draw(self._comparison, Selection(against=against, of=of, scale=scale))
 
     def __repr__(self) -> str:
-        lines = [f"  {name}: {self._comparison.finding(name).verdict}" for name in self._comparison.graded]
-        return "\n".join(filter(None, [f"Result of {self.case!r}", rerun.since_saved(self._comparison), *lines]))
+        comparison = self._comparison
+        lines = [f"Result of {comparison.case!r}"]
+        if any(runner.is_earlier for runner in comparison.settings.runners.values()):
+            from ._instruments.sharing.rerun import since_saved
+
+            lines.append(since_saved(comparison))
+        lines += [f"  {name}: {comparison.outcome(name)}" for name in comparison.graded]
+        return "\n".join(lines)
 
     def _ipython_display_(self) -> None:
         from ._views.live.viewer import show
 
         show(self._comparison)
+
+
+def _copied(case: Case) -> Case:
+    return unchecked(case, input=exact_copy(case.input))

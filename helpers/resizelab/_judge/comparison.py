@@ -8,32 +8,25 @@ from .._case.case import sides
 from .._case.tensors import dtype_name, memory_format
 from .._runners.run import Run
 from .._runners.runner import Runner, Settings
-from .._torch.ops import times_written
 from .explain import explain
 from .findings import Finding
 from .judge import Judge
 from .notes import notes_on
+from .outcome import Outcome, outcome_of
 
 
 class Comparison:
     def __init__(self, judge: Judge, settings: Settings, runs: Mapping[str, Run], environment: dict[str, Any]) -> None:
-        self.judge, self.case, self.settings, self.environment = judge, judge.case, settings, environment
+        self.judge = judge
+        self.case = judge.case
+        self.settings = settings
+        self.environment = environment
         reference = runs.get("reference") or judge.reference()
         # In the order asked for, whichever finished first.
         self.runs = {"reference": reference} | {name: runs[name] for name in settings.runners if name in runs}
         self.findings: dict[tuple[str, str, str], Finding] = {}
         self.is_loaded = False
         self.fix_sought: set[tuple[str, str, str]] = set()
-        self._writes = self._count_writes()
-
-    def _count_writes(self) -> dict[str, int]:
-        """Judging is lazy and shares the tensors that the user holds, so a write to one would be taken for a fault."""
-        writes = {f"result[{n!r}]": times_written(r.output) + times_written(r.grad) for n, r in self.runs.items()}
-        return writes | {"case.input": times_written(self.case.input)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._writes = self._count_writes()  # a copy's counts start again
 
     def __getitem__(self, name: str) -> Run:
         if name not in self.runs:
@@ -57,7 +50,8 @@ class Comparison:
         return self.settings.runners[name]
 
     def check_device(self) -> None:
-        if (device := self.environment["device"]) != str(self.case.input.device):
+        device = self.environment["device"]
+        if device != str(self.case.input.device):
             raise ValueError(
                 f"This result was made on {device} and loaded onto the CPU, where a new run would be of other code. "
                 "Call rerun() first, on a machine with that device."
@@ -69,9 +63,6 @@ class Comparison:
             raise ValueError(f"of must be 'output' or 'grad', not {of!r}.")
         if a == b:
             raise ValueError(f"A finding needs two different runs, not {a!r} twice.")
-        if written := self._count_writes().items() - self._writes.items():
-            what, _ = min(written)
-            raise ValueError(f"{what} was changed in place, so it cannot be judged. Compare again, and use a clone().")
         if (a, b, of) not in self.findings:
             finding = self.judge.finding(self[a], self[b], of)
             if finding.verdict != "not-compared":
@@ -81,10 +72,17 @@ class Comparison:
             self.findings[a, b, of] = replace(finding, explanation=words)
         return self.findings[a, b, of]
 
+    def outcome(self, name: str, against: str = "reference") -> Outcome:
+        """What came of a run, all told: its status, output, gradient, dtype and shape."""
+        findings = [self.finding(name, against, of) for of in sides(self.case)]
+        return outcome_of(self.case, self.settings.runners[name], self[name], self[against], findings)
+
     def side_at_fault(self, a: str, b: str, of: str | None) -> str:
         """`of` if it is given. Else the output, or the gradient if only that is at fault."""
-        output, grad = (self.finding(a, b, side) for side in (of or "output", "grad"))
-        return of or ("grad" if grad.blamed and not output.blamed else "output")
+        if of:
+            return of
+        is_only_the_gradient = self.finding(a, b, "grad").blamed and not self.finding(a, b).blamed
+        return "grad" if is_only_the_gradient else "output"
 
     def against_reference(self) -> list[tuple[str, str, str]]:
         """The arguments of `finding` for every run against the reference: the outputs, then any gradients."""

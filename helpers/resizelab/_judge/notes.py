@@ -10,7 +10,7 @@ from .._case.case import Case, per_axis
 from .._case.tensors import dtype_name, to_numpy
 from .._referee.arrays import gap, sample
 from .._referee.recipe import AXIS_NAMES
-from .._runners.run import FAILS_LATER, WROTE_TO_INPUT, Run
+from .._runners.run import Run
 from .._runners.runner import Runner
 from .wording import counted, joined, number
 
@@ -85,10 +85,10 @@ def _new_labels(case: Case, run: Run) -> Iterator[str]:
 
 def _habits(run: Run) -> Iterator[str]:
     """What a user's function does besides giving its first output."""
-    if WROTE_TO_INPUT in run.message:
+    if run.wrote_to_input:
         yield f"{run.name} wrote to its input"
-    if failure := run.message.partition(FAILS_LATER)[2].strip():
-        yield f"{run.name} failed on a later call with the same input ({failure.splitlines()[0]})"
+    if run.later_failure:
+        yield f"{run.name} failed on a later call with the same input ({run.later_failure.splitlines()[0]})"
     if run.output is not None and run.repeated is not None:
         how = " in shape"
         if run.repeated.shape == run.output.shape:

@@ -69,10 +69,12 @@ def shipped(copy: Decomposition) -> Shipped:
     entry = _entry(copy.source)
     name = entry.name if entry else "decomposition"
     positional = tuple(a.arg for a in (*entry.args.posonlyargs, *entry.args.args)) if entry else ()
+    text = f"{copy.source}\nfunction = {name}"
     return Shipped(
         name,
         pickle.dumps(copy),
-        text=f"{copy.source}\nfunction = {name}",
+        text=text,
+        public_text=text,
         positional=positional,
         required=positional[: len(positional) - len(entry.args.defaults)] if entry else (),
         files={FILE: copy.source.split("\n")},

@@ -7,11 +7,6 @@ import torch
 
 from .._case.tensors import Packed, pack
 
-# Sentences in the message of a run that gave an output.
-WROTE_TO_INPUT = "It wrote to its input (a copy, so no other run was affected)."
-DIFFERS_LATER = "Its repeated calls on the same input differ."
-FAILS_LATER = "A later call on the same input failed."
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
@@ -45,7 +40,11 @@ class Run:
     """The number of the user's line that raised, crashed or ran out of time."""
     repeated: torch.Tensor | None = None
     """The output of a later call on the same input, if a user's function gave another."""
-
+    later_failure: str = ""
+    """If a later call on the same input failed: its message."""
+    wrote_to_input: bool = False
+    failure: str = ""
+    """What stopped it: the name of the exception, or how its process ended."""
     layout: str | None = None
     """If a function returned an array: code that arranges it as the output."""
 

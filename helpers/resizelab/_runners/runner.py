@@ -27,6 +27,7 @@ class Shipped:
     problem: str = ""  # why there is no pickle
     caveat: str = ""  # what the pickle could not hold
     text: str = ""  # source that binds it to the name `function`, if it has plain source
+    public_text: str = ""  # the same for a public report: only what it reads, and blanks
     positional: tuple[str, ...] = ()  # its parameters
     required: tuple[str, ...] = ()  # those with no default
     files: dict[str, list[str]] = field(default_factory=dict)  # the lines of each file or cell that its code is from

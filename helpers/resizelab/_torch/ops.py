@@ -12,11 +12,6 @@ def has_mode(mode: str) -> bool:
     return hasattr(torch.ops.aten, op_name(mode, 2, mode == "lanczos").partition(".")[0])
 
 
-def times_written(x: torch.Tensor | None) -> int:
-    """A count that rises with each in-place op on x or a view of it. Inference tensors keep none."""
-    return 0 if x is None or x.is_inference() else x._version
-
-
 def op_name(mode: str, axes: int, antialias: bool) -> str:
     if mode == "area":
         return f"adaptive_avg_pool{axes}d.default"

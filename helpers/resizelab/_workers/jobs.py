@@ -13,7 +13,7 @@ import torch
 from .._case.case import Case, cotangent, output_shape, wants_grad
 from .._case.outputs import as_output
 from .._case.tensors import exact_copy, pack
-from .._runners.run import DIFFERS_LATER, FAILS_LATER, WROTE_TO_INPUT, Run
+from .._runners.run import Run
 from .._runners.runner import Runner, Unsupported
 from .._torch import evidence
 from . import cache, errors, wire
@@ -25,6 +25,7 @@ _FOR_A_MASK = (
     ". For a mask, use mode='nearest-exact' on x.to(torch.uint8), or on x.float() if a label is over 255, and convert "
     "back. For an image, use x.float()."
 )
+_WROTE_TO_INPUT = "It wrote to its input (a copy, so no other run was affected)."
 spoiled = threading.Event()  # set by a device fault, after which this process takes no more work
 
 
@@ -43,7 +44,7 @@ def execute(runner: Runner, case: Case) -> Run:
             output, layout = as_output(output, output_shape(case))
             run = replace(_with_evidence(call, output, seen), layout=layout and layout.code)
             if runner.function and _checksum(x) != _checksum(case.input):
-                run = replace(run, message=WROTE_TO_INPUT)
+                run = replace(run, message=_WROTE_TO_INPUT, wrote_to_input=True)
             if wants_grad(case) and (runner.claims_torch or output.requires_grad):
                 run = _with_grad(run, call, resize, x, output)
     except BaseException as error:  # sys.exit() in a user's function is an error like any other
@@ -72,7 +73,7 @@ def _with_error(run: Run, call: Call, error: BaseException) -> Run:
             message += f"\n{cache.HOW_TO_CLEAR}"
     if run.ran:  # the output stands. A backward that is merely missing leaves the run good, with no gradient.
         status, message = "ok" if status == "unsupported" else status, f"In the backward pass: {message}"
-    return errors.with_message(replace(run, status=status), message, frames, runner.files)
+    return errors.with_message(replace(run, status=status, failure=type(error).__name__), message, frames, runner.files)
 
 
 def _with_evidence(call: Call, output: torch.Tensor, seen: evidence.Ops) -> Run:
@@ -148,7 +149,8 @@ def with_later(run: Run, later: Run) -> Run:
     """The first run, with what its later calls showed."""
     words = [run.message]
     if later.repeated is not None:
-        words.append(DIFFERS_LATER)
+        words.append("Its repeated calls on the same input differ.")
     if later.status != "ok":
-        words.append(f"{FAILS_LATER} {later.message}")
-    return replace(run, seconds=later.seconds, repeated=later.repeated, message=" ".join(words).strip())
+        words.append(f"A later call on the same input failed. {later.message}")
+    message = " ".join(words).strip()
+    return replace(run, seconds=later.seconds, repeated=later.repeated, later_failure=later.message, message=message)

@@ -75,7 +75,8 @@ def _failed(runner: Runner, death: pool.Died) -> Run:
         message += f" Last output: {printed.strip().splitlines()[-1][:300]}"
     if death.status == "crashed" and runner.compiler and runner.compiler.backend == "inductor":
         message += f" {cache.HOW_TO_CLEAR}"
-    run = Run(runner.name, death.status, printed=errors.without_paths(printed) if runner.function else "")
+    printed = errors.without_paths(printed) if runner.function else ""
+    run = Run(runner.name, death.status, printed=printed, failure=death.message)
     return errors.with_message(run, message, frames, runner.files)
 
 

@@ -25,7 +25,7 @@ from ..._runners.run import Run
 from ..._runners.runner import Compiler, Conditions, Settings, Shipped
 from .files import replacing
 
-FORMAT = 3
+FORMAT = 4
 _MANIFEST = "result.json"
 _TENSORS = ("output", "grad", "repeated")
 _FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
@@ -64,11 +64,8 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
 
 def _settings_record(settings: Settings) -> dict[str, Any]:
     compiler, conditions = settings.compiler, settings.conditions
-    runners = {name: runner for name, runner in settings.runners.items() if not runner.is_earlier}
-    brought = [runner for name, runner in runners.items() if name not in catalogue.BUILT_IN_NAMES]
     return {
-        "names": list(runners),
-        "custom": [runner.name for runner in brought if runner.claims_torch],
+        "names": [name for name, runner in settings.runners.items() if not runner.is_earlier],
         "libraries": [name for name, runner in settings.runners.items() if not runner.claims_torch],
         "swapped": settings.decomposition is not None,
         "backend": compiler.backend,
@@ -107,6 +104,13 @@ def _from_version_1(manifest: dict[str, Any]) -> None:
         finding |= {"fix_sought": True, "beyond": beyond}
 
 
+def _from_version_3(manifest: dict[str, Any]) -> None:
+    """Up to version 3, what a function did besides giving its output was only in its message."""
+    for run in manifest["runs"]:
+        run["wrote_to_input"] = "It wrote to its input" in run["message"]
+        run["later_failure"] = run["message"].partition("A later call on the same input failed. ")[2]
+
+
 def load(path: str | os.PathLike[str]) -> Comparison:
     found = find_path(path)
     try:
@@ -125,6 +129,8 @@ def load(path: str | os.PathLike[str]) -> Comparison:
                 )
             if manifest["version"] == 1:
                 _from_version_1(manifest)
+            if manifest["version"] <= 3:
+                _from_version_3(manifest)
             return _rebuild(manifest, archive)
     except Exception as error:
         known = type(error) is ValueError

@@ -3,13 +3,14 @@
 import re
 import textwrap
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 import anywidget
 import pandas as pd
 import traitlets
 
 from ..._judge.comparison import Comparison
+from ..._judge.outcome import DIFFERENCES, FAILURES, Outcome
 from ..._judge.wording import counted
 from ..._runners import catalogue
 from ..._runners.runner import Settings
@@ -18,14 +19,33 @@ from ..._views.live.explorer import Explorer
 from ..._views.live.pictures import Picture, Pictured
 from ..._views.still.selection import Selection
 from ..._views.still.sheet import png
-from ..._views.still.states import STATES, TONES
+from ..._views.still.states import TONES, tone
 from ..._workers.settings import make_settings
 from ..teach import drawings
+from .sweep import outcome_in
 
 _MOST_CELLS = 10_000
+_MARKS = {  # for each outcome, so that colour is never the only sign
+    "defect": "✕",
+    "crashed": "!",
+    "error": "E",
+    "timeout": "T",
+    "no gradient": "G",
+    "other form": "F",
+    "changed input": "W",
+    "drift": "D",
+    "unexplained": "?",
+    "convention": "c",
+    "inconclusive": "~",
+    "rounding": "≈",
+    "identical": "=",
+    "same-kernel": "k",
+    "unsupported": "–",
+    "not-compared": "–",
+}
 
 
-class Layout(TypedDict):
+class MapData(TypedDict):
     """What js/failures.js shows."""
 
     title: str
@@ -35,29 +55,6 @@ class Layout(TypedDict):
     legend: dict[str, str]  # the tone of each mark and verdict
     causes: list[str]
     tones: dict[str, tuple[str, str]]
-
-
-class _Outcome(NamedTuple):
-    verdict: str
-    causes: tuple[str, ...] = ()
-    of: str = "output"
-
-
-def _rank(outcome: _Outcome) -> int:
-    """The gravest has the lowest."""
-    return list(STATES).index(outcome.verdict)
-
-
-def _outcome(row: dict[Any, Any]) -> _Outcome:
-    """A row's gravest verdict: on its output, its gradient or its form. A column that it lacks holds None."""
-    if row["status"] != "ok":
-        return _Outcome(row["status"])
-    outcomes = [_Outcome(row["verdict"], row["causes"])]
-    if row.get("grad_verdict"):
-        outcomes.append(_Outcome(row["grad_verdict"], ("in the gradient", *row["grad_causes"]), "grad"))
-    if row.get("form"):
-        outcomes.append(_Outcome("other form", row["form"]))
-    return min(outcomes, key=_rank)
 
 
 class _Grid(anywidget.AnyWidget):
@@ -70,8 +67,9 @@ class FailureMap(Pictured):
     """Made by `failure_map`. `groups` counts the failures by cause, and `view` is the explorer that a click opened."""
 
     def __init__(self, table: pd.DataFrame, x: str, y: str, wrap: Callable[[Comparison], Any]) -> None:
-        if missing := [column for column in (x, y, "case", "verdict") if column not in table]:
-            raise ValueError(f"The table has no column {missing[0]!r}. It has {list(table.columns)}.")
+        for column in (x, y, "case", "outcome"):
+            if column not in table:
+                raise ValueError(f"The table has no column {column!r}. It has {list(table.columns)}.")
         self._rows = rows = table.astype(object).where(table.notna(), None).to_dict("records")
         self._wrap = wrap
         self.view: Explorer | None = None
@@ -80,21 +78,22 @@ class FailureMap(Pictured):
         if len(columns) * len(lines) > _MOST_CELLS:
             raise ValueError(f"{len(columns)}×{len(lines)} cells are too many. Choose other columns, or filter.")
         maps: dict[str, Any] = {row["runner"]: [[None] * len(columns) for _ in lines] for row in rows}
-        legend, failures = {}, []
-        for k, row in sorted(enumerate(rows), key=lambda item: -_rank(_outcome(item[1]))):  # the gravest goes in last
-            verdict, names, _ = _outcome(row)
-            causes, (colour, mark, _) = ", ".join(names), STATES[verdict]
-            tip = f"{verdict}: {causes}".removesuffix(": ") + f"\n{row['case']!r}"
+        legend = {}
+        failures = []
+        for k, row in sorted(enumerate(rows), key=lambda item: -outcome_in(item[1]).rank):  # the gravest goes in last
+            outcome = outcome_in(row)
+            mark = _MARKS[outcome.state]
+            colour = "bad" if outcome.failed else tone(outcome.state)
+            tip = f"{outcome}\n{row['case']!r}"
             maps[row["runner"]][lines.index(_label(row[y]))][columns.index(_label(row[x]))] = mark, colour, tip, k
-            legend[f"{mark} {verdict}"] = colour
-            if colour not in ("good", "neutral"):
-                causes = causes or ("no cause confirmed" if row["status"] == "ok" else "")
-                failures.append((row["runner"], verdict, causes, row["case_id"]))
+            legend[f"{mark} {outcome.state}"] = colour
+            if outcome.state in FAILURES + DIFFERENCES:
+                failures.append((row["runner"], outcome.state, _causes(outcome), row["case_id"]))
         keys = ["runner", "verdict", "causes"]
         by_cause = pd.DataFrame(failures, columns=[*keys, "case_id"]).groupby(keys)
         self.groups = by_cause["case_id"].agg(runs="size", first_case="min")
         bases = " or ".join(dict.fromkeys(row.get("against") or "reference" for row in rows))
-        self._data = Layout(
+        self._data = MapData(
             title=f"Across: {x}. Up: {y}. Each cell shows its gravest verdict against "
             f"{bases.replace('reference', 'the reference')}.",
             maps=maps,
@@ -117,7 +116,7 @@ class FailureMap(Pictured):
             self.view.close()
         row = self._rows[number]
         settings = row["settings"] if isinstance(row.get("settings"), Settings) else make_settings()
-        selection = Selection(row.get("against") or "reference", _outcome(row).of)
+        selection = Selection(row.get("against") or "reference", row["outcome_of"])
         if selection.against not in ("reference", *settings.runners):
             settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
         self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection)
@@ -140,6 +139,12 @@ class FailureMap(Pictured):
 
     def __repr__(self) -> str:
         return f"FailureMap of {len(self._rows)} runs\n{self.groups}"
+
+
+def _causes(outcome: Outcome) -> str:
+    side = ["in the gradient"] if outcome.of == "grad" and outcome.state != "no gradient" else []
+    none = "no cause confirmed" if outcome.state in ("defect", *DIFFERENCES) else ""
+    return ", ".join([*side, *outcome.causes]) or none
 
 
 def _label(value: Any) -> str:

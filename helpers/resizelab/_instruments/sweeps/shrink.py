@@ -101,9 +101,8 @@ def _fillings(case: Case, sizes: _Sizes, finding: Finding) -> Iterator[Case]:
 
 def _behaviour(judge: Judge, run: Run, of: str) -> tuple[Any, ...]:
     """What a side must keep doing for the fault to be the same: how and where it fails, or else its grade."""
-    error = run.status != "ok" and (run.message.partition(":")[0].partition(".")[0], run.line)
     graded = judge.grade(run, of)
-    return run.status, error, graded and (graded.kind, set(graded.causes), graded.symptom)
+    return run.status, run.failure, run.line, graded and (graded.kind, set(graded.causes), graded.symptom)
 
 
 class _Search:

@@ -11,12 +11,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..._cancelling import cancelled_by
-from ..._case.case import Case, check_runnable, options_of, wants_grad
+from ..._case.case import Case, check_runnable, options_of, sides
 from ..._case.tensors import dtype_name, memory_format
 from ..._judge.comparison import table_row
 from ..._judge.findings import Finding
 from ..._judge.judge import Judge
 from ..._judge.notes import other_form
+from ..._judge.outcome import Outcome, outcome_of
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Runner, Settings
@@ -143,8 +144,17 @@ def _run_batch(tasks: list[Task]) -> Iterator[Row]:
             pool.keep_cache_within_cap()
 
 
+def _columns(outcome: Outcome) -> Row:
+    return {"outcome": outcome.state, "outcome_causes": outcome.causes, "outcome_of": outcome.of}
+
+
+def outcome_in(row: Mapping[Any, Any]) -> Outcome:
+    """From a row of a sweep's table."""
+    return Outcome(row["outcome"], row["outcome_causes"], row["outcome_of"])
+
+
 def _unjudged(run: Run) -> Row:
-    return table_row(run, Finding(run.name, "reference", "output", "not-compared"))
+    return table_row(run, Finding(run.name, "reference", "output", "not-compared")) | _columns(Outcome(run.status))
 
 
 def _row(runner: Runner, shared: _Shared) -> Row:
@@ -153,9 +163,9 @@ def _row(runner: Runner, shared: _Shared) -> Row:
     run = jobs.execute(runner, case)
     if run.status == "ok" and runner.worker.owner:
         run = jobs.with_later(run, jobs.later_calls(runner, case, jobs.fingerprint(runner, run.output)))
-    row = table_row(run, judge.finding(run, base, "output"))
-    if wants_grad(case):
-        grad = judge.finding(run, base, "grad")
+    findings = [judge.finding(run, base, of) for of in sides(case)]
+    row = table_row(run, findings[0]) | _columns(outcome_of(case, runner, run, base, findings))
+    for grad in findings[1:]:
         row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
     if shared.baseline:
         row["form"] = other_form(run, base)
@@ -184,6 +194,6 @@ def _table(every: list[Case], rows: list[Row], settings: Settings) -> "pd.DataFr
     described = [_described(case) | {"settings": settings} for case in every]
     order = list(settings.runners)
     rows = sorted(rows, key=lambda row: (row["case_id"], order.index(row["runner"])))
-    empty = ["case_id", *_unjudged(Run("", ""))]
+    empty = ["case_id", *_unjudged(Run("", "not-compared"))]
     table = pd.DataFrame([row | described[row["case_id"]] for row in rows], columns=None if rows else empty)
     return table.drop(columns="seconds")
