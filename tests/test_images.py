@@ -67,7 +67,44 @@ def test_exif_orientation(kind, orientation):
     file = encoded(Image.fromarray(RGB), kind, exif=exif)
     upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
     assert upright.shape[:2] == ((10, 14) if orientation < 5 else (14, 10))
-    assert np.array_equal(pixels(file), upright) and np.array_equal(pixels(Image.open(io.BytesIO(file))), upright)
+    assert np.array_equal(pixels(file), upright)
+    image = Image.open(io.BytesIO(file))
+    opened = pixels(image)
+    converted = image.convert("RGB")  # it keeps the tag
+    assert np.array_equal(opened, converted) and np.array_equal(pixels(converted), converted)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 3\n4 5 6\n",
+        "1,2,3\r\n4,5,6",
+        "1;2;3\n4;5;6\n",
+        "1\t2\t3.0e0\n4\t5\t6\n",
+        "\ufeff1,2,3\n4,5,6\n",
+        "1, 2, 3, \n4, 5, 6, \n",
+        "[[1. 2. 3.]\n [4. 5. 6.]]\n",
+        "a,b,c\n1,2,3\n4,5,6\n",
+    ],
+)
+def test_a_text_dump_gets_the_line_that_reads_it(tmp_path, text):
+    path = tmp_path / "it's a {dump}.csv"
+    path.write_bytes(text.encode())
+    with pytest.raises(ValueError, match="It is text") as refusal:
+        rl.load_image(path)
+    assert eval(str(refusal.value).partition("pass that array: ")[2]).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize("text, words", [("", "empty"), ("just words", "not an image")])
+def test_other_text_is_no_dump(tmp_path, text, words):
+    (tmp_path / "notes.txt").write_text(text)
+    with pytest.raises(ValueError, match=words):
+        rl.load_image(tmp_path / "notes.txt")
+
+
+def test_an_image_in_text_is_no_dump(tmp_path):
+    (tmp_path / "plain.pgm").write_text("P2\n1\n2\n255\n7\n9\n")
+    assert rl.load_image(tmp_path / "plain.pgm").flatten().tolist() == [7, 9]
 
 
 def test_common_formats():

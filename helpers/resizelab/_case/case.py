@@ -124,7 +124,8 @@ def options_of(case: Case) -> dict[str, Any]:
 
 def restore(packed: Packed, options: dict[str, Any], device: str = "cpu") -> Case:
     """Rebuild a case unchecked: it passed under the limits and the torch that made it."""
-    case, x = object.__new__(Case), packed.unpack()
+    case = object.__new__(Case)
+    x = packed.unpack()
     vars(case).update(options, input=x if device == "cpu" else exact_copy(x, device=device))
     return case
 
@@ -222,22 +223,12 @@ def check_runnable(case: Any) -> None:
 
 def check_call(case: Case, saved: bool = False) -> None:
     """A `saved` case may have a mode that this torch lacks."""
-    x, mode = case.input, case.mode
-    modes = modes_for(x.ndim - 2)
-    if mode not in _ALL_MODES:  # it is mistyped, or newer than this kit
-        raise ValueError(f"resizelab has no reference for mode={mode!r}. For a {x.ndim}-D input, choose from {modes}.")
-    if mode not in modes and not (saved and mode in _NEWER_MODES):
-        raise Forbidden(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
+    x = case.input
+    _check_mode(case, saved)
     if (case.size is None) == (case.scale_factor is None):
         raise Forbidden("Give exactly one of size and scale_factor.")
     if case.size is not None and case.recompute_scale_factor:
         raise Forbidden("recompute_scale_factor needs scale_factor, not size.")
-    if case.align_corners is not None and mode in WITHOUT_CORNERS:
-        raise Forbidden(f"align_corners cannot be set with mode={mode!r}.")
-    if case.antialias and mode not in WITH_ANTIALIAS:
-        raise Forbidden(f"antialias needs one of the modes {WITH_ANTIALIAS}, not {mode!r}.")
-    if mode == "lanczos" and (case.align_corners or not case.antialias):
-        raise Forbidden("mode='lanczos' needs antialias=True, and cannot align corners.")
     if case.grad_mode not in tuple(GRAD_MODES):
         raise ValueError(f"grad_mode must be one of {tuple(GRAD_MODES)}, not {case.grad_mode!r}.")
     if case.requires_grad and not x.is_floating_point():
@@ -245,3 +236,19 @@ def check_call(case: Case, saved: bool = False) -> None:
     if 0 in case.output_size:
         raise Forbidden(f"scale_factor={case.scale_factor} leaves no pixel of {tuple(x.shape[2:])}.")
     check_size("The output", case.output_size, x.shape[0] * x.shape[1])
+
+
+def _check_mode(case: Case, saved: bool) -> None:
+    x = case.input
+    mode = case.mode
+    modes = modes_for(x.ndim - 2)
+    if mode not in _ALL_MODES:  # it is mistyped, or newer than this kit
+        raise ValueError(f"resizelab has no reference for mode={mode!r}. For a {x.ndim}-D input, choose from {modes}.")
+    if mode not in modes and not (saved and mode in _NEWER_MODES):
+        raise Forbidden(f"For a {x.ndim}-D input, torch {torch.__version__} has the modes {modes}, not {mode!r}.")
+    if case.align_corners is not None and mode in WITHOUT_CORNERS:
+        raise Forbidden(f"align_corners cannot be set with mode={mode!r}.")
+    if case.antialias and mode not in WITH_ANTIALIAS:
+        raise Forbidden(f"antialias needs one of the modes {WITH_ANTIALIAS}, not {mode!r}.")
+    if mode == "lanczos" and (case.align_corners or not case.antialias):
+        raise Forbidden("mode='lanczos' needs antialias=True, and cannot align corners.")

@@ -1,4 +1,4 @@
-"""An image file's stored values, as H×W(×C): upright, RGB, alpha last.
+"""An image file's stored values, as H×W(×C): RGB, alpha last.
 
 Pillow knows the most formats, but cuts or rescales whatever is not 8-bit. There a decoder that keeps the values
 takes over.
@@ -31,17 +31,22 @@ class Decoded(NamedTuple):
     pixels: np.ndarray
 
 
-def decode_file(file: IO[bytes]) -> Decoded:
+def decode_file(file: IO[bytes], turn: bool = True) -> Decoded:
+    """With `turn`, as its EXIF tag says. A TIFF is always turned, as Pillow does that too."""
     file.seek(0)
     head = file.read(32)
     is_tiff = head.startswith(_TIFF_SIGNATURES)
-    if is_tiff and (pixels := _by_tifffile(file)) is not None:
+    pixels = _by_tifffile(file) if is_tiff else None
+    if pixels is not None:
         return Decoded(pixels)
     # Pillow has a pixel limit of its own, which would overrule a raised limit of ours.
     with _pillow_limit, warnings.catch_warnings(action="ignore"):
-        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        theirs = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = None
         try:
-            return _decode(Image.open(file), file)
+            image = Image.open(file)
+            pixels = _pixels(image, file)
+            return Decoded(_upright(pixels, image.getexif().get(_ORIENTATION, 1)) if turn else pixels)
         except OSError as error:
             if is_tiff or isinstance(error, UnidentifiedImageError):
                 raise ValueError(_unknown_format(head)) from None
@@ -51,18 +56,19 @@ def decode_file(file: IO[bytes]) -> Decoded:
 
 
 def decode(image: Any) -> Decoded:
-    """A PIL image. One that is opened but not yet loaded is read from its file, if Pillow might cut it to 8 bits."""
+    """A PIL image, the way up that Pillow has it: Pillow keeps the EXIF tag through every change, and never applies it.
+
+    One that is opened but not yet loaded is read from its file, if Pillow might cut it to 8 bits.
+    """
     if image.format in _DEEP_FORMATS and image.tile and image.fp and getattr(image, "n_frames", 1) == 1:
-        return decode_file(image.fp)
-    return _decode(image, None)
+        return decode_file(image.fp, turn=False)
+    return Decoded(_pixels(image, None))
 
 
-def _decode(image: Image.Image, file: IO[bytes] | None) -> Decoded:
+def _pixels(image: Image.Image, file: IO[bytes] | None) -> np.ndarray:
     check_size("The image", image.size[::-1], len(image.getbands()))
     pixels = _kept_whole(image, file) if file else None
-    if pixels is None:
-        pixels = _through_pillow(image)
-    return Decoded(_upright(pixels, image.getexif().get(_ORIENTATION, 1)))
+    return _through_pillow(image) if pixels is None else pixels
 
 
 def _kept_whole(image: Any, file: IO[bytes]) -> np.ndarray | None:
@@ -117,7 +123,8 @@ def _by_tifffile(file: IO[bytes]) -> np.ndarray | None:
             elements = sum(series.size for series in tiff.series if series.keyframe.shape == page.shape)
             if elements > page.size or page.imagedepth > 1:
                 raise ValueError(_A_STACK.format(elements * page.imagedepth // page.size))
-            colours, bits = tifffile.PHOTOMETRIC(page.photometric).name, np.max(page.bitspersample)
+            colours = tifffile.PHOTOMETRIC(page.photometric).name
+            bits = np.max(page.bitspersample)
             is_premultiplied = page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and colours == "RGB"
             is_plain = colours in ("MINISBLACK", "RGB") and bits == 8 and not is_premultiplied
             if is_plain or (bits > 8 and colours in ("MINISBLACK", "MINISWHITE", "RGB")):

@@ -20,11 +20,23 @@ from .tensors import exact_copy
 
 Stored = Decoded | np.ndarray | torch.Tensor  # an image is H×W(×C); an array or tensor is as it was saved
 _MOST_CHANNELS = 4  # an axis this short is taken for the channels
+_STARTS_AS_TEXT = re.compile(rb"(?!P[1-7]\s)(\xef\xbb\xbf)?[\s -~]+")  # but not as a Netpbm image does
+_TEXT_READERS = (
+    "np.loadtxt({})",
+    "np.loadtxt({}, delimiter=',')",
+    "np.loadtxt({}, delimiter=';')",
+    # With brackets, a mark of the encoding, or a comma after the last number of a line.
+    "np.loadtxt(line.translate(dict.fromkeys(b',[]', ' ')) for line in open({}, encoding='utf-8-sig'))",
+    "np.loadtxt({}, skiprows=1)",
+    "np.loadtxt({}, skiprows=1, delimiter=',')",
+    "np.loadtxt({}, skiprows=1, delimiter=';')",
+)
 
 
 def load_image(source: Any) -> torch.Tensor:
-    """A path, bytes, PIL image or H×W(×C) array as a 1×C×H×W tensor: upright, RGB, alpha last.
+    """A path, bytes, PIL image or H×W(×C) array as a 1×C×H×W tensor: RGB, alpha last.
 
+    A file is turned upright by its EXIF tag. A PIL image stays as Pillow has it.
     Eight bits or fewer give uint8, other integers give floats with the stored values, and floats stay as stored.
     A `.pt` file gives its tensor, strides kept. Whatever cannot be read raises ValueError.
     """
@@ -52,6 +64,8 @@ def read_stored(source: Any) -> Stored:
             path = find_path(source)
             name = f"'{path.name}'"
             with path.open("rb") as file:
+                if _STARTS_AS_TEXT.fullmatch(file.peek()):
+                    _refuse_text(path)
                 return _from_file(file)
     except Exception as error:  # decoders raise anything from OSError to SyntaxError
         is_clear = isinstance(error, ValueError | PermissionError | ImportError) or "support" in str(error)
@@ -73,6 +87,18 @@ def find_path(source: str | os.PathLike[str]) -> Path:
         if candidate and os.path.isdir(path):
             raise ValueError(f"'{bare}' is a folder, not a file.")
     raise ValueError(f"No such file: '{bare}'.")
+
+
+def _refuse_text(path: Path) -> None:
+    """Text holds no dtype and no channels, so the user reads it, with a line that has been tried on it."""
+    for reader in _TEXT_READERS:
+        line = reader.format(repr(str(path)))
+        try:
+            with warnings.catch_warnings(action="error", category=UserWarning):  # it only warns of finding nothing
+                shape = eval(line).shape
+        except (ValueError, UserWarning):
+            continue
+        raise ValueError(f"It is text, which holds numbers of shape {shape}. Read it, and pass that array: {line}")
 
 
 def _from_file(file: IO[bytes]) -> Stored:
@@ -104,7 +130,8 @@ def _from_npy(file: IO[bytes], size: int) -> np.ndarray:
 
 def _from_zip(file: IO[bytes]) -> Stored:
     with zipfile.ZipFile(file) as archive:
-        names, size = archive.namelist(), sum(member.file_size for member in archive.infolist())
+        names = archive.namelist()
+        size = sum(member.file_size for member in archive.infolist())
         if any(name.endswith("data.pkl") for name in names):
             return _from_pt(file, size)
         if not all(name.endswith(".npy") for name in names):
@@ -173,7 +200,8 @@ def to_tensor(pixels: np.ndarray) -> torch.Tensor:
     _check_array(pixels.shape, pixels.dtype)
     dtype: Any = pixels.dtype.newbyteorder("=")
     if dtype.kind == "b":
-        pixels, dtype = pixels * np.uint8(255), np.uint8
+        pixels = pixels * np.uint8(255)
+        dtype = np.uint8
     elif dtype.kind in "iu" and dtype != np.uint8:
         peak = max(-int(pixels.min(initial=0)), int(pixels.max(initial=0)))
         if peak > 2**53:

@@ -26,8 +26,10 @@ class Layout(NamedTuple):
         return eval(f"x{self.code}", {"x": x})
 
 
-AS_TORCH, BATCH_LAST = Layout("", ""), Layout(".movedim(-1, 1)", ".movedim(1, -1)")
-CHANNELS_FIRST, CHANNELS_LAST = Layout("[None]", "[0]"), Layout(".movedim(-1, 0)[None]", "[0].movedim(0, -1)")
+AS_TORCH = Layout("", "")
+BATCH_LAST = Layout(".movedim(-1, 1)", ".movedim(1, -1)")
+CHANNELS_FIRST = Layout("[None]", "[0]")
+CHANNELS_LAST = Layout(".movedim(-1, 0)[None]", "[0].movedim(0, -1)")
 GREY = Layout("[None, None]", "[0, 0]")
 
 

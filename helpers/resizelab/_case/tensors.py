@@ -89,7 +89,6 @@ def memory_format(x: torch.Tensor) -> str:
 
 def with_layout(x: torch.Tensor, layout: str) -> torch.Tensor:
     """x in one of LAYOUTS. Channels-last means the last in memory, for any number of axes."""
-    layout = layout.replace("_3d", "")
     if layout not in LAYOUTS:
         raise ValueError(f"Unknown layout {layout!r}. Choose from {tuple(LAYOUTS)}.")
     return eval(f"x{LAYOUTS[layout]}", {"x": x, "torch": torch})
@@ -99,9 +98,10 @@ def converted(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """`with_dtype` for a user's image, which must not be blanked on the way."""
     finite = x[x.isfinite()] if x.is_floating_point() and dtype not in (x.dtype, torch.bool) else x.new_empty(0)
     if finite.numel():
-        low, high = float(finite.min()), float(finite.max())
+        low, high = map(float, finite.aminmax())
         info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
-        name, values = dtype_name(dtype), f"values run from {low:g} to {high:g}"
+        name = dtype_name(dtype)
+        values = f"values run from {low:g} to {high:g}"
         if low < info.min - 0.5 or high > info.max + 0.5:
             raise ValueError(
                 f"The image's {values}, but {name} holds {info.min:g} to {info.max:g}. Choose a wider dtype."

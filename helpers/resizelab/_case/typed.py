@@ -30,7 +30,8 @@ def parse_size(text: str, what: str = "size") -> int | tuple[int, ...]:
 def parse_scale(text: str) -> float | tuple[float, ...]:
     """`1.5`, `1.5x2`, `(1.5, 2)`, `2x` or `50%`. A comma between bare digits could be a decimal comma."""
     bracketed = re.fullmatch(r"\s*[(\[].*[)\]]\s*", text)
-    if not bracketed and "." not in text and (comma := re.search(r"(\d+),(\d+)", text)):
+    comma = re.search(r"(\d+),(\d+)", text)
+    if comma and not bracketed and "." not in text:
         whole, rest = comma.groups()
         raise ValueError(
             f"The scale {text.strip()!r} is ambiguous. Type {whole}.{rest} for one scale, or {whole}x{rest} for two."
