@@ -111,6 +111,24 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("writer", ["save", "to_html"])
+def test_a_protected_file_is_kept_and_errors_name_the_users_file(tmp_path, monkeypatch, writer):
+    write, path = getattr(rl.compare(CASE, runners=["eager"]), writer), tmp_path / "kept"
+    path.write_text("kept")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="kept': it is write-protected"):
+        write(path)
+
+    def refuse(source, target):
+        raise OSError(28, "No space left on device", source)
+
+    path.chmod(0o644)
+    monkeypatch.setattr("os.replace", refuse)
+    with pytest.raises(OSError, match=r"kept': No space left on device\.$"):
+        write(path)
+    assert path.read_text() == "kept" and list(tmp_path.iterdir()) == [path]
+
+
 def test_damaged_and_newer_files_name_their_cause(tmp_path):
     path, bad = tmp_path / "good.rlz", tmp_path / "bad.rlz"
     rl.compare(CASE, runners=["eager"]).save(path)
@@ -222,6 +240,6 @@ def test_a_report_holds_everything_and_keeps_names_as_text():
 
     result = rl.compare(CASE, runners=["eager"], custom={NAME: planted(a=-0.5)})
     report = result.report(NAME, "eager")
-    assert result.script(NAME, "eager").strip() in report and torch.__version__ in report and "-0.75" in report
+    assert "a = -0.5" in report and torch.__version__ in report and "-0.75" in report
     page = mistune.create_markdown(escape=False)(report)
     assert "<img" not in page and page.count("<pre>") == 2 and page.count("<h3>") == 3

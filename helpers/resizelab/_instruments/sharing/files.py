@@ -19,6 +19,9 @@ def checked_target(path: str | os.PathLike[str], spared: Iterable[Path] = ()) ->
         raise FileNotFoundError(f"Cannot write '{path}': its folder does not exist.")
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write '{path}': it is a folder.")
+    # Its folder would let it be replaced all the same, and root may write to anything.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK, effective_ids=True)):
+        raise PermissionError(f"Cannot write '{path}': it is write-protected.")
     for other in spared:
         if target == other.resolve() or (target.exists() and other.exists() and target.samefile(other)):
             raise FileExistsError(f"Cannot write '{path}': this command reads or writes that file already.")
@@ -42,5 +45,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         if target.is_file():
             shutil.copymode(target, draft)
         os.replace(draft, target)
+    except OSError as error:  # its own message would name the draft
+        raise type(error)(f"Cannot write '{path}': {error.strerror or error}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        if os.path.exists(draft):
+            draft.unlink()

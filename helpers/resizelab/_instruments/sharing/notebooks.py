@@ -26,7 +26,8 @@ def hand_out(folder: Path) -> int:
     Jupyter runs no widget in a notebook that holds outputs which it does not trust. So each file that is byte for byte
     the kit's own is signed. In a checkout the folder is also the source, and only the digests can tell that.
     """
-    package, count = Path(__file__).parents[2], 0
+    package = Path(__file__).parents[2]
+    count = 0
     source = package / "_notebooks" if (package / "_notebooks").is_dir() else package.parents[1] / "notebooks"
     folder.mkdir(parents=True, exist_ok=True)
     for original in source.glob("*.ipynb"):
@@ -35,6 +36,7 @@ def hand_out(folder: Path) -> int:
             with replacing(path) as file:
                 file.write(original.read_bytes())
             count += 1
-        if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() in DIGESTS.read_text():
+        data = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(data).hexdigest() in DIGESTS.read_text():
             NotebookNotary().sign(nbformat.reads(data, as_version=4))
     return count

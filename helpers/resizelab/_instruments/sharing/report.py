@@ -8,25 +8,29 @@ from ..._case.case import arguments_text, describe_input
 from ..._case.tensors import to_numpy
 from ..._comparing.fixes import with_fix
 from ..._judge.comparison import Comparison
+from ..._workers.plain_source import BLANK
 from .script import script
 
 _LONGEST = 60_000  # characters of script; trackers refuse much more
+_TO_FILL = f"\n\nIt stops at each `{BLANK}`, which stands for a value that may be private. Fill those in first."
 
 
-def _text(value: object) -> str:
+def escaped(value: object) -> str:
     """Names and messages stay text: nothing in them becomes a tag, a link, a mention or a table cell."""
     flat = " ".join(str(value).split()).replace("&", "&amp;").replace("<", "&lt;").replace("@", "&#64;")
     return re.sub(r"([\\`*|~$]|(?<!\w)_|_(?!\w)|\](?=[(\[]))", r"\\\1", flat)
 
 
-def _fenced(code: str, language: str) -> str:
+def fenced(code: str, language: str) -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
     return f"{fence}{language}\n{code.rstrip()}\n{fence}"
 
 
 def report(result: Comparison, a: str, b: str, of: str | None) -> str:
     of = result.side_at_fault(a, b, of)
-    case, source, finding = result.case, script(result, a, b, of), with_fix(result, a, b, of)
+    case = result.case
+    source = script(result, a, b, of, public=True)
+    finding = with_fix(result, a, b, of)
     shown = {"input": case.input} | {name: result[name].values(of) for name in dict.fromkeys((a, b, "reference"))}
     values = []
     for name, tensor in shown.items():
@@ -39,14 +43,14 @@ def report(result: Comparison, a: str, b: str, of: str | None) -> str:
     advice = "\n\nThe script is too long for most trackers. `result.shrink` finds a smaller case."
     causes = f" ({', '.join(finding.causes)})" if finding.causes else ""
     parts = [
-        f"## `interpolate`: {_text(a)} against {_text(b)}, {finding.verdict}{causes}",
+        f"## `interpolate`: {escaped(a)} against {escaped(b)}, {finding.verdict}{causes}",
         f"`F.interpolate` on {describe_input(case)} with strides {case.input.stride()}: `{arguments_text(case)}`.",
-        _text(finding.explanation) + (advice if len(source) > _LONGEST else ""),
-        "### Script",
-        _fenced(source, "python"),
+        escaped(finding.explanation) + (advice if len(source) > _LONGEST else ""),
+        "### Script" + (_TO_FILL if BLANK in source else ""),
+        fenced(source, "python"),
         "### Gradients" if of == "grad" else "### Values",
-        _fenced("\n\n".join(values), "text"),
+        fenced("\n\n".join(values), "text"),
         "### Versions",
-        "\n".join(f"- {_text(key)}: {_text(value)}" for key, value in result.environment.items()),
+        "\n".join(f"- {escaped(key)}: {escaped(value)}" for key, value in result.environment.items()),
     ]
     return "\n\n".join(parts) + "\n"

@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 import torch
 
-from ..._case.case import GRAD_MODES
+from ..._case.case import GRAD_MODES, Case
 from ..._case.tensors import storage_of, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
@@ -38,7 +38,7 @@ def gradient(resize):
     x = make_input()
     output = resize(x)
     seed = torch.from_numpy(np.random.RandomState(0).standard_normal(output.shape)).to(x.dtype)
-    return torch.autograd.grad(output, x, seed.to(output))[0]
+    return torch.autograd.grad(output, x, torch.empty_like(output).copy_(seed))[0]
 """
 
 
@@ -48,10 +48,11 @@ def comment(text: str) -> str:
     return textwrap.fill(flat, _WIDTH, initial_indent="# ", subsequent_indent="# ")
 
 
-def script(comparison: Comparison, a: str, b: str, of: str | None) -> str:
+def script(comparison: Comparison, a: str, b: str, of: str | None, public: bool = False) -> str:
+    """A `public` script holds only what the user's functions read, and no pickle."""
     of = comparison.side_at_fault(a, b, of)
-    case, finding = comparison.case, comparison.finding(a, b, of)
-    if not len(case.input) or (of == "grad" and finding.verdict == "not-compared"):
+    finding = comparison.finding(a, b, of)
+    if not len(comparison.case.input) or (of == "grad" and finding.verdict == "not-compared"):
         raise ValueError(f"There is nothing to reproduce. {finding.explanation}")
     conditions, environment = comparison.settings.conditions, comparison.environment
     settings = f"torch.set_num_threads({conditions.threads})\n"
@@ -62,7 +63,7 @@ def script(comparison: Comparison, a: str, b: str, of: str | None) -> str:
     if runner and runner.function:  # it goes last, so that nothing that it leaves behind can reach the other side
         sides.reverse()
     parts = [settings + _input(comparison), _GRADIENT if of == "grad" else ""]
-    parts += [_side(comparison, *side, of) for side in sides]
+    parts += [_side(comparison, *side, of, public) for side in sides]
     body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
     if 'unpack("' in body:
         body = f"{_UNPACK}\n{body}"
@@ -89,7 +90,8 @@ def _tensor(values: np.ndarray, digits: int | None = None) -> str:
 
 
 def _input(comparison: Comparison) -> str:
-    case, device = comparison.case, comparison.environment["device"]
+    case = comparison.case
+    device = comparison.environment["device"]
     x = case.input
     target = f"{x.dtype}" if device == "cpu" else f"{device!r}, {x.dtype}"
     tracked = ".requires_grad_()" if case.requires_grad else ""
@@ -104,8 +106,10 @@ def _exact(comparison: Comparison, like: torch.Tensor | None, of: str) -> np.nda
     return problem.expected if like is None else problem.stored(problem.expected, to_numpy(like))
 
 
-def _side(comparison: Comparison, variable: str, name: str, other: str, of: str) -> str:
-    case, run, runner = comparison.case, comparison[name], comparison.settings.runners.get(name)
+def _side(comparison: Comparison, variable: str, name: str, other: str, of: str, public: bool) -> str:
+    case = comparison.case
+    run = comparison[name]
+    runner = comparison.settings.runners.get(name)
     if runner is None:
         exact = _exact(comparison, comparison[other].values(of), of)
         return f"{variable} = {_tensor(exact)}.reshape{exact.shape}  # the definition, in float64\n"
@@ -119,32 +123,33 @@ def _side(comparison: Comparison, variable: str, name: str, other: str, of: str)
         call = f"torch.{GRAD_MODES[case.grad_mode]}()(resize)(make_input())"
     imports = ""
     if run.layout is not None:
-        imports, call = "import numpy as np\n", f"torch.tensor(np.array({call}).copy()){run.layout}"
+        imports = "import numpy as np\n"
+        call = f"torch.tensor(np.array({call}).copy()){run.layout}"
     if run.repeated is not None:
         call = (
             f"[{call} for _ in range(5)]  # its calls differ, so take one that does\n"
             f"{variable} = next((y for y in {variable} if not y.equal({variable}[0])), {variable}[0])"
         )
-    return f"{imports}{comment(name)}\n{_source(runner, comparison)}{variable} = {call}\n"
+    return f"{imports}{comment(name)}\n{_source(runner, case, public)}{variable} = {call}\n"
 
 
-def _source(runner: Runner, comparison: Comparison) -> str:
-    case = comparison.case
+def _source(runner: Runner, case: Case, public: bool) -> str:
     source = re.sub(r"\n+", "\n", runner.source(case)).replace("import torch\n", "")
     if runner.compiler and runner.compiler.function:
-        source = _users_code("backend", runner.compiler.function) + source
+        source = _users_code("backend", runner.compiler.function, public) + source
     if runner.compiler and runner.function:
         stand_in = pytorch.write_stand_in(runner.function, case)
         source += f"\n{stand_in}\n{compiling.swap_source(pytorch.reached_op(case))}"
     if runner.function:
-        source = f"{_users_code('function', runner.function)}torch.manual_seed(0)\n\n{source}"
+        source = f"{_users_code('function', runner.function, public)}torch.manual_seed(0)\n\n{source}"
     return source
 
 
-def _users_code(name: str, shipped: Shipped) -> str:
+def _users_code(name: str, shipped: Shipped, public: bool) -> str:
     """It runs as a module of its own, so that its names and its imports stay out of the way of this script's."""
-    if shipped.text:
-        quoted = ast.unparse(ast.Module([ast.Expr(ast.Constant(f"\n{shipped.text.strip()}\n"))], []))  # as a docstring
+    text = shipped.public_text if public else shipped.text
+    if text or public:
+        quoted = ast.unparse(ast.Module([ast.Expr(ast.Constant(f"\n{text.strip()}\n"))], []))  # as a docstring
         return f"exec({quoted}, scope := {{'__name__': '__main__'}})\n{name} = scope['function']\n"
     if not shipped.pickled:
         raise ValueError(shipped.problem)
@@ -156,7 +161,8 @@ def _users_code(name: str, shipped: Shipped) -> str:
 
 
 def _verdict(comparison: Comparison, finding: Finding) -> str:
-    judge, of = comparison.judge, finding.of
+    judge = comparison.judge
+    of = finding.of
     a, b = comparison[finding.a], comparison[finding.b]
     x, y = a.values(of), b.values(of)
     # A side that has no output now is allowed the usual rounding once it has one.
@@ -196,11 +202,13 @@ def _rounded_up(bound: object) -> np.ndarray:
 
 def _hidden_fault(comparison: Comparison, finding: Finding, bound: np.ndarray) -> tuple[list[str], str]:
     """Further lines and the exit condition, for a fault that the two sides' bounds together would let through."""
-    judge, of = comparison.judge, finding.of
+    judge = comparison.judge
+    of = finding.of
     runs = {"a": comparison[finding.a], "b": comparison[finding.b]}
     outputs = {variable: values for variable, run in runs.items() if (values := run.values(of)) is not None}
     is_apart = not (np.abs(difference(*map(to_numpy, outputs.values()))) <= _rounded_up(bound)).all()
-    lines, conditions = [], ["beyond.any()"]
+    lines = []
+    conditions = ["beyond.any()"]
     for variable, run in runs.items():
         graded = judge.grade(run, of)
         if not graded or graded.kind in RIGHT:

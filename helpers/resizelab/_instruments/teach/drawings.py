@@ -55,7 +55,8 @@ def tensors(named: Mapping[str, Any], columns: int = 4) -> Figure:
     tallest, widest = np.max([values.shape for values in arrays.values()], axis=0)
     cell = min(0.45, (_WIDTH / columns - 0.15) / widest)
     for ax, values in titled(arrays, columns, cell * tallest + 0.65):
-        low, middle = min(0, values.min()), (values.shape[1] - 1) / 2
+        low = min(0, values.min())
+        middle = (values.shape[1] - 1) / 2
         ax.imshow(values, cmap="Blues", vmin=low, vmax=low + 2.2 * (values.max() - low or 1))
         ax.set(xlim=(middle - widest / 2, middle + widest / 2), anchor="N")
         ax.axis("off")
@@ -97,7 +98,8 @@ def taps(row: Any, named: Mapping[str, tuple[Any, Any]]) -> Figure:
         for c, value in zip(coordinates, weights @ values, strict=True):
             _write(ax, c, -0.12, f"{value:.3g}", 11, bbox=dict(boxstyle="round", fc="w"))
         for i, j in np.argwhere(abs(weights) > 1e-9):
-            c, weight = coordinates[i], weights[i, j]
+            c = coordinates[i]
+            weight = weights[i, j]
             ax.plot([c, j], [0, 1], color=BLUE if weight > 0 else ORANGE, lw=0.6 + 4 * abs(weight), alpha=0.6)
             if np.count_nonzero(weights) <= 20:
                 height = 0.3 if j <= c else 0.52  # so that neighbours do not overlap
@@ -115,7 +117,8 @@ def memory(named: Mapping[str, torch.Tensor]) -> Figure:
     reach = max(max(x.numel(), *x.stride()) for x in named.values())
     for ax, x in titled({f"{name}: strides {x.stride()}": x for name, x in named.items()}, 1, 1.85):
         for index in np.ndindex(*x.shape):
-            at, channel = np.dot(index, x.stride()), index[1] % 3
+            at = np.dot(index, x.stride())
+            channel = index[1] % 3
             ax.bar(at, 1, 1, color=("#f4b6ad", "#b7e1c1", "#b5d3f2")[channel], edgecolor="k")
             _write(ax, at, 0.5, f"{'RGB'[channel]}\n{index[2]},{index[3]}", 9)
         for k, stride in enumerate(x.stride()):

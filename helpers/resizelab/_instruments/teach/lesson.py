@@ -53,13 +53,15 @@ class Live(Pictured):
             control.observe(self._changed, "value")
 
     def _frame(self, values: dict[str, Any]) -> tuple[bytes, str]:
-        label, figure = ", ".join(f"{name} = {value}" for name, value in values.items()), self._draw(**values)
+        label = ", ".join(f"{name} = {value}" for name, value in values.items())
+        figure = self._draw(**values)
         figure.supxlabel(label, size=9, color="#555555", parse_math=False)
         return png(figure), label
 
     def _redraw(self) -> None:
         self._drawn = self._frame({name: control.value for name, control in self._controls.items()})
-        self._image.value, self._message.value = self._drawn[0], ""
+        self._image.value = self._drawn[0]
+        self._message.value = ""
 
     def _changed(self, _: Any) -> None:
         try:
