@@ -19,7 +19,7 @@ CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 
 def test_no_combination_of_controls_makes_a_forbidden_call():
     controls = rl.explore(runners=[])._controls
-    controls.changed = lambda call: None
+    controls._changed = lambda call: None
     controls.image.value = "noise"
     for shape in ("9", "6x7", "4x5x6", "6x7"):
         controls.shape.value = shape

@@ -14,6 +14,7 @@ import resizelab as rl
 from resizelab import teach
 from resizelab._instruments.teach import drawings
 from resizelab._judge.wording import duration
+from resizelab._instruments.compiler.tables import dispatch_html
 from resizelab._views.live.viewer import Viewer
 from resizelab._views.still import heat, inspector, markup, pixels
 from resizelab._views.still.figure import draw_view
@@ -248,7 +249,7 @@ def test_the_inspector_measures_a_runs_taps_beside_the_defined_ones():
     case = rl.Case(noise(2, 1, 4, 8), mode="bilinear", size=(4, 16))
     custom = {"seam": after(copies_column_5), "mixed": after(lambda y: y.flip(0)), "curve": after(lambda y: y**2)}
     viewer, dump = Viewer(), F.interpolate(case.input, **case.keywords)
-    viewer.present(rl.compare(case, runners=[], custom=custom | {"dump": dump})._comparison, {})
+    viewer.present(rl.compare(case, runners=[], custom=custom | {"dump": dump})._comparison, {}, {})
 
     def inspected(name):
         return viewer.answer({"kind": "inspect", "y": 1, "x": 6, "name": name})
@@ -289,7 +290,7 @@ def test_every_view_shows_a_wrong_shape_a_flip_a_pad_and_a_mixed_batch(tmp_path)
 
 
 def test_the_dispatch_trace_has_a_lead_and_no_like_rows():
-    page = markup.dispatch_html(rl.compare(CASE, runners=[], backend="eager").dispatch())
+    page = dispatch_html(rl.compare(CASE, runners=[], backend="eager").dispatch())
     assert "is handled by" in page.partition("</p>")[0] and page.count("<tr>") <= 6
 
 

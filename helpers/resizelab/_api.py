@@ -1,7 +1,9 @@
 """The front door: the public functions that give a `Result`, or a widget that holds one."""
 
+import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._workers import pool
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from ._instruments.sweeps.failures import FailureMap
     from ._instruments.workbench.widget import Workbench
     from ._result import Result
+    from ._views.live.buttons import Button
     from ._views.live.explorer import Explorer
 
 
@@ -63,15 +66,26 @@ def explore(case: "Case | Mapping[str, Case] | None" = None, **keywords: Any) ->
     from ._workers.schedule import start_workers
     from ._workers.settings import make_settings
 
-    if isinstance(case, Mapping) and not case:
-        raise ValueError("There is no case to explore: the dict is empty.")
-    for each in case.values() if isinstance(case, Mapping) else [] if case is None else [case]:
-        check_runnable(each)
+    if isinstance(case, Mapping):
+        if not case:
+            raise ValueError("There is no case to explore: the dict is empty.")
+        for each in case.values():
+            check_runnable(each)
+    elif case is not None:
+        check_runnable(case)
     settings = make_settings(**keywords)
     start_workers(settings.runners.values())  # they warm up while the widget libraries load
     from ._views.live.explorer import Explorer
 
-    return Explorer(case, settings, Result)
+    return Explorer(case, settings, Result, buttons=_buttons())
+
+
+def _buttons() -> "list[Button]":
+    """For the explorer: the `BUTTONS` in each instrument's buttons.py, in the order of the folders' names."""
+    buttons = []
+    for file in sorted(Path(__file__).parent.glob("_instruments/*/buttons.py")):
+        buttons += importlib.import_module(f"._instruments.{file.parent.name}.buttons", __package__).BUTTONS
+    return buttons
 
 
 def workbench(case: "Case | None" = None, decomposition: Any = None) -> "Workbench":

@@ -268,8 +268,8 @@ def test_every_setting_that_a_page_offers_is_the_one_shown(browser, tmp_path, mo
         return Mock()
 
     live = teach.live(draw, n_out=sizes, mode=["linear", "cubic"], align_corners=False)
-    pages.write(path := tmp_path / "a.html", "Live", pages.viewer_html(data := live._page()))
-    offered = data["controls"][0]["options"]
+    pages.write(path := tmp_path / "a.html", "Live", pages.embedded_html(view := live._page()))
+    offered = view["data"]["controls"][0]["options"]
     assert len(offered) >= 11 and "8" in offered
     with offline(browser, path) as page:
         for mode, corners in itertools.product(["linear", "cubic"], ["False", "True"]):

@@ -2,7 +2,7 @@
 
 import os
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -48,7 +48,7 @@ class Match:
     def __repr__(self) -> str:
         return textwrap.fill(self.description, 100)
 
-    def _ipython_display_(self) -> Any:
-        from ..._views.live.viewer import show_match
+    def _ipython_display_(self) -> None:
+        from .view import show
 
-        show_match(self._record)
+        show(self._record)

@@ -62,5 +62,16 @@ def answer_html(match: Identified) -> str:
 
 
 def write_page(match: Identified, path: str | os.PathLike[str]) -> None:
-    panels = page.viewer_html(page.page_data(MatchView(match, Selection()).at_worst()))
+    panels = page.embedded_html(page.embed(MatchView(match, Selection()).at_worst()))
     page.write(path, "Which resize made this?", answer_html(match) + panels)
+
+
+def show(match: Identified) -> None:
+    """The words and the code are an output of their own, so that a saved notebook keeps them as text."""
+    from IPython.display import display
+
+    from ..._views.live.viewer import display_view
+
+    text = f"{match.description}\n\n{match.calls.get('torch', '')}"
+    display({"text/html": answer_html(match), "text/plain": text}, raw=True)
+    display_view(MatchView(match, Selection()).at_worst())

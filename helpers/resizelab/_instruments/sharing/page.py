@@ -13,15 +13,16 @@ import numpy as np
 
 from ..._comparing.fixes import with_fix
 from ..._judge.comparison import Comparison
-from ..._views.assets import asset
+from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.still import heat
+from ..._views.still.buffers import to_buffers
 from ..._views.still.pixels import Window, around
 from ..._views.still.scene import ResultView
 from ..._views.still.selection import Box, Selection, is_colour, zyx
 from ..._views.still.view import Scene, View
 from .files import replacing
 
-PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds `page_data`
+PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds an `Embedded`
 _ELEMENTS = 400_000  # of each run that a page holds exactly; a larger result has an overview and an exact part
 _OVERVIEW = 280  # cells a side
 _INPUT_SLICES = 8  # that a page holds besides the selected one
@@ -54,18 +55,6 @@ class Side(TypedDict):
     is_whole: bool  # whether it has every slice, or only the selected one
     overviews: dict[str, Window]  # for each scale, if not all rows and columns are held
     inputs: dict[str, Window]  # by "batch,channel,depth"
-
-
-def pack(data: Any) -> tuple[str, list[bytes]]:
-    """JSON in which each array is the number of a buffer, and those buffers. `unpack` in js/numbers.js undoes it."""
-    buffers: dict[bytes, int] = {}
-
-    def plain(value: np.ndarray | Window) -> dict[str, Any]:
-        if isinstance(value, Window):
-            return vars(value)
-        return {"dtype": value.dtype.name, "buffer": buffers.setdefault(value.tobytes(), len(buffers))}
-
-    return json.dumps(data, default=plain), list(buffers)
 
 
 def _variant(view: View, first: Scene, where: Any) -> Variant:
@@ -125,22 +114,22 @@ def _side(view: View) -> Side:
     )
 
 
-def page_data(view: View) -> dict[str, Any]:
+def embed(view: View) -> Embedded:
     sides = ("output", "grad") if view.scene.get("has_grad") else ("output",)
-    text, buffers = pack({of: _side(view.select(of=of, only=None)) for of in sides})
+    text, buffers = to_buffers({of: _side(view.select(of=of, only=None)) for of in sides})
     deflated = [base64.b64encode(zlib.compress(buffer)).decode() for buffer in buffers]
-    return {"kind": "result", "of": view.selection.of, "text": text, "buffers": deflated}
+    data = {"of": view.selection.of, "text": text, "buffers": deflated}
+    return Embedded(script=js_file(__file__, "js/stored.js"), style=STYLE, data=data)
 
 
-def viewer_html(data: dict[str, Any]) -> str:
-    """`data["kind"]` chooses the script that draws it."""
-    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    return f'<div class="rl-page"><script type="application/json">{text}</script></div>'
-
-
-def viewer_assets() -> str:
-    """The style and script that bring every `viewer_html` in a page to life."""
-    return f'<style>{asset("viewer.css", "bench.css")}</style><script type="module">{asset("page.js")}</script>'
+def embedded_html(view: Embedded) -> str:
+    """A page's scripts run in order, so each takes the first place that is still free."""
+    text = json.dumps(view["data"], separators=(",", ":")).replace("<", "\\u003c")
+    return f"""<div class="rl-page"><script type="application/json">{text}</script></div>
+<style>{view["style"]}</style><script type="module">{view["script"]}
+const place = document.querySelector(".rl-page:not(.rl-taken)");
+place.classList.add("rl-taken");
+mount(place, JSON.parse(place.textContent));</script>"""
 
 
 def document(title: str, body: str) -> str:
@@ -154,7 +143,7 @@ def document(title: str, body: str) -> str:
 
 
 def write(path: str | os.PathLike[str], title: str, body: str) -> None:
-    page = document(title, f"<h1>{html.escape(title)}</h1>{body}{viewer_assets()}")
+    page = document(title, f"<h1>{html.escape(title)}</h1>{body}")
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
@@ -166,7 +155,7 @@ def write_page(result: Comparison, path: str | os.PathLike[str]) -> None:
         verdicts += f"<p><b>{html.escape(name)}{side}: {finding.verdict}.</b> {html.escape(finding.explanation)}</p>"
     view = ResultView(result, Selection())
     body = (
-        f"{viewer_html(page_data(view))}<h2>Verdicts against the float64 reference</h2>{verdicts}"
+        f"{embedded_html(embed(view))}<h2>Verdicts against the float64 reference</h2>{verdicts}"
         f"<h2>Versions and hardware</h2><p>{html.escape(view.scene['environment'])}</p>"
     )
     write(path, f"interpolate, mode {result.case.mode}: which result is right?", body)

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
-from .page import NO_NETWORK, PAGE_TYPE, document, viewer_assets, viewer_html
+from .page import NO_NETWORK, PAGE_TYPE, document, embedded_html
 
 _TEMPLATE = """{% extends 'lab/index.html.j2' %}
 {% block html_head_js %}{% endblock %}
@@ -92,7 +92,7 @@ def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
         data = output.data
         if PAGE_TYPE in data:  # it is put in after the export, which would reformat it
             output.data = {"text/html": f"<p>resizelab-viewer-{len(viewers)}</p>"}
-            viewers.append(viewer_html(data[PAGE_TYPE]))
+            viewers.append(embedded_html(data[PAGE_TYPE]))
         elif "image/png" in data and "text/html" not in data:  # the template gives it no alt text
             width = output.metadata.get("image/png", {}).get("width", "")
             output.data = {"text/html": _IMAGE.format(data.get("text/plain", ""), width, data["image/png"])}
@@ -102,9 +102,7 @@ def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
     resources = {"metadata": {"name": _title(notebook, source), "path": str(source.parent)}}
     page, _ = exporter.from_notebook_node(notebook, resources)
     page = page.replace("<head>", f"<head>{NO_NETWORK}", 1).replace("</head>", f"{_STYLE}</head>", 1)
-    before, _, after = page.rpartition("</body>")
-    before = re.sub(r"<p>resizelab-viewer-(\d+)</p>", lambda match: viewers[int(match[1])], before)
-    return f"{before}{viewer_assets() if viewers else ''}</body>{after}"
+    return re.sub(r"<p>resizelab-viewer-(\d+)</p>", lambda match: viewers[int(match[1])], page)
 
 
 def _displays(notebook: Any) -> list[Any]:

@@ -9,10 +9,10 @@ from ..._case.case import check_call, check_runnable, sides
 from ..._case.tensors import exact_copy
 from ..._comparing.comparing import run_case
 from ..._judge.comparison import Comparison
-from ..._judge.wording import number
 from ..._runners import catalogue
 from ..._runners.catalogue import SAVED
 from ..._runners.runner import Conditions, Settings
+from ..._views.still.since_saved import since_saved as since_saved
 from ..._workers import schedule
 from ..._workers.settings import make_settings, ship_backend
 
@@ -68,30 +68,3 @@ def _with_functions(old: Settings, given: Settings) -> Settings:
     built_in = catalogue.built_in(new)
     kept = [built_in.get(name, runner) for name, runner in old.runners.items() if not runner.is_earlier]
     return new.with_runners([*kept, *given.runners.values()])
-
-
-def since_saved(comparison: Comparison) -> str:
-    """For a rerun, a sentence on whether anything has changed."""
-    names = [name for name in comparison.graded if name + SAVED in comparison.runs]
-    changes = [f"{name} {words}" for name in names if (words := _change(comparison, name))]
-    if changes:
-        return f"Changed since it was saved: {'; '.join(changes)}."
-    return "Nothing has changed since it was saved." if names else ""
-
-
-def _change(comparison: Comparison, name: str) -> str:
-    new, old = comparison[name], comparison[name + SAVED]
-    if new.status != old.status:
-        return f"went from {old.status} to {new.status}"
-    for of in sides(comparison.case):
-        x, y, its = new.values(of), old.values(of), "its gradient" if of == "grad" else "its output"
-        if x is None or y is None:
-            if x is not y:
-                return f"has {'lost' if x is None else 'gained'} {its}"
-        elif (x.shape, x.dtype, x.stride()) != (y.shape, y.dtype, y.stride()):
-            return f"has another shape, dtype or strides in {its}"
-        elif (apart := comparison.judge.gap(new, old, of)) and apart.unequal:
-            before, now = (comparison.finding(side.name, of=of).verdict for side in (old, new))
-            verdicts = f"still {now}" if before == now else f"from {before} to {now}"
-            return f"moved by up to {number(apart.max_abs)} in {its} ({verdicts})"
-    return ""

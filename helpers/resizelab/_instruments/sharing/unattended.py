@@ -15,8 +15,11 @@ from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
+from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live.pictures import UNFINISHED, VIEW_TYPE, WIDGET_TYPE, Pictured
+from ..._views.still.view import View
 from .notebooks import read
+from .page import PAGE_TYPE, embed
 
 _STATE_TYPE = "application/vnd.jupyter.widget-state+json"
 _NOT_AS_SAVED = "This is not the view that was saved."
@@ -42,8 +45,14 @@ def restore(notes: list[dict[str, Any]]) -> None:
 def finish(with_pages: bool) -> None:
     """Wait for the late panels, and bring them in."""
     for widget in Pictured.unattended or []:
-        widget._picture.wait()
-        widget._picture.redraw(with_pages)
+        picture = widget._picture
+        picture.wait()
+        page = picture.page() if with_pages else None
+        if isinstance(page, View):
+            page = embed(page)
+        if page and "script" not in page:
+            page = Embedded(script=js_file(__file__, "../teach/js/frames.js"), style=STYLE, data=dict(page))
+        picture.finish({PAGE_TYPE: page} if page else {})
 
 
 class _ThisPython(AsyncKernelManager):

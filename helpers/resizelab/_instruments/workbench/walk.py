@@ -78,13 +78,13 @@ def _statements(steps: Steps) -> list[list[Row]]:
     return statements
 
 
-def _compiled_html(view: ResultView) -> str:
-    if "compiled" not in view.subject:
+def _compiled_html(view: ResultView, name: str) -> str:
+    if name not in view.subject:
         return "<progress></progress> Compiling with Inductor. You can go on stepping meanwhile."
     _, *panels = view.panels.values()
     rows = ([p.name, p.ran, f"{p.verdict}: {p.causes}".removesuffix(": "), p.max, p.row[-1]] for p in panels)
     table = markup.table(["", "what ran", "verdict", "max |Δ|", "warm time"], rows)
-    run = view.subject["compiled"]
+    run = view.subject[name]
     return f'{table}<div class="rl-words">{markup.text(run.message)}</div>{markup.fold("The generated code", run.code)}'
 
 
@@ -102,8 +102,9 @@ class Walk:
         report.call = f"{describe_input(result.case)}: {arguments_text(result.case)}"
         report.panel, report.colours = panel, TONES[panel.tone]
         report.error_line = result[NAME].line
-        if "compiled" in view.panels:
-            report.compiled = _compiled_html(view)
+        for name, runner in result.settings.runners.items():
+            if runner.compiler:
+                report.compiled = _compiled_html(view, name)
 
     def take_steps(self, torchs: Callable[[], Steps]) -> None:
         """Record the steps, and find the first that differs from torch's."""

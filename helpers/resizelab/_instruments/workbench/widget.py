@@ -12,10 +12,10 @@ from ..._judge.comparison import Comparison
 from ..._runners.decomposition import Decomposition, decomposition, installed_text
 from ..._runners.pytorch import decomposed_op
 from ..._runners.runner import DEFAULT_TIMEOUT, Settings, Shipped
-from ..._views.assets import asset
+from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live import copied
 from ..._views.live.controls import Call, Cases, Controls, Values
-from ..._views.live.driven import Driven
+from ..._views.live.driven import Driven, Wrap
 from ..._views.live.job import Job
 from ..._views.live.pictures import Picture
 from ..._views.live.polled import Polled, synced
@@ -30,6 +30,8 @@ from .walk import NAME, Walk
 _LEAST_TIMEOUT, _ELEMENTS_A_SECOND = 10, 1_000_000  # an endless loop should not keep a class waiting
 _MOST_PAGE_BYTES = 2_000_000  # of the steps in a rendered page
 _MOST_SHARES = 6  # in the saved picture
+_REOPEN = "bench = rl.workbench(case, mine)\nbench\n"
+_EDITOR_STYLE = STYLE + js_file(__file__, "js/bench.css")
 
 
 class Listing(TypedDict):
@@ -48,12 +50,25 @@ class Listing(TypedDict):
 
 
 class _Editor(Polled):
-    _esm = asset("workbench.js")
-    _css = asset("viewer.css", "bench.css")
+    """The kernel's half of js/workbench.js. `answer` takes the script's questions."""
+
+    _esm = js_file(__file__, "js/workbench.js")
+    _css = _EDITOR_STYLE
     key = synced("")  # of this workbench's edits, among those that the cell keeps
     call = synced("")  # the script asks for a new listing when this changes
     report = synced({})  # a `Report`
-    reveal = synced(0)  # it scrolls into view when this grows
+
+    def __init__(self, answer: Callable[[Any], Any], picture: Picture) -> None:
+        super().__init__()
+        self.key = self.model_id
+        self._answer = answer
+        self._picture = picture
+
+    def answer(self, message: Any) -> Any:
+        return self._answer(message)
+
+    def caught_up(self) -> None:
+        self._picture.changed()
 
 
 def _text_of(given: Any) -> str:
@@ -70,14 +85,14 @@ def _text_of(given: Any) -> str:
     return (text if name in text else text.replace("def function(", f"def {name}(")).strip() + "\n"
 
 
-def _settings(case: Case, source: str, *others: str) -> Settings:
-    least = DEFAULT_TIMEOUT if "compiled" in others else _LEAST_TIMEOUT
+def _settings(case: Case, source: str, *others: str, least: float) -> Settings:
+    """To run a text beside other runners, in at `least` so many seconds."""
     timeout = least + case.input.numel() // _ELEMENTS_A_SECOND
     return make_settings([NAME, *others], decomposition=Decomposition(source), timeout=timeout)
 
 
 def _torchs_steps(case: Case) -> Steps:
-    return record_steps(run_case(case, _settings(case, installed_text(case))), NAME)
+    return record_steps(run_case(case, _settings(case, installed_text(case), least=_LEAST_TIMEOUT)), NAME)
 
 
 class Workbench(Driven):
@@ -87,13 +102,10 @@ class Workbench(Driven):
     _chosen: Index | None = None  # the output element, if the user has picked one
     _compiles = False  # whether the present job does
 
-    def __init__(
-        self, cases: Cases, given: Any, wrap: Callable[[Comparison], Any], values: Values | None = None
-    ) -> None:
+    def __init__(self, cases: Cases, given: Any, wrap: Wrap, values: Values | None = None) -> None:
         """`given` replaces torch's text, `wrap` makes the public result, and `values` are for the controls."""
-        editor: Any = _Editor()
         picture = Picture(self._png, self.wait, self._page)
-        editor.key, editor.answer, editor.caught_up = editor.model_id, self._answer, picture.changed
+        editor = _Editor(self._answer, picture)
         controls = Controls(cases, make_settings([]), values or ({} if cases else {"mode": "bilinear"}), compiles=False)
         self._wrap = wrap
         # Each op has its own text, so that a change of mode loses nothing.
@@ -124,9 +136,15 @@ class Workbench(Driven):
         self._view.call = call.code
 
     def _start(self, compiles: bool = False) -> None:
-        self._running, self._compiles = self.decomposition, compiles
-        case, torchs, walk = self._call.case, self._torchs, Walk(self._running.source)
-        settings = _settings(case, self._running.source, "eager", *["compiled"] * compiles)
+        self._running = self.decomposition
+        self._compiles = compiles
+        case, source = self._call.case, self._running.source
+        torchs = self._torchs
+        walk = Walk(source)
+        if compiles:
+            settings = _settings(case, source, "eager", "compiled", least=DEFAULT_TIMEOUT)
+        else:
+            settings = _settings(case, source, "eager", least=_LEAST_TIMEOUT)
 
         def work(job: Job) -> None:
             """Each is shown as it comes: the verdict, the steps, the budget, the cause and the other runs."""
@@ -160,7 +178,8 @@ class Workbench(Driven):
     def _answer(self, message: Any) -> Any:
         """A message that has an `op` also has the text that the editor holds for it."""
         with self._view.lock:
-            if op := message.get("op"):
+            op = message.get("op")
+            if op:
                 self._edits[op] = message["source"]
                 if message["source"] == self._openings[op]:
                     del self._edits[op]
@@ -192,7 +211,7 @@ class Workbench(Driven):
             diff=listing.diff(torchs, source),
             edited=listing.edited_lines(torchs, source),
             breakages=listing.breakages(self._call.case, source),
-            python=f"{self._call.code}{copied.decomposition_code(source)}bench = rl.workbench(case, mine)\nbench\n",
+            python=copied.cell(f"{self._call.code}{copied.decomposition_code(source)}{_REOPEN}"),
         )
 
     def _saved_view(self) -> dict[str, Any]:
@@ -202,7 +221,8 @@ class Workbench(Driven):
         return "".join(f"# Your edit of {op}:\n{source}\n" for op, source in self._edits.items())
 
     def _restore(self, view: dict[str, Any]) -> None:
-        self._edits, self._chosen = view["edits"], view["at"]
+        self._edits = view["edits"]
+        self._chosen = view["at"]
         self._controls.take(view["controls"])
         self._start(view["compiles"])
         if self._edits.keys() - {self._op}:
@@ -221,8 +241,9 @@ class Workbench(Driven):
         label = f"{report.call}\n{view.scene['summary']}\n{diff}"
         return sheet.png(figure.draw_view(view, *notes)), label.strip()
 
-    def _page(self) -> dict[str, Any]:
+    def _page(self) -> Embedded:
         steps = list(map(self._walk.html, range(len(self._walk.report.lines))))
         if sum(map(len, steps)) > _MOST_PAGE_BYTES:
             steps = ["This case is too large for a page to hold its steps."] * len(steps)
-        return dict(kind="workbench", steps=steps, listing=self._listing(), report=self._view.report)
+        data = dict(steps=steps, listing=self._listing(), report=self._view.report)
+        return Embedded(script=js_file(__file__, "js/page.js"), style=_EDITOR_STYLE, data=data)

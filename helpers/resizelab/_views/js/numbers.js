@@ -22,8 +22,8 @@ export const worse = (error, than) => !Number.isNaN(than) && !(Math.abs(error) <
 export const zyx = (index, missing = 0) => [missing, missing, ...index.slice(2)].slice(-3);
 export const sizeOf = (shape) => zyx(shape, 1).slice(1);
 
-// The inverse of `pack` in page.py.
-export function unpack(text, buffers) {
+// The inverse of `to_buffers` in buffers.py.
+export function fromBuffers(text, buffers) {
   const types = { uint8: Uint8Array, int8: Int8Array, float64: Float64Array };
   return JSON.parse(text, (_, value) => (Number.isInteger(value?.buffer) ? new types[value.dtype](buffers[value.buffer]) : value));
 }

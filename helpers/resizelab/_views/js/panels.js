@@ -71,7 +71,7 @@ export function runColumn(viewer, panel) {
   const causes = div(
     "rl-causes",
     panel.causes && div("", panel.causes),
-    panel.steps && scene.can_step && link("Open in workbench", "Step through it, and edit it", viewer.source.steps),
+    ...(scene.links?.[panel.name] ?? []).map(({ title, tip, key }) => link(title, tip, () => viewer.source.open(key))),
     panel.printed && Object.assign(div("rl-printed", panel.printed), { title: "What it printed", onclick }),
   );
   const name = Object.assign(div("rl-name", panel.name), { title: panel.name, onclick });

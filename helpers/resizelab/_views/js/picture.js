@@ -1,6 +1,6 @@
 // In every live view (pictures.py). It hides what stands in for the view, keeps that up to date, and keeps keys in it.
 import { make } from "./dom.js";
-import { connect } from "./kernel.js";
+import { connect, follow } from "./kernel.js";
 import { findView } from "./notebook.js";
 
 const PICTURE_POLL_INTERVAL = 3000; // milliseconds
@@ -33,6 +33,7 @@ function render({ model, el }) {
     model.on(`change:${trait}`, () => writeOutput(model, trait, offset));
     setTimeout(() => writeOutput(model, trait, offset));
   }
+  follow(model, { reveal: (count) => count && setTimeout(() => el.closest(".rl-root")?.scrollIntoView({ block: "start" }), 200) });
   return kernel.close;
 }
 

@@ -6,13 +6,15 @@ import { connect, follow } from "./kernel.js";
 const PIECE = 2 << 20;
 
 function render({ model, el }) {
-  const [kernel, { label, tip, drops }] = [connect(model), model.get("options")];
+  const kernel = connect(model);
+  const [label, tip, drops] = ["label", "tip", "drops"].map((trait) => model.get(trait));
   const input = make("input", { type: "file", hidden: true, onchange: () => send(input.files[0]) });
   const picker = Object.assign(button(label, tip, () => input.click()), { className: "jupyter-button widget-button rl-upload" });
   const refusal = make("span", { className: "rl-message", role: "alert" });
   let current = null; // a newer file takes over
   const send = async (file) => {
-    [current, input.value] = [file, ""];
+    current = file;
+    input.value = "";
     for (let offset = 0; offset !== null && current === file; ) {
       picker.textContent = `${Math.floor((100 * offset) / (file.size || 1))}%`;
       const piece = await file.slice(offset, offset + PIECE).arrayBuffer();
@@ -28,7 +30,12 @@ function render({ model, el }) {
   };
   for (const type of drops ? ["dragover", "drop"] : []) kernel.listen(type, dropped);
   el.append(input, picker, refusal);
-  follow(model, { message: (message) => (refusal.textContent = message) && refusal.scrollIntoView({ block: "nearest" }) });
+  follow(model, {
+    message(text) {
+      refusal.textContent = text;
+      if (text) refusal.scrollIntoView({ block: "nearest" });
+    },
+  });
   return kernel.close;
 }
 

@@ -1,7 +1,7 @@
 // The panels as a widget, with the kernel as their source.
 import { markStale } from "./dom.js";
 import { connect } from "./kernel.js";
-import { unpack } from "./numbers.js";
+import { fromBuffers } from "./numbers.js";
 import { Viewer } from "./viewer.js";
 
 const copyOf = (view) => view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength);
@@ -9,7 +9,10 @@ const asNumbers = (found) => found && Object.fromEntries(Object.entries(found).m
 
 function render({ model, el }) {
   const kernel = connect(model);
-  let [scene, frame, changes, selected] = [null, null, {}, null];
+  let scene = null;
+  let frame = null;
+  let changes = {}; // to the selection, which the kernel has yet to hear of
+  let selected = null; // settles once it has
   // A question about a pixel must not overtake the selection that it is about.
   const about = async (kind, y, x, name) => {
     if (kernel.isWaiting("select")) await selected;
@@ -27,17 +30,18 @@ function render({ model, el }) {
     values: (y, x) => about("values", y, x).then(asNumbers),
     input: (y, x) => about("input", y, x).then(asNumbers),
     inspect: (y, x, name) => about("inspect", y, x, name),
-    steps: () => kernel.ask("steps"),
+    open: (key) => kernel.ask("open", () => ({ key })),
   });
   viewer.root.classList.add("rl-live");
   const update = () => {
-    const [newScene, newFrame, isFirst] = [model.get("scene"), model.get("frame"), !scene];
+    const newScene = model.get("scene");
+    const newFrame = model.get("frame");
     markStale(viewer.root, model.get("stale"));
     if (viewer.parts.message.textContent !== model.get("message")) viewer.parts.message.textContent = model.get("message");
     if (!newFrame.text || newFrame === frame || newFrame.version !== newScene.version) return;
-    [scene, frame] = [newScene.version === scene?.version ? scene : newScene, newFrame];
-    viewer.show(scene, ...unpack(frame.text, frame.buffers.map(copyOf)));
-    if (isFirst && scene.reveal) setTimeout(() => el.closest(".rl-explorer")?.scrollIntoView({ block: "start" }), 100);
+    if (newScene.version !== scene?.version) scene = newScene;
+    frame = newFrame;
+    viewer.show(scene, ...fromBuffers(frame.text, frame.buffers.map(copyOf)));
   };
   for (const trait of ["frame", "scene", "stale", "message"]) model.on(`change:${trait}`, update);
   update();

@@ -25,11 +25,13 @@ from ..._case.images import find_path, load_image
 from ..._case.patterns import PATTERNS, PHOTO_CREDIT, pattern
 from ..._case.preparing import prepared
 from ..._case.presets import PRESETS
-from ..._case.tensors import LAYOUTS
+from ..._case.tensors import LAYOUTS, dtype_name
 from ..._case.typed import parse_scale, parse_size
 from ..._runners.runner import Settings
 from ..._torch.compiling import registered_backends
 from ..._workers.settings import with_backend
+from .copied import input_code
+from .polled import Polled
 from .upload import Upload, notebook_folder, short_path
 
 AS_GIVEN, _FILE = "as given", "file: "
@@ -38,6 +40,7 @@ Values = dict[str, Any]  # from a control's name to its value
 
 _PARSERS = {"size": parse_size, "scale": parse_scale}
 _PLAIN = ("mode", "antialias", "grad_mode", "requires_grad")  # these controls hold just what `Case` takes
+_SIZED_PATTERNS = PATTERNS[1:]  # all but the photo
 _FOR_COMPILES = ("backend", "dynamic", "options")
 # The controls that make up a call, in the order of their rows.
 _FRONT = ["image", "mode", "backend", "by", "amount"]
@@ -50,9 +53,14 @@ class Call(NamedTuple):
 
     case: Case
     settings: Settings
-    source: str  # an expression for the image, before any conversion
-    code: str  # Python that makes `case`
+    code: str  # Python that makes `case`, for `copied.cell`
     values: Values
+
+    @property
+    def image(self) -> str:
+        """Names the image, before any conversion."""
+        name = self.values["image"]
+        return f"{name} {self.values['shape']}" if name in _SIZED_PATTERNS else name
 
 
 def _typed(value: Any) -> str:
@@ -88,21 +96,19 @@ _field = partial(_sized, w.Text, continuous_update=False)
 
 
 class Controls(w.VBox):
-    """Its owner sets `changed`, which is told of each new call, and `view`, whose message says why one was refused."""
-
-    changed: Callable[[Call], None]
-    view: Any
+    _dtype_before = "float32"  # what the dtype returns to, after an image that brought its own call
 
     def __init__(self, cases: Cases, settings: Settings, values: Values, compiles: bool = True) -> None:
         """They start at the first of `cases`, and then take `values`."""
-        self.cases, self._settings = cases, settings
-        self._given: dict[str, tuple[Case, str]] = {}  # from a label in the menu to a case, and code for its input
+        self.cases = cases
+        self._settings = settings
+        self._given: dict[str, Case] = {}  # by their labels in the menu
         if isinstance(cases, Case):
-            self._given["your tensor"] = cases, "case.input  # the case that you gave"
+            self._given["your tensor"] = cases
         elif cases:
             for name, case in cases.items():
                 label = f"{name} (yours)" if name in (*PATTERNS, *PRESETS) else str(name)
-                self._given[label] = case, f"cases[{name!r}].input"
+                self._given[label] = case
         self._load = lru_cache(1)(self._read_image)  # only the chosen image is held in memory
         self.image = _menu("image", 176, f"The photo: {PHOTO_CREDIT}", options=[*PATTERNS, *PRESETS, *self._given])
         self.mode = _menu("mode", 156, options=modes_for(2), value="bicubic")
@@ -134,14 +140,22 @@ class Controls(w.VBox):
         compiler = settings.compiler
         start = dict(backend=compiler.backend, dynamic=compiler.dynamic, options=str(compiler.options or ""))
         if self._given:
-            start |= self._values_for(next(iter(self._given)))
+            label, first = next(iter(self._given.items()))
+            start |= self._values_for(label)
+            dtype = dtype_name(first.input.dtype)
+            self._dtype_before = dtype if dtype in DTYPES else AS_GIVEN
         self._assign(start | values)
+
+    def connect(self, changed: Callable[[Call], None], view: Polled) -> None:
+        """`changed` is told of each new call, and the message of `view` says why one was refused."""
+        self._changed = changed
+        self._view = view
 
     def take(self, values: Values) -> None:
         """Set several controls, as one change. ValueError says why the call will not do."""
         self._assign(values)
         self.upload.message = ""
-        self.changed(self.read())
+        self._changed(self.read())
 
     def _assign(self, values: Values) -> None:
         self._is_quiet = True
@@ -151,10 +165,15 @@ class Controls(w.VBox):
                 if isinstance(control, w.Dropdown) and value not in control.options:
                     control.options += (value,)
                 control.value = value
+            if self.dtype.value != AS_GIVEN or not self._has_own_call():
+                self._dtype_before = self.dtype.value
             self._constrain()
         finally:
             self._is_quiet = False
             self._reveal()
+
+    def _has_own_call(self) -> bool:
+        return self.image.value in (*PRESETS, *self._given)
 
     @contextlib.contextmanager
     def refusing(self) -> Iterator[None]:
@@ -162,7 +181,7 @@ class Controls(w.VBox):
         try:
             yield
         except ValueError as error:
-            self.view.message = f"{error} The view still shows the last good call."
+            self._view.message = f"{error} The view still shows the last good call."
 
     def _on_change(self, change: Any) -> None:
         if self._is_quiet:
@@ -178,18 +197,21 @@ class Controls(w.VBox):
                 self.take({"antialias": False} if change.old == "lanczos" else {})
 
     def _values_for(self, label: str) -> Values:
-        """An image in the menu may bring its call with it."""
+        """An image in the menu may bring its call with it, and is then taken in its own dtype."""
         if label in self._given:
-            return _values_of(self._given[label][0]) | {"image": label}
-        if preset := PRESETS.get(label):
+            return _values_of(self._given[label]) | {"image": label}
+        if label in PRESETS:
+            preset = PRESETS[label]
             return _values_of(Case(self._image()[0], **preset.call)) | {"dynamic": preset.dynamic}
-        return {}
+        return {"image": label, "dtype": self._dtype_before}
 
     def _open(self, path: str | Path) -> None:
+        """ValueError if the file cannot be read. One that can stays in the menu, even if the call is refused."""
         label = _FILE + short_path(find_path(path).resolve())
         self._load.cache_clear()  # the file may have changed
-        self._load(label, self.shape.value)  # a file that cannot be read never enters the menu
-        self.take({"image": label})
+        self._load(label, self.shape.value)
+        with self.refusing():
+            self.take(self._values_for(label))
 
     def _image(self) -> tuple[torch.Tensor, str]:
         return self._load(self.image.value, self.shape.value)
@@ -197,8 +219,8 @@ class Controls(w.VBox):
     def _read_image(self, label: str, shape: str) -> tuple[torch.Tensor, str]:
         """An entry of the image menu, and an expression for it."""
         if label in self._given:
-            case, code = self._given[label]
-            return case.input, code
+            x = self._given[label].input
+            return x, input_code(x, label)
         if label in PRESETS:
             return PRESETS[label].tensor(), PRESETS[label].source
         if label == "photo":
@@ -212,16 +234,19 @@ class Controls(w.VBox):
 
     def _constrain(self) -> None:
         """Grey out what torch forbids with the other controls as they are."""
-        self.shape.disabled = self.image.value not in PATTERNS[1:]  # first, as it may be the field at fault
+        self.shape.disabled = self.image.value not in _SIZED_PATTERNS  # first, as it may be the field at fault
         self.options.disabled = self.backend.value != "inductor"
         x, _ = self._image()
-        modes, mode = modes_for(x.ndim - 2), self.mode.value
+        modes = modes_for(x.ndim - 2)
+        mode = self.mode.value
         by_size = self.by.value == "size"
         if self.mode.options != modes:  # the image has another number of axes
             self.mode.options = modes
-            self.mode.value = mode = mode if mode in modes else modes[2]
+            mode = mode if mode in modes else modes[2]  # the linear one
+            self.mode.value = mode
             with contextlib.suppress(ValueError):
-                if isinstance(amount := self._amount(), tuple):  # a new axis keeps its length
+                amount = self._amount()
+                if isinstance(amount, tuple):  # a new axis keeps its length
                     depth = x.shape[2] if by_size else 1.0
                     self.amount.value = _typed((depth, *amount)[2 - x.ndim :])
         is_float = x.is_floating_point() if self.dtype.value == AS_GIVEN else self.dtype.value != "uint8"
@@ -239,7 +264,8 @@ class Controls(w.VBox):
     def _reveal(self, _: Any = None) -> None:
         """Whatever is not at its default stays in sight, so that no setting acts unseen."""
         for control, default in self._defaults.items():
-            is_shown = self.more.value or control.value not in (default, AS_GIVEN)
+            is_default = control.value == default or (control.value == AS_GIVEN and self._has_own_call())
+            is_shown = self.more.value or not is_default
             control.layout.display = None if is_shown else "none"
 
     def _amount(self) -> Any:
@@ -250,7 +276,7 @@ class Controls(w.VBox):
         values = {name: getattr(self, name).value for name in _FRONT + _BACK}
         x, source = self._image()
         x, conversions = prepared(x, values["dtype"], values["memory"], values["device"])
-        case, _ = self._given.get(values["image"], (None, ""))
+        case = self._given.get(values["image"])
         if not (case and _values_of(case).items() <= values.items()):  # else the user's own case is shown, untouched
             case = Case(
                 x,
@@ -260,9 +286,8 @@ class Controls(w.VBox):
                 recompute_scale_factor=ast.literal_eval(values["recompute"]),
             )
         check_runnable(case)
-        code = f"import torch\nimport resizelab as rl\n\nx = {source}\n"
-        code += f"{conversions}case = rl.Case(x, {arguments_text(case)})\n"
-        return Call(case, self._read_settings(), source, code, values)
+        code = f"x = {source}\n{conversions}case = rl.Case(x, {arguments_text(case)})\n"
+        return Call(case, self._read_settings(), code, values)
 
     def _read_settings(self) -> Settings:
         compiler = replace(with_backend(self._settings.compiler, self.backend.value), dynamic=self.dynamic.value)

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..._judge.comparison import Comparison
 from .controls import Call, Controls
 from .pictures import Picture, Pictured
 from .polled import Polled
+
+Wrap = Callable[[Comparison], Any]  # makes the public `Result`, which lies above the views
 
 
 class Driven(Pictured):
@@ -18,23 +21,29 @@ class Driven(Pictured):
 
     def __init__(self, controls: Controls, view: Polled, rows: list[Any], picture: Picture) -> None:
         """`rows` are all the widgets below the controls."""
-        self._controls, self._view = controls, view
+        self._controls = controls
+        self._view = view
         self._working += (view,)
         self._call = controls.read()
-        controls.changed, controls.view = self._follow, view
+        controls.connect(self._follow, view)
         super().__init__([controls, *rows], picture)
         self._untouched = self._saved_view()
-        picture.observe(self._keep, "bundle")
+        picture.observe(self._keep, ["busy", "bundle"])
 
     def _keep(self, _: Any = None) -> None:
         with self._view.lock:
             view = self._saved_view()
-            self._picture.keep({} if view == self._untouched else view, self._saved_text())
+            self._picture.keep({} if view == self._untouched else view, self._saved_text(), self._saved_html())
+
+    def _saved_html(self) -> str:
+        """What it shows that its picture lacks."""
+        return ""
 
     def _follow(self, call: Call) -> None:
         with self._view.lock:
             self._call = call
             self._start()
+            self._keep()  # before any run has ended, as the user may save at once
 
     def _interrupt(self) -> None:
         self._view.job.cancel()

@@ -1,11 +1,14 @@
 """The explorer: controls above, panels below, and the runs in the background."""
 
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import ipywidgets as w
+from IPython.display import display
 
 from ..._cancelling import checkpoint
 from ..._case.case import output_shape
@@ -15,13 +18,16 @@ from ..._judge.comparison import Comparison
 from ..._runners.runner import Runner, Settings
 from ..._workers.settings import make_settings
 from ..still.selection import Selection
+from ..still.view import LinkWords, Scene
 from . import copied
+from .asking import MEASURED_WEIGHTS, Asking
+from .buttons import Answer, Button, Link, Progress, Question, UploadQuestion
 from .controls import Cases, Controls
-from .driven import Driven
+from .driven import Driven, Wrap
+from .job import POLL
 from .runs import Runs
 from .upload import Upload, notebook_folder, short_path
 from .viewer import Viewer
-from .why import QUESTIONS, Asking, identified
 
 THEIRS = "their output"
 
@@ -37,30 +43,35 @@ class Recording(NamedTuple):
 class Explorer(Driven):
     """Made by `explore`. `result` is what the panels show now, and `wait()` gives it once every run has finished."""
 
-    _identified = ""  # the path of the upload that `_match` is about
-    _bench: Any = None  # the workbench below it, once that has been opened
+    _asked_of_upload: tuple[Any, ...] = ()  # the file, image and dtype that `_match` is about
 
     def __init__(
         self,
         cases: Cases,
         settings: Settings,
-        wrap: Callable[[Comparison], Any],
+        wrap: Wrap,
         reveal: bool = False,
         selection: Selection | None = None,
+        buttons: Sequence[Button] = (),
     ) -> None:
-        """`wrap` makes the public result. With `reveal`, it scrolls into view."""
-        self._wrap, self._reveal = wrap, reveal
-        self._viewer = viewer = Viewer(self.wait, self._open_workbench)
+        """With `reveal`, it scrolls into view. `buttons` are the instruments'."""
+        self._wrap = wrap
+        self._reveal = reveal
+        self._questions = {b.title: b for b in (MEASURED_WEIGHTS, *buttons) if isinstance(b, Question)}
+        self._upload_question = next((b for b in buttons if isinstance(b, UploadQuestion)), None)
+        self._links = {b.key: b for b in buttons if isinstance(b, Link)}
+        self._opened: dict[str, Driven] = {}  # the views below it, by the keys of their links
+        self._viewer = viewer = Viewer(self.wait, self._open)
         viewer.selection = selection or Selection()
-        self._why = Asking(self._ask, titles=list(QUESTIONS), copies="Copy the report")
+        self._why = Asking(self._ask, titles=list(self._questions), copies="Copy the report")
         self._theirs = Upload(self._take_theirs, label="Their output…", tip="Upload a result that was made elsewhere")
-        self._match = Asking(self._remove_theirs, copies="Copy the code", layout={"flex": "1 1 0"})
+        self._match = Asking(self._remove_theirs, lock=viewer.lock, copies="Copy the code", layout={"flex": "1 1 0"})
         self._working = self._why, self._match
-        # For each image, by its source: its recordings, by name.
-        self._recordings: dict[str, dict[str, Recording]] = defaultdict(dict)
+        self._recordings: dict[str, dict[str, Recording]] = defaultdict(dict)  # for each image, by their names
         theirs = w.HBox([self._theirs, self._match], layout={"flex_flow": "row wrap"})
         super().__init__(Controls(cases, settings, {}), viewer, [theirs, viewer, self._why], viewer.picture)
         self.add_class("rl-explorer")
+        self._match.observe(self._keep, "html")
         for name, runner in settings.runners.items():
             if runner.recorded:
                 self._recorded[name] = Recording(runner, output_shape(self._call.case))
@@ -69,13 +80,13 @@ class Explorer(Driven):
     @property
     def _recorded(self) -> dict[str, Recording]:
         """Of the present image."""
-        return self._recordings[self._call.source]
+        return self._recordings[self._call.image]
 
     def _their_path(self) -> str:
         return self._recorded[THEIRS].path if THEIRS in self._recorded else ""
 
     def _start(self) -> None:
-        case, settings, _, code, _ = self._call
+        case, settings, code, _ = self._call
         runners = [runner for runner in settings.runners.values() if not runner.recorded]
         message = ""
         for name, (runner, shape, path) in self._recorded.items():
@@ -84,23 +95,29 @@ class Explorer(Driven):
             else:
                 message += f"'{name}' was made at another size ({shape_text(shape)}), so it is not compared. "
         settings = settings.with_runners(runners)
-        path = self._their_path()
-        self._python = code + copied.compare_code(settings, {THEIRS: repr(path)})
+        self._python = copied.cell(code + copied.compare_code(settings, {THEIRS: self._their_path()}))
         self._picture.hold()
         self._viewer.start(lambda job: Runs(case, settings, job, self._show).complete(), message)
         self._why.clear()
         self._theirs.message = ""
-        if path != self._identified:
-            self._identify(path)
+        self._ask_of_upload()
 
     def _show(self, result: Comparison, pending: dict[str, str]) -> None:
         viewer = self._viewer
         with viewer.lock:
             checkpoint()
-            self._comparison, self._pending = result, pending
+            self._comparison = result
+            self._pending = pending
             self.result = self._wrap(result)
-            viewer.present(result, pending, viewer.busy, python=self._python, reveal=self._reveal)
-            self._keep()
+            links = {name: self._links_for(runner) for name, runner in result.settings.runners.items()}
+            viewer.present(result, pending, Scene(python=self._python, links=links))
+            if self._reveal:
+                self._picture.reveal = 1  # only now has it the height to scroll to
+
+    def _links_for(self, runner: Runner) -> list[LinkWords]:
+        has_run = runner.name in self._comparison and self._comparison[runner.name].ran and not runner.refusal
+        links = [link for link in self._links.values() if has_run and link.is_for(runner)]
+        return [LinkWords(title=link.title, tip=link.tip, key=link.key) for link in links]
 
     def _interrupt(self) -> None:
         super()._interrupt()
@@ -108,12 +125,26 @@ class Explorer(Driven):
             self._show(self._comparison, dict.fromkeys(self._pending, ""))
 
     def _ask(self, title: str) -> None:
-        if not self._viewer.stale:
-            self._why.ask(title, QUESTIONS[title], self._comparison)
+        if self._viewer.job.cancelled.is_set():  # by an interrupt
+            self._start()
+        self._why.ask(title, partial(self._answer, self._questions[title]))
+
+    def _answer(self, question: Question, progress: Progress) -> Answer:
+        """Once the runs that it covers have ended."""
+        viewer = self._viewer
+        while viewer.busy and (viewer.stale or question.reads_runs):
+            progress("waiting for the runs")
+            time.sleep(POLL)
+            checkpoint()
+        if viewer.stale or (question.reads_runs and self._pending):
+            raise ValueError("The runs that it needs did not finish.")
+        progress("working")
+        return question.answer(self._comparison, progress)
 
     def _take_theirs(self, path: Path) -> None:
         """The call takes the size of their output, if that has the input's batch and channels."""
-        values, case = recorded_values(path), self._call.case
+        values = recorded_values(path)
+        case = self._call.case
         x = case.input
         shape = layout_of(values, (*x.shape[:2], *[0] * (x.ndim - 2))).arrange(values).shape
         if len(shape) != x.ndim or shape[0] != len(x) or 0 in shape:
@@ -123,55 +154,60 @@ class Explorer(Driven):
         runner = make_settings([], libraries={THEIRS: values}).runners[THEIRS]
         self._recorded[THEIRS] = Recording(runner, shape, short_path(path))
         size = {} if shape[2:] == case.output_size else {"by": "size", "amount": shape_text(shape[2:])}
-        self._controls.take(self._call.values | size)
+        with self._controls.refusing():  # the file is good, whatever becomes of the call
+            self._controls.take(self._call.values | size)
 
-    def _identify(self, path: str) -> None:
-        name, self._identified = Path(path).name, path
+    def _ask_of_upload(self) -> None:
+        """Unless the file and the input are those that were last asked about."""
+        path, question = self._their_path(), self._upload_question
+        x = self._call.case.input
+        asked = (path, self._call.image, x.dtype) if path else ()
+        if asked == self._asked_of_upload:
+            return
+        self._asked_of_upload = asked
+        name = Path(path).name
         self._match.clear()
         self._match.titles = [f"Remove {name}"] if path else []
-        if path:
-            self._match.ask(
-                f"Finding the resize that made {name}", identified, self._call.case.input, notebook_folder() / path
-            )
+        if path and question:
+            self._match.ask(f"{question.title} {name}", lambda _: question.answer(x, notebook_folder() / path))
 
     def _remove_theirs(self, _: str) -> None:
         del self._recorded[THEIRS]
         self._follow(self._call)
 
-    def _open_workbench(self) -> None:
-        from ..._instruments.workbench.widget import Workbench
-
-        call = self._call
+    def _open(self, key: str) -> None:
+        """The view behind a link, on the present call."""
         with self._controls.refusing():
-            if self._bench:  # it may hold an edit
-                self._bench._controls.take(call.values)
+            if key in self._opened:  # it may hold an edit
+                self._opened[key]._controls.take(self._call.values)
             else:
-                self._bench = Workbench(self._controls.cases, call.settings.decomposition, self._wrap, call.values)
-                self._bench._picture.observe(self._keep, "note")
-                self.children += (self._bench,)
-            self._bench._view.reveal += 1
+                self._opened[key] = opened = self._links[key].open(self._controls.cases, self._call, self._wrap)
+                opened._picture.observe(self._keep, "note")
+                self.children += (opened,)
+            self._opened[key]._picture.reveal += 1
 
     def _saved_view(self) -> dict[str, Any]:
-        return dict(
-            controls=self._call.values,
-            theirs=self._their_path(),
-            selection=self._viewer.selection._asdict(),
-            bench=self._bench and self._bench._saved_view(),
-        )
+        own = dict(controls=self._call.values, theirs=self._their_path(), selection=self._viewer.selection._asdict())
+        return own | {key: opened._saved_view() for key, opened in self._opened.items()}
 
     def _saved_text(self) -> str:
-        return self._bench._saved_text() if self._bench else ""
+        return "".join(opened._saved_text() for opened in self._opened.values())
+
+    def _saved_html(self) -> str:
+        return self._match.html
 
     def _restore(self, view: dict[str, Any]) -> None:
-        if saved := view["bench"]:  # a page shows it below the explorer
-            self._controls.take(saved["controls"])
-            self._open_workbench()
-            self._bench._ipython_display_()
-            self._bench._restore(saved)
+        for key in filter(view.get, self._links):  # a page shows these below the explorer
+            self._controls.take(view[key]["controls"])
+            self._open(key)
+            self._opened[key]._ipython_display_()
+            self._opened[key]._restore(view[key])
         self._controls.take(view["controls"])
         if view["theirs"]:
             self._take_theirs(notebook_folder() / view["theirs"])
             self._controls.take(view["controls"])  # the size may have been changed after the upload
+            self._match.job.finish()
+            display({"text/html": self._match.html}, raw=True)
         self.wait()
         self._viewer.selection = Selection(**view["selection"])
         self._show(self._comparison, {})

@@ -13,7 +13,7 @@ from typing import Any
 from ..._cancelling import EXITING, cancelled_by, checkpoint
 
 _THREAD_NAME = "resizelab job"
-_POLL = 0.05  # seconds between looks for a cancel or an interrupt
+POLL = 0.05  # seconds between looks for a cancel or an interrupt
 _LAST_SECONDS = 5  # for a step to end when the interpreter does
 
 
@@ -61,7 +61,7 @@ class Job:
 
         Cancelling a run ends its worker. Starting a new worker takes longer than letting a short run finish.
         """
-        while not self._lanes[lane].acquire(timeout=_POLL):
+        while not self._lanes[lane].acquire(timeout=POLL):
             checkpoint()
         try:
             checkpoint()
@@ -73,7 +73,7 @@ class Job:
     def finish(self) -> bool:
         """Wait for every step, and raise what any of them raised. False if the job was cancelled instead."""
         self.hurried.set()
-        while wait(self._steps, _POLL).not_done:
+        while wait(self._steps, POLL).not_done:
             pass
         if self.cancelled.is_set():
             return False

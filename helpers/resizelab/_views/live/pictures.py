@@ -16,8 +16,9 @@ from typing import Any
 import ipywidgets as w
 from IPython.display import display
 
-from ..._instruments.sharing.page import PAGE_TYPE
-from ..assets import asset
+from ..assets import Embedded, js_file
+from ..still import markup
+from ..still.view import View
 from .polled import Polled, synced
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
@@ -38,24 +39,29 @@ _drawing = threading.Lock()
 
 
 class Picture(Polled):
-    """`draw` gives a PNG and its label, or None while there is nothing to show. `wait` blocks until it is final."""
+    """`draw` gives a PNG and its label, or None while there is nothing to show. `wait` blocks until it is final.
 
-    _esm = asset("picture.js")
+    `page` gives what a rendered page shows in the picture's place.
+    """
+
+    _esm = js_file(__file__, "../js/picture.js")
     mark = synced("")
     bundle = synced({})  # the data of the third output,
-    note = synced({"text/plain": ""})  # and of the fourth
+    note = synced({})  # and of the fourth
+    reveal = synced(0)  # the widget scrolls into view when this grows
     _is_displayed = False
 
     def __init__(
         self,
         draw: Callable[[], tuple[bytes, str] | None],
         wait: Callable[[], Any] = lambda: None,
-        page: Callable[[], dict[str, Any] | None] = lambda: None,
+        page: Callable[[], View | Embedded | None] = lambda: None,
     ) -> None:
         super().__init__(layout={"height": "0", "margin": "0"})
-        self._draw, self.wait, self._page = draw, wait, page
+        self._draw, self.wait, self.page = draw, wait, page
         self._timer = threading.Timer(_QUIET, self.redraw)
         self.mark = self.model_id  # 32 hex digits, which are valid base64
+        self.keep({})
 
     def display(self, widget: "Pictured") -> None:
         view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
@@ -79,9 +85,10 @@ class Picture(Polled):
         mark = self.mark if Pictured.unattended is None else ""  # else a notebook would change at every run
         return {"image/png": base64.b64encode(padded).decode() + mark, "text/plain": label}
 
-    def keep(self, view: dict[str, Any], text: str) -> None:
-        """Put a view and its edit in the note at once, as the user may save at any moment."""
-        note: Any = {"text/plain": text, VIEW_TYPE: view}
+    def keep(self, view: dict[str, Any], text: str = "", html: str = "") -> None:
+        """Put a view in the note at once, as the user may save at any moment. `text` and `html` are to be read."""
+        listing = markup.code(text) if text else ""
+        note = {"text/html": f'<div data-end="{self.mark}">{html}{listing}</div>', "text/plain": text, VIEW_TYPE: view}
         if note != self.note:
             self.note = note
             self._show("note", note)
@@ -97,11 +104,13 @@ class Picture(Polled):
             self._timer.daemon = True
             self._timer.start()
 
-    def redraw(self, with_page: bool = False) -> None:
+    def finish(self, more: dict[str, Any]) -> None:
+        """In an unattended run: draw the last picture, with more data in its output."""
+        self._show("picture", self._drawn() | more)
+
+    def redraw(self) -> None:
         bundle = self._drawn()
-        if with_page and (page := self._page()):
-            self._show("picture", bundle | {PAGE_TYPE: page})
-        elif threading.main_thread().is_alive():  # the kernel may have begun to shut down meanwhile
+        if threading.main_thread().is_alive():  # the kernel may have begun to shut down meanwhile
             self._show("picture", bundle)
             self.update(bundle=bundle, busy=False)
 

@@ -25,9 +25,10 @@ class Polled(anywidget.AnyWidget):
     message = synced("")  # a warning or an error
     version = synced(0)
 
-    def __init__(self, **traits: Any) -> None:
+    def __init__(self, lock: Any = None, **traits: Any) -> None:
+        """Two widgets that change each other share a `lock`, as with one each they could wait for each other."""
         super().__init__(**traits)
-        self.lock = threading.RLock()
+        self.lock = lock or threading.RLock()
         self.job = Job()
         self.on_msg(self._receive)
 

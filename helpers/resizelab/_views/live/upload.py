@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._case.limits import limits
-from ..assets import asset
+from ..assets import js_file
 from .polled import Polled, synced
 
 _WIDEST_ELEMENT = 8  # bytes
@@ -27,12 +27,15 @@ def short_path(path: Path) -> str:
 class Upload(Polled):
     """`arrived` raises ValueError if the file will not do. It is then not kept, and the cause shows by the button."""
 
-    _esm = asset("upload.js")
-    options = synced({})  # its label, its tip, and whether it takes files that are dropped on the view
+    _esm = js_file(__file__, "../js/upload.js")
+    label = synced("")
+    tip = synced("")
+    drops = synced(False)  # whether it takes files that are dropped on the view
 
-    def __init__(self, arrived: Callable[[Path], None], **options: Any) -> None:
-        super().__init__(layout={"display": "contents"}, options=options)
-        self._arrived, self._data = arrived, bytearray()
+    def __init__(self, arrived: Callable[[Path], None], **traits: Any) -> None:
+        super().__init__(layout={"display": "contents"}, **traits)
+        self._arrived = arrived
+        self._data = bytearray()
 
     def answer(self, piece: Any) -> int | None:
         """Take one piece of the file, and give the offset of the next, if any."""

@@ -2,56 +2,66 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
-
-import traitlets
-from IPython.display import display
+from typing import Any, TypedDict
 
 from ..._case.case import keywords_text
 from ..._comparing.fixes import seek_quick_fixes
-from ..._instruments.sharing import page
 from ..._judge.comparison import Comparison
-from ..assets import asset
+from ..assets import STYLE, js_file
 from ..still import inspector
+from ..still.buffers import to_buffers
 from ..still.scene import ResultView
 from ..still.selection import Index, Selection, zyx
-from ..still.view import INPUT, View
+from ..still.view import INPUT, Scene, View
 from .job import Job
 from .pictures import Picture, Pictured
-from .polled import Polled
+from .polled import Polled, synced
 
 _USUAL_CELLS, _MOST_CELLS = 128, 1200  # a side of a panel, as the script asks for
 _GRACE = 3  # seconds for a measurement that is no longer wanted to end, before its worker is ended
 _COPIED = ("against", "of", "scale")  # the fields of a selection that `figure` takes
 
 
-class Viewer(Polled):
-    _esm = asset("widget.js")
-    _css = asset("viewer.css")
-    scene = traitlets.Any({}).tag(sync=True)
-    frame = traitlets.Any({}).tag(sync=True)  # the selection and its pixels, packed
+class Frame(TypedDict):
+    """The selection, the panels' `Window` and the input's, as `to_buffers` gives them."""
 
-    def __init__(self, wait: Callable[[], Any] = lambda: None, open_steps: Callable[[], None] | None = None) -> None:
+    version: int  # of the scene that they go with
+    text: str
+    buffers: list[bytes]
+
+
+class Viewer(Polled):
+    """`wait` blocks until what it shows is final, and `open_link` is called with the key of a link that is clicked."""
+
+    _esm = js_file(__file__, "../js/widget.js")
+    _css = STYLE
+    scene = synced({})  # a `Scene`
+    frame = synced({})  # a `Frame`
+
+    def __init__(
+        self, wait: Callable[[], Any] = lambda: None, open_link: Callable[[str], None] = lambda key: None
+    ) -> None:
         super().__init__()
-        self.picture = Picture(self._png, wait, lambda: self._view and page.page_data(self._view))
+        self.picture = Picture(self._png, wait, lambda: self._view)
         self.selection = Selection()  # as asked for: the view's may differ while runs are still to come
         self._view: Any = None
         self._asked: Any = None  # whose taps were last measured, and where
         self._job = Job()  # it measures them
-        self._cells, self._open_steps = _USUAL_CELLS, open_steps
+        self._cells = _USUAL_CELLS
+        self._open_link = open_link
 
-    def present(self, result: Comparison, pending: Mapping[str, str], busy: bool = False, **extra: Any) -> None:
-        """`extra` may hold the `python` that makes the result, and anything else that is for the script."""
+    def present(self, result: Comparison, pending: Mapping[str, str], extra: Scene) -> None:
+        """`extra` is what the scene holds beside the result's own."""
         with self.lock:
             view = ResultView(result, self.selection, pending)
             if self._view and self._view.shape != view.shape:
                 channel = self.selection.channel if self._view.shape[1] == view.shape[1] else -1
                 self.selection = self.selection._replace(box=None, input_box=None, channel=channel)
-            self.show(view.select(**self.selection._asdict()), extra, stale=False, busy=busy)
+            self.show(view.select(**self.selection._asdict()), extra, stale=False)
 
-    def show(self, view: View, extra: dict[str, Any], **traits: Any) -> None:
+    def show(self, view: View, extra: Scene, **traits: Any) -> None:
         self._view, self._extra = view, extra
-        scene = {**view.scene, **extra, "version": self.version + 1, "can_step": bool(self._open_steps)}
+        scene = view.scene | extra | Scene(version=self.version + 1)
         if "python" in extra:
             chosen, usual = view.selection._asdict(), Selection._field_defaults
             unusual = {key: chosen[key] for key in _COPIED if chosen[key] != usual[key]}
@@ -59,21 +69,22 @@ class Viewer(Polled):
         self.update(scene=scene, frame=self._frame(scene), **traits)
         self.picture.changed()
 
-    def _frame(self, scene: dict[str, Any]) -> dict[str, Any]:
+    def _frame(self, scene: Scene) -> Frame:
         view, cells = self._view, self._cells
         source = view.of_input().window(cells) if INPUT in (view.selection.only or [INPUT]) else None
-        text, buffers = page.pack([view.selection._asdict(), view.window(cells), source])
-        return {"version": scene["version"], "text": text, "buffers": buffers}
+        text, buffers = to_buffers([view.selection._asdict(), view.window(cells), source])
+        return Frame(version=scene["version"], text=text, buffers=buffers)
 
     def answer(self, message: dict[str, Any]) -> Any:
         kind = message["kind"]
-        if kind == "steps" and self._open_steps:
-            return self._open_steps()
+        if kind == "open":
+            return self._open_link(message["key"])
         with self.lock:
             if kind == "select":
                 return self._select(message["changes"], message["cells"])
             view = self._view.of_input() if kind == "input" else self._view
-            y, x, (_, height, width) = message["y"], message["x"], zyx(view.shape, 1)
+            y, x = message["y"], message["x"]
+            _, height, width = zyx(view.shape, 1)
             if y >= height or x >= width:  # it is about a result that has since been replaced
                 return None
             if kind == "inspect":
@@ -83,7 +94,8 @@ class Viewer(Polled):
 
     def _inspect(self, y: int, x: int, name: str | None) -> inspector.Inspection:
         """With `name`, that run's taps are measured in the background, and the script asks until they are there."""
-        found, result = inspector.inspect(self._view, y, x), self._view.subject
+        found = inspector.inspect(self._view, y, x)
+        result = self._view.subject
         if name not in found["measurable"]:
             return found
         asked = result.judge, name, found["index"]
@@ -108,7 +120,8 @@ class Viewer(Polled):
         self.picture.changed()
 
     def _png(self) -> tuple[bytes, str] | None:
-        if not (view := self._view):
+        view = self._view
+        if not view:
             return None
         from ..still import figure, sheet  # matplotlib would delay the first panels
 
@@ -120,7 +133,7 @@ def _measure(job: Job, result: Comparison, name: str, index: Index) -> inspector
         return inspector.measured_taps(result, name, index)
 
 
-def _display(view: View) -> None:
+def display_view(view: View) -> None:
     viewer = Viewer()
     viewer.show(view, {})
     Pictured([viewer], viewer.picture)._ipython_display_()
@@ -128,13 +141,4 @@ def _display(view: View) -> None:
 
 def show(result: Comparison) -> None:
     seek_quick_fixes(result)
-    _display(ResultView(result, Selection()))
-
-
-def show_match(record: Any) -> None:
-    """The words and the code are an output of their own, so that a saved notebook keeps them as text."""
-    from ..._instruments.identify import view as match
-
-    text = f"{record.description}\n\n{record.calls.get('torch', '')}"
-    display({"text/html": match.answer_html(record), "text/plain": text}, raw=True)
-    _display(match.MatchView(record, Selection()).at_worst())
+    display_view(ResultView(result, Selection()))

@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..._comparing.weights import differing_rows, measure
-from ..._instruments.teach.drawings import BLUE, ORANGE, axes
 from ..._judge.comparison import Comparison
 from ..._judge.measured import rows_that_differ
 from ..._judge.wording import LINES, counted
 from ..._referee.filters import POOL
 from ..._referee.recipe import AXIS_NAMES, Axis
 from ..._referee.reference import find_taps
+from .sheet import BLUE, ORANGE, axes
 
 
 def measured(result: Comparison, names: list[str] | None, axis: int, progress: Callable[[str], None]) -> Figure:

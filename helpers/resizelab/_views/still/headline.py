@@ -3,11 +3,11 @@
 from collections.abc import Container
 
 from ..._case.case import sides
-from ..._instruments.sharing.rerun import since_saved
 from ..._judge.comparison import Comparison
 from ..._judge.judge import shared_kernels
 from ..._judge.wording import joined
 from .selection import Selection
+from .since_saved import since_saved
 from .states import STATES
 from .view import Panel
 

@@ -3,15 +3,10 @@
 import base64
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..._judge.wording import joined, number
+from ..._judge.wording import number
 from .states import TONES, tone
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ..._instruments.compiler.stages import Ladder
 
 _TABLE = "border-collapse:collapse;margin:4px 0;font-size:13px;table-layout:auto"
 _CODE = "max-height:34em;overflow:auto;font-family:monospace;font-size:12px;line-height:1.3;word-break:normal"
@@ -66,7 +61,7 @@ def fold(title: str, source: str) -> Markup:
     return Markup(f"<details>{summary}{code(source)}</details>" if source else "")
 
 
-def ladder_html(ladder: "Ladder") -> Markup:
+def ladder_html(ladder: Any) -> Markup:
     rows, folds = [], []
     for stage, row in zip(ladder.table.index, ladder.table.to_dict("records"), strict=True):
         changed = ", ".join(row["changed"]) or ("" if stage == "eager" else "nothing")
@@ -85,21 +80,3 @@ def ladder_html(ladder: "Ladder") -> Markup:
     head = ["stage", "backend", "what ran", "changed", "by up to", "verdict", "from the reference"]
     lead = f"The first change comes with {ladder.first}." if ladder.first else "No stage changes anything."
     return Markup(f"<p><b>{text(lead)}</b></p>{table(head, rows)}{''.join(folds)}")
-
-
-def dispatch_html(trace: "pd.DataFrame") -> Markup:
-    """Rows that differ only in grad mode or in requires_grad are one row."""
-    rows, sentences = [], []
-    for call, tries in trace.astype(object).fillna("").groupby("call", sort=False):
-        sentences.append(f"A {call} call is handled by {joined(tries['handler'].unique().tolist(), 'or')}.")
-        for _, alike in tries.groupby(["handler", "tensor_class", "functions", "kernels", "while_tracing"], sort=False):
-            row = alike.iloc[0]
-            names = (*row.functions, *(f"aten::{kernel}" for kernel in row.kernels))
-            flags = alike.groupby("grad_mode", sort=False)["requires_grad"].agg(list)
-            modes = (
-                f"{mode}" if len(both) > 1 else f"{mode} (requires_grad={both[0]})" for mode, both in flags.items()
-            )
-            when = "any" if len(alike) == len(tries) else ", ".join(modes)
-            rows.append([call, when, row.handler, row.tensor_class, names, row.while_tracing])
-    head = ["call", "grad mode", "who handles it", "on", "functions and kernels", "while tracing"]
-    return Markup(f"<p><b>{text(' '.join(sentences))}</b></p>{table(head, rows)}")

@@ -81,7 +81,6 @@ class ResultView(View):
     def _panel(self, run: Run) -> Panel:
         values, runner = run.values(self.of), self.subject.settings.runners.get(run.name)
         panel = Panel(run.name, ran=_RAN.get(run.ran or "", run.ran or "no result"), printed=run.printed)
-        panel.steps = bool(runner and runner.decomposes and run.ran and not runner.refusal)
         if self.of == "grad" and values is not None and runner and runner.claims_torch:
             panel.ran = "native backward" if run.grad_kernels else "backward of its ops"
         self._add_verdict(panel, run)

@@ -7,6 +7,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+BLUE, ORANGE = "#0072b2", "#d55e00"  # of Okabe and Ito's palette, which suits every common colour blindness
+WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720
+
 
 class Sheet(Figure):
     """A figure that shows as a cell's value. `write` and `place` take inches from its top left corner."""
@@ -27,6 +30,11 @@ class Sheet(Figure):
 
     def __repr__(self) -> str:
         return "<Figure>"
+
+
+def axes(columns: int = 1, height: float = 3.0, rows: int = 1, **keywords: Any) -> Any:
+    """The axes of a new figure, as `subplots` gives them. The figure shows as a cell's value: `ax.figure`."""
+    return Sheet(figsize=(WIDTH, height), layout="constrained").subplots(rows, columns, **keywords)
 
 
 def png(figure: Figure) -> bytes:

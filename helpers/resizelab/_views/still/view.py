@@ -37,7 +37,6 @@ class Panel:
     explanation: str = ""
     blank: str = ""  # why there is no picture
     printed: str = ""
-    steps: bool = False  # whether the workbench can open it
     row: tuple[str, ...] = ("",) * 4  # its dtype, shape, strides and time, for the table
     ranges: Ranges = ()
     max: str = ""  # the largest error, in words
@@ -46,6 +45,20 @@ class Panel:
     beyond: float = 0  # and the largest that it does not
     ticks: heat.Ticks = ()  # for its errors beyond rounding
     count: int = 0  # how many errors are beyond rounding
+
+
+class LinkWords(TypedDict):
+    """A `Link` of live/buttons.py."""
+
+    title: str
+    tip: str
+    key: str
+
+
+class InputFacts(TypedDict):
+    shape: tuple[int, ...]
+    dtype: str
+    ranges: Ranges
 
 
 class Scene(TypedDict, total=False):
@@ -57,7 +70,7 @@ class Scene(TypedDict, total=False):
     panels: list[dict[str, Any]]  # the fields of each `Panel`
     sources: dict[str, dict[str, str]]  # for each run, its call, graphs and code
     shape: tuple[int, ...]
-    input: dict[str, Any]  # its shape, dtype and ranges
+    input: InputFacts
     grid: list[list[float]]  # for each axis, the source coordinate of the first output, and the step
     interior: list[tuple[int, int]]  # for each axis, its start and stop, while the border is left out
     worst: Index | None  # of the gravest error of any panel
@@ -68,6 +81,10 @@ class Scene(TypedDict, total=False):
     note: str  # on what a page leaves out
     palette: list[int]  # red, green, blue and alpha for each code
     tones: dict[str, tuple[str, str]]
+    # Only a live view has these.
+    version: int
+    python: str  # code that makes the result
+    links: dict[str, list[LinkWords]]  # in each run's panel
 
 
 class View(ABC):
@@ -100,7 +117,7 @@ class View(ABC):
             panels=[vars(panel) for panel in panels],
             shape=self.shape,
             worst=max(panels, key=_gravity).worst,
-            input={"shape": self.input.shape, "dtype": dtype, "ranges": self.ranges},
+            input=InputFacts(shape=self.input.shape, dtype=dtype, ranges=self.ranges),
             scale=heat.shared_scale(sizes or [1]),
             scales=heat.SCALES,
             palette=heat.PALETTE.ravel().tolist(),

@@ -1,7 +1,7 @@
 // The panels in a page, with the arrays that page.py stored as their source. `side` is a `Side` of page.py.
-import { GREYS, NAN_CODE, NOT_FINITE, STRONGEST } from "./drawing.js";
-import { clamp, difference, unpack, zyx } from "./numbers.js";
-import { Viewer } from "./viewer.js";
+import { GREYS, NAN_CODE, NOT_FINITE, STRONGEST } from "../../../_views/js/drawing.js";
+import { clamp, difference, fromBuffers, zyx } from "../../../_views/js/numbers.js";
+import { Viewer } from "../../../_views/js/viewer.js";
 
 const EXACT = 32; // as in pixels.py
 
@@ -58,8 +58,8 @@ function exactWindow(side, scene, beyond, selection, [top, bottom, left, right])
   return { top, left, height, width, cell: [1, 1], panels: Object.fromEntries(side.names.map(tile)) };
 }
 
-export async function mountResult(element, page) {
-  const sides = unpack(page.text, await Promise.all(page.buffers.map(inflate)));
+export async function mount(element, page) {
+  const sides = fromBuffers(page.text, await Promise.all(page.buffers.map(inflate)));
   let [side, selection] = [null, sides[page.of].selection];
   const source = {
     select(changes) {

@@ -1,5 +1,5 @@
 // The workbench's view. `source` is the kernel or a page: it has step(), and unless it is readOnly, the other actions.
-import { button, chip, copyButton, div, make, menu, replaceKeepingFocus, span } from "./dom.js";
+import { button, chip, copyButton, div, make, menu, replaceKeepingFocus, span } from "../../../_views/js/dom.js";
 import { Editor } from "./editor.js";
 
 const LARGEST_SHARES = 3;

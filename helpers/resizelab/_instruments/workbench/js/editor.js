@@ -1,5 +1,5 @@
 // A text area over numbered, highlighted lines. The kernel highlights; a line that it has not seen yet is plain.
-import { div, make, span } from "./dom.js";
+import { div, make, span } from "../../../_views/js/dom.js";
 
 const INDENT = "    ";
 

@@ -1,8 +1,8 @@
 // The workbench as a widget, with the kernel as its source.
 import { Bench } from "./bench.js";
-import { markStale } from "./dom.js";
-import { connect, follow } from "./kernel.js";
-import { findView, notebookOf } from "./notebook.js";
+import { markStale } from "../../../_views/js/dom.js";
+import { connect, follow } from "../../../_views/js/kernel.js";
+import { findView, notebookOf } from "../../../_views/js/notebook.js";
 
 function render({ model, el }) {
   const kernel = connect(model);
@@ -66,7 +66,6 @@ function render({ model, el }) {
     stale: (isStale) => markStale(bench.root, isStale),
     message: (message) => (bench.parts.message.textContent = message),
     report: (report) => report.panel && bench.showReport(report),
-    reveal: (count) => count && setTimeout(() => el.closest(".rl-workbench")?.scrollIntoView({ block: "start" }), 200),
   });
   return kernel.close;
 }

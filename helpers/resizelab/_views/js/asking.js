@@ -1,4 +1,4 @@
-// The buttons for the questions that take further runs (why.py), with their progress and answer.
+// The buttons for the questions that take further runs (asking.py), with their progress and answer.
 import { button, copyButton, div, make } from "./dom.js";
 import { connect, follow } from "./kernel.js";
 
@@ -18,7 +18,10 @@ function render({ model, el }) {
     text: (text) => (copy.style.display = text ? "" : "none"),
     message: (text) => (failure.textContent = text),
     progress: (text) => (words.textContent = text),
-    html: (html) => (answer.innerHTML = html) && answer.scrollIntoView({ block: "nearest" }), // markup.py escapes it
+    html(html) {
+      answer.innerHTML = html; // markup.py escapes it
+      if (html) answer.scrollIntoView({ block: "nearest" });
+    },
   });
   return kernel.close;
 }

@@ -1,7 +1,7 @@
 // A lesson's live figure in a page: its controls choose among pictures that were drawn beforehand, one for each setting.
-import { div, make, menu } from "./dom.js";
+import { div, make, menu } from "../../../_views/js/dom.js";
 
-export function mountFrames(element, { controls, frames }) {
+export function mount(element, { controls, frames }) {
   const [image, note, setting] = [make("img", { style: "max-width:100%" }), div("rl-note"), controls.map(({ start }) => start)];
   const choose = (k, index) => {
     setting[k] = index;

@@ -1,0 +1,24 @@
+"""The compiler's buttons in the explorer."""
+
+from ..._judge.comparison import Comparison
+from ..._views.live.buttons import Answer, Progress, Question
+
+
+def _ladder(result: Comparison, progress: Progress) -> Answer:
+    from .stages import climb
+    from .tables import ladder_html
+
+    return Answer(climb(result, ladder_html)._repr_html_())
+
+
+def _dispatch(result: Comparison, progress: Progress) -> Answer:
+    from .dispatch import trace
+    from .tables import dispatch_html
+
+    return Answer(dispatch_html(trace(result)))
+
+
+BUTTONS = [
+    Question("Stage ladder", _ladder, reads_runs=False),
+    Question("Dispatch trace", _dispatch, reads_runs=False),
+]

@@ -1,0 +1,19 @@
+"""What the explorer asks of an output that is uploaded: which resize made it."""
+
+from pathlib import Path
+
+import torch
+
+from ..._views.live.buttons import Answer, UploadQuestion
+from ..._views.still import markup
+
+
+def _identified(input: torch.Tensor, output: Path) -> Answer:
+    from .identify import identify
+
+    match = identify(input, output, None)
+    code = match.calls.get("torch", "")
+    return Answer(f"<p>{markup.text(match.description)}</p>{markup.fold('Its torch code', code)}", code)
+
+
+BUTTONS = [UploadQuestion("Finding the resize that made", _identified)]
