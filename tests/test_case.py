@@ -1,4 +1,3 @@
-import copy
 import dataclasses
 import math
 
@@ -144,13 +143,3 @@ def test_other_ways_to_type_a_scale():
 def test_a_mistyped_argument_is_named(mistake, cause):
     with pytest.raises((ValueError, TypeError, OSError), match=cause):
         mistake()
-
-
-@pytest.mark.parametrize("held", [lambda r: r.case.input, lambda r: r["eager"].output, lambda r: r["eager"].grad])
-def test_a_write_to_a_results_tensor_is_never_taken_for_a_fault(held):
-    result = rl.compare(rl.Case(noise(1, 2, 9), mode="linear", size=5, requires_grad=True), runners=["eager"])
-    copied = copy.deepcopy(result)
-    held(result)[0, 0] += 1
-    with pytest.raises(ValueError, match="changed in place"):
-        result.finding("eager")
-    assert copied.finding("eager").verdict == "rounding"

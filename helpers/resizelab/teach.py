@@ -2,10 +2,11 @@
 
 from matplotlib.figure import Figure
 
-from ._instruments.teach.drawings import axes, handlers, images, memory, table, taps, tensors
+from ._instruments.teach.drawings import handlers, images, memory, table, taps, tensors
 from ._instruments.teach.lesson import beside, check, decomposition, live
 from ._result import Result
 from ._views.still import filters
+from ._views.still.sheet import axes
 
 __all__ = [
     "axes",

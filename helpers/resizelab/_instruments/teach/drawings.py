@@ -15,23 +15,16 @@ from matplotlib.figure import Figure
 from ..._case.tensors import dtype_name, to_numpy
 from ..._judge.wording import number
 from ..._views.still.pixels import Window
-from ..._views.still.sheet import Sheet
+from ..._views.still.sheet import BLUE, ORANGE, WIDTH, Sheet, axes
 from ..._views.still.states import TONES
 
-BLUE, ORANGE = "#0072b2", "#d55e00"
-_WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720
 _CELLS = 500  # across all maps of a figure, so that each cell has a screen pixel
-
-
-def axes(columns: int = 1, height: float = 3.0, rows: int = 1, **keywords: Any) -> Any:
-    """The axes of a new figure, as `subplots` gives them. The figure shows as a cell's value: `ax.figure`."""
-    return Sheet(figsize=(_WIDTH, height), layout="constrained").subplots(rows, columns, **keywords)
 
 
 def titled(named: Mapping[str, Any], columns: int, tall: float) -> list[tuple[Any, Any]]:
     """Each value, with axes that are `tall` inches high and have its name for a title."""
     rows = math.ceil(len(named) / columns)
-    figure = Sheet(figsize=(_WIDTH, rows * tall), layout="constrained")
+    figure = Sheet(figsize=(WIDTH, rows * tall), layout="constrained")
     for k, name in enumerate(named, 1):
         figure.add_subplot(rows, columns, k).set_title(name, size=11, parse_math=False)
     return list(zip(figure.axes, named.values(), strict=True))
@@ -53,7 +46,7 @@ def tensors(named: Mapping[str, Any], columns: int = 4) -> Figure:
     }
     columns = min(columns, len(arrays))
     tallest, widest = np.max([values.shape for values in arrays.values()], axis=0)
-    cell = min(0.45, (_WIDTH / columns - 0.15) / widest)
+    cell = min(0.45, (WIDTH / columns - 0.15) / widest)
     for ax, values in titled(arrays, columns, cell * tallest + 0.65):
         low = min(0, values.min())
         middle = (values.shape[1] - 1) / 2
@@ -73,7 +66,7 @@ def images(named: Mapping[str, Any], signed: bool = False) -> Figure:
     """
     arrays = {name: _array(x)[0] for name, x in named.items()}
     limit = max(abs(a).max() for a in arrays.values()) or 1
-    for ax, a in titled(arrays, len(named), min(3.4, _WIDTH / len(named) + 0.6)):
+    for ax, a in titled(arrays, len(named), min(3.4, WIDTH / len(named) + 0.6)):
         if signed:
             cells = Window((1, *a.shape), _CELLS // max(2, len(named))).largest(a)
             shown = ax.imshow(cells, "RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest", aspect="auto")

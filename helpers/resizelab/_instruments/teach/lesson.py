@@ -14,11 +14,10 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from ..._case.case import Case
-from ..._case.tensors import dtype_name
 from ..._comparing.comparing import run_case
-from ..._judge.comparison import Comparison
 from ..._judge.wording import number
 from ..._runners.decomposition import installed_text
+from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live.pictures import Picture, Pictured
 from ..._views.still import markup
 from ..._views.still.figure import draw_view
@@ -28,6 +27,12 @@ from ..._views.still.sheet import png
 from ..._workers.settings import make_settings
 
 _MOST_FRAMES = 80  # of a live figure in a rendered page
+_HINTS = {  # for the outcomes that are no verdict on values
+    "other form": "it should return the input's dtype.",
+    "no gradient": "no gradient reaches its input.",
+    "changed input": "it writes to its input.",
+    "drift": "its repeated calls on the same input differ.",
+}
 
 
 def live(draw: Callable[..., Figure], **controls: Any) -> "Live":
@@ -59,7 +64,7 @@ class Live(Pictured):
         return png(figure), label
 
     def _redraw(self) -> None:
-        self._drawn = self._frame({name: control.value for name, control in self._controls.items()})
+        self._drawn = self._frame(self._values())
         self._image.value = self._drawn[0]
         self._message.value = ""
 
@@ -68,12 +73,20 @@ class Live(Pictured):
             self._redraw()
         except Exception as error:  # a widget's callback has no cell to raise in
             self._message.value = markup.chip(f"{error} The figure is for the settings written under it.", "differs")
+        self._picture.keep({name: str(value) for name, value in self._values().items()})
         self._picture.changed()
 
-    def _page(self) -> dict[str, Any]:
+    def _restore(self, view: dict[str, Any]) -> None:
+        for name, control in self._controls.items():
+            control.value = {str(option): option for option in _options(control)}[view[name]]
+
+    def _values(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self._controls.items()}
+
+    def _page(self) -> Embedded:
         """A picture for every setting that the page offers. If they are too many, it offers every second option."""
-        values = {name: control.value for name, control in self._controls.items()}
-        offered = {name: getattr(control, "options", (False, True)) for name, control in self._controls.items()}
+        values = self._values()
+        offered = {name: _options(control) for name, control in self._controls.items()}
         while math.prod(map(len, offered.values())) > _MOST_FRAMES:
             name, options = max(offered.items(), key=lambda item: len(item[1]))
             offered[name] = options[options.index(values[name]) % 2 :: 2]
@@ -93,7 +106,12 @@ class Live(Pictured):
             }
             for name, options in offered.items()
         ]
-        return {"kind": "frames", "controls": controls, "frames": frames}
+        data = {"controls": controls, "frames": frames}
+        return Embedded(script=js_file(__file__, "js/frames.js"), style=STYLE, data=data)
+
+
+def _options(control: Any) -> tuple[Any, ...]:
+    return getattr(control, "options", (False, True))
 
 
 def _control(name: str, kind: Any, default: Any) -> Any:
@@ -109,29 +127,22 @@ def _control(name: str, kind: Any, default: Any) -> Any:
 def check(function: Callable[..., Any], case: Case) -> bool:
     """Grade the answer to an exercise, a function that is called as `F.interpolate` is, and show what is wrong."""
     result = run_case(case, make_settings(runners=[], custom={"yours": function}))
-    hint, run = _hint(result), result["yours"]
-    if run.printed:
-        print(run.printed.rstrip("\n"))
-    largest = number(result.finding("yours").max_abs)
-    words = f"Not yet: {hint}" if hint else f"Right. It is within rounding everywhere (largest error {largest})."
-    first, *frames = words.split("\n")
+    outcome = result.outcome("yours")
+    finding = result.finding("yours", of=outcome.of)
+    print(result["yours"].printed, end="")
+    if result["yours"].ran == "kernel":
+        print("Not yet: it only calls torch's kernel.")
+        return False
+    if outcome.state in ("identical", "rounding") and not outcome.causes:
+        print(f"Right. It is within rounding everywhere (largest error {number(finding.max_abs)}).")
+        return True
+    first, *frames = f"Not yet: {_HINTS.get(outcome.state, finding.explanation)}".split("\n")
     print(textwrap.fill(first, 100), *frames, sep="\n")
-    if hint and get_ipython() and result.finding("yours").unequal:
-        view = ResultView(result, Selection()).at_worst()
+    if get_ipython() and finding.unequal:
+        view = ResultView(result, Selection(of=outcome.of)).at_worst()
         # A fault that lies within the bound, as a bias does, shows only by its sign.
         display(draw_view(view if view.panels["yours"].count else view.select(scale="linear")))
-    return not hint
-
-
-def _hint(result: Comparison) -> str:
-    finding, run, wanted = result.finding("yours"), result["yours"], result.case.input.dtype
-    if run.ran == "kernel":
-        return "it only calls torch's kernel."
-    if finding.verdict not in ("identical", "rounding") or finding.causes or run.output is None:
-        return finding.explanation
-    if run.output.dtype != wanted:
-        return f"it returns {dtype_name(run.output.dtype)}, and should return the input's dtype, {dtype_name(wanted)}."
-    return ""
+    return False
 
 
 def decomposition(case: Case) -> str:
