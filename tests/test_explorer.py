@@ -12,6 +12,7 @@ from PIL import Image
 
 import resizelab as rl
 from resizelab._case.presets import PRESETS
+from resizelab._views.live.pictures import VIEW_TYPE
 from support import noise, planted, wait_until
 
 CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
@@ -35,7 +36,7 @@ def test_no_combination_of_controls_makes_a_forbidden_call():
 def test_bad_input_keeps_the_last_good_view(tmp_path):
     view = rl.explore(CASE, runners=["eager"])
     good = view.wait()
-    assert good.case is CASE
+    assert good.case.input.equal(CASE.input)
     (tmp_path / "<b>empty.png").touch()
     for control, text, cause in [
         ("path", str(tmp_path / "<b>empty.png"), "<b>empty.png"),
@@ -55,7 +56,7 @@ def test_quick_panels_do_not_wait_and_a_late_result_never_lands_under_newer_sett
 
     view, shown = rl.explore(CASE, runners=["eager"], custom={"slow": slow_at_first}), []
     wait_until(lambda: view._viewer.scene)
-    assert [panel["state"] for panel in view._viewer.scene["panels"]] == ["base", "rounding", "running"]
+    assert [panel["state"] for panel in view._viewer.scene["panels"]] == ["base", "running", "rounding"]
     view._viewer.observe(lambda change: shown.append(change.new["call"]), "scene")
     view._controls.amount.value = "8x9"
     (tmp_path / "go").touch()
@@ -75,6 +76,37 @@ def test_the_copied_python_repeats_the_view(image):
     assert torch.equal(scope["result"]["eager"].output, shown["eager"].output)
 
 
+def pasted(view):
+    """What the copied code leaves, in a notebook where every name that it might use stands for something else."""
+    view.wait()
+    scope = {"case": CASE.replace(input=CASE.input + 1), "cases": {"mine": CASE}, "resize": F.interpolate}
+    exec(view._viewer.scene["python"], scope)
+    return scope["result"]
+
+
+def test_copied_code_has_the_views_own_tensor_and_functions_or_stops_at_a_blank():
+    plate = rl.Case(rl.pattern("zone plate", (20, 28)), mode="bilinear", size=16)
+    assert pasted(rl.explore(plate, runners=["eager"])).case.input.equal(plate.input)
+    nearly = plate.replace(input=plate.input.index_fill(2, torch.tensor(3), 7))
+    for given, keywords, blank in [
+        (nearly, {}, "the input of 'your tensor' .float32 1×1×20×28."),
+        ({"mine": nearly}, {}, "the input of 'mine'"),
+        (plate, {"custom": {"mine": planted(legacy=True)}}, "your function resize"),
+        (plate, {"decomposition": planted(legacy=True)}, "your function resize"),
+        (plate, {"libraries": {"dump": torch.ones(1, 1, 16, 16)}}, "your recorded output"),
+        (plate, {"backend": lambda graph, inputs: graph}, "your backend"),
+    ]:
+        with pytest.raises(ValueError, match=f"cannot hold {blank}.* Put it in the place of"):
+            pasted(rl.explore(given, runners=[], **keywords))
+
+
+def test_a_write_to_the_given_tensor_changes_no_verdict():
+    case = CASE.replace()
+    view = rl.explore(case, runners=["eager"])
+    case.input.numpy()[:] = 0
+    assert view.wait().case.input.equal(CASE.input) and view.result.finding("eager").verdict == "rounding"
+
+
 def test_the_failure_map_groups_by_cause_and_opens_a_case():
     def wrong_when_odd(x, **keywords):
         return planted(legacy=x.shape[-1] % 2)(x, **keywords)
@@ -85,7 +117,9 @@ def test_the_failure_map_groups_by_cause_and_opens_a_case():
     assert failures.groups["runs"].to_dict() == {("mine", "defect", "alignment"): 4}
     assert [cell[0] for cell in failures._data["maps"]["mine"][0]] == ["≈", "✕", "✕"]
     failures._open(3)
-    assert failures.view.wait().case is cases[3] and failures.view.result.finding("mine").verdict == "defect"
+    assert (
+        repr(failures.view.wait().case) == repr(cases[3]) and failures.view.result.finding("mine").verdict == "defect"
+    )
 
 
 def test_a_map_of_two_sweeps_opens_each_row_with_its_own_runners():
@@ -128,6 +162,52 @@ def test_an_upload_is_kept_beside_the_notebook_and_stays_in_the_menu(tmp_path, m
     assert "file: cat (2).png" in controls.image.options and controls.requires_grad.value
     more = (controls.requires_grad, controls.dtype, controls.antialias)
     assert [control.layout.display != "none" for control in more] == [True, False, False]  # the photo is float32
+
+
+def test_a_good_upload_outlasts_a_bad_size_and_takes_the_dtype_from_before_a_preset(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    view = rl.explore(runners=[])
+    controls = view._controls
+    for dtype in ("float32", "float64"):
+        controls.dtype.value = dtype
+        controls.image.value = next(name for name in PRESETS if name.startswith("E"))
+        controls.amount.value = "0"
+        uploaded(controls.upload, f"{dtype}.png", png_of(CASE.input, tmp_path))
+        assert (tmp_path / f"{dtype}.png").exists() and view._viewer.message and not controls.upload.message
+        controls.amount.value = "7"
+        shown = view.wait().case.input
+        assert shown.dtype == getattr(torch, dtype) and shown.float().equal(CASE.input)
+
+
+def test_the_answer_on_their_output_follows_the_dtype_and_is_saved(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fractions = CASE.replace(input=CASE.input / 7)  # so as uint8 it is another input
+    np.save("dump.npy", F.interpolate(fractions.input, size=(9, 12), mode="bilinear").numpy())
+    view = rl.explore(fractions, runners=[])
+    uploaded(view._theirs, "dump.npy", (tmp_path / "dump.npy").read_bytes())
+    answers = []
+    for dtype in ("as given", "uint8"):
+        view._controls.dtype.value = dtype
+        view._match.job.finish()
+        answers.append(view._match.html)
+        assert answers[-1] and answers[-1] in view._picture.note["text/html"]
+    assert answers[0] != answers[1]
+    rl.explore(fractions, runners=[])._restore(view._picture.note[VIEW_TYPE])  # as for a page
+    assert repr(answers[1]) in capsys.readouterr().out
+
+
+def test_a_question_waits_for_the_runs_that_it_covers(tmp_path):
+    def slow(x, **keywords):
+        wait_until((tmp_path / "go").exists)
+        return F.interpolate(x, **keywords) * 2
+
+    view = rl.explore(CASE.replace(input=noise(1, 1, 3, 4), size=5), runners=["eager"], custom={"slow": slow})
+    view._why.answer({"title": "Shrink to a report"})  # before even the first panels
+    wait_until(lambda: view._viewer.scene and "waiting for the runs" in view._why.progress)
+    assert view._why.busy and not view._why.html
+    (tmp_path / "go").touch()
+    view._why.job.finish()
+    assert "defect of slow" in view._why.html
 
 
 def test_their_output_is_judged_as_a_library_and_only_at_its_own_size(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from PIL import Image
 import jupyterlab_driver as driver
 import resizelab as rl
 from jupyterlab_driver import colours, control, expect, panel, settled
+from support import wait_until
 
 
 def numbers_shown(page, name):
@@ -169,6 +170,45 @@ def test_the_saved_picture_follows_the_controls_after_a_reload(lab):
     assert not page.locator(".jp-RenderedImage img").is_visible()
     driver.leave(page)
     assert "mode='area'" in nbformat.read(lab.folder / "reload.ipynb", 4).cells[0].outputs[-2].data["text/plain"]
+
+
+# Outputs as another front end shows them: in wrappers with no class of JupyterLab's, and the picture from a blob.
+AS_ELSEWHERE = """async () => {
+  const image = document.querySelector(".jp-RenderedImage img");
+  image.src = URL.createObjectURL(new Blob([Uint8Array.from(atob(image.src.split(",")[1]), (c) => c.charCodeAt(0))]));
+  for (const output of document.querySelectorAll(".jp-OutputArea-child")) output.className = "";
+  await image.decode();
+}"""
+
+
+@pytest.mark.slow
+def test_the_first_screen_a_save_from_a_field_and_a_kernel_that_ends(lab):
+    source = "import torch, resizelab as rl\nmine = torch.nn.functional.interpolate\n"
+    lab.write("first.ipynb", source + "rl.explore(custom={'mine': mine}, backend='eager')")
+    page = lab.open("first.ipynb")
+    driver.run_cell(page, 0)
+    settled(page)
+    page.locator(".rl-explorer").evaluate("view => view.scrollIntoView()")
+    expect(panel(page, "mine").locator(".rl-max")).to_be_in_viewport(ratio=1)
+    assert page.locator(".rl-panel").nth(1).get_attribute("data-name") == "mine"
+    assert page.locator(".rl-key .rl-blank").evaluate_all("keys => keys.every((k) => k.scrollHeight <= k.clientHeight)")
+    meanings = {"reference": "float64", "eager": "native kernel", "compiled": "torch.compile", "decomposed": "simpler"}
+    for name, words in meanings.items():
+        assert words in panel(page, name).locator(".rl-name").get_attribute("title")
+
+    driver.type_size(page, "31x17")
+    page.keyboard.press("Control+s")
+    wait_until(lambda: "size=(31, 17)" in (lab.folder / "first.ipynb").read_text())  # the picture comes last
+    assert '"amount": "31x17"' in (lab.folder / "first.ipynb").read_text()
+    assert not page.locator(".jp-Dialog").count()
+
+    page.evaluate(AS_ELSEWHERE)
+    expect(page.locator(".jp-RenderedImage img")).to_be_hidden()
+    expect(page.get_by_text("This view is not live")).to_be_hidden()
+    page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    control(page, "mode").select_option("area")
+    expect(page.get_by_text("This view is not live")).to_be_visible()
+    page.context.close()
 
 
 @pytest.mark.slow

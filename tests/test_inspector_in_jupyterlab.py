@@ -14,6 +14,8 @@ def seam(x, **keywords):
     return y
 case = rl.Case(rl.pattern("noise", (8, 8)), mode="bilinear", size=(8, 16))
 rl.explore(case, runners=["eager"], custom={"seam": seam})"""
+FAR = """case = rl.Case(rl.pattern("noise", (40, 40)), mode="nearest", size=40)
+rl.explore(case, runners=[], custom={"flipped": lambda x, **keywords: x.flip(-1)})"""
 
 
 def columns_with(canvas, colour):
@@ -29,7 +31,7 @@ def columns_with(canvas, colour):
 
 
 def test_measured_taps_are_listed_and_drawn_on_the_input(lab):
-    lab.write("taps.ipynb", SEAM)
+    lab.write("taps.ipynb", SEAM, FAR)
     page = lab.open("taps.ipynb", height=1100)
     driver.run_cell(page, 0)
     settled(page)
@@ -50,6 +52,16 @@ def test_measured_taps_are_listed_and_drawn_on_the_input(lab):
 
     source.click(position={"x": 2, "y": 2})
     expect(page.locator(".rl-inspector")).to_contain_text("Input pixel y 0, x 0")
+
+    driver.command(page, "notebook:clear-all-cell-outputs")
+    driver.run_cell(page, 1)
+    settled(page, "mode='nearest'")
+    page.get_by_role("button", name="Worst pixel").click()
+    page.locator(".rl-inspector").get_by_role("button", name="flipped").click()
+    expect(rows).to_have_count(2)
+    measured, defined = (int(row.split()[3].strip("]")) for row in rows.all_inner_texts())
+    assert abs(measured - defined) > 6  # more than the input's tile shows at this zoom
+    assert columns_with(source, (213, 94, 0)) and columns_with(source, (0, 114, 178))
     driver.leave(page)
 
 

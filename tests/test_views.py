@@ -12,14 +12,16 @@ import torch.nn.functional as F
 
 import resizelab as rl
 from resizelab import teach
-from resizelab._instruments.teach import drawings
-from resizelab._judge.wording import duration
 from resizelab._instruments.compiler.tables import dispatch_html
+from resizelab._instruments.teach import drawings
+from resizelab._judge.outcome import GRAVEST_FIRST
+from resizelab._judge.wording import duration
 from resizelab._views.live.viewer import Viewer
-from resizelab._views.still import heat, inspector, markup, pixels
+from resizelab._views.still import heat, inspector, pixels
 from resizelab._views.still.figure import draw_view
 from resizelab._views.still.scene import ResultView
 from resizelab._views.still.selection import Selection
+from resizelab._views.still.states import PHRASES
 from support import QUICK, after, noise, one_pixel, planted, wait_until
 
 CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
@@ -80,21 +82,6 @@ def test_the_figure_has_every_panel_and_keeps_names_as_text():
     assert {"input", "reference", *QUICK, r"$\bad{$ 名"} <= set(texts) and figure._repr_png_().startswith(b"\x89PNG")
 
 
-def test_a_live_figure_follows_its_controls():
-    seen = []
-
-    def draw(n=2, mode="b", on=False):
-        seen.append((n, mode, on))
-        return teach.tensors({"x": torch.ones(1, 6 // n)})
-
-    widget = teach.live(draw, n=range(4), mode=["a", "b"], on=False)
-    before = widget._image.value
-    widget._controls["n"].value = 3
-    assert seen == [(2, "b", False), (3, "b", False)] and widget._image.value != before
-    widget._controls["n"].value = 0
-    assert "by zero" in widget._message.value and widget._drawn[1].startswith("n = 3")
-
-
 def last_column(y):
     y[..., -1] += 40
     return y
@@ -113,14 +100,14 @@ def is_coloured(image):
 def test_only_what_is_beyond_the_bound_has_colour_on_a_range_of_its_own():
     result = rl.compare(CASE, runners=["eager"], custom={"edge": after(last_column), "dim": after(lambda y: y - 3)})
     figure = result.figure()
-    source, _, eager, rounding, _, edge, _, dim = images_of(figure)
+    source, _, _, edge, _, dim, eager, rounding = images_of(figure)
     assert np.abs(source - CASE.input[0].permute(1, 2, 0).numpy()).max() <= 1.5
     assert np.abs(eager - result["eager"].output[0].permute(1, 2, 0).numpy()).max() <= 1.5
     assert not is_coloured(rounding).any() and len(np.unique(rounding)) > 5  # grey, and still a pattern
     assert is_coloured(edge).all(axis=0).tolist() == is_coloured(edge).any(axis=0).tolist() == [False] * 18 + [True]
     assert (edge[:, -1, 0] > edge[:, -1, 2]).all() and (dim[..., 2] > dim[..., 0]).all()  # red is high, blue low
     assert {"+40", "+3", "all within the bound"} <= {text.get_text() for text in figure.texts}
-    assert is_coloured(images_of(result.figure(scale="log"))[3]).mean() > 0.5
+    assert is_coloured(images_of(result.figure(scale="log"))[-1]).mean() > 0.5
 
 
 def test_pictures_use_the_natural_range_and_show_transparency():
@@ -131,13 +118,6 @@ def test_pictures_use_the_natural_range_and_show_transparency():
     for x in (dark.byte(), dark.float(), dark / 255):
         assert np.abs(drawn(x) - [10, 20, 30]).max() <= 1
     assert set(np.unique(drawn(torch.tensor([255, 0, 0, 0]).byte().view(1, 4, 1, 1)))) == {204, 254}
-
-
-def test_signed_images_show_every_channel_and_one_pixel():
-    errors = torch.zeros(1, 3, 900, 700)
-    errors[0, 2, 451, 333] = -7
-    ax = teach.images({"mine": errors}, signed=True).axes[0]
-    assert ax.get_title() == "mine, up to 7" and ax.images[0].get_array().min() == -7
 
 
 def test_the_inspector_gives_the_remainder_and_the_total_of_many_taps():
@@ -188,8 +168,34 @@ def raises_in_the_backward(x, **keywords):
 def test_a_headline_never_hides_a_fault_in_the_gradient(against):
     custom = {"halved": halved_gradient, "raises": raises_in_the_backward}
     result = rl.compare(CASE.replace(requires_grad=True), runners=["eager"], custom=custom)
-    _, _, gradient = view_of(result, against=against).scene["summary"].partition("In the gradient, ")
-    assert "halved shows a defect" in gradient and "raises raised an error" in gradient
+    summary = view_of(result, against=against).scene["summary"]
+    assert re.search(r"halved shows a defect .in the gradient: .*raises raised an error .in the gradient.", summary)
+
+
+def test_a_panel_and_the_headline_show_the_outcome_and_the_users_panels_come_first():
+    def writes(x, **keywords):
+        y = F.interpolate(x, **keywords)
+        x.data.zero_()
+        return y
+
+    custom = {"writes": writes, "double": after(torch.Tensor.double), "detached": after(torch.Tensor.detach)}
+    result = rl.compare(CASE.replace(requires_grad=True), runners=["eager", "opencv"], custom=custom)
+    for of in ("output", "grad"):
+        view = view_of(result, of=of)
+        assert list(view.panels) == ["reference", *custom, "eager", "opencv"]
+        shown = [(view.panels[name].state, view.panels[name].tone) for name in custom]
+        assert shown == [("changed input", "bad"), ("other form", "bad"), ("no gradient", "bad")]
+        assert re.search("detached gives no gradient; double returns another form.*; writes", view.scene["summary"])
+    assert set(GRAVEST_FIRST) <= set(PHRASES)
+
+
+def test_on_the_one_grey_scale_darker_is_always_worse():
+    view = view_of(rl.compare(CASE.replace(input=noise(1, 1, 90, 456), size=(31, 70)), runners=QUICK[:3]))
+    names = ["eager", "decomposed", "opencv"]
+    codes = np.concatenate([view.window(128).panels[name]["heat"].ravel() for name in names])
+    errors = np.concatenate([abs(view.errors(name, ...)).ravel() for name in names])
+    assert view.panels["opencv"].within < view.panels["eager"].within / 4
+    assert (np.diff(codes[errors.argsort()]) >= 0).all() and codes.max() == heat.GREYS
 
 
 def opened(table):
@@ -204,15 +210,15 @@ def test_a_cell_that_fails_in_the_gradient_opens_on_the_gradient():
     table = rl.sweep([CASE.replace(requires_grad=True)], runners=[], custom={"mine": halved_gradient}, progress=False)
     scene = opened(table)
     assert scene["summary"].startswith("Gradients against the float64 reference: mine shows a defect")
-    assert scene["panels"][-1]["tone"] == "bad" and scene["panels"][-1]["count"]
+    assert scene["panels"][1]["tone"] == "bad" and scene["panels"][1]["count"]
 
 
 def test_a_cell_that_fails_in_memory_format_opens_on_that():
     custom = {"mine": after(lambda y: y.contiguous(memory_format=torch.channels_last))}
     table = rl.sweep([CASE], runners=[], custom=custom, against="eager", progress=False)
     scene = opened(table[table["runner"] == "mine"])
-    assert "mine gives the values of eager in another form (another memory format)" in scene["summary"]
-    assert scene["panels"][-1]["tone"] == "bad"
+    assert "mine returns another form (memory format)" in scene["summary"]
+    assert scene["panels"][1]["tone"] == "bad"
 
 
 def copies_column_5(y):
@@ -292,32 +298,3 @@ def test_every_view_shows_a_wrong_shape_a_flip_a_pad_and_a_mixed_batch(tmp_path)
 def test_the_dispatch_trace_has_a_lead_and_no_like_rows():
     page = dispatch_html(rl.compare(CASE, runners=[], backend="eager").dispatch())
     assert "is handled by" in page.partition("</p>")[0] and page.count("<tr>") <= 6
-
-
-def by_lerp(x, size, **_):
-    for axis, n_out in zip((2, 3), size, strict=True):
-        c = ((torch.arange(n_out) + 0.5) * (x.shape[axis] / n_out) - 0.5).clamp(0, x.shape[axis] - 1)
-        first, second = (x.float().index_select(axis, i.long()) for i in (c, c.ceil()))
-        x = torch.lerp(first, second, c.frac().view(-1, *[1] * (3 - axis)))
-    return x
-
-
-@pytest.mark.parametrize(
-    "finish, words",
-    [
-        (lambda y: y.round().byte(), "Right"),
-        (lambda y: y.to(torch.uint8) + 1, "Not yet"),
-        (lambda y: y.ceil().byte(), "rounds up"),
-        (lambda y: y.round(), "should return the input's dtype"),
-    ],
-    ids=["rounded", "plus one", "ceiling", "float"],
-)
-def test_an_exercise_is_right_only_if_it_is(finish, words, capsys, monkeypatch):
-    from resizelab._instruments.teach import lesson
-
-    shown = []
-    monkeypatch.setattr(lesson, "get_ipython", lambda: True)
-    monkeypatch.setattr(lesson, "display", shown.append)
-    solved = teach.check(lambda x, **k: finish(by_lerp(x, **k)), CASE.replace(input=CASE.input.byte()))
-    assert solved == (words == "Right") and words in " ".join(capsys.readouterr().out.split())
-    assert [is_coloured(images_of(figure)[1]).any() for figure in shown] == ([] if solved else [True])

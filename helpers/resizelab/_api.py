@@ -40,14 +40,21 @@ def compare(
     a recorded output may stand in for a function. `options` go to Inductor. `timeout` is in seconds for each runner.
     """
     pool.running_server()  # it loads torch while the rest of the kit loads here
-    from ._case.case import check_runnable
     from ._comparing.comparing import run_case
     from ._result import Result
     from ._workers.settings import make_settings
 
-    check_runnable(case)
+    own = _own_copy(case)
     settings = make_settings(runners, backend, dynamic, custom, timeout, options, decomposition, libraries)
-    return Result(run_case(case, settings))
+    return Result(run_case(own, settings), case)
+
+
+def _own_copy(case: "Case") -> "Case":
+    """Checked, and with a copy of the input, so that a later write to the user's tensor changes no verdict."""
+    from ._case.case import check_runnable
+
+    check_runnable(case)
+    return case.replace()
 
 
 def load(path: str | os.PathLike[str]) -> "Result":
@@ -61,7 +68,6 @@ def load(path: str | os.PathLike[str]) -> "Result":
 def explore(case: "Case | Mapping[str, Case] | None" = None, **keywords: Any) -> "Explorer":
     """The widgets, starting from a photo, a case or a dict of cases. It takes `compare`'s keywords, and never waits."""
     pool.running_server()
-    from ._case.case import check_runnable
     from ._result import Result
     from ._workers.schedule import start_workers
     from ._workers.settings import make_settings
@@ -69,10 +75,9 @@ def explore(case: "Case | Mapping[str, Case] | None" = None, **keywords: Any) ->
     if isinstance(case, Mapping):
         if not case:
             raise ValueError("There is no case to explore: the dict is empty.")
-        for each in case.values():
-            check_runnable(each)
+        case = {name: _own_copy(each) for name, each in case.items()}
     elif case is not None:
-        check_runnable(case)
+        case = _own_copy(case)
     settings = make_settings(**keywords)
     start_workers(settings.runners.values())  # they warm up while the widget libraries load
     from ._views.live.explorer import Explorer
@@ -91,13 +96,10 @@ def _buttons() -> "list[Button]":
 def workbench(case: "Case | None" = None, decomposition: Any = None) -> "Workbench":
     """A decomposition to edit and step through, with each line's share of the error. It never waits."""
     pool.running_server()
-    from ._case.case import check_runnable
     from ._instruments.workbench.widget import Workbench
     from ._result import Result
 
-    if case is not None:
-        check_runnable(case)
-    return Workbench(case, decomposition, Result)
+    return Workbench(None if case is None else _own_copy(case), decomposition, Result)
 
 
 def identify(input: Any, output: Any, *, atol: float | None = None) -> "Match":

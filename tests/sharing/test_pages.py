@@ -287,6 +287,12 @@ def test_a_signal_shows_in_the_dark_theme(browser, tmp_path):
         assert min(map(sum, colours(page, "eager", 0))) > 300
 
 
+IS_WHOLE = """(views) => views.map((view) => {
+  const [inner, outer] = [view, view.closest(".jp-OutputArea-child")].map((e) => e.getBoundingClientRect());
+  return outer.left <= inner.left && inner.right <= outer.right;
+})"""
+
+
 def test_a_lesson_rendered_alone_reads_right(browser, tmp_path):
     new = nbformat.v4
     cells = [
@@ -298,6 +304,10 @@ def test_a_lesson_rendered_alone_reads_right(browser, tmp_path):
             "teach.live(lambda n=1: teach.tensors({'x': torch.ones(n)}), n=range(1, 4))"
         ),
         new.new_code_cell("teach.beside(one='a = 1', two='b = 2')"),
+        new.new_code_cell(
+            "# <b>Folded\nspoiler = 1\nprint('its output')", metadata={"jupyter": {"source_hidden": True}}
+        ),
+        new.new_code_cell("rl.compare(rl.Case(rl.pattern('noise', (3, 4)), size=5), runners=['eager'])"),
         new.new_code_cell("rl.workbench(rl.Case(rl.pattern('noise', (3, 4)), mode='bilinear', size=(4, 5)))"),
     ]
     Image.new("RGB", (7, 5)).save(tmp_path / "pic one.png")
@@ -308,6 +318,14 @@ def test_a_lesson_rendered_alone_reads_right(browser, tmp_path):
         assert not page.locator("a[href*='.ipynb'], a[href*='.html']").count() and "Next" not in page.inner_text("body")
         page.get_by_role("slider", name="n").fill("2")
         expect(page.get_by_alt_text("n = 3")).to_be_visible()
+        expect(page.locator("label output")).to_have_text("3")
+        expect(page.get_by_text("spoiler")).to_be_hidden()
+        expect(page.locator(".jp-RenderedText")).to_contain_text("its output")
+        page.locator("summary", has_text="# <b>Folded").click()
+        expect(page.get_by_text("spoiler")).to_be_visible()
+        for width in (390, 600, 380):
+            page.set_viewport_size({"width": width, "height": 700})
+            assert page.locator(".rl-page > .rl").evaluate_all(IS_WHOLE) == [True] * 3
         one, two = (
             page.locator(".jp-RenderedHTML pre").get_by_text(text).bounding_box() for text in ("a = 1", "b = 2")
         )

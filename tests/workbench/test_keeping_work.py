@@ -8,6 +8,7 @@ import nbformat
 import pytest
 
 import jupyterlab_driver as driver
+import resizelab as rl
 from jupyterlab_driver import control, expect, settled
 from resizelab._cli import main
 
@@ -37,7 +38,8 @@ def area(page):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    """Of several, the first."""
+    page.get_by_role("button", name=name, exact=True).first.click()
 
 
 def choose_mode(page, mode):
@@ -99,6 +101,7 @@ def test_a_new_edit_never_replaces_one_on_offer_and_each_returns_to_its_mode(lab
     driver.replace_text(started(page), CENTRES, CORNERS)
     press(started(page), "Restore your edit")
     expect(area(page)).to_have_value(EDITED)
+    expect(page.locator(".rl-offer > div")).to_have_count(1)
     press(page, "Restore your edit")
     expect(area(page)).to_have_value(re.compile("A = -0.5"))
     expect(page.locator(".rl-verdict")).to_contain_text(re.compile("defect.*mode='bicubic'"))
@@ -109,6 +112,58 @@ def test_a_new_edit_never_replaces_one_on_offer_and_each_returns_to_its_mode(lab
         press(page, "Discard it")
     assert "resizelab" not in saved(lab, page, "two.ipynb", "").cells[0].metadata
     driver.leave(page)
+
+
+COUNT_REDRAWS = """() => {
+  window.redraws = 0;
+  const count = (changes) => (window.redraws += changes.length);
+  new MutationObserver(count).observe(document.querySelector(".rl-gutter"), { childList: true });
+}"""
+
+
+def test_every_kept_edit_is_listed_returns_with_its_controls_and_is_named_by_render(lab, capsys):
+    lab.write("list.ipynb", CASE + "rl.workbench(case)")
+    notebook = nbformat.read(lab.folder / "list.ipynb", 4)
+    # As the last release kept one.
+    text = rl.decomposition(rl.Case(rl.pattern("noise"), mode="bilinear", size=9)).edit(CENTRES, "0 * scale").source
+    controls = dict(image="your tensor", mode="bilinear", by="size", amount="5x6", dtype="as given")
+    op = rl.workbench()._op
+    notebook.cells[0].metadata["resizelab"] = {f"0123 {op} reset": dict(op=op, source=text, controls=controls)}
+    nbformat.write(notebook, lab.folder / "list.ipynb")
+    page = started(lab.open("list.ipynb"))
+    rows, size = page.locator(".rl-offer > div"), page.locator(".rl-workbench input[type=text]").first
+
+    size.fill("7x8")
+    size.press("Enter")
+    expect(page.locator(".rl-verdict")).to_contain_text("size=(7, 8)")
+    line = driver.replace_text(page, CENTRES, CORNERS)
+    press(page, "Reset")
+    page.get_by_label("Break it").select_option("Round the coordinate to float16")
+    press(page, "Reset")
+    driver.replace_text(page, "import torch", "import  torch")
+    area(page).press("Control+End")
+    page.keyboard.type("# far")
+    page.wait_for_timeout(500)
+    page.evaluate(COUNT_REDRAWS)
+    press(page, "Reset")
+    expect(page.locator(".rl-change")).to_contain_text("unedited")
+    assert page.evaluate("redraws") < 20  # one for the text, and one for each answer of the kernel's
+
+    started(page)
+    expect(rows).to_contain_text(["import  torch", ".half()", f"line {line}: return {CORNERS}", "return 0 * scale"])
+    rows.filter(has_text=CORNERS).get_by_text("Restore").click()
+    expect(page.locator(".rl-verdict")).to_contain_text(re.compile(r"defect.*size=\(7, 8\)"))
+    expect(area(page)).to_have_value(EDITED)
+    rows.filter(has_text="0 * scale").get_by_text("Restore").click()
+    expect(area(page)).to_have_value(text)
+    expect(size).to_have_value("5x6")
+    expect(rows).to_contain_text([CORNERS, "import  torch", ".half()"])
+
+    saved(lab, page, "list.ipynb", "return 0 * scale")
+    driver.leave(page)
+    assert main(["render", str(lab.folder / "list.ipynb")]) == 0
+    for words in capsys.readouterr().err, (lab.folder / "list.html").read_text():
+        assert "keeps 3 edits of a decomposition that this page does not show" in words
 
 
 def test_ctrl_enter_anywhere_runs_the_edit_and_a_reset_can_be_undone_later(lab):
@@ -186,7 +241,11 @@ def test_a_page_says_when_it_cannot_show_the_saved_view(lab, capsys):
     image.unlink()
     assert main(["render", str(lab.folder / "lost.ipynb")]) == 0
     for words in capsys.readouterr().err, (lab.folder / "lost.html").read_text():
-        assert words.count("This is not the view that was saved") == 2 and "soon gone.png" in words and "n = 2" in words
+        assert words.count("This is not the view that was saved") == 1 and "soon gone.png" in words
+    page = lab.browser.new_page()
+    page.goto((lab.folder / "lost.html").as_uri())
+    expect(page.get_by_alt_text("n = 2")).to_be_visible()  # the figure is as it was saved
+    page.close()
 
 
 def reason(page):

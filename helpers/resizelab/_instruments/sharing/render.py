@@ -21,15 +21,20 @@ _TEMPLATE = """{% extends 'lab/index.html.j2' %}
 {% block jupyter_widgets %}{% endblock %}
 {% block html_head_js_mathjax %}{% endblock %}
 {% block html_head_js_mermaidjs %}{% endblock %}
+{% block input_group %}{% if cell.metadata.get('jupyter', {}).get('source_hidden') %}
+<details class="rl-folded"><summary>{{ cell.source.split('\\n')[0] | e }}</summary>{{ super() }}</details>
+{% else %}{{ super() }}{% endif %}{% endblock %}
 """
 _NOTEBOOK_LINK = re.compile(r"\[([^]]*)\]\(([^):]+)\.ipynb(#[^)]*)?\)")
 _NEXT = re.compile(r"Next: \[[^]]*\]\([^)]*\)\.?")
 _STYLE = """<style>main { max-width: 1100px; margin: auto; }
 .jp-InputPrompt, .jp-OutputPrompt { display: none !important; }
 .jp-RenderedHTMLCommon .rl table { margin: 4px 0; } .jp-RenderedHTMLCommon .rl pre { margin: 3px 0 3px 16px; }
-.jp-RenderedHTMLCommon:has(.rl-page) { display: block; } .jp-RenderedHTMLCommon details { margin-bottom: 0.6em; }
+.jp-OutputArea .jp-RenderedHTMLCommon:has(.rl-page) { display: block; box-sizing: border-box; margin: 0; padding: 2px; }
+.jp-RenderedHTMLCommon details { margin-bottom: 0.6em; }
 .jp-RenderedHTMLCommon .rl :is(td, th) { text-align: left; } .jp-CodeMirrorEditor .highlight pre { overflow-x: auto; }
 .jp-RenderedHTMLCommon pre { font-family: var(--jp-code-font-family); font-size: 13px; word-break: normal; }
+.rl-folded > summary { cursor: pointer; margin: 4px 12px; font: 13px var(--jp-code-font-family); color: #555; }
 .jp-RenderedHTMLCommon img.rl-math { margin: 0; background: none; }</style>"""
 # `Markup.format` escapes what is put in.
 _IMAGE = Markup('<img alt="{}" width="{}" style="max-width:100%" src="data:image/png;base64,{}">')
@@ -43,7 +48,8 @@ def typeset(latex: str, inline: bool) -> str:
     """A formula as an image, or as its source if it cannot be typeset."""
     try:
         formula = ziamath.Latex(latex, size=15 if inline else 17, inline=inline)
-        data, drop = base64.b64encode(formula.svg().encode()).decode(), formula.getyofst()
+        data = base64.b64encode(formula.svg().encode()).decode()
+        drop = formula.getyofst()
     except Exception:
         return f"<code>{html.escape(latex)}</code>"
     style = f"vertical-align:{drop - 1:.1f}px" if inline else "display:block;margin:0.7em auto"
@@ -77,7 +83,8 @@ class _Renderer(IPythonRenderer):
 class _Exporter(HTMLExporter):
     @pass_context
     def markdown2html(self, context: Any, source: str) -> str:
-        attachments, path = context.get("cell", {}).get("attachments", {}), context["resources"]["metadata"]["path"]
+        attachments = context.get("cell", {}).get("attachments", {})
+        path = context["resources"]["metadata"]["path"]
         renderer = _Renderer(escape=False, embed_images=True, attachments=attachments, path=path)
         return str(MarkdownWithMath(renderer=renderer).render(source))
 
@@ -96,8 +103,8 @@ def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
         elif "image/png" in data and "text/html" not in data:  # the template gives it no alt text
             width = output.metadata.get("image/png", {}).get("width", "")
             output.data = {"text/html": _IMAGE.format(data.get("text/plain", ""), width, data["image/png"])}
-        elif latex := data.pop("text/latex", None):  # it may be text with formulas in it, as Markdown is
-            data.setdefault("text/markdown", latex.replace("\\displaystyle ", ""))
+        elif "text/latex" in data:  # it may be text with formulas in it, as Markdown is
+            data.setdefault("text/markdown", data.pop("text/latex").replace("\\displaystyle ", ""))
     exporter = _Exporter(extra_loaders=[DictLoader({"offline": _TEMPLATE})], template_file="offline")
     resources = {"metadata": {"name": _title(notebook, source), "path": str(source.parent)}}
     page, _ = exporter.from_notebook_node(notebook, resources)

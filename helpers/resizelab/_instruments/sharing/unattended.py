@@ -3,27 +3,39 @@
 `execute` adds temporary cells, which call `begin`, `restore` and `finish` in the kernel.
 """
 
+import html
 import itertools
-import re
+import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import nbformat
+from IPython.display import display
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
-from ..._views.assets import STYLE, Embedded, js_file
-from ..._views.live.pictures import UNFINISHED, VIEW_TYPE, WIDGET_TYPE, Pictured
+from ..._judge.wording import counted
+from ..._views.live.pictures import VIEW_TYPE, WIDGET_TYPE, Pictured
+from ..._views.still.states import TONES
 from ..._views.still.view import View
 from .notebooks import read
 from .page import PAGE_TYPE, embed
 
 _STATE_TYPE = "application/vnd.jupyter.widget-state+json"
 _NOT_AS_SAVED = "This is not the view that was saved."
+_UNSHOWN = (
+    "The notebook keeps {} of a decomposition that this page does not show. Restore it in the workbench, and save."
+)
+_WARNING = {"resizelab": "warning"}
 _restored: list[Pictured] = []
+
+
+def _warning(words: str) -> dict[str, str]:
+    style = "background:{};color:{};padding:6px;white-space:pre-wrap".format(*TONES["differs"])
+    return {"text/html": f'<div style="{style}">{html.escape(words.strip())}</div>', "text/plain": words}
 
 
 def begin() -> None:
@@ -38,7 +50,7 @@ def restore(notes: list[dict[str, Any]]) -> None:
             if view := note.get(VIEW_TYPE):
                 widget._restore(view)
         except Exception as error:  # the note comes from a file, and may be of another machine or release
-            print(_NOT_AS_SAVED, f"{error}\n{note['text/plain']}".strip(), file=sys.stderr)
+            display(_warning(f"{_NOT_AS_SAVED} {error}\n{note['text/plain']}"), raw=True, metadata=_WARNING)
     _restored[:] = displayed
 
 
@@ -50,8 +62,6 @@ def finish(with_pages: bool) -> None:
         page = picture.page() if with_pages else None
         if isinstance(page, View):
             page = embed(page)
-        if page and "script" not in page:
-            page = Embedded(script=js_file(__file__, "../teach/js/frames.js"), style=STYLE, data=dict(page))
         picture.finish({PAGE_TYPE: page} if page else {})
 
 
@@ -69,7 +79,7 @@ def _calling(function: Callable[..., None], *arguments: Any) -> Any:
 
 
 def _kind(output: Any) -> str | None:
-    """If one of our widgets left it: "live", "picture" or "note"."""
+    """If one of our widgets left it: "live", "picture" or "note". Else it may be our "warning"."""
     return output.get("metadata", {}).get("resizelab")
 
 
@@ -81,7 +91,7 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
     """Run a notebook in its own folder. It raises what nbclient does if a cell fails.
 
     With `warn`, the run is for a page: each widget returns to its saved view, and gives the data that a page needs.
-    Where a view cannot be repeated, the cell's output says so, and `warn` is called with the same words.
+    Where a view cannot be repeated, or a kept edit is not shown, the cell's output says so, and so does `warn`.
     """
     saved, notebook = read(path), read(path)
     cells = notebook.cells
@@ -99,38 +109,34 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
     ).execute()
     widgets = notebook.metadata.get("widgets", {}).get(_STATE_TYPE, {}).get("state", {})
     saved.metadata.pop("widgets", None)
-    notebook.cells, notebook.metadata = cells, saved.metadata
-    count = 0  # the temporary cells are left out of the numbering
-    for old, cell, temporary in zip(saved.cells, cells, restoring, strict=True):
-        if not cell.get("execution_count"):
-            continue
+    notebook.cells = cells
+    notebook.metadata = saved.metadata
+    run = [
+        (old, cell, after)
+        for old, cell, after in zip(saved.cells, cells, restoring, strict=True)
+        if cell.get("execution_count")
+    ]
+    for count, (old, cell, after) in enumerate(run, 1):  # the temporary cells are left out of the numbering
         if warn:
-            cell.outputs += temporary.outputs + _other_views(old, cell)
+            cell.outputs += after.outputs + _unshown_edits(old, _ours(old, "note"))
+        if warn and count == len(run):  # a workbench that cannot find its cell keeps its edits in the notebook
+            cell.outputs += _unshown_edits(saved, [note for each in saved.cells for note in _ours(each, "note")])
         cell.outputs = [kept for output in cell.outputs for kept in _without_widgets(output, widgets)]
-        count += 1
         for output in [cell, *cell.outputs]:
             if "execution_count" in output:
                 output.execution_count = count
-            if warn and output.get("text", "").startswith(_NOT_AS_SAVED):
-                warn(f"'{path}', cell {count}: {output.text.splitlines()[0]}")
+            if warn and _kind(output) == "warning":
+                warn(f"'{path}', cell {count}: {output.data['text/plain'].splitlines()[0]}")
     return notebook
 
 
-def _settings(cell: Any) -> list[str]:
-    """For each picture of a cell, its label without the verdicts: the call in its first line, and any edit."""
-    labels = (data["text/plain"] for data in _ours(cell, "picture"))
-    return [re.sub(r"\n.*?(?=\n--- torch's|\Z)", "", label, count=1, flags=re.S) for label in labels]
-
-
-def _other_views(old: Any, new: Any) -> list[Any]:
-    """A warning for each saved picture that shows other settings, and has no note to restore them from."""
-    if any(note.get(VIEW_TYPE) for note in _ours(old, "note")):
-        return []
-    return [
-        nbformat.v4.new_output("stream", name="stderr", text=f"{_NOT_AS_SAVED} That was: {label}")
-        for label in _settings(old)
-        if label not in (*_settings(new), UNFINISHED)
-    ]
+def _unshown_edits(holder: Any, notes: list[dict[str, Any]]) -> list[Any]:
+    """A warning if a cell or a notebook keeps edits of the workbench's that none of these notes has."""
+    shown = json.dumps([note.get(VIEW_TYPE) for note in notes])
+    kept = {edit["source"] for edit in holder.metadata.get("resizelab", {}).values()}
+    count = sum(json.dumps(source) not in shown for source in kept)
+    words = _UNSHOWN.format(counted(count, "edit"))
+    return [nbformat.v4.new_output("display_data", _warning(words), metadata=_WARNING)] if count else []
 
 
 def _without_widgets(output: Any, widgets: dict[str, Any]) -> list[Any]:
@@ -140,7 +146,8 @@ def _without_widgets(output: Any, widgets: dict[str, Any]) -> list[Any]:
     if WIDGET_TYPE not in output.get("data", {}):
         return [output]
     queue = [output.data.pop(WIDGET_TYPE)["model_id"]]
-    held, is_progress = [], False
+    held = []
+    is_progress = False
     for key in queue:
         state = widgets.get(key, {}).get("state", {})
         queue += [child.removeprefix("IPY_MODEL_") for child in state.get("children", [])]

@@ -56,6 +56,7 @@ class Report:
     change: str = ""  # the first difference from torch's steps, in words
     changed: int | None = None  # its statement
     budget: list[Share] | None = None  # largest first
+    budget_for: str = ""  # says which error it splits
     compiled: str = ""  # HTML
 
 
@@ -71,7 +72,8 @@ def _statements(steps: Steps) -> list[list[Row]]:
     for row in steps.rows:
         if row.op.place.file == FILE:
             # Once a line has assigned its result, a further op on that line belongs to its next time.
-            if not last or last.op.place != row.op.place or (last.variable.isidentifier() and last.op is not row.op):
+            has_assigned = last and last.variable.isidentifier() and last.op is not row.op
+            if not last or last.op.place != row.op.place or has_assigned:
                 statements.append([])
             statements[-1].append(row)
             last = row
@@ -81,7 +83,7 @@ def _statements(steps: Steps) -> list[list[Row]]:
 def _compiled_html(view: ResultView, name: str) -> str:
     if name not in view.subject:
         return "<progress></progress> Compiling with Inductor. You can go on stepping meanwhile."
-    _, *panels = view.panels.values()
+    panels = [panel for panel in view.panels.values() if panel.state != "base"]
     rows = ([p.name, p.ran, f"{p.verdict}: {p.causes}".removesuffix(": "), p.max, p.row[-1]] for p in panels)
     table = markup.table(["", "what ran", "verdict", "max |Δ|", "warm time"], rows)
     run = view.subject[name]
@@ -97,10 +99,12 @@ class Walk:
         self._is_split = False
 
     def take_result(self, result: Comparison, pending: Mapping[str, str]) -> None:
-        self.view = view = ResultView(result, Selection(only=(NAME,)), pending)
-        report, panel = self.report, view.panels[NAME]
+        view = self.view = ResultView(result, Selection(only=(NAME,)), pending)
+        report = self.report
+        panel = view.panels[NAME]
         report.call = f"{describe_input(result.case)}: {arguments_text(result.case)}"
-        report.panel, report.colours = panel, TONES[panel.tone]
+        report.panel = panel
+        report.colours = TONES[panel.tone]
         report.error_line = result[NAME].line
         for name, runner in result.settings.runners.items():
             if runner.compiler:
@@ -108,7 +112,8 @@ class Walk:
 
     def take_steps(self, torchs: Callable[[], Steps]) -> None:
         """Record the steps, and find the first that differs from torch's."""
-        report, installed = self.report, installed_text(self.view.subject.case)
+        report = self.report
+        installed = installed_text(self.view.subject.case)
         try:
             self._steps = record_steps(self.view.subject, NAME)
             self._feeding = lru_cache(1)(partial(Feeding, self._steps.trace))
@@ -139,7 +144,8 @@ class Walk:
     def follow(self, chosen: Index | None) -> None:
         """Report on the chosen output element, or else on the worst."""
         view, report = self.view, self.report
-        panel, shape = view.panels[NAME], view.shape
+        panel = view.panels[NAME]
+        shape = view.shape
         if panel.blank:
             return
         at = panel.worst or (0, 0, *(n // 2 for n in shape[2:]))
@@ -155,7 +161,11 @@ class Walk:
         got, want = float(view.arrays[NAME][at]), view.arrays["reference"][at]
         report.facts = f"pixel {list(at)}\nvalue {got:.9g}\nexact {want:.9g}\n"
         report.facts += f"error {number(got - want)}\nmax |Δ| {panel.max}"
-        report.at, report.size = at, zyx(shape, 1)[1:]
+        report.at = at
+        report.size = zyx(shape, 1)[1:]
+        report.budget_for = f"The error at pixel {list(at)}"
+        if panel.tone == "bad" and not view.outside(NAME, at, np.abs(got - want)):
+            report.budget_for += ", where the fault does not show"
         if self._is_split:
             report.budget = self._budget(at)
 
@@ -183,7 +193,8 @@ class Walk:
         """The tensors of one statement: its result first, then the values on the way to it."""
         if statement >= len(self._statements):  # it is of a run that has since been replaced
             return ""
-        html, at = "", self.report.at
+        html = ""
+        at = self.report.at
         for row in reversed(self._statements[statement]):
             values = to_numpy(self._steps.trace.tensor(row.value))
             marks = self._feeding(at).of(row.value).numpy() if at else np.zeros(values.shape, bool)

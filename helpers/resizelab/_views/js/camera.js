@@ -9,7 +9,8 @@ export function mapping(size, area, scales, centre, isSignal) {
   const from = (point) => point.map((at, k) => centre[k] * size[k] + (at - area[k] / 2) / scales[k]);
   const [first, last] = [from([0, 0]), from(area)];
   const box = [0, 1].flatMap((k) => [Math.max(0, Math.floor(first[k] + 1e-6)), Math.min(size[k], Math.ceil(last[k] - 1e-6))]);
-  return { size, area, scales, centre, isSignal, toY, toX, from, box };
+  const centres = [0, 1].flatMap((k) => [Math.ceil(first[k] - 0.5), Math.floor(last[k] + 0.5)]); // the pixels whose centres are in sight
+  return { size, area, scales, centre, isSignal, toY, toX, from, box, centres };
 }
 
 export class Camera {

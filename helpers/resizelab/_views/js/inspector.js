@@ -13,14 +13,19 @@ const parted = ({ title, lines = [], tables = [] }) => [make("b", {}, title), ..
 
 // `viewer.measuring` names the run whose taps are measured too.
 export async function inspect(viewer) {
-  const [{ source, pinned, pinnedInput, parts, measuring }, asked] = [viewer, (viewer.asked = {})];
+  const { source, pinned, pinnedInput, parts, measuring } = viewer;
+  const asked = Symbol();
+  viewer.asked = asked;
   let found = pinnedInput && valuesAlone("Input pixel", pinnedInput, await source.input(...pinnedInput));
   if (pinned) found = (await source.inspect?.(...pinned, measuring)) || valuesAlone("Pixel", pinned, await source.values(...pinned));
   if (asked !== viewer.asked) return;
   if (found?.measured?.pending) setTimeout(() => asked === viewer.asked && inspect(viewer), ASK_AGAIN);
   if (JSON.stringify(found) === JSON.stringify(viewer.inspected)) return;
-  [viewer.inspected, parts.inspector.hidden] = [found, !found];
-  viewer.draw();
+  const hadTaps = viewer.inspected?.measured?.taps;
+  viewer.inspected = found;
+  parts.inspector.hidden = !found;
+  if (hadTaps || found?.measured?.taps) viewer.select({}); // the input's tile follows them
+  else viewer.draw();
   if (!found) return;
   const choose = (name) => inspect(Object.assign(viewer, { measuring: name === measuring ? null : name }));
   const buttons = found.measurable?.map((name) => Object.assign(button(name, "", () => choose(name)), { ariaPressed: name === measuring }));

@@ -30,10 +30,10 @@ export function rangeOf({ scene, selection, palette }, panel) {
 function legend(viewer) {
   const { scene, selection, palette } = viewer;
   const swatch = (code, text) => div("", make("span", { className: "rl-swatch", style: `background: ${cssColour(palette, code)}` }), text);
-  const meanings = [swatch(GREYS, "within rounding"), swatch(STRONGEST - 40, "beyond: too high"), swatch(40 - STRONGEST, "beyond: too low")];
+  const meanings = [swatch(GREYS, "within rounding"), div("rl-note rl-indented", scene.scale.grey_words), swatch(STRONGEST - 40, "beyond: too high"), swatch(40 - STRONGEST, "beyond: too low")];
   return div(
     "rl-blank",
-    div("", `Δ = panel − ${selection.against}`),
+    div("", `Δ from ${selection.against}`),
     ...(selection.scale === "bound" ? meanings : [make("b", {}, `one ${scene.scales[selection.scale]}`), rangeOf(viewer)]),
     swatch(NAN_CODE, "NaN or inf"),
     div("", "○ the worst pixel"),
@@ -61,7 +61,8 @@ export function runColumn(viewer, panel) {
   const heat = !panel.blank && !isBase && tile(viewer, panel.name, true);
   const upper = picture.element ?? div("rl-tile", div("rl-blank", panel.blank, panel.state === "running" && make("progress")));
   const lower = heat.element ?? (isBase && scene.panels.length > 1 ? div("rl-tile rl-key", legend(viewer)) : div("rl-tile"));
-  const [zero, probe] = [div("rl-over rl-zero"), div("rl-probe")];
+  const zero = div("rl-over rl-zero");
+  const probe = div("rl-probe");
   lower.append(zero);
   if (picture && String(panel.ranges) !== String(scene.input.ranges)) upper.append(div("rl-over", shownRange(viewer, panel)));
   const largest = panel.max && `${selection.interior ? "inner" : "max"} |Δ| ${panel.max}`;
@@ -74,9 +75,10 @@ export function runColumn(viewer, panel) {
     ...(scene.links?.[panel.name] ?? []).map(({ title, tip, key }) => link(title, tip, () => viewer.source.open(key))),
     panel.printed && Object.assign(div("rl-printed", panel.printed), { title: "What it printed", onclick }),
   );
-  const name = Object.assign(div("rl-name", panel.name), { title: panel.name, onclick });
+  const name = Object.assign(div("rl-name", panel.name), { title: panel.about || panel.name, onclick });
   const range = heat && selection.scale === "bound" ? rangeOf(viewer, panel) : null;
-  const [title, foot] = [div("rl-titled", name, picture.enlarge), div("rl-foot", div("rl-titled", max, heat.enlarge), range)];
+  const title = div("rl-titled", name, picture.enlarge);
+  const foot = div("rl-foot", div("rl-titled", max, heat.enlarge), range);
   const element = div("rl-panel", title, div("rl-ran", panel.ran), verdict, causes, upper, lower, foot, probe);
   Object.assign(element.dataset, { name: panel.name, state: panel.state, tone: panel.tone });
   return { panel, element, tiles: [picture, heat].filter(Boolean), zero, probe, max };

@@ -14,6 +14,8 @@ import { toolsFor } from "./tools.js";
 const USUAL_SIDE = 116; // of a tile, until it can be measured
 const FEWEST_INPUT_PIXELS = 6; // across, so that the taps stay in sight
 
+const isInside = (pixel, box) => pixel.every((i, k) => box[2 * k] <= i && i < box[2 * k + 1]);
+
 export class Viewer {
   camera = new Camera();
   details = new Details();
@@ -96,9 +98,20 @@ export class Viewer {
 
   frame(name) {
     if (this.stage.isOpen) return this.stage.frame(name);
-    const [area, isSignal] = [[this.side, this.side], this.scene.shape.length === 3];
-    if (name === INPUT) return this.camera.frame(sizeOf(this.scene.input.shape), area, isSignal, FEWEST_INPUT_PIXELS);
-    return this.camera.frame(this.size, area, isSignal);
+    const area = [this.side, this.side];
+    const isSignal = this.scene.shape.length === 3;
+    const frame = this.camera.frame(this.size, area, isSignal);
+    if (name !== INPUT) return frame;
+    const size = sizeOf(this.scene.input.shape);
+    const usual = this.camera.frame(size, area, isSignal, FEWEST_INPUT_PIXELS);
+    // While the inspected pixel is in sight, so is every tap that was measured of it.
+    const taps = this.pinned && isInside(this.pinned, frame.box) ? (this.inspected?.measured?.taps ?? []) : [];
+    if (taps.every(([y, x]) => isInside([y, x], usual.centres))) return usual;
+    const box = [0, 1].flatMap((k) => [Math.min(...taps.map((tap) => tap[k])) - 1, Math.max(...taps.map((tap) => tap[k])) + 2]);
+    const camera = new Camera();
+    camera.lookAt(box, size);
+    camera.zoom = Math.max(1, camera.zoom);
+    return camera.frame(size, area, isSignal, FEWEST_INPUT_PIXELS);
   }
 
   draw() {
@@ -130,7 +143,8 @@ export class Viewer {
   }
 
   jump(index) {
-    const [[batch, channel], [depth, y, x]] = [index, zyx(index)];
+    const [batch, channel] = index;
+    const [depth, y, x] = zyx(index);
     const wanted = Object.entries({ batch, depth, channel: this.selection.channel < 0 ? -1 : channel });
     const changes = wanted.filter(([key, value]) => value !== this.selection[key]);
     if (changes.some(([key]) => this.scene.fixed?.includes(key))) return;
@@ -142,8 +156,7 @@ export class Viewer {
 
   pin(pixel, pinnedInput = null) {
     Object.assign(this, { pinned: pixel, pinnedInput, hover: null });
-    const { box } = this.frame();
-    if (pixel?.some((i, k) => i < box[2 * k] || i >= box[2 * k + 1])) {
+    if (pixel && !isInside(pixel, this.frame().box)) {
       this.camera.centre = pixel.map((i, k) => (i + 0.5) / this.size[k]);
       this.select({});
     }
@@ -157,7 +170,9 @@ export class Viewer {
 
   // Each run's values under the pointer, or else at the inspected pixel.
   async probe() {
-    const [asked, pixel] = [(this.probed = {}), this.hover ?? this.pinned];
+    const pixel = this.hover ?? this.pinned;
+    const asked = Symbol();
+    this.probed = asked;
     const values = pixel && (await this.source.values(...pixel));
     if (asked !== this.probed) return;
     const { against, channel } = this.selection;

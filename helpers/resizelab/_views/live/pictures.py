@@ -4,8 +4,10 @@ Four outputs are displayed. (In one output with the widget, the PNG would never 
 
 1. A line that says why the widget is not live, with the style sheet that picks the reason.
 2. The widget. While it is live, its script (picture.js) hides the other three.
-3. A PNG that follows the widget, labelled with its call. The script knows it by a mark after its last byte.
+3. A PNG that follows the widget, labelled with its call.
 4. A note: any edit as text, and the view's settings as data, from which `resizelab render` repeats the view.
+
+The script finds them by the marks on the first and the last.
 """
 
 import base64
@@ -23,7 +25,7 @@ from .polled import Polled, synced
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 VIEW_TYPE = "application/vnd.resizelab.view+json"
-UNFINISHED = "This view had not finished. Run the cell."
+_UNFINISHED = "This view had not finished. Run the cell."
 _QUIET = 0.8  # seconds without a change before drawing, so that drawing never delays the next view
 # Jupyter takes the style sheet out of a notebook that it does not trust, which leaves the first reason. The others
 # show late, as a widget takes a moment to load.
@@ -34,7 +36,10 @@ _NOT_LIVE = """<div class="rl-dead" data-mark="MARK"><b>This view is not live.</
 .rl-dead::after { content: "Its kernel has ended, or its widget failed to load. Run the cell again."; }
 .jp-OutputArea-child:has(+ * :is(.jp-RenderedText, .rl-root:not(.jupyter-widgets-disconnected))) .rl-dead::after {
   content: "A widget extension is missing or broken. Install jupyterlab_widgets and anywidget where JupyterLab itself \
-is installed, and reload this page."; }</style>"""
+is installed, and reload this page."; }
+.rl-stand-in { display: none !important; } .rl-root.rl-ended > .widget-vbox:first-child { opacity: 0.4; }
+.rl-ended .rl-dead { animation: none; background: #fbdc9b; color: #533500; padding: 2px 6px; border-radius: 4px; }
+.rl-ended .rl-dead::after { content: "Its kernel has ended. Run the cell again." !important; }</style>"""
 _drawing = threading.Lock()
 
 
@@ -58,9 +63,11 @@ class Picture(Polled):
         page: Callable[[], View | Embedded | None] = lambda: None,
     ) -> None:
         super().__init__(layout={"height": "0", "margin": "0"})
-        self._draw, self.wait, self.page = draw, wait, page
+        self._draw = draw
+        self.wait = wait
+        self.page = page
         self._timer = threading.Timer(_QUIET, self.redraw)
-        self.mark = self.model_id  # 32 hex digits, which are valid base64
+        self.mark = self.model_id
         self.keep({})
 
     def display(self, widget: "Pictured") -> None:
@@ -79,11 +86,9 @@ class Picture(Polled):
         with _drawing:
             drawn = self._draw()
         if not drawn:
-            return {"text/html": f'<p data-mark="{self.mark}">{UNFINISHED}</p>', "text/plain": UNFINISHED}
+            return {"text/html": f"<p>{_UNFINISHED}</p>", "text/plain": _UNFINISHED}
         png, label = drawn
-        padded = png + bytes(-len(png) % 3)  # so that its base64 does not end in "="
-        mark = self.mark if Pictured.unattended is None else ""  # else a notebook would change at every run
-        return {"image/png": base64.b64encode(padded).decode() + mark, "text/plain": label}
+        return {"image/png": base64.b64encode(png).decode(), "text/plain": label}
 
     def keep(self, view: dict[str, Any], text: str = "", html: str = "") -> None:
         """Put a view in the note at once, as the user may save at any moment. `text` and `html` are to be read."""

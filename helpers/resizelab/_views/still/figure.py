@@ -30,7 +30,7 @@ def draw(result: Comparison, selection: Selection) -> Sheet:
     if selection.scale not in heat.SCALES:
         raise ValueError(f"scale must be one of {tuple(heat.SCALES)}, not {selection.scale!r}.")
     view = ResultView(result, selection)
-    if view.selection[:2] != selection[:2]:
+    if (view.selection.against, view.of) != (selection.against, selection.of):
         raise ValueError(f"This result has no {selection.of!r} of {selection.against!r} to draw against.")
     return draw_view(view)
 
@@ -38,12 +38,14 @@ def draw(result: Comparison, selection: Selection) -> Sheet:
 def draw_view(view: View, *notes: str) -> Sheet:
     """The input, then each panel with its heatmap below it. A lone heatmap goes beside its panel."""
     view = view.select(only=None)
-    source, is_flat = view.of_input(), len(view.panels) <= 2
+    source = view.of_input()
+    is_flat = len(view.panels) <= 2
     count = 4 if is_flat else 1 + len(view.panels)
     rows = math.ceil(count / _COLUMNS)
     columns = math.ceil(count / rows)
     pitch = max(1.45, 8.3 / columns)  # from one column to the next
-    width, wide = _GAP + columns * pitch, pitch - _GAP
+    width = _GAP + columns * pitch  # of the figure
+    wide = pitch - _GAP  # of a picture
     ratio = max(shape[-2] / shape[-1] if len(shape) > 3 else 0.6 for shape in (view.shape, source.shape))
     tall = wide if view.selection.box else np.clip(wide * ratio, 1, wide)
     across, down = (pitch, 0) if is_flat else (0, tall + 0.08)  # from a picture to its heatmap
@@ -81,7 +83,8 @@ def draw_view(view: View, *notes: str) -> Sheet:
         _draw_errors(sheet.place(x, y, wide, tall), view, window, panel)
         y += tall + 0.06
         sheet.write(x, y, f"{'inner' if view.selection.interior else 'max'} |Δ| {panel.max}", 8)
-        if ticks := view.scene["scale"]["ticks"].get(view.selection.scale, panel.ticks):
+        ticks = view.scene["scale"]["ticks"].get(view.selection.scale, panel.ticks)
+        if ticks:
             sheet.place(x, y + 0.2, wide, 0.07).imshow(heat.BAR[None], aspect="auto")
             for k, side in enumerate(("left", "center", "right")):
                 sheet.write(x + k * wide / 2, y + 0.3, ticks[k], 7.5, ha=side)
@@ -105,7 +108,8 @@ def _draw_picture(ax: Axes, window: Window, name: str) -> None:
 
 
 def _draw_errors(ax: Axes, view: View, window: Window, panel: Panel) -> None:
-    selection, tile = view.selection, window.panels[panel.name]
+    selection = view.selection
+    tile = window.panels[panel.name]
     _draw_image(ax, window, heat.image(tile["heat"]))
     if len(view.shape) == 3:
         ax.set_aspect("auto")
@@ -127,11 +131,13 @@ def _key(view: View) -> tuple[str, str]:
         f"depth {selection.depth}": len(shape) == 5,
         f"channel {selection.channel}": shape[1] > 1 and selection.channel >= 0,
     }
-    if box := selection.box:
+    box = selection.box
+    if box:
         parts |= {f"rows {box[0]} to {box[1] - 1}": len(shape) > 3, f"columns {box[2]} to {box[3] - 1}": True}
     shown = ", ".join([*filter(parts.get, parts), f"values {_range_words(view.ranges[selection.stretch])}"])
     channel = ", worst channel" if selection.channel < 0 else ""
-    colours = "Grey: within rounding. Colour: beyond it" if selection.scale == "bound" else "One scale for all"
+    grey = f"within rounding, {view.scene['scale']['grey_words']}".removesuffix(", ")
+    colours = f"Grey: {grey}. Colour: beyond it" if selection.scale == "bound" else "One scale for all"
     key = f"Δ = panel − {selection.against}{channel}. {colours}. Yellow: NaN or inf. ○: the worst."
     return f"Shown: {shown}", key if len(view.panels) > 1 else ""
 

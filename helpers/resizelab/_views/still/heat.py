@@ -32,22 +32,31 @@ BAR = PALETTE[np.r_[-STRONGEST:-GREYS, GREYS + 1 : STRONGEST]]
 
 
 class Scale(TypedDict):
-    """What all panels share: the ends of the log scale as powers of ten, and the end of the linear one."""
+    """What all panels share: the ends of the log scale as powers of ten, and the end of the linear and the grey one."""
 
     top: int
     bottom: int
     max: float
+    grey: float  # the error that has the darkest grey
+    grey_words: str
     ticks: dict[str, Ticks]
 
 
-def shared_scale(sizes: list[float]) -> Scale:
-    """For the largest error of each panel that has one."""
+def shared_scale(sizes: list[float], grey: float) -> Scale:
+    """For the largest error of each panel that has one, and the largest of any that is within rounding."""
     largest = max(sizes)
     top = min(308, math.ceil(math.log10(largest)))
     bottom = min(top - 4, math.floor(math.log10(min(sizes))) - 2)
     bottom = max(-307, top - 30, bottom)
     both = {"log": ticks(10.0**top, f"±1e{bottom}"), "linear": ticks(largest, "0")}
-    return Scale(top=top, bottom=bottom, max=largest, ticks=both)
+    return Scale(
+        top=top,
+        bottom=bottom,
+        max=largest,
+        grey=grey,
+        grey_words=f"darkest at {number(grey)}" if grey else "",
+        ticks=both,
+    )
 
 
 def ticks(end: float, middle: str = "") -> Ticks:

@@ -8,12 +8,13 @@ import numpy as np
 from ..._case.case import arguments_text, describe_input, sides
 from ..._case.tensors import dtype_name, memory_format, shape_text, to_numpy
 from ..._judge.comparison import Comparison
-from ..._judge.notes import other_form
+from ..._judge.outcome import AGREEMENTS, DIFFERENCES, Outcome
 from ..._judge.wording import duration, number
 from ..._referee.problem import Check
 from ..._referee.recipe import Axis
 from ..._referee.reference import find_taps
 from ..._runners.run import Run
+from ..._runners.runner import Runner
 from .headline import headline
 from .selection import Selection
 from .states import tone
@@ -33,10 +34,13 @@ class ResultView(View):
     subject: Comparison
 
     def build(self, selection: Selection) -> None:
-        result, self.judge = self.subject, self.subject.judge
-        self.of = of = selection.of if selection.of in sides(result.case) else "output"
-        forward, dtype = self.judge.problem(), dtype_name(result.case.input.dtype)
-        self.input, self.shape = forward.data, self.judge.problem(of).expected.shape
+        result = self.subject
+        self.judge = result.judge
+        of = self.of = selection.of if selection.of in sides(result.case) else "output"
+        forward = self.judge.problem()
+        dtype = dtype_name(result.case.input.dtype)
+        self.input = forward.data
+        self.shape = self.judge.problem(of).expected.shape
         self.ranges = value_ranges(dtype if self.input.ndim > 3 else "", *forward.extremes[:2])
         values = {name: result[name].values(of) for name in result}
         self.arrays = {
@@ -45,17 +49,25 @@ class ResultView(View):
         self.base = result[selection.against if selection.against in self.arrays else "reference"]
         self.selection = selection._replace(of=of, against=self.base.name).within(self.shape)
 
-        axes, self.inner, interior = forward.recipe.axes, None, []
+        axes = forward.recipe.axes
+        self.inner = None
+        interior = []
         if selection.interior:
             interior = list(map(_interior, axes, self.shape[2:]))
             mask = np.zeros(self.shape[2:], bool)
             mask[tuple(slice(*span) for span in interior)] = True
             self.inner = np.broadcast_to(mask, self.shape)
 
-        names = dict.fromkeys(["reference", *(result.settings.runners if self.pending else ()), *result])
-        panels = [self._panel(result[name]) if name in result else self._awaited(name) for name in names]
+        runners = [runner for name, runner in result.settings.runners.items() if self.pending or name in result]
+        if not any(runner.is_earlier for runner in runners):  # each of those stays beside its new run
+            runners.sort(key=lambda runner: not (runner.function or runner.recorded))  # the user's come first
+        panels = [self._panel(result["reference"])]
+        panels[0].about = "The definition, worked out in float64 with no torch. Every run is graded against it."
+        for runner in runners:
+            panels.append(self._panel(result[runner.name]) if runner.name in result else self._awaited(runner.name))
+            panels[-1].about = _about(runner)
         words = Scene(
-            summary=headline(result, panels, self.selection, self.pending),
+            summary=headline(result, panels, self.selection),
             call=_call(result),
             environment=", ".join(f"{key} {value}" for key, value in result.environment.items()),
             sources={name: dict(call=run.call, graphs=run.graph, code=run.code) for name, run in result.runs.items()},
@@ -79,7 +91,8 @@ class ResultView(View):
         return Panel(name, state, state, blank=self.pending[name] or "Stopped.")
 
     def _panel(self, run: Run) -> Panel:
-        values, runner = run.values(self.of), self.subject.settings.runners.get(run.name)
+        values = run.values(self.of)
+        runner = self.subject.settings.runners.get(run.name)
         panel = Panel(run.name, ran=_RAN.get(run.ran or "", run.ran or "no result"), printed=run.printed)
         if self.of == "grad" and values is not None and runner and runner.claims_torch:
             panel.ran = "native backward" if run.grad_kernels else "backward of its ops"
@@ -111,30 +124,41 @@ class ResultView(View):
             look = self.judge.first_look(run, of)
             panel.state, panel.verdict = "checking", "checking…"
             if base.name == "reference" and isinstance(look, Check) and look.beyond:
-                panel.state, panel.verdict, panel.causes = "differs", "beyond rounding", self.pending[run.name]
+                panel.state, panel.verdict = "differs", "beyond rounding"
+                panel.causes = self.pending[run.name]
             return
 
-        finding = result.finding(run.name, base.name, of)
-        state, causes = finding.verdict, ", ".join(finding.causes)
+        outcome = self._outcome(run)
+        finding = result.finding(run.name, base.name, outcome.of)
+        causes = ", ".join(outcome.causes)
         panel.explanation = finding.explanation
-        if state == "not-compared":
-            state = state if run.status == "ok" else run.status
-        else:
+        if finding.verdict != "not-compared":
             panel.explanation += f" {run.message}".rstrip()
-            if finding.blamed and base.name != "reference":
-                blame = "both wrong" if len(finding.blamed) == 2 else f"{finding.blamed[0]} is wrong"
-                causes = f"{blame}: {causes}" if causes else blame
-        if of == "output" and "reference" not in (run.name, base.name) and (form := other_form(run, base)):
-            causes = ", ".join(filter(None, [causes, f"another {' and '.join(form)}"]))
-            state = "other form" if tone(state) in ("good", "neutral") else state
-        panel.state = panel.verdict = state
-        panel.causes, panel.tone = causes, tone(state, causes)
+        if finding.blamed and outcome.state == finding.verdict != "not-compared" and base.name != "reference":
+            blame = "both wrong" if len(finding.blamed) == 2 else f"{finding.blamed[0]} is wrong"
+            causes = f"{blame}: {causes}".removesuffix(": ")
+        if outcome.of != of and outcome.state != "no gradient" and run.output is not None:
+            causes = f"in the {'gradient' if outcome.of == 'grad' else 'output'}: {causes}".removesuffix(": ")
+        panel.state = panel.verdict = outcome.state
+        panel.causes = causes
+        panel.tone = tone(outcome.state, causes)
         # Two runs that agree can still both be wrong.
         grades = [self.judge.grade(side, of) for side in (run, base)]
-        if (finding.blamed and finding.worst) or run.status == "error":
+        if finding.blamed and finding.worst:
             panel.tone = "bad"
         elif panel.tone == "good" and any(grade and grade.kind == "unexplained" for grade in grades):
             panel.tone = "unknown"
+
+    def _outcome(self, run: Run) -> Outcome:
+        """The verdict on the side that is on show, unless something graver is wrong with the run."""
+        finding = self.subject.finding(run.name, self.base.name, self.of)
+        shown = Outcome(finding.verdict, finding.causes, self.of)
+        if run.ran == "reference":
+            return shown
+        whole = self.subject.outcome(run.name, self.base.name)
+        is_hidden = whole.state in DIFFERENCES and shown.state in AGREEMENTS
+        must_be_said = whole.failed or is_hidden or whole.state == run.status
+        return whole if must_be_said and whole.rank < shown.rank else shown
 
     def _add_errors(self, panel: Panel, run: Run) -> None:
         apart = self.judge.gap(run, self.base, self.of)
@@ -148,6 +172,22 @@ class ResultView(View):
             panel.max += " (saturation)"
 
 
+def _about(runner: Runner) -> str:
+    """What a runner is, in a line."""
+    decomposition = "your decomposition" if runner.function else "torch's decomposition"
+    if runner.recorded or runner.is_earlier:
+        return "An output that was made elsewhere, or earlier."
+    if runner.compiler:
+        return f"The call under torch.compile, which starts from {decomposition}."
+    if runner.decomposes:
+        return f"The resize written in simpler ops ({decomposition}), run without the compiler."
+    if runner.function:
+        return "Your function."
+    if runner.claims_torch:
+        return "F.interpolate, called as usual: torch's native kernel. It is graded like the rest."
+    return "The nearest call in another library, which may follow other conventions."
+
+
 def _interior(axis: Axis, n: int) -> tuple[int, int]:
     """Of n pixels, those whose filter stays inside the image: at least one in from each edge, if there is room."""
     inside = np.flatnonzero(find_taps(axis).inside)
@@ -157,7 +197,8 @@ def _interior(axis: Axis, n: int) -> tuple[int, int]:
 
 
 def _call(result: Comparison) -> str:
-    case, compiler = result.case, result.settings.compiler
+    case = result.case
+    compiler = result.settings.compiler
     layout = memory_format(case.input).replace("both", "contiguous")
     words = f"{describe_input(case)}, {layout}: {arguments_text(case)}"
     if any(runner.compiler for runner in result.settings.runners.values()):

@@ -1,7 +1,8 @@
-"""How each state of a run is shown. A state is a verdict, a run's status, or what is being waited for."""
+"""How each state of a run is shown. A state is that of its `Outcome`, or what is being waited for."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from ..._judge.outcome import FAILURES
 
 TONES = {  # background and text
     "good": ("#d3f0dc", "#0b5227"),
@@ -10,35 +11,37 @@ TONES = {  # background and text
     "unknown": ("#e3d5f7", "#41207a"),
     "bad": ("#b3202c", "#ffffff"),
 }
+_TONE_OF = {"unexplained": "unknown", "convention": "differs", "rounding": "good", "identical": "good"}
 
-
-class Look(NamedTuple):
-    tone: str
-    mark: str  # on a failure map, so that colour is never the only sign
-    phrase: str  # in a headline, of one run; "{s}" and "{is}" follow the number of runs
-
-
-STATES = {  # the gravest first
-    "defect": Look("bad", "✕", "show{s} a defect"),
-    "crashed": Look("bad", "!", "crashed"),
-    "error": Look("bad", "E", "raised an error"),
-    "timeout": Look("bad", "T", "timed out"),
-    "other form": Look("bad", "F", "give{s} the values of {base} in another form"),
-    "unexplained": Look("unknown", "?", "differ{s} for no reason found"),
-    "differs": Look("neutral", "", "differ{s} beyond rounding"),
-    "convention": Look("differs", "c", "differ{s} by convention"),
-    "inconclusive": Look("neutral", "~", "{is} inconclusive in this dtype"),
-    "rounding": Look("good", "≈", "differ{s} only by rounding"),
-    "identical": Look("good", "=", "{is} identical to {base}"),
-    "same-kernel": Look("neutral", "k", "ran the same kernel as {base}, which proves nothing"),
-    "checking": Look("neutral", "", "{is} being checked"),
-    "unsupported": Look("neutral", "–", "cannot run this case"),
-    "not-compared": Look("neutral", "–", "give{s} nothing to compare"),
-    "interrupted": Look("neutral", "", "did not finish, after an interrupt"),
-    "running": Look("neutral", "", "{is} still running"),
+# In a headline, of one run. "{s}" and "{is}" follow the number of runs.
+PHRASES = {
+    "defect": "show{s} a defect",
+    "crashed": "crashed",
+    "error": "raised an error",
+    "timeout": "timed out",
+    "no gradient": "give{s} no gradient",
+    "other form": "return{s} another form",
+    "changed input": "wrote to the input",
+    "drift": "give{s} another result on a later call",
+    "unexplained": "differ{s} for no reason found",
+    "convention": "differ{s} by convention",
+    "inconclusive": "{is} inconclusive in this dtype",
+    "rounding": "differ{s} only by rounding",
+    "identical": "{is} identical to {base}",
+    "same-kernel": "ran the same kernel as {base}, which proves nothing",
+    "unsupported": "cannot run this case",
+    "not-compared": "give{s} nothing to compare",
+    # These have no outcome yet.
+    "differs": "differ{s} beyond rounding",
+    "checking": "{is} being checked",
+    "interrupted": "did not finish, after an interrupt",
+    "running": "{is} still running",
 }
 
 
 def tone(state: str, causes: Sequence[str] = ()) -> str:
     """Green is only for agreement that proves something, and that has no cause beside it."""
-    return "differs" if causes and STATES[state].tone == "good" else STATES[state].tone
+    if state in FAILURES:
+        return "bad"
+    usual = _TONE_OF.get(state, "neutral")
+    return "differs" if causes and usual == "good" else usual

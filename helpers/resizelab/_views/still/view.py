@@ -29,8 +29,9 @@ class Panel:
     """One column of a view."""
 
     name: str
-    state: str = "base"  # the baseline; else a verdict, a run's status, or what is being waited for
+    state: str = "base"  # the baseline; else an outcome's state, or what is being waited for
     verdict: str = ""
+    about: str = ""  # what its name stands for
     ran: str = ""
     tone: str = "neutral"
     causes: str = ""
@@ -44,6 +45,7 @@ class Panel:
     within: float = 0  # the largest finite error that rounding allows,
     beyond: float = 0  # and the largest that it does not
     ticks: heat.Ticks = ()  # for its errors beyond rounding
+    has_nan: bool = False  # or an infinity, where the baseline has none
     count: int = 0  # how many errors are beyond rounding
 
 
@@ -99,7 +101,8 @@ class View(ABC):
 
     def __init__(self, subject: Any, selection: Selection, pending: Mapping[str, str] | None = None) -> None:
         """`pending` names the runs whose output or cause is to come, with what to say meanwhile: "", if stopped."""
-        self.subject, self.pending = subject, pending or {}
+        self.subject = subject
+        self.pending = pending or {}
         self.build(selection)
 
     @abstractmethod
@@ -112,13 +115,13 @@ class View(ABC):
 
     def describe(self, panels: list[Panel], dtype: str, words: Scene) -> None:
         self.panels = {panel.name: panel for panel in panels}
-        sizes = [size for panel in panels if (size := max(panel.within, panel.beyond))]
+        sizes = [max(panel.within, panel.beyond) for panel in panels if panel.within or panel.beyond]
         self.scene = words | Scene(
             panels=[vars(panel) for panel in panels],
             shape=self.shape,
-            worst=max(panels, key=_gravity).worst,
+            worst=max(panels, key=_interest).worst,
             input=InputFacts(shape=self.input.shape, dtype=dtype, ranges=self.ranges),
-            scale=heat.shared_scale(sizes or [1]),
+            scale=heat.shared_scale(sizes or [1], max(panel.within for panel in panels)),
             scales=heat.SCALES,
             palette=heat.PALETTE.ravel().tolist(),
             tones=TONES,
@@ -129,7 +132,7 @@ class View(ABC):
         selection = self.selection._replace(**changes)
         view = copy.copy(self)
         view.selection = selection.within(self.shape)
-        if selection[:3] != self.selection[:3]:
+        if any(getattr(selection, field) != getattr(self.selection, field) for field in ("against", "of", "interior")):
             view.build(selection)
         return view
 
@@ -154,7 +157,8 @@ class View(ABC):
             peaks.append(largest_in(sizes, where))
             breaches.append(largest_in(sizes * outside, where))
         size, peak = max(peaks)
-        panel.max = number(size) if math.isfinite(size) else "NaN/inf"
+        panel.has_nan = not math.isfinite(size)
+        panel.max = "NaN/inf" if panel.has_nan else number(size)
         panel.ticks = heat.ticks(panel.beyond) if panel.beyond else ()
         if size:
             panel.worst = max(breaches)[1] if panel.count else peak
@@ -185,7 +189,7 @@ class View(ABC):
         errors = self.errors(panel.name, where)[0]
         if self.selection.scale != "bound":
             return heat.on_shared_scale(part.largest(errors), self.selection.scale, self.scene["scale"])
-        codes = heat.greys(part.pool(np.maximum, abs(errors).max(axis=0)), panel.within)
+        codes = heat.greys(part.pool(np.maximum, abs(errors).max(axis=0)), self.scene["scale"]["grey"])
         if not panel.count:
             return codes
         worst = part.largest(errors * self.outside(panel.name, where, abs(errors)[None])[0])
@@ -193,12 +197,15 @@ class View(ABC):
 
     def of_input(self) -> "View":
         """A view of the input alone, on the slice that goes with the one selected."""
-        view, shape, selection = copy.copy(self), self.input.shape, self.selection
+        view = copy.copy(self)
+        shape = self.input.shape
+        selection = self.selection
         depth = int((selection.depth + 0.5) * zyx(shape, 1)[0] / zyx(self.shape, 1)[0])
         channel = selection.channel if shape[1] == self.shape[1] else -1
         selection = selection._replace(against=INPUT, channel=channel, depth=depth, box=selection.input_box)
         view.selection = selection.within(shape)
-        view.shape, view.arrays = shape, {INPUT: self.input} if self.input.size else {}
+        view.shape = shape
+        view.arrays = {INPUT: self.input} if self.input.size else {}
         view.panels = {INPUT: Panel("input", ran=shape_text(shape[2:]), ranges=self.ranges)}
         return view
 
@@ -207,9 +214,9 @@ class View(ABC):
         return {name: self.selection.planes(array)[:, y, x].astype(float) for name, array in self.arrays.items()}
 
 
-def _gravity(panel: Panel) -> tuple[Any, ...]:
+def _interest(panel: Panel) -> tuple[Any, ...]:
     """*Worst pixel* goes to the panel for which this is greatest."""
-    return bool(panel.worst), panel.tone == "bad", panel.max == "NaN/inf", panel.beyond, panel.within
+    return bool(panel.worst), panel.tone == "bad", panel.has_nan, panel.beyond, panel.within
 
 
 def extremes(x: np.ndarray) -> tuple[float, float]:

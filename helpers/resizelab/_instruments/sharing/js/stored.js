@@ -11,10 +11,10 @@ function inflate(text) {
 }
 
 // As in heat.py. A test checks that the two agree.
-function heatCode(error, isBeyond, panel, name, { top, bottom, max }) {
+function heatCode(error, isBeyond, panel, name, { top, bottom, max, grey }) {
   const size = Math.abs(error);
   if (!size) return Number.isNaN(error) ? NAN_CODE : 0;
-  if (name === "bound" && !isBeyond) return clamp(Math.ceil(GREYS * Math.sqrt(size / panel.within)), 1, GREYS);
+  if (name === "bound" && !isBeyond) return clamp(Math.ceil(GREYS * Math.sqrt(size / grey)), 1, GREYS);
   const share = { bound: size / panel.beyond, linear: size / max, log: (Math.log10(size) - bottom) / (top - bottom) }[name];
   return Math.sign(error) * (GREYS + 1 + Math.round((STRONGEST - GREYS - 1) * clamp(share, 0, 1)));
 }

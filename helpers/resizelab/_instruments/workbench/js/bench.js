@@ -12,9 +12,13 @@ export class Bench {
   constructor(element, source) {
     this.source = source;
     const names = ["message", "verdict", "why", "change", "tiles", "budget", "stepper", "cards", "breakages", "offer", "diff", "compiled"];
-    const parts = (this.parts = Object.fromEntries(names.map((name) => [name, div(`rl-${name}`)])));
+    const parts = Object.fromEntries(names.map((name) => [name, div(`rl-${name}`)]));
+    this.parts = parts;
     this.editor = new Editor(Boolean(source.readOnly), {
-      edited: () => this.markUnrun() || source.edited(),
+      edited: () => {
+        this.markUnrun();
+        source.edited();
+      },
       chose: (line) => this.chooseLine(line),
       step: (direction) => this.step(direction),
     });
@@ -30,7 +34,7 @@ export class Bench {
     const head = div("rl-head", div("rl-working", "Running…"), parts.verdict, parts.why, parts.change);
     const waiting = div("rl-waiting", "Waiting for the kernel…");
     const main = div("rl-main", this.editor.element, div("rl-side", parts.tiles, parts.budget, parts.stepper, waiting, parts.cards));
-    this.root = div("rl rl-bench", parts.message, div("rl-actions", ...this.actions()), head, main, parts.diff, parts.compiled);
+    this.root = div("rl rl-bench", parts.message, div("rl-actions", ...this.actions()), parts.offer, head, main, parts.diff, parts.compiled);
     element.append(this.root);
     // A page or a notebook may attach it later, and only then can it scroll.
     new ResizeObserver(() => this.editor.scrollTo(this.editor.chosen)).observe(this.editor.element);
@@ -48,8 +52,10 @@ export class Bench {
   onKey(event) {
     const isCommand = event.ctrlKey || event.metaKey;
     const isUndo = event.key === "z" && isCommand && !event.target.matches("input") && this.editor.text === this.listing.torchs;
-    if (event.key === "Enter" && (isCommand || event.shiftKey)) this.run();
-    else if (!(isUndo && this.source.undoReset())) return;
+    const isRun = event.key === "Enter" && (isCommand || event.shiftKey);
+    if (isRun) this.run();
+    const isHandled = isRun || (isUndo && this.source.undoReset());
+    if (!isHandled) return;
     event.preventDefault();
     event.stopPropagation();
   }
@@ -79,22 +85,28 @@ export class Bench {
     parts.diff.replaceChildren(make("pre", {}, ...lines.map((line) => div({ "+": "rl-added", "-": "rl-removed" }[line[0]] ?? "", line))));
     const broken = (edits) => Object.entries(edits).reduce((text, [old, edit]) => text.replace(old, () => edit), editor.text);
     const options = Object.entries(listing.breakages).map(([label, edits]) => [edits, label]);
-    const faults = menu("Break it", [[{}, "Break it…"], ...options], null, (edits) => this.replaceAndRun(broken(edits)));
+    const faults = menu("Break it", [[{}, "Break it…"], ...options], null, (edits) => {
+      this.source.setAside();
+      this.replaceAndRun(broken(edits));
+    });
     replaceKeepingFocus(parts.breakages, [options.length && faults]);
     this.markUnrun();
   }
 
   actions() {
     const { source, editor, parts } = this;
-    const diff = button("Diff", "Against torch's", () => (parts.diff.hidden = !parts.diff.hidden) || parts.diff.scrollIntoView({ block: "nearest" }));
+    const diff = button("Diff", "Against torch's", () => {
+      parts.diff.hidden = !parts.diff.hidden;
+      parts.diff.scrollIntoView({ block: "nearest" });
+    });
     const showPython = () => parts.compiled.replaceChildren(make("pre", {}, this.listing.python));
-    const copy = copyButton("Copy as Python", async () => (await source.edited?.(), this.listing.python), showPython);
-    if (source.readOnly) return [diff, copy, span("rl-note", "Read-only here. Run the notebook to edit it, or to follow another pixel.")];
-    const reset = () => {
-      if (!this.listing.torchs || editor.text === this.listing.torchs) return;
-      source.setAside();
-      this.replaceAndRun(this.listing.torchs);
+    const python = async () => {
+      await source.edited?.();
+      return this.listing.python;
     };
+    const copy = copyButton("Copy as Python", python, showPython);
+    if (source.readOnly) return [diff, copy, span("rl-note", "Read-only here. Run the notebook to edit it, or to follow another pixel.")];
+    const reset = () => this.listing.torchs && editor.text !== this.listing.torchs && source.reset();
     return [
       Object.assign(button("Run (Ctrl+Enter)", "", () => this.run()), { className: "rl-run" }),
       button("Reset", "Back to torch's. Ctrl+Z brings your text back.", reset),
@@ -102,20 +114,24 @@ export class Bench {
       parts.breakages,
       button("Compile with Inductor", "", () => source.run(true)),
       copy,
-      parts.offer,
     ];
   }
 
-  // `key` names an earlier edit, if one is kept.
-  offer(key) {
-    if (key === this.offered) return;
-    const restore = button("Restore your edit", "An earlier edit is kept in this cell", () => this.source.restore(key));
-    replaceKeepingFocus(this.parts.offer, key ? [restore, button("Discard it", "", () => this.source.discard(key))] : []);
-    this.offered = key;
+  // The edits that are kept, apart from the one in the editor. Each is { key, mode, line }.
+  offer(edits) {
+    if (JSON.stringify(edits) === this.offered) return;
+    this.offered = JSON.stringify(edits);
+    const rows = edits.map(({ key, mode, line }) => {
+      const restore = button("Restore your edit", "With its controls", () => this.source.restore(key));
+      const discard = button("Discard it", "", () => this.source.discard(key));
+      return div("", restore, discard, make("b", {}, mode), make("code", { title: line }, line));
+    });
+    replaceKeepingFocus(this.parts.offer, rows);
   }
 
   showReport(report) {
-    const [{ parts, editor }, before, budget] = [this, this.report, report.budget ?? []];
+    const { parts, editor, report: before } = this;
+    const budget = report.budget ?? [];
     this.report = report;
     const { verdict, causes, explanation } = report.panel;
     parts.verdict.replaceChildren(chip(verdict, report.colours), make("b", {}, causes), span("rl-call", report.call));
@@ -159,11 +175,11 @@ export class Bench {
   }
 
   showBudget() {
-    const { budget, lines, tiles, panel: { printed } } = this.report;
+    const { budget, budget_for, lines, tiles, panel: { printed } } = this.report;
     const words = ({ line, source }) => (line ? `line ${line}: ${source}` : source === "logic" ? "logic: it remains in exact arithmetic" : source);
     const rows = (budget ?? []).slice(0, LARGEST_SHARES).map((row) => div("", make("b", {}, row.share), this.link(words(row), row.statement)));
     const none = span("rl-note", budget ? "There is no error at this pixel." : tiles && lines.length && "Splitting the error by line…");
-    replaceKeepingFocus(this.parts.budget, [...rows, !rows.length && none, printed && make("pre", { title: "What it printed" }, printed)]);
+    replaceKeepingFocus(this.parts.budget, [rows.length && div("rl-note", budget_for), ...rows, !rows.length && none, printed && make("pre", { title: "What it printed" }, printed)]);
   }
 
   // Of the times that a line ran, the costliest is taken, or else the first.
@@ -186,7 +202,9 @@ export class Bench {
 
   // Until the kernel answers, the cards are those of another line. They are dimmed, and marked as waiting.
   async choose(statement, scrolls, line = this.report.lines[statement]) {
-    const [{ editor, parts }, asked] = [this, (this.asked = {})];
+    const { editor, parts } = this;
+    const asked = Symbol();
+    this.asked = asked;
     this.statement = statement in this.report.lines ? statement : null;
     editor.chosen = line;
     editor.draw();
@@ -198,7 +216,7 @@ export class Bench {
   }
 
   showStepper() {
-    const [{ lines }, { statement }] = [this.report, this];
+    const { statement, report: { lines } } = this;
     const times = lines.flatMap((line, k) => (line === lines[statement] ? [k] : []));
     const options = times.map((k, count) => [k, `time ${count + 1} of ${times.length}`]);
     replaceKeepingFocus(this.parts.stepper, !lines.length ? [] : [

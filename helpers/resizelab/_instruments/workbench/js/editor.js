@@ -3,14 +3,24 @@ import { div, make, span } from "../../../_views/js/dom.js";
 
 const INDENT = "    ";
 
+// How many items two sequences have in common at their start, and how many more at their end.
+function sharedEnds(before, after) {
+  const shorter = Math.min(before.length, after.length);
+  let start = 0;
+  let tail = 0;
+  while (start < shorter && before[start] === after[start]) start++;
+  while (tail < shorter - start && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
+  return { start, tail };
+}
+
 // For each line of the old text, its number in the new, where the two have the same start or end.
 function renumbering(oldText, newText) {
-  const [before, after] = [oldText.split("\n"), newText.split("\n")];
-  const shorter = Math.min(before.length, after.length);
-  let [same, tail] = [0, 0];
-  while (same < shorter && before[same] === after[same]) same++;
-  while (tail < shorter - same && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-  return (line) => (line <= same ? line : line > before.length - tail ? line + after.length - before.length : null);
+  const [before, after] = [oldText, newText].map((text) => text.split("\n"));
+  const { start, tail } = sharedEnds(before, after);
+  return (line) => {
+    if (line <= start) return line;
+    return line > before.length - tail ? line + after.length - before.length : null;
+  };
 }
 
 export class Editor {
@@ -25,10 +35,11 @@ export class Editor {
     this.lines = make("div", { className: "rl-gutter", tabIndex: 0, role: "group", ariaLabel: "The lines. Up and down step through the run." });
     this.element = div("rl-editor", div("rl-text", this.lines, this.area));
     const choose = (line) => handlers.chose(renumbering(this.text, this.marks.source)(line));
-    this.area.oninput = () => {
+    this.edit = () => {
       this.draw();
       handlers.edited();
     };
+    this.area.oninput = this.edit;
     this.area.onclick = () => choose(this.upToCaret.length);
     this.area.onkeyup = (event) => !event.altKey && /^(Arrow|Page)(Up|Down)/.test(event.key) && this.area.onclick();
     this.lines.onclick = (event) => choose(Number(event.target.closest("[data-line]")?.dataset.line));
@@ -68,14 +79,15 @@ export class Editor {
 
   // As one edit of the part that differs.
   replaceWith(text) {
-    let [start, tail] = [0, 0];
-    const [old, shorter] = [this.text, Math.min(text.length, this.text.length)];
+    const old = this.text;
     if (old === text) return;
-    while (start < shorter && old[start] === text[start]) start++;
-    while (tail < shorter - start && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
+    const { start, tail } = sharedEnds(old, text);
     this.area.focus({ preventScroll: true });
     this.area.setSelectionRange(start, old.length - tail);
+    this.area.oninput = null; // the browser tells of each line by itself
     this.type(text.slice(start, text.length - tail));
+    this.area.oninput = this.edit;
+    this.edit();
     this.scrollTo(text.slice(0, start).split("\n").length);
   }
 
@@ -105,7 +117,8 @@ export class Editor {
   }
 
   scrollTo(line) {
-    const [row, { scrollTop, clientHeight }] = [this.lines.children[line - 1], this.element];
+    const row = this.lines.children[line - 1];
+    const { scrollTop, clientHeight } = this.element;
     const isInSight = row?.offsetTop > scrollTop && row.offsetTop + row.offsetHeight < scrollTop + 0.75 * clientHeight;
     if (row && !isInSight) this.element.scrollTop = row.offsetTop - clientHeight / 3;
   }
