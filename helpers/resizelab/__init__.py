@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ._result import Result as Result
     from ._runners.decomposition import decomposition as decomposition
     from ._runners.run import Run as Run
+    from ._verify import verify as verify
     from ._workers.pool import clear_cache as clear_cache
 
 _HOMES = {
@@ -46,6 +47,7 @@ _HOMES = {
     "load_image": "_case.images",
     "pattern": "_case.patterns",
     "sweep": "_instruments.sweeps.sweep",
+    "verify": "_verify",
 }
 __all__ = list(_HOMES)
 

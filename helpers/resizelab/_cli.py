@@ -1,9 +1,11 @@
-"""The command line: compare, identify, render, lab and clear-cache. Each command imports only what it needs."""
+"""The command line: compare, verify, identify, render, lab and clear-cache. Each command imports only what it needs."""
 
 import ast
+import importlib.util
 import io
 import json
 import math
+import operator
 import os
 import sys
 import textwrap
@@ -50,6 +52,19 @@ def _parser() -> ArgumentParser:
     add("--runners", metavar="A,B", help="from eager, compiled, decomposed, opencv and pillow (default: all)")
     add("--timeout", type=float, default=300, metavar="SECONDS", help="for each runner (default: 300)")
     add("--save", type=Path, metavar="F", help="also write a data file, for resizelab.load")
+
+    exits = "Exits 0 if it passes, 1 on a failure, and 2 on bad input."
+    add = command("verify", _verify, "Try a decomposition or a kernel on the hard cases.", exits)
+    add("function", metavar="FILE.py:FUNCTION")
+    add("--mode", required=True, help="as in F.interpolate, or several as in bilinear,bicubic")
+    add("--antialias", action=BooleanOptionalAction, default=False)
+    add("--axes", type=int, metavar="N", help="spatial axes (default: 2, unless the mode says otherwise)")
+    add("--dtype", metavar="A,B", help="default: every dtype that eager has for the mode")
+    add("--device", default="cpu")
+    add("--requires-grad", action=BooleanOptionalAction, default=True, help="judge the gradients too (the default)")
+    add("--against", choices=["reference", "eager"], default="reference")
+    add("--backend", metavar="B", help="also compile it, in the place of torch's decomposition")
+    add("--markdown", action="store_true", help="print the evidence for a pull request, with timings")
 
     exits = "Exits 0 if a resize is found, 1 if none is, and 2 on bad input."
     add = command("identify", _identify, "Say which resize made an output, and print torch code for it.", exits)
@@ -191,6 +206,38 @@ def _as_table(graded: "list[tuple[rl.Run, rl.Finding]]") -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows) + notes
 
 
+def _verify(arguments: Namespace) -> int:
+    report = rl.verify(
+        _imported(arguments.function),
+        mode=arguments.mode.split(","),
+        dtype=arguments.dtype and arguments.dtype.split(","),
+        progress=sys.stderr.isatty(),
+        **{
+            name: getattr(arguments, name)
+            for name in ("antialias", "axes", "device", "requires_grad", "against", "backend")
+        },
+    )
+    print(_printable(report.markdown() if arguments.markdown else repr(report)))
+    return 0 if report.passed else 1
+
+
+def _imported(address: str) -> Any:
+    """From FILE.py:FUNCTION. The file is imported as a module, with its own folder on the path."""
+    file, _, name = address.rpartition(":")
+    path = Path(file).expanduser().resolve()
+    if path.suffix != ".py" or not path.is_file():
+        raise ValueError(f"Expected FILE.py:FUNCTION with a file that exists, not {address!r}.")
+    sys.path.insert(0, str(path.parent))
+    module_name = f"{path.stem}_to_verify" if path.stem in sys.modules else path.stem
+    spec: Any = importlib.util.spec_from_file_location(module_name, path)
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+        return operator.attrgetter(name)(module)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{name!r} cannot be imported from '{path.name}'. {type(error).__name__}: {error}") from None
+
+
 def _identify(arguments: Namespace) -> int:
     from ._case.images import find_path
 
@@ -214,7 +261,8 @@ def _render(arguments: Namespace) -> int:
     from ._instruments.sharing.render import index_card, index_page, to_page
     from ._instruments.sharing.unattended import execute
 
-    sources, folder = [path.expanduser() for path in arguments.notebooks], arguments.output_dir
+    sources = [path.expanduser() for path in arguments.notebooks]
+    folder = arguments.output_dir
     targets = [(folder or path.parent) / f"{path.stem}.html" for path in sources]
     index = targets[0].with_name("index.html")
     for path in sources:  # refuse a bad file before running any

@@ -14,6 +14,7 @@ from ._comparing import fixes
 from ._judge.comparison import Comparison, table_row
 from ._judge.findings import Finding
 from ._runners.run import Run
+from ._views.still.since_saved import since_saved
 
 if TYPE_CHECKING:
     import numpy as np
@@ -93,9 +94,8 @@ class Result:
     def stages(self) -> "Ladder":
         """The same call through each stage of the compiler, and the first at which anything changes."""
         from ._instruments.compiler.stages import climb
-        from ._views.still.markup import ladder_html
 
-        return climb(self._comparison, ladder_html)
+        return climb(self._comparison)
 
     def steps(self, name: str = "decomposed") -> "Steps":
         """The ops that a run made, each with its line and its value. The run may be any function made of torch ops."""
@@ -166,13 +166,9 @@ class Result:
 
     def __repr__(self) -> str:
         comparison = self._comparison
-        lines = [f"Result of {comparison.case!r}"]
-        if any(runner.is_earlier for runner in comparison.settings.runners.values()):
-            from ._instruments.sharing.rerun import since_saved
-
-            lines.append(since_saved(comparison))
+        lines = [f"Result of {comparison.case!r}", since_saved(comparison)]
         lines += [f"  {name}: {comparison.outcome(name)}" for name in comparison.graded]
-        return "\n".join(lines)
+        return "\n".join(filter(None, lines))
 
     def _ipython_display_(self) -> None:
         from ._views.live.viewer import show

@@ -77,6 +77,7 @@ def shipped(copy: Decomposition) -> Shipped:
         public_text=text,
         positional=positional,
         required=positional[: len(positional) - len(entry.args.defaults)] if entry else (),
+        keywords=(*positional, *(a.arg for a in entry.args.kwonlyargs)) if entry and not entry.args.kwarg else None,
         files={FILE: copy.source.split("\n")},
         source=copy.source,
     )

@@ -1,9 +1,11 @@
 """The source of torch's three routes to a resize, and of a call to the user's function."""
 
-from typing import Any
+from typing import Any, cast
 
 from .._case.case import DEFAULTS, WITHOUT_CORNERS, Case, keywords_text, per_axis, sampling_scales
+from .._case.tensors import span
 from .._torch import ops
+from .._torch.compiling import Traced
 from .runner import Compiler, Runner, Shipped, Unsupported
 
 _IMPORTS = "import torch\nimport torch.nn.functional as F\n\n"
@@ -29,11 +31,28 @@ def write_compiled(runner: Runner, case: Case) -> str:
     backend = "backend" if compiler.function else repr(compiler.backend)
     options = f", options={compiler.options!r}" if compiler.options else ""
     call = ", ".join(["x", *map(repr, arguments)])
+    earlier = earlier_call(compiler, case)
     return (
         f"{source}\n"
         f"compiled = torch.compile(interpolate, backend={backend}, dynamic={compiler.dynamic}, fullgraph=True{options})"
-        f"\n\ndef resize(x):\n    return compiled({call})\n"
+        f"\n\ndef resize(x):\n{earlier and f'    {earlier}'}    return compiled({call})\n"
     )
+
+
+def traced_call(case: Case) -> Traced:
+    return Traced(tuple(case.input.shape), case.input.stride(), case.output_size)
+
+
+def earlier_call(compiler: Compiler, case: Case) -> str:
+    """A line that repeats the call on which the graph was traced, if that was another."""
+    if not compiler.dynamic or compiler.traced_on in (None, traced_call(case)):
+        return ""
+    shape, strides, size = cast(Traced, compiler.traced_on)
+    if len(shape) != case.input.ndim:
+        return ""
+    x = f"x.new_zeros({span(shape, strides)}).as_strided({shape}, {strides}).detach().requires_grad_(x.requires_grad)"
+    arguments = "" if case.size is None else f", {size if isinstance(case.size, tuple) else size[0]}"
+    return f"compiled({x}{arguments})  # the graph is traced on this call\n"
 
 
 def reached_op(case: Case) -> str:
@@ -63,21 +82,47 @@ def write_decomposed(runner: Runner, case: Case) -> str:
 
 def write_users(runner: Runner, case: Case) -> str:
     assert runner.function
-    return f"def resize(x):\n    return function(x, {_arguments(runner.function, case, list(case.output_size))})\n"
+    return f"def resize(x):\n    return function(x, {users_arguments(runner.function, case)})\n"
 
 
 def write_stand_in(function: Shipped, case: Case) -> str:
-    """The source of `decomposition`, which takes the op's arguments and calls the user's function."""
-    size = list(case.output_size) if case.size is None else "output_size"  # which is symbolic under dynamic shapes
-    return f"def decomposition(x, output_size, *_):\n    return function(x, {_arguments(function, case, size)})\n"
+    """The source of `decomposition`, which takes the op's arguments and calls the user's function.
+
+    It holds no size of this case, as a graph with dynamic shapes meets other sizes too.
+    """
+    lines = ["def decomposition(x, output_size, *_):"]
+    if sampling_scales(case):
+        scaled = f"[torch.sym_int(n * scale) for n, scale in zip(x.shape[2:], {sampling_scales(case)})]"
+        lines.append(f"output_size = {scaled}")
+    lines.append(f"return function(x, {users_arguments(function, case, is_traced=True)})\n")
+    return "\n    ".join(lines)
 
 
-def _arguments(function: Shipped, case: Case, output_size: object) -> str:
-    """What follows x: the op's own arguments for a function with the ATen signature, and else the case's keywords."""
+def takes(function: Shipped, keyword: str) -> bool:
+    """Whether this keyword of `interpolate` can reach the function."""
+    if "output_size" not in function.positional:
+        return function.keywords is None or keyword in function.keywords
+    are_scales = [name.startswith("scale") for name in _after_the_size(function)]
+    return {"size": True, "scale_factor": any(are_scales), "align_corners": not all(are_scales)}.get(keyword, False)
+
+
+def _after_the_size(function: Shipped) -> list[str]:
+    return list(function.positional[function.positional.index("output_size") + 1 :])
+
+
+def users_arguments(function: Shipped, case: Case, is_traced: bool = False) -> str:
+    """What follows x: the op's own arguments for a function with the ATen signature, and else the case's keywords.
+
+    If it `is_traced`, the size is taken from the variable `output_size`.
+    """
     if "output_size" not in function.positional:
         needed = {name: getattr(case, name) for name in DEFAULTS if name in function.required}
-        return keywords_text(case.keywords | needed)
-    rest = list(function.positional[function.positional.index("output_size") + 1 :])
+        texts = {name: repr(value) for name, value in (case.keywords | needed).items() if name not in function.withheld}
+        if is_traced and case.size is not None:
+            texts["size"] = "tuple(output_size)" if isinstance(case.size, tuple) else "output_size[0]"
+        return ", ".join(f"{name}={text}" for name, text in texts.items())
+    output_size: object = "output_size" if is_traced else list(case.output_size)
+    rest = _after_the_size(function)
     scales = per_axis(sampling_scales(case), case)
     values: list[object] = []
     if rest and (rest[0] == "align_corners" or (case.mode not in WITHOUT_CORNERS and not rest[0].startswith("scale"))):

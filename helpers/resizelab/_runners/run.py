@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from .._case.tensors import Packed, pack
+from .._torch.compiling import Traced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,10 @@ class Run:
     wrote_to_input: bool = False
     failure: str = ""
     """What stopped it: the name of the exception, or how its process ended."""
+    traced_on: Traced | None = None
+    """The call on which the graph that ran was traced."""
+    compiled_for: str = ""
+    """If this run made that graph: the guard that the graph before it failed, or "the first call"."""
     layout: str | None = None
     """If a function returned an array: code that arranges it as the output."""
 

@@ -1,4 +1,4 @@
-"""A runner is data, sent with each job. Nothing outside this subpackage branches on a runner's name."""
+"""A runner is data, sent with each job. It says how its call is written, and in which worker it runs."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -10,6 +10,8 @@ import torch
 
 from .._case.case import Case
 from .._case.tensors import Packed
+from .._torch.compiling import Traced
+from .._torch.state import Setting, changed_settings
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -30,6 +32,8 @@ class Shipped:
     public_text: str = ""  # the same for a public report: only what it reads, and blanks
     positional: tuple[str, ...] = ()  # its parameters
     required: tuple[str, ...] = ()  # those with no default
+    keywords: tuple[str, ...] | None = None  # those that it takes, unless it takes any
+    withheld: tuple[str, ...] = ()  # keywords that are left out of its calls
     files: dict[str, list[str]] = field(default_factory=dict)  # the lines of each file or cell that its code is from
     source: str = ""  # if it is a copy made by `resizelab.decomposition`: its text
     absent: bool = False  # it stands for the function of a loaded result
@@ -47,6 +51,10 @@ class Compiler:
     dynamic: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     function: Shipped | None = None  # the backend, unless every worker knows it by name
+    history: str = ""
+    """Under dynamic shapes, the runs that have the same history share their graphs, as the calls of a program do."""
+    traced_on: Traced | None = None
+    """The run goes through the graph that was traced on this earlier call, or else is unsupported."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,17 @@ class Conditions:
     timeout: float = DEFAULT_TIMEOUT
     threads: int = field(default_factory=torch.get_num_threads)  # eager picks some kernels by it
     deterministic: int = field(default_factory=torch.get_deterministic_debug_mode)
+    settings: tuple[Setting, ...] = field(default_factory=changed_settings)
+
+    def source(self) -> str:
+        """Lines that set all of them in a script."""
+        lines = [f"torch.set_num_threads({self.threads})"]
+        if self.deterministic:
+            lines.append(f"torch.set_deterministic_debug_mode({self.deterministic})")
+        if any(setting.is_the_compilers for setting in self.settings):
+            lines.append("import torch._dynamo.config, torch._inductor.config")
+        lines += [setting.source() for setting in self.settings]
+        return "".join(f"{line}\n" for line in lines)
 
 
 class WorkerKind(NamedTuple):

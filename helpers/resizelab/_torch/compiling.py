@@ -8,7 +8,8 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -81,11 +82,23 @@ def _check_options(options: dict[str, Any]) -> None:
             raise ValueError(f"Inductor has no option {name!r}. {advice}")
 
 
-class Artifacts(NamedTuple):
+class Traced(NamedTuple):
+    """A call on which a graph is traced."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    output_size: tuple[int, ...]
+
+
+@dataclass
+class Artifacts:
     """What one compilation made."""
 
-    graphs: list[str]
-    code: list[str]
+    graphs: list[str] = field(default_factory=list)
+    code: list[str] = field(default_factory=list)
+    reason: str = ""  # the guard that the graph before it failed
+    traced_on: Traced | None = None  # it is noted by the first run that uses it
+    has_the_edit: bool = False  # whether the user's decomposition was traced into it
 
 
 class Compiled:
@@ -100,12 +113,22 @@ class Compiled:
             self._backend = internals._TorchCompileInductorWrapper(None, options, dynamic)
         else:
             self._backend = internals._TorchCompileWrapper(backend, None, options, dynamic)
+        self._code = namespace["interpolate"].__code__
         self._function = torch.compile(namespace["interpolate"], backend=self._witness, dynamic=dynamic, fullgraph=True)
-        self._latest = Artifacts([], [])
+        self._latest = Artifacts()
         self.ran: Artifacts | None = None
+        self.is_frozen = False  # a call that no graph admits is then declined
+
+    def freeze(self, traced_on: Traced | None) -> None:
+        """Keep to the graph that has just run."""
+        self._latest.traced_on = traced_on
+        self.is_frozen = True
 
     def _witness(self, graph: Any, inputs: Any) -> Callable[..., Any]:
-        artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"], [])
+        # One entry for each earlier graph, the last used first, as in "0/1: 2 <= x.size()[0]  # where it came from".
+        failed = torch._dynamo.utils.guard_failures.pop(self._code, ["the first call"])
+        reason = re.sub(r"^[\d/]+: ", "", str(failed[0])).partition("  #")[0].partition("\n")[0]
+        artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"], reason=reason)
         inner = self._backend(graph, inputs)
 
         def run(*arguments: Any) -> Any:
@@ -116,7 +139,13 @@ class Compiled:
 
     def __call__(self, *arguments: Any) -> Any:
         self.ran = None
-        output = self._function(*arguments)
+        try:
+            with torch.compiler.set_stance("fail_on_recompile") if self.is_frozen else nullcontext():
+                output = self._function(*arguments)
+        except RuntimeError as error:
+            if "fail_on_recompile" in str(error):
+                raise NotImplementedError("The graph of the earlier call does not admit this one.") from None
+            raise
         if self.ran is None:
             raise RuntimeError(
                 "torch.compile ran the function eagerly and no compiled graph ran. "
@@ -129,17 +158,26 @@ class Compiled:
         """Record the graphs and code made meanwhile, with `decomposition` (if any) in place of the op's own."""
         from torch._dynamo.backends import debugging
         from torch._inductor.graph import GraphLowering
+        from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
         def record(graph: Any, *arguments: Any, inner: Any = debugging.boxed_nop, **keywords: Any) -> Any:
-            self._latest.graphs.append(f"# AOT autograd\n{graph.code.strip()}")
+            is_backward = any(node.name.startswith("tangents") for node in graph.graph.nodes)
+            heading = f"# AOT autograd, {'backward' if is_backward else 'forward'}"
+            self._latest.graphs.append(f"{heading}\n{graph.code.strip()}")
             return inner(graph, *arguments, **keywords)
+
+        def edit(*arguments: Any) -> Any:
+            if get_proxy_mode():  # else Dynamo only wants the output's shape, and keeps none of the ops
+                self._latest.has_the_edit = True
+            return decomposition and decomposition(*arguments)
 
         with ExitStack() as stack:
             stack.enter_context(patch.object(debugging, "boxed_nop", record))
             stack.enter_context(patch.object(GraphLowering, "save_output_code", lambda c: self._latest.code.append(c)))
             if decomposition:
-                exec(_SWAP, scope := dict[str, Any]())
-                stack.enter_context(scope["decomposing"](find_op(f"aten.{op}"), decomposition))
+                scope: dict[str, Any] = {}
+                exec(_SWAP, scope)
+                stack.enter_context(scope["decomposing"](find_op(f"aten.{op}"), edit))
             yield
 
 
@@ -190,6 +228,16 @@ def cached(key: Hashable, *arguments: Any) -> Compiled:
             forget()
         _compiled[key] = Compiled(*arguments)
     return _compiled[key]
+
+
+def swap_decorators(op: str) -> str:
+    """For a short test: the same swap, for a decomposition that does not call its own op."""
+    return (
+        f"op, keys = torch.ops.aten.{op}, torch._C.DispatchKey\n"
+        "@patch.dict(op.py_kernels, {keys.Autograd: decomposition, keys.CompositeImplicitAutograd: decomposition})\n"
+        "@patch.dict(op._dispatch_cache, clear=True)\n"
+        "@torch.compiler.config.patch(force_disable_caches=True)\n"
+    )
 
 
 def swap_source(op: str) -> str:

@@ -13,11 +13,15 @@ import torch
 from .._case.case import GRAD_MODES, Case
 from .._case.tensors import exact_copy
 from .._runners import pytorch
-from .._runners.runner import Compiler, Runner, Shipped
-from .._torch import compiling
+from .._runners.runner import Compiler, Runner, Shipped, WorkerKind
+from .._torch import compiling, state
 
 _FILE = "<runner>"
 _LONGEST_ALARM = 1e7  # seconds; the timer takes no infinity
+_NOT_REACHED = (
+    "The compiled run never reached your decomposition, so it says nothing about it. Either this backend does not "
+    "decompose, or F.interpolate does not call aten.{} here, as with deterministic algorithms on a GPU."
+)
 _compile_once = lru_cache(1024)(compile)  # a sweep meets the same source many times
 
 
@@ -35,8 +39,10 @@ def _load(shipped: Shipped) -> Callable[..., Any]:
 
 class Call:
     def __init__(self, runner: Runner, case: Case) -> None:
-        self.runner, self.case = runner, case
+        self.runner = runner
+        self.case = case
         self.source = ""
+        self.function: Any = None  # the user's
         self.compiled: compiling.Compiled | None = None
 
     @contextlib.contextmanager
@@ -45,7 +51,8 @@ class Call:
 
         A first run is `seeded`, so that it can be repeated. Probes are not, or a random function could seem steady.
         """
-        runner, conditions = self.runner, self.runner.conditions
+        runner = self.runner
+        conditions = runner.conditions
         if torch.get_num_threads() != conditions.threads:
             torch.set_num_threads(conditions.threads)
         if torch.get_deterministic_debug_mode() != conditions.deterministic:  # setting it imports Inductor
@@ -55,9 +62,12 @@ class Call:
         for file, lines in {**runner.files, _FILE: self.source.splitlines()}.items():
             linecache.cache[file] = (0, None, lines, file)
         with contextlib.ExitStack() as stack:
+            for setting in conditions.settings:
+                if runner.worker != WorkerKind() or not setting.is_the_compilers:  # which are slow to import
+                    stack.enter_context(state.applied(setting))
             if runner.function and seeded:
-                torch.default_generator.manual_seed(0)
-            function = runner.function and _load(runner.function)
+                torch.manual_seed(0)
+            function = self.function = runner.function and _load(runner.function)
             if runner.compiler:
                 resize = self._compile(runner.compiler, function, stack)
             else:
@@ -72,20 +82,39 @@ class Call:
         signal.setitimer(signal.ITIMER_REAL, min(self.runner.conditions.timeout, _LONGEST_ALARM))
 
     def _compile(self, compiler: Compiler, function: Any, stack: contextlib.ExitStack) -> Callable[[torch.Tensor], Any]:
-        runner, case, x = self.runner, self.case, self.case.input
+        runner, case = self.runner, self.case
         source, arguments = pytorch.traced(compiler, case)
+        earlier = pytorch.earlier_call(compiler, case)
+        # Which calls share graphs. A user's decomposition may depend on the shape that it was traced on, so by default
+        # it is traced for each, and no result depends on what the worker did before.
+        sharing: Any = pytorch.traced_call(case)
+        if earlier:
+            sharing = compiler.traced_on
+        elif compiler.dynamic and (compiler.history or not function):
+            sharing = compiler.history
         key = (
             (source, compiler.backend, compiler.dynamic, repr(compiler.options), runner.worker, runner.conditions),
-            (x.dtype, x.device, case.grad_mode, case.requires_grad),
-            None if compiler.dynamic and not function else (x.shape, x.stride(), arguments),
+            (case.input.dtype, case.input.device, case.grad_mode, case.requires_grad),
+            (sharing, isinstance(case.size, tuple)),
         )
         backend = _load(compiler.function) if compiler.function and compiler.function.pickled else compiler.backend
         self.compiled = compiled = compiling.cached(key, source, backend, compiler.dynamic, compiler.options)
         decomposition = None
         if runner.function:
-            decomposition = _define("decomposition", pytorch.write_stand_in(runner.function, case), function=function)
+            stand_in = pytorch.write_stand_in(runner.function, case)
+            decomposition = _define("decomposition", stand_in, function=function, torch=torch)
         stack.enter_context(compiled.watched(pytorch.reached_op(case), decomposition))
-        return lambda x: compiled(x, *arguments)
+
+        def resize(x: torch.Tensor) -> Any:
+            if earlier and not compiled.is_frozen:
+                exec(earlier, {"compiled": compiled, "x": x})
+                compiled.freeze(compiler.traced_on)
+            output = compiled(x, *arguments)
+            if function and compiled.ran and not compiled.ran.has_the_edit:
+                raise RuntimeError(_NOT_REACHED.format(pytorch.reached_op(case)))
+            return output
+
+        return resize
 
     def fresh_input(self) -> torch.Tensor:
         return exact_copy(self.case.input).requires_grad_(self.case.requires_grad)

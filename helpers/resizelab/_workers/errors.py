@@ -14,7 +14,10 @@ from .._runners.runner import Unsupported
 from .._torch.recording import file_name
 
 # Torch has no exception type for these, so its words have to serve.
-_DECLINES = re.compile(r"not implemented (for|on)|NotImplementedError|Input dtype must be")
+_DECLINES = re.compile(
+    r"not implemented (for|on)|NotImplementedError|Input dtype must be"
+    r"|Too much shared memory required|does not have a deterministic implementation"
+)
 _DEVICE_FAULT = re.compile(r"(CUDA|HIP) error|device-side assert|illegal memory access|CUBLAS_STATUS_EXECUTION_FAILED")
 _NO_COMPILER = re.compile(r"InvalidCxxCompiler|No working C\+\+ compiler")
 _DYNAMO_ADVICE = re.compile(r"\n+(?:Set TORCHDYNAMO_VERBOSE|from user code)")

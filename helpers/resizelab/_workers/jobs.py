@@ -12,10 +12,12 @@ import torch
 
 from .._case.case import Case, cotangent, output_shape, wants_grad
 from .._case.outputs import as_output
-from .._case.tensors import exact_copy, pack
+from .._case.tensors import exact_copy, memory_format, pack
+from .._runners import pytorch
 from .._runners.run import Run
-from .._runners.runner import Runner, Unsupported
+from .._runners.runner import Runner, Shipped, Unsupported
 from .._torch import evidence
+from .._torch.compiling import Artifacts
 from . import cache, errors, wire
 from .calls import Call
 
@@ -31,7 +33,8 @@ spoiled = threading.Event()  # set by a device fault, after which this process t
 
 def execute(runner: Runner, case: Case) -> Run:
     """Run one runner on its own copy of the input. Whatever it raises becomes the run's status."""
-    call, run = Call(runner, case), Run(runner.name, "ok")
+    call = Call(runner, case)
+    run = Run(runner.name, "ok")
     if runner.function:
         os.ftruncate(1, 0)
     try:
@@ -49,13 +52,20 @@ def execute(runner: Runner, case: Case) -> Run:
                 run = _with_grad(run, call, resize, x, output)
     except BaseException as error:  # sys.exit() in a user's function is an error like any other
         run = _with_error(run, call, error)
-    if call.compiled and (artifacts := call.compiled.ran):
-        code = errors.without_paths("\n\n".join(artifacts.code))
-        run = replace(run, graph="\n\n".join(artifacts.graphs), code=code)
+    if call.compiled and call.compiled.ran:
+        run = _with_artifacts(run, case, call.compiled.ran)
     if runner.function:
         message = f"{run.message} {runner.function.caveat}".strip()
         run = replace(run, message=message, printed=errors.without_paths(wire.read_log(1)))
     return replace(run, call=call.source)
+
+
+def _with_artifacts(run: Run, case: Case, artifacts: Artifacts) -> Run:
+    if artifacts.traced_on is None:
+        artifacts.traced_on = pytorch.traced_call(case)
+        run = replace(run, compiled_for=artifacts.reason)
+    code = errors.without_paths("\n\n".join(artifacts.code))
+    return replace(run, graph="\n\n".join(artifacts.graphs), code=code, traced_on=artifacts.traced_on)
 
 
 def _with_error(run: Run, call: Call, error: BaseException) -> Run:
@@ -69,15 +79,32 @@ def _with_error(run: Run, call: Call, error: BaseException) -> Run:
         message += _FOR_A_MASK
     if runner.compiler and call.compiled:  # else it was the arguments of the compile that were refused
         message = message.replace("'_witness'", repr(runner.compiler.backend))
-        if status == "error" and runner.compiler.backend == "inductor" and not frames:
+        if status == "error" and runner.compiler.backend == "inductor" and not frames and not call.compiled.ran:
             message += f"\n{cache.HOW_TO_CLEAR}"
-    if run.ran:  # the output stands. A backward that is merely missing leaves the run good, with no gradient.
-        status, message = "ok" if status == "unsupported" else status, f"In the backward pass: {message}"
+    if runner.function and not frames:
+        message += _how_it_is_called(runner.function, call.case)
+    if run.ran:  # the output stands
+        message = f"In the backward pass: {message}"
+        if status == "unsupported":  # a backward that is merely missing leaves the run good, with no gradient
+            status = "ok"
     return errors.with_message(replace(run, status=status, failure=type(error).__name__), message, frames, runner.files)
 
 
+def _how_it_is_called(function: Shipped, case: Case) -> str:
+    """For a function that lacks a parameter."""
+    lacking = [name for name in case.keywords if not pytorch.takes(function, name) and name not in function.withheld]
+    if not lacking or "output_size" in function.positional:
+        return ""
+    return (
+        f"\nIt is called as F.interpolate is: function(x, {pytorch.users_arguments(function, case)}). "
+        f"Add {', '.join(lacking)} to its parameters, or add **keywords."
+    )
+
+
 def _with_evidence(call: Call, output: torch.Tensor, seen: evidence.Ops) -> Run:
-    runner, kernels, message = call.runner, seen.kernels(), ""
+    runner = call.runner
+    kernels = seen.kernels()
+    message = ""
     ran = "kernel" if kernels else "decomposition"
     if not runner.claims_torch:
         ran = "library"
@@ -87,27 +114,39 @@ def _with_evidence(call: Call, output: torch.Tensor, seen: evidence.Ops) -> Run:
         elif not seen.names:
             ran = "custom"
         elif kernels and runner.function:
-            message = "The native kernel ran: this backend does not decompose, or the decomposition calls the kernel."
+            message = "The native kernel ran, as the decomposition calls it."
     elif runner.function:
         ran = "kernel" if seen.only_calls_kernel() else "custom"
     elif runner.decomposes and kernels:
-        if native := [kernel for kernel in kernels if "upsample" in kernel or "adaptive" in kernel]:
+        native = [kernel for kernel in kernels if "upsample" in kernel or "adaptive" in kernel]
+        if native:
             raise Unsupported(f"There is no decomposition: the registered entry only calls the kernel {native[0]}.")
-        ran, message = "decomposition", f"For these sizes the decomposition calls the native {kernels[0]}."
+        ran = "decomposition"
+        message = f"For these sizes the decomposition calls the native {kernels[0]}."
     kept = exact_copy(output, device="cpu") if runner.function or not output.is_cpu else output.detach()
     return Run(runner.name, "ok", ran, message, kept, requires_grad=output.requires_grad, kernels=kernels)
 
 
 def _with_grad(run: Run, call: Call, resize: Callable[..., Any], x: torch.Tensor, output: torch.Tensor) -> Run:
-    seed = cotangent(call.case).to(output.device, output.dtype)
+    seed = cotangent(call.case)
     if not output.requires_grad or seed.shape != output.shape:
         why = "has the wrong shape" if output.requires_grad else "is detached from its input"
         return replace(run, message=f"Its output {why}, so it has no gradient to judge. {run.message}".strip())
+    seed = as_gradient_of(x, output, seed)
     if call.compiled:  # the backward graph is compiled on first use
         torch.autograd.grad(resize(x), x, seed)
     (grad,), seen = evidence.profile(torch.autograd.grad, output, x, seed)
     call.synchronise()
     return replace(run, grad=grad if grad.is_cpu else exact_copy(grad, device="cpu"), grad_kernels=seen.kernels())
+
+
+def as_gradient_of(x: torch.Tensor, output: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """In the output's memory format, as the next layer would give it. CUDA picks its backward kernel by that.
+
+    For an input in neither format, the axes lie in the input's order, so that a backward meets odd strides too.
+    """
+    like = x if memory_format(x) == "strided" and x.ndim == output.ndim else output
+    return torch.empty_permuted(output.shape, like.dim_order(), dtype=output.dtype, device=output.device).copy_(values)
 
 
 def _checksum(x: torch.Tensor) -> int:
@@ -119,14 +158,16 @@ def fingerprint(runner: Runner, output: torch.Tensor | None) -> int | None:
     return _checksum(output.contiguous()) if runner.worker.owner and output is not None else None
 
 
-def later_calls(runner: Runner, case: Case, first: int | None) -> Run:
+def later_calls(runner: Runner, case: Case, first: int | None, most: int = _MOST_TIMED_CALLS) -> Run:
     """A few more forward calls: the best time, and any error or any output that lacks the first run's fingerprint."""
-    call, later, times = Call(runner, case), Run(runner.name, "ok"), list[float]()
+    call = Call(runner, case)
+    later = Run(runner.name, "ok")
+    times: list[float] = []
     try:
         with call.ready() as resize:
             if call.compiled:  # another worker may have made the first call
                 resize(call.fresh_input())
-            while len(times) < _MOST_TIMED_CALLS:
+            while len(times) < most:
                 x = call.fresh_input()  # it may have written to the last one
                 call.restart_clock()
                 call.synchronise()

@@ -14,14 +14,17 @@ import threading
 import time
 from collections.abc import Iterator
 from multiprocessing.connection import wait
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._cancelling import checkpoint
 from .._torch import DYNAMO
 from . import cache, server, wire
+from .wire import Died
 
 if not hasattr(os, "fork"):
     raise OSError("resizelab runs every resize in a forked process, which Windows lacks. Install it inside WSL.")
+
+import fcntl  # which Windows lacks too
 
 # On macOS, a process that forks after importing torch can hang or crash. There each worker imports it for itself.
 _PRELOADS = sys.platform != "darwin"
@@ -43,14 +46,6 @@ _LINGER = 30.0  # seconds that a spare worker is kept, for the next question abo
 _MOST_SPARES = 4
 
 Kind = Any  # a `WorkerKind`, whose module imports torch
-
-
-class Died(NamedTuple):
-    """In place of a task's answer: the worker ended before it answered."""
-
-    status: str
-    message: str
-    log: str  # what it printed, then its last stack
 
 
 def _environment() -> dict[str, str]:
@@ -87,19 +82,26 @@ def _polls(kind: Kind) -> Iterator[int]:
     what = "your function" if kind.owner else "a worker"
     if kind.compiles:
         what = "torch.compile, which is slow the first time"
-    yield from tqdm(itertools.count(), f"Waiting for {what}", leave=False, bar_format="{desc}: {elapsed}")
+    # Off a terminal or a notebook, each update of a bar would be a further line in a log.
+    bar = tqdm(itertools.count(), f"Waiting for {what}", leave=False, bar_format="{desc}: {elapsed}", disable=None)
+    if bar.disable:
+        print(f"Waiting for {what}.", file=sys.stderr)
+    yield from bar
 
 
 class Worker:
     def __init__(self, kind: Kind, module: str = "") -> None:
         """`module` holds its first job. The server imports it, so that each later worker starts with it."""
-        self.kind, self.server = kind, running_server()
-        self.busy, self.alive = False, True
+        self.kind = kind
+        self.server = running_server()
+        self.busy = False
+        self.alive = True
         self.expiry = threading.Timer(_LINGER, _retire)  # it is only ever started for a spare
         self.owed = 0  # answers of the current job that are still to come
         self.channel, their_channel = socket.socketpair()
         self.lifeline, their_lifeline = socket.socketpair()
-        self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the worker)
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the worker)
+        fcntl.fcntl(self.log, fcntl.F_SETFL, os.O_APPEND)  # else a write after it is emptied would leave NUL bytes
         modules = f"{module} {DYNAMO if kind.owner else ''}" if _PRELOADS else ""
         with their_channel, their_lifeline:
             descriptors = [their_channel.fileno(), self.log.fileno(), their_lifeline.fileno()]
@@ -108,7 +110,8 @@ class Worker:
 
     def begin(self, job: Any, tasks: list[Any]) -> None:
         """Start `job(*task)` for each task."""
-        self.owed, folder = len(tasks), "/"
+        self.owed = len(tasks)
+        folder = "/"
         os.ftruncate(self.log.fileno(), 0)
         with contextlib.suppress(OSError):  # the folder was deleted
             folder = os.getcwd()
@@ -118,10 +121,12 @@ class Worker:
 
     def answer(self, patience: float) -> Any:
         """The next task's answer, or a `Died`. `patience` is in seconds."""
-        deadline, ready = time.monotonic() + patience, []
+        deadline = time.monotonic() + patience
+        ready: list[Any] = []
         for _ in _polls(self.kind):
             checkpoint()
-            if (ready := wait([self.channel, self.lifeline], _POLL)) or time.monotonic() > deadline:
+            ready = wait([self.channel, self.lifeline], _POLL)
+            if ready or time.monotonic() > deadline:
                 break
         is_reusable = False
         try:
@@ -139,7 +144,8 @@ class Worker:
 
     def _cause_of_death(self, has_ended: bool) -> Died:
         reported = self.lifeline.recv(16) if has_ended and wait([self.lifeline], 10) else b""
-        code, log = int(reported or 0), wire.read_log(self.log.fileno())
+        code = int(reported or 0)
+        log = wire.read_log(self.log.fileno())
         if not has_ended or code == -signal.SIGALRM:
             return Died("timeout", "", log)
         if not reported:
@@ -150,7 +156,8 @@ class Worker:
         return Died("crashed", f"The worker process {how}.{hint}", log)
 
     def kill(self) -> None:
-        self.alive, self.owed = False, 0
+        self.alive = False
+        self.owed = 0
         self.expiry.cancel()
         self.lifeline.close()
         self.channel.close()

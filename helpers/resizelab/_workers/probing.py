@@ -11,6 +11,7 @@ from .._case.tensors import exact_copy, filled_like, span, to_numpy
 from .._runners.runner import Runner
 from . import errors
 from .calls import Call
+from .jobs import as_gradient_of
 
 
 def responses(
@@ -20,7 +21,8 @@ def responses(
 
     The inputs get the case's shape and its strides (or these), since eager picks its kernel by them.
     """
-    x, outputs = case.input, list[np.ndarray | str]()
+    x = case.input
+    outputs: list[np.ndarray | str] = []
     strides = strides or x.stride()
     like = x if of == "grad" else x.new_empty(span(x.shape, strides)).as_strided(x.shape, strides)
     call = Call(runner, unchecked(case, input=like))
@@ -32,7 +34,7 @@ def responses(
                 given = exact_copy(x) if of == "grad" else filled_like(like, values)
                 y, _ = as_output(resize(given.requires_grad_(case.requires_grad)), output_shape(case))
                 if of == "grad":
-                    (y,) = torch.autograd.grad(y, given, values.to(y.device, y.dtype).expand(y.shape).contiguous())
+                    (y,) = torch.autograd.grad(y, given, as_gradient_of(given, y, values))
                 outputs.append(to_numpy(y).copy())  # the function may write to that tensor again
     except Exception as error:
         outputs.append(errors.classify(error)[1])

@@ -13,6 +13,7 @@ from .._runners import catalogue
 from .._runners.run import Run
 from .._runners.runner import Conditions, Runner, WorkerKind
 from . import cache, environment, errors, jobs, pool
+from .wire import Died
 
 T = TypeVar("T")
 Task = tuple[Any, ...]  # the arguments of a job. The first is a Runner.
@@ -43,15 +44,18 @@ def each(job: Callable[..., T], tasks: list[Task], most: int = 1, fresh: bool = 
     The tasks' runners share a kind of worker, of which there may be `most`. With `fresh`, a user's function starts in a
     new process. Later questions about it go to the same one.
     """
-    kind, patience = tasks[0][0].worker, 2 * tasks[0][0].conditions.timeout + _GRACE
+    first = tasks[0][0]
+    kind = first.worker
+    patience = 2 * first.conditions.timeout + _GRACE
     fresh = fresh and bool(kind.owner) and not kind.compiles  # compiled, the function runs only while it is traced
     left = list(tasks)
     while left:
         with pool.borrow(kind, job.__module__, UNLIMITED if kind.owner else most, fresh) as worker:
             worker.begin(job, left)
             while True:
-                answer, runner = worker.answer(patience), left.pop(0)[0]
-                if isinstance(answer, pool.Died):
+                answer = worker.answer(patience)
+                runner = left.pop(0)[0]
+                if isinstance(answer, Died):
                     answer = _failed(runner, answer)
                 if not worker.owed:
                     break
@@ -64,7 +68,7 @@ def call(job: Callable[..., T], *task: Any, fresh: bool = False) -> T | Run:
     return next(each(job, [task], fresh=fresh))
 
 
-def _failed(runner: Runner, death: pool.Died) -> Run:
+def _failed(runner: Runner, death: Died) -> Run:
     printed, frames = errors.last_stack(death.log, runner.files)
     message = death.message
     if death.status == "timeout":
@@ -113,7 +117,8 @@ def environment_of(case: Case, conditions: Conditions) -> dict[str, Any]:
     """The versions and hardware as a worker finds them, which need not be as this process does."""
     facts = _described(str(case.input.device), pool.running_server().process.pid)
     deterministic = {"deterministic": True} if conditions.deterministic else {}
-    return {**facts, "threads": conditions.threads, **deterministic}
+    settings = {f"torch.{setting.name}": setting.text for setting in conditions.settings}
+    return {**facts, "threads": conditions.threads, **deterministic, **settings}
 
 
 @functools.cache

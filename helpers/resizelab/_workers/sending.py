@@ -40,7 +40,15 @@ def ship(function: Callable[..., Any]) -> Shipped:
     parameters = _parameters(function)
     positional = tuple(p.name for p in parameters if p.kind < p.VAR_POSITIONAL)
     required = tuple(p.name for p in parameters if p.default is p.empty)
-    described = Shipped(name, text=plain_source(function), positional=positional, required=required)
+    takes_any = not parameters or any(p.kind == p.VAR_KEYWORD for p in parameters)
+    described = Shipped(
+        name,
+        text=plain_source(function),
+        public_text=plain_source(function, public=True),
+        positional=positional,
+        required=required,
+        keywords=None if takes_any else tuple(p.name for p in parameters),
+    )
     caveat = ""
     for modules in ([module for module in list(sys.modules.values()) if is_users(module)], []):
         pickler = _Pickler(buffer := io.BytesIO(), modules)

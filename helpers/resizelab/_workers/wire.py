@@ -6,9 +6,17 @@
 import os
 import pickle
 import socket
-from typing import Any
+from typing import Any, NamedTuple
 
 _LOG_ENDS = 10_000  # bytes kept from each end of a long log
+
+
+class Died(NamedTuple):
+    """In place of a task's answer: the worker ended before it answered."""
+
+    status: str
+    message: str
+    log: str = ""  # what it printed, then its last stack
 
 
 def send(channel: socket.socket, message: Any) -> None:

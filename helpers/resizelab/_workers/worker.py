@@ -8,8 +8,10 @@ import socket
 import sys
 import traceback
 
+import torch
+
 from .._torch import compiling
-from . import jobs, wire
+from . import errors, jobs, wire
 
 
 def serve(channel: socket.socket) -> None:
@@ -31,5 +33,9 @@ def serve(channel: socket.socket) -> None:
             job, tasks = wire.receive(channel)
             while tasks:  # popped, so that no large input outlives its task
                 wire.send(channel, (job(*tasks.pop(0)), not jobs.spoiled.is_set()))
+            if torch.cuda.is_initialized():  # an idle worker must not hold memory that the others need
+                torch.cuda.empty_cache()
+    except (torch.OutOfMemoryError, torch.AcceleratorError) as error:  # the input did not fit on its device
+        wire.send(channel, (wire.Died(*errors.classify(error)), False))
     except Exception:
         wire.send(channel, (RuntimeError(f"A worker failed:\n{traceback.format_exc()}"), False))

@@ -6,16 +6,15 @@ from ..._views.live.buttons import Answer, Progress, Question
 
 def _ladder(result: Comparison, progress: Progress) -> Answer:
     from .stages import climb
-    from .tables import ladder_html
 
-    return Answer(climb(result, ladder_html)._repr_html_())
+    return Answer(climb(result)._repr_html_())
 
 
 def _dispatch(result: Comparison, progress: Progress) -> Answer:
     from .dispatch import trace
     from .tables import dispatch_html
 
-    return Answer(dispatch_html(trace(result)))
+    return Answer(dispatch_html(trace(result, progress)))
 
 
 BUTTONS = [

@@ -1,6 +1,7 @@
 """The dispatch trace: who handles a call, for each kind of tensor and each grad mode."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -18,17 +19,19 @@ from ..._workers.calls import Call
 _COLUMNS = ["handler", "functions", "tensor_class", "kernels", "while_tracing", "output_requires_grad"]
 
 
-def trace(comparison: Comparison) -> pd.DataFrame:
-    case, runners = comparison.case, catalogue.built_in(comparison.settings)
+def trace(comparison: Comparison, progress: Callable[[str], None] = lambda words: None) -> pd.DataFrame:
+    case = comparison.case
+    runners = catalogue.built_in(comparison.settings)
     runners["compiled"].check_runnable()
     comparison.check_device()
     flags = (False, True) if case.input.is_floating_point() else (False,)
     rows = list(itertools.product((case.input.device.type, "meta", "compiled"), GRAD_MODES, flags))
     # All go to the compile worker, which has loaded the Python handlers.
     answers = schedule.each(_observe, [(runners["compiled"], runners["eager"], case, *row) for row in rows])
-    seen = [
-        {"handler": f"{answer.status}: {answer.message}"} if isinstance(answer, Run) else answer for answer in answers
-    ]
+    seen = []
+    for answer in answers:
+        seen.append({"handler": f"{answer.status}: {answer.message}"} if isinstance(answer, Run) else answer)
+        progress(f"call {len(seen)} of {len(rows)}")
     return pd.DataFrame(rows, columns=["call", "grad_mode", "requires_grad"]).join(pd.DataFrame(seen, columns=_COLUMNS))
 
 
@@ -50,7 +53,8 @@ def _observe(
         return {"handler": ": ".join(errors.classify(error))}
     kernels = ops.kernels()
     if python:  # the profiler also logs an op that Python handles, so its word comes second
-        handler, kernels = next((h.kind for h in python if h.kind != "Python wrapper"), python[0].kind), ()
+        handler = next((h.kind for h in python if h.kind != "Python wrapper"), python[0].kind)
+        kernels = ()
     elif kernels:
         handler = "C++ meta function" if target == "meta" else "C++ kernel"
     else:

@@ -1,6 +1,5 @@
 """The stage ladder: one call through each stage of the compiler."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +12,8 @@ from ..._judge.judge import Judge, shared_kernels
 from ..._runners import catalogue
 from ..._runners.decomposition import installed_text
 from ..._runners.run import Run
+from ..._views.still.markup import Markup, chip, fold, table, text
+from ..._views.still.states import tone
 from ..._workers import schedule
 from ..._workers.settings import with_backend
 
@@ -35,7 +36,6 @@ class Ladder:
     decomposition: str
     """The source of the installed decomposition."""
     _runs: dict[str, Run]
-    _html: Callable[["Ladder"], str]
 
     def __getitem__(self, stage: str) -> Run:
         return self._runs[stage]
@@ -44,18 +44,42 @@ class Ladder:
         return f"{self.table[['ran', 'changed', 'step', 'verdict', 'max_abs']]}\nFirst change: {self.first}"
 
     def _repr_html_(self) -> str:
-        return self._html(self)
+        return _as_html(self)
 
 
-def climb(comparison: Comparison, html: Callable[[Ladder], str]) -> Ladder:
-    """`html` draws the ladder in a notebook."""
+def _as_html(ladder: Ladder) -> Markup:
+    rows = []
+    folds = []
+    for stage, row in zip(ladder.table.index, ladder.table.to_dict("records"), strict=True):
+        changed = ", ".join(row["changed"]) or ("" if stage == "eager" else "nothing")
+        verdict = row["verdict"] if row["status"] == "ok" else row["status"]
+        if {"strides", "dtype"} & set(row["changed"]):
+            changed += f" (now {row['output_dtype']}, {row['output_strides']})"
+        change = chip(changed, "differs") if stage == ladder.first else changed
+        graded = chip(verdict, tone(verdict, row["causes"]))
+        rows.append([stage, row["backend"], row["ran"], change, row["step"], graded, row["max_abs"]])
+        run = ladder[stage]
+        what = "generated code" if run.code else "graphs" if run.graph else "call"
+        folds.append(fold(f"{stage}: the {what}", run.code or run.graph or run.call))
+        folds.append(fold(f"{stage}: its message", run.message))
+        if stage == "decompositions":
+            folds.append(fold("decompositions: the installed source", ladder.decomposition))
+    head = ["stage", "backend", "what ran", "changed", "by up to", "verdict", "from the reference"]
+    lead = f"The first change comes with {ladder.first}." if ladder.first else "No stage changes anything."
+    return Markup(f"<p><b>{text(lead)}</b></p>{table(head, rows)}{''.join(folds)}")
+
+
+def climb(comparison: Comparison) -> Ladder:
     case, settings = comparison.case, comparison.settings
     comparison.check_device()
     built_in = catalogue.built_in(settings)
     rungs = [built_in["eager"]]
     for stage, backend in _BACKENDS.items():
         rungs.append(replace(built_in["compiled"], name=stage, compiler=with_backend(settings.compiler, backend)))
-    judge, runs, rows = make_judge(case, settings.with_runners(rungs)), {}, []
+    rungs[1] = replace(rungs[1], function=None)  # Dynamo alone decomposes nothing
+    judge = make_judge(case, settings.with_runners(rungs))
+    runs = {}
+    rows = []
     reference = judge.reference()
     below: Run | None = None
     for rung in rungs:
@@ -65,9 +89,9 @@ def climb(comparison: Comparison, html: Callable[[Ladder], str]) -> Ladder:
         row |= {"changed": _changes(judge, below, run) if below else (), "step": apart.max_abs if apart else None}
         rows.append(row | table_row(run, judge.finding(run, reference, "output")))
         below = runs[rung.name] = run
-    table = pd.DataFrame(rows).set_index("stage").drop(columns=["runner", "seconds"])
+    frame = pd.DataFrame(rows).set_index("stage").drop(columns=["runner", "seconds"])
     first = next((row["stage"] for row in rows if row["changed"]), None)
-    return Ladder(table, first, "" if settings.decomposition else installed_text(case), runs, html)
+    return Ladder(frame, first, "" if settings.decomposition else installed_text(case), runs)
 
 
 def _changes(judge: Judge, below: Run, run: Run) -> tuple[str, ...]:
@@ -91,7 +115,8 @@ def _gradient_changed(judge: Judge, *runs: Run) -> bool:
     apart = judge.gap(run, below, "grad")
     if not (apart and apart.unequal):
         return False
-    if any(graded.kind not in RIGHT for side in runs if (graded := judge.grade(side, "grad"))):
+    grades = [judge.grade(side, "grad") for side in runs]
+    if any(graded and graded.kind not in RIGHT for graded in grades):
         return True
     return not shared_kernels(below, run, "grad") and all(_repeats(judge, side) for side in runs)
 

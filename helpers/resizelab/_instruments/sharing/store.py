@@ -23,6 +23,8 @@ from ..._judge.grades import Grade
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Compiler, Conditions, Settings, Shipped
+from ..._torch.compiling import Traced
+from ..._torch.state import Setting
 from .files import replacing
 
 FORMAT = 4
@@ -41,7 +43,8 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
         def stored(value: Any) -> Any:
             if not isinstance(value, torch.Tensor):
                 return value
-            packed, member = pack(value), f"tensors/{len(archive.namelist())}"
+            packed = pack(value)
+            member = f"tensors/{len(archive.namelist())}"
             archive.writestr(member, packed.data.data)
             return {"member": member, "dtype": packed.dtype, "shape": packed.shape, "strides": packed.strides}
 
@@ -73,16 +76,20 @@ def _settings_record(settings: Settings) -> dict[str, Any]:
         "options": compiler.options,
         "threads": conditions.threads,
         "deterministic": conditions.deterministic,
+        "torch": {setting.name: setting.text for setting in conditions.settings},
+        "traced_on": compiler.traced_on,
         "timeout": repr(float(conditions.timeout)),
     }
 
 
 def _read_settings(record: dict[str, Any], runs: dict[str, Run]) -> Settings:
     absent = Shipped("...", absent=True)
-    compiler = Compiler(record["backend"], record["dynamic"], record["options"])
-    conditions = Conditions(float(record["timeout"]), record["threads"], record["deterministic"])
+    compiler = Compiler(record["backend"], record["dynamic"], record["options"], traced_on=_traced(record["traced_on"]))
+    changed = tuple(itertools.starmap(Setting, record["torch"].items()))
+    conditions = Conditions(float(record["timeout"]), int(record["threads"]), int(record["deterministic"]), changed)
     settings = Settings({}, compiler, absent if record["swapped"] else None, conditions)
-    built_in, runners = catalogue.built_in(settings), []
+    built_in = catalogue.built_in(settings)
+    runners = []
     for name, run in list(runs.items())[1:]:
         users = partial(catalogue.users, name, claims_torch=name not in record["libraries"])
         if name not in record["names"]:
@@ -92,6 +99,10 @@ def _read_settings(record: dict[str, Any], runs: dict[str, Run]) -> Settings:
         else:
             runners.append(built_in.get(name) or users(function=absent))
     return settings.with_runners(runners)
+
+
+def _traced(record: Any) -> Traced | None:
+    return record and Traced(*(tuple(map(int, numbers)) for numbers in record))
 
 
 def _from_version_1(manifest: dict[str, Any]) -> None:
@@ -106,6 +117,7 @@ def _from_version_1(manifest: dict[str, Any]) -> None:
 
 def _from_version_3(manifest: dict[str, Any]) -> None:
     """Up to version 3, what a function did besides giving its output was only in its message."""
+    manifest["settings"] |= {"torch": {}, "traced_on": None}
     for run in manifest["runs"]:
         run["wrote_to_input"] = "It wrote to its input" in run["message"]
         run["later_failure"] = run["message"].partition("A later call on the same input failed. ")[2]
@@ -161,6 +173,7 @@ def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
     runs = {}
     for record in map(_tuples, manifest["runs"]):
         record |= {key: _read_tensor(record[key], archive).unpack() for key in _TENSORS if record.get(key)}
+        record["traced_on"] = _traced(record.get("traced_on"))
         runs[record["name"]] = Run(**record)
     settings = _read_settings(manifest["settings"], runs)
     judge = make_judge(case, settings)

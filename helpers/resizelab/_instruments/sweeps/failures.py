@@ -2,8 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Callable
-from typing import Any, TypedDict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypedDict
 
 import anywidget
 import pandas as pd
@@ -14,7 +14,8 @@ from ..._judge.outcome import DIFFERENCES, FAILURES, Outcome
 from ..._judge.wording import counted
 from ..._runners import catalogue
 from ..._runners.runner import Settings
-from ..._views.assets import asset
+from ..._views.assets import STYLE, js_file
+from ..._views.live.buttons import Button
 from ..._views.live.explorer import Explorer
 from ..._views.live.pictures import Picture, Pictured
 from ..._views.still.selection import Selection
@@ -35,6 +36,7 @@ _MARKS = {  # for each outcome, so that colour is never the only sign
     "changed input": "W",
     "drift": "D",
     "unexplained": "?",
+    "differs": "≠",
     "convention": "c",
     "inconclusive": "~",
     "rounding": "≈",
@@ -45,45 +47,58 @@ _MARKS = {  # for each outcome, so that colour is never the only sign
 }
 
 
+class Note(NamedTuple):
+    """A paragraph beside the map."""
+
+    words: str
+    title: str = ""
+    row: int | None = None  # of the table: a button opens its case
+
+
 class MapData(TypedDict):
     """What js/failures.js shows."""
 
+    headline: tuple[str, str] | None  # its words and tone
     title: str
     maps: dict[str, Any]  # for each runner, rows of cells: None, or its mark, tone, tip and row of the table
     columns: list[str]
     rows: list[str]
     legend: dict[str, str]  # the tone of each mark and verdict
-    causes: list[str]
+    notes: list[Note]
     tones: dict[str, tuple[str, str]]
 
 
 class _Grid(anywidget.AnyWidget):
-    _esm = asset("failures.js")
-    _css = asset("viewer.css")
+    _esm = js_file(__file__, "js/failures.js")
+    _css = STYLE
     layout_data = traitlets.Any().tag(sync=True)
 
 
 class FailureMap(Pictured):
     """Made by `failure_map`. `groups` counts the failures by cause, and `view` is the explorer that a click opened."""
 
-    def __init__(self, table: pd.DataFrame, x: str, y: str, wrap: Callable[[Comparison], Any]) -> None:
+    def __init__(
+        self, table: pd.DataFrame, x: str, y: str, wrap: Callable[[Comparison], Any], buttons: Sequence[Button] = ()
+    ) -> None:
         for column in (x, y, "case", "outcome"):
             if column not in table:
                 raise ValueError(f"The table has no column {column!r}. It has {list(table.columns)}.")
         self._rows = rows = table.astype(object).where(table.notna(), None).to_dict("records")
         self._wrap = wrap
+        self._buttons = buttons
         self.view: Explorer | None = None
-        columns, lines = (sorted(dict.fromkeys(_label(row[key]) for row in rows), key=_numbers) for key in (x, y))
-        lines.reverse()
+        columns = sorted(dict.fromkeys(_label(row[x]) for row in rows), key=_numbers)
+        lines = sorted(dict.fromkeys(_label(row[y]) for row in rows), key=_numbers, reverse=True)
         if len(columns) * len(lines) > _MOST_CELLS:
             raise ValueError(f"{len(columns)}×{len(lines)} cells are too many. Choose other columns, or filter.")
         maps: dict[str, Any] = {row["runner"]: [[None] * len(columns) for _ in lines] for row in rows}
         legend = {}
         failures = []
-        for k, row in sorted(enumerate(rows), key=lambda item: -outcome_in(item[1]).rank):  # the gravest goes in last
+        # The gravest goes in last, and of those the first.
+        for k, row in sorted(enumerate(rows), key=lambda item: (outcome_in(item[1]).rank, item[0]), reverse=True):
             outcome = outcome_in(row)
             mark = _MARKS[outcome.state]
-            colour = "bad" if outcome.failed else tone(outcome.state)
+            colour = "bad" if outcome.failed or outcome.state == "differs" else tone(outcome.state)
             tip = f"{outcome}\n{row['case']!r}"
             maps[row["runner"]][lines.index(_label(row[y]))][columns.index(_label(row[x]))] = mark, colour, tip, k
             legend[f"{mark} {outcome.state}"] = colour
@@ -94,14 +109,15 @@ class FailureMap(Pictured):
         self.groups = by_cause["case_id"].agg(runs="size", first_case="min")
         bases = " or ".join(dict.fromkeys(row.get("against") or "reference" for row in rows))
         self._data = MapData(
+            headline=None,
             title=f"Across: {x}. Up: {y}. Each cell shows its gravest verdict against "
             f"{bases.replace('reference', 'the reference')}.",
             maps=maps,
             columns=columns,
             rows=lines,
             legend=legend,
-            causes=[
-                f"{runner}: {verdict} in {counted(runs, 'run')} ({causes})".removesuffix(" ()")
+            notes=[
+                Note(f"{runner}: {verdict} in {counted(runs, 'run')} ({causes})".removesuffix(" ()"))
                 for runner, verdict, causes, runs, _ in self.groups.to_records()
             ],
             tones=TONES,
@@ -109,6 +125,10 @@ class FailureMap(Pictured):
         self._grid = _Grid(layout_data=self._data)
         self._grid.on_msg(lambda _, message, __: self._open(message["row"]))
         super().__init__([self._grid], Picture(self._png))
+
+    def _retitle(self, headline: tuple[str, str], title: str, notes: list[Note]) -> None:
+        self._data = self._data | {"headline": headline, "title": title, "notes": notes}
+        self._grid.layout_data = self._data
 
     def _open(self, number: int) -> None:
         """The explorer opens on the side that fails, against the baseline of the sweep."""
@@ -119,23 +139,27 @@ class FailureMap(Pictured):
         selection = Selection(row.get("against") or "reference", row["outcome_of"])
         if selection.against not in ("reference", *settings.runners):
             settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
-        self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection)
+        self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection, buttons=self._buttons)
         self.children = [self._grid, self.view, self._picture]
 
     def _png(self) -> tuple[bytes, str]:
         data = self._data
         columns, rows = data["columns"], data["rows"]
-        notes = "\n".join([*textwrap.wrap(data["title"], 100), "   ".join(data["legend"]), *data["causes"]])
+        paragraphs = [data["title"], "   ".join(data["legend"])]
+        paragraphs += [f"{note.title}\n{note.words}".strip() for note in data["notes"]]
+        notes = "\n".join(textwrap.fill(line, 110) for line in "\n".join(paragraphs).splitlines())
         across = max(1, min(len(data["maps"]), 38 // (len(columns) + 3)))
         for ax, cells in drawings.titled(data["maps"], across, 0.22 * len(rows) + 1):
             drawings.coloured_cells(ax, cells, columns, rows, 8)
             ax.tick_params("x", labelrotation=90 if max(map(len, columns)) > 2 else 0)
             ax.set_aspect(1)
         figure = ax.figure
+        headline = data["headline"][0] if data["headline"] else ""
+        figure.suptitle(textwrap.fill(headline, 90), size=11, x=0.01, ha="left", weight="bold", parse_math=False)
         figure.supxlabel(notes, size=9, x=0.01, ha="left", parse_math=False)
         width, height = figure.get_size_inches()
         figure.set_size_inches(max(width, 0.22 * len(columns) + 0.9), height + 0.18 * notes.count("\n") + 0.4)
-        return png(figure), notes
+        return png(figure), f"{headline}\n{notes}".strip()
 
     def __repr__(self) -> str:
         return f"FailureMap of {len(self._rows)} runs\n{self.groups}"

@@ -18,7 +18,8 @@ from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._workers import schedule
 
-_MOST_TRIES, _MOST_COMPILES = 3000, 60
+_MOST_TRIES = 3000  # about a minute of quick runs
+_MOST_COMPILES = 60  # a few minutes of Inductor
 _LARGEST_NOISE = 4096  # elements
 
 
@@ -46,7 +47,8 @@ def shrink(
         smaller = [sizes for sizes in _neighbours(now) if sizes.cost() < now.cost() and sizes not in tried]
         if not smaller:
             break
-        tried.add(sizes := min(smaller, key=_Sizes.cost))
+        sizes = min(smaller, key=_Sizes.cost)
+        tried.add(sizes)
         progress(f"down to {shape_text(now.shape)}, after {len(tried)} tries")
         for candidate in _fillings(case, sizes, search.finding):
             if search.accepts(candidate):
@@ -102,14 +104,17 @@ def _fillings(case: Case, sizes: _Sizes, finding: Finding) -> Iterator[Case]:
 def _behaviour(judge: Judge, run: Run, of: str) -> tuple[Any, ...]:
     """What a side must keep doing for the fault to be the same: how and where it fails, or else its grade."""
     graded = judge.grade(run, of)
-    return run.status, run.failure, run.line, graded and (graded.kind, set(graded.causes), graded.symptom)
+    form = run.output is not None and (run.output.dtype, run.grad is None, run.wrote_to_input)
+    return run.status, run.failure, run.line, form, graded and (graded.kind, set(graded.causes), graded.symptom)
 
 
 class _Search:
     """`case` and `finding` are those of the last candidate that it accepted."""
 
     def __init__(self, comparison: Comparison, a: str, b: str, of: str) -> None:
-        self.case, self.finding, self.compiles = comparison.case, comparison.finding(a, b, of), 0
+        self.case = comparison.case
+        self.finding = comparison.finding(a, b, of)
+        self.compiles = 0
         runners = sorted(filter(None, map(comparison.runnable, (a, b))), key=lambda runner: runner.worker.compiles)
         self._wanted = {runner.name: _behaviour(comparison.judge, comparison[runner.name], of) for runner in runners}
         # If the decomposition behaves as the compiled side does, it screens each candidate before a compile.
@@ -123,7 +128,8 @@ class _Search:
         self._settings = comparison.settings.with_runners(runners)
 
     def accepts(self, case: Case) -> bool:
-        judge, of = make_judge(case, self._settings, brief=True), self.finding.of
+        judge = make_judge(case, self._settings, brief=True)
+        of = self.finding.of
         runs = {"reference": judge.reference()}
         for name, runner in self._settings.runners.items():
             self.compiles += runner.worker.compiles
@@ -133,5 +139,6 @@ class _Search:
         finding = judge.finding(runs[self.finding.a], runs[self.finding.b], of)
         if finding.verdict != self.finding.verdict:
             return False
-        self.case, self.finding = case, finding
+        self.case = case
+        self.finding = finding
         return True

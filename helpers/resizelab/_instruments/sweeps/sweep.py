@@ -4,9 +4,12 @@ import concurrent.futures as futures
 import math
 import pickle
 import threading
+import uuid
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import copy_context
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +24,7 @@ from ..._judge.outcome import Outcome, outcome_of
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Runner, Settings
+from ..._torch.compiling import Traced
 from ..._workers import jobs, pool, probing, schedule
 from ..._workers.environment import usable_cores
 from ..._workers.schedule import Task
@@ -30,26 +34,65 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Row = dict[str, Any]
-_BATCH, _BATCH_ELEMENTS = 50, 4_000_000
-_MOST_WORKERS = 4
+_BATCH = 50  # cases: enough to outweigh the trip to a worker, and few enough to share the work out evenly
+_BATCH_ELEMENTS = 4_000_000  # of the inputs that travel together
+_MOST_WORKERS = 4  # by default, as each takes a few hundred megabytes
+_CALLS_FOR_DRIFT = 2  # the first call after a function is loaded cannot show it
+_POLL = 0.2  # seconds between updates of the progress bar
 
 
-class _Shared:
-    """What the tasks of one case share. The case is pickled, so that a process that only relays it needs no device."""
+class Grading:
+    """One case, and what its runs share. The case is pickled, so that a process that only relays it needs no device."""
 
-    def __init__(self, number: int, case: Case, runners: list[Runner], baseline: Runner | None) -> None:
-        self.number, self.pickled, self.baseline = number, pickle.dumps(case), baseline
-        self.runners = {runner.name: runner for runner in [*runners, baseline] if runner}
+    def __init__(self, number: int, case: Case, baseline: Runner | None) -> None:
+        self.number = number
+        self.pickled = pickle.dumps(case)
+        self.baseline = baseline
 
     @cached_property
     def judge(self) -> Judge:
         """In a worker: a brief judge, whose further runs are made in that same process."""
+        self.runners = {self.baseline.name: self.baseline} if self.baseline else {}
         return Judge(pickle.loads(self.pickled), self.runners, probing.responses, brief=True)
 
     @cached_property
     def base(self) -> Run:
         """The run that the others are compared with."""
         return jobs.execute(self.baseline, self.judge.case) if self.baseline else self.judge.reference()
+
+    def gives_up(self, deaths: list[Run]) -> bool:
+        """Whether to leave the rest of a batch, after these runs have ended their workers."""
+        return False
+
+    def findings(self, run: Run) -> list[Finding]:
+        """On the output, then on any gradient."""
+        return [self.judge.finding(run, self.base, of) for of in sides(self.judge.case)]
+
+    def row(self, runner: Runner) -> Row:
+        """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
+        case = self.judge.case
+        base = self.base  # it runs first, before a user's function can leave anything behind
+        run = jobs.execute(runner, case)
+        if run.status == "ok" and runner.worker.owner:
+            later = jobs.later_calls(runner, case, jobs.fingerprint(runner, run.output), _CALLS_FOR_DRIFT)
+            run = jobs.with_later(run, later)
+        self.runners[runner.name] = on_graph_of(runner, run.traced_on)
+        findings = self.findings(run)
+        row = table_row(run, findings[0]) | _columns(outcome_of(case, runner, run, base, findings))
+        for grad in findings[1:]:
+            row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
+        if self.baseline:
+            row["form"] = other_form(run, base)
+        if runner.compiler and runner.compiler.dynamic:
+            row |= {"traced_on": run.traced_on, "compiled_for": run.compiled_for}
+        return row
+
+
+def on_graph_of(runner: Runner, traced_on: Traced | None) -> Runner:
+    """For further runs, which must go through the graph that this run did, and not through a fresh trace."""
+    if not (runner.compiler and runner.compiler.dynamic):
+        return runner
+    return replace(runner, compiler=replace(runner.compiler, history="", traced_on=traced_on))
 
 
 def sweep(
@@ -67,11 +110,8 @@ def sweep(
     Batches of cases go to `executor`, or else to `workers` local processes. A crash costs one row. An interrupt
     returns the finished rows, with a warning and `table.attrs["interrupted"]` set.
     """
-    from tqdm.auto import tqdm
-
     settings = make_settings(**keywords)
-    if against not in ("reference", "eager"):
-        raise ValueError(f"against must be 'reference' or 'eager', not {against!r}.")
+    check_against(against)
     baseline = catalogue.built_in(settings).get(against)
     swept = [runner for runner in settings.runners.values() if runner.name != against]
     for runner in swept:
@@ -83,53 +123,83 @@ def sweep(
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise ValueError(f"workers must be a whole number above zero, not {workers!r}.")
     workers = workers or min(_MOST_WORKERS, usable_cores())
+    gradings = [Grading(number, case, baseline) for number, case in enumerate(every)]
+    batches = []
+    for group in schedule.batches(swept):
+        batches += [tasks_of(group, [gradings[k] for k in part]) for part in _parts(every, group[0], workers)]
+    rows, interrupted = run_batches(batches, executor, workers, progress)
+    if interrupted:
+        warnings.warn(f"The sweep was interrupted. Its {len(rows)} finished rows are returned.", stacklevel=2)
+    table = table_of(every, rows, settings, against)
+    if isinstance(cases, Mapping):
+        table.insert(1, "name", [list(cases)[k] for k in table["case_id"]])
+    table.attrs["interrupted"] = interrupted
+    return table
+
+
+def check_against(against: str) -> None:
+    if against not in ("reference", "eager"):
+        raise ValueError(f"against must be 'reference' or 'eager', not {against!r}.")
+
+
+def _parts(every: list[Case], runner: Runner, workers: int) -> Iterable[list[int]]:
+    """The numbers of the cases, in batches. Cases that could share a dynamic graph stay together, and in order."""
+    if runner.compiler and runner.compiler.dynamic:
+        families = defaultdict(list)
+        for number, case in enumerate(every):
+            families[case.mode, case.input.dtype].append(number)
+        return families.values()
+    most = 1 if runner.compiler else min(_BATCH, math.ceil(len(every) / workers))
+    parts: list[list[int]] = []
+    elements = 0
+    for number, case in enumerate(every):
+        if not parts or len(parts[-1]) >= most or elements > _BATCH_ELEMENTS:
+            parts.append([])
+            elements = 0
+        parts[-1].append(number)
+        elements += case.input.numel()
+    return parts
+
+
+def tasks_of(runners: list[Runner], gradings: Iterable[Grading]) -> list[Task]:
+    """One batch. Its dynamic graphs are its own, so that no row depends on what a worker did before."""
+    history = uuid.uuid4().hex
+    runners = [replace(r, compiler=replace(r.compiler, history=history)) if r.compiler else r for r in runners]
+    return [(runner, grading) for grading in gradings for runner in runners]
+
+
+def run_batches(
+    batches: list[list[Task]], executor: futures.Executor | None, workers: int, progress: bool
+) -> tuple[list[Row], bool]:
+    """The finished rows, and whether the user interrupted."""
+    from tqdm.auto import tqdm
+
     rows: list[Row] = []
     pending: list[futures.Future[Any]] = []
-    cancel, interrupted = threading.Event(), False
-    bar = tqdm(total=len(every) * len(swept), unit="run", disable=not progress, leave=False)
+    cancel = threading.Event()
+    bar = tqdm(total=sum(map(len, batches)), unit="run", disable=not progress, leave=False)
     with bar, cancelled_by(cancel), futures.ThreadPoolExecutor(workers) as threads:
         try:
-            for batch in _batches(every, swept, baseline, workers):
+            for batch in batches:
                 if executor:
                     pending.append(executor.submit(_listed, batch))
                 else:  # a local batch hands over each row as it finishes, and ends on a cancel
                     pending.append(threads.submit(copy_context().run, rows.extend, _run_batch(batch)))
             while pending:
-                for future in futures.wait(pending, 0.2, futures.FIRST_EXCEPTION).done:
+                for future in futures.wait(pending, _POLL, futures.FIRST_EXCEPTION).done:
                     pending.remove(future)
                     rows += future.result() or []  # a local batch has added its own
                 bar.update(len(rows) - bar.n)
         except KeyboardInterrupt:
-            interrupted = True
             for future in pending:
                 if future.done() and not future.exception():
                     rows += future.result() or []
+            return rows, True
         finally:
             cancel.set()
             for future in pending:
                 future.cancel()
-    if interrupted:
-        warnings.warn(f"The sweep was interrupted. Its {len(rows)} finished rows are returned.", stacklevel=2)
-    table = _table(every, rows, settings)
-    if isinstance(cases, Mapping):
-        table.insert(1, "name", [list(cases)[k] for k in table["case_id"]])
-    table["against"] = against
-    table.attrs["interrupted"] = interrupted
-    return table
-
-
-def _batches(every: list[Case], swept: list[Runner], baseline: Runner | None, workers: int) -> Iterator[list[Task]]:
-    for group in schedule.batches(swept):
-        most = 1 if group[0].compiler else min(_BATCH, math.ceil(len(every) / workers))
-        tasks: list[Task] = []
-        elements = 0
-        for number, case in enumerate(every):
-            shared = _Shared(number, case, group, baseline)
-            tasks += [(runner, shared) for runner in group]
-            elements += case.input.numel()
-            if len(tasks) >= most * len(group) or elements > _BATCH_ELEMENTS or number == len(every) - 1:
-                yield tasks
-                tasks, elements = [], 0
+    return rows, False
 
 
 def _listed(tasks: list[Task]) -> list[Row]:
@@ -138,10 +208,15 @@ def _listed(tasks: list[Task]) -> list[Row]:
 
 def _run_batch(tasks: list[Task]) -> Iterator[Row]:
     """Pass the tasks to a worker of this process, so that a crash never reaches an executor."""
-    for (runner, shared), row in zip(tasks, schedule.each(_row, tasks, schedule.UNLIMITED, fresh=True), strict=True):
-        yield {"case_id": shared.number, **(_unjudged(row) if isinstance(row, Run) else row)}
-        if runner.compiler:
-            pool.keep_cache_within_cap()
+    deaths = []
+    for (_, grading), row in zip(tasks, schedule.each(_row, tasks, schedule.UNLIMITED, fresh=True), strict=True):
+        yield {"case_id": grading.number, **(_unjudged(row) if isinstance(row, Run) else row)}
+        if isinstance(row, Run):
+            deaths.append(row)
+            if grading.gives_up(deaths):
+                break
+    if tasks[0][0].compiler:
+        pool.keep_cache_within_cap()
 
 
 def _columns(outcome: Outcome) -> Row:
@@ -157,19 +232,8 @@ def _unjudged(run: Run) -> Row:
     return table_row(run, Finding(run.name, "reference", "output", "not-compared")) | _columns(Outcome(run.status))
 
 
-def _row(runner: Runner, shared: _Shared) -> Row:
-    """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
-    judge, case, base = shared.judge, shared.judge.case, shared.base
-    run = jobs.execute(runner, case)
-    if run.status == "ok" and runner.worker.owner:
-        run = jobs.with_later(run, jobs.later_calls(runner, case, jobs.fingerprint(runner, run.output)))
-    findings = [judge.finding(run, base, of) for of in sides(case)]
-    row = table_row(run, findings[0]) | _columns(outcome_of(case, runner, run, base, findings))
-    for grad in findings[1:]:
-        row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
-    if shared.baseline:
-        row["form"] = other_form(run, base)
-    return row
+def _row(runner: Runner, grading: Grading) -> Row:
+    return grading.row(runner)
 
 
 def _described(case: Case) -> Row:
@@ -187,13 +251,16 @@ def _described(case: Case) -> Row:
     }
 
 
-def _table(every: list[Case], rows: list[Row], settings: Settings) -> "pd.DataFrame":
-    """Each row holds its own settings, which so survive filtering and `pd.concat`."""
+def table_of(every: list[Case], rows: list[Row], settings: Settings, against: str) -> "pd.DataFrame":
+    """Each row holds the settings that repeat it, which so survive filtering and `pd.concat`."""
     import pandas as pd
 
-    described = [_described(case) | {"settings": settings} for case in every]
+    described = [_described(case) for case in every]
     order = list(settings.runners)
     rows = sorted(rows, key=lambda row: (row["case_id"], order.index(row["runner"])))
+    for row in rows:
+        row |= described[row["case_id"]] | {"settings": settings}
+        if row.get("traced_on") and outcome_in(row).failed:
+            row["settings"] = settings.with_compiler(replace(settings.compiler, traced_on=row["traced_on"]))
     empty = ["case_id", *_unjudged(Run("", "not-compared"))]
-    table = pd.DataFrame([row | described[row["case_id"]] for row in rows], columns=None if rows else empty)
-    return table.drop(columns="seconds")
+    return pd.DataFrame(rows, columns=None if rows else empty).drop(columns="seconds").assign(against=against)

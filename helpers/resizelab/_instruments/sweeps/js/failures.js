@@ -1,8 +1,14 @@
 // The failure map: a grid of buttons, each of which asks the kernel to open its worst case.
-import { chip, div, make } from "./dom.js";
+import { button, chip, div, make } from "../../../_views/js/dom.js";
+
+function banner(words, [background, color]) {
+  const element = div("", words);
+  Object.assign(element.style, { background, color, padding: "6px 10px", borderRadius: "4px", fontWeight: "bold" });
+  return element;
+}
 
 function render({ model, el }) {
-  const { title, maps, columns, rows, legend, causes, tones } = model.get("layout_data");
+  const { headline, title, maps, columns, rows, legend, notes, tones } = model.get("layout_data");
   const cellButton = (cell) => {
     const [mark, tone, tip = "", row] = cell ?? [];
     const element = make("button", { disabled: !cell, title: tip }, mark);
@@ -23,7 +29,15 @@ function render({ model, el }) {
   });
   const keys = div("rl-tools", ...Object.entries(legend).map(([words, tone]) => chip(words, tones[tone])));
   const lead = div("", `${title} Click a cell to open its case.`);
-  el.append(div("rl rl-map", lead, div("rl-maps", ...blocks), keys, ...causes.map((line) => div("", line))));
+  const paragraphs = notes.map(([words, heading, row]) => {
+    const opener = row !== null && button("Open in the explorer", "", () => model.send({ row }));
+    const note = div("", heading && div("", make("b", {}, heading)), div("", words), opener);
+    Object.assign(note.style, { whiteSpace: "pre-wrap", overflowWrap: "anywhere", marginBottom: heading && "10px" });
+    return note;
+  });
+  const words = div("", ...paragraphs, keys, lead);
+  words.style.flex = "1 1 320px";
+  el.append(div("rl rl-map", headline && banner(headline[0], tones[headline[1]]), div("rl-maps", ...blocks, words)));
 }
 
 export default { render };
