@@ -7,14 +7,16 @@ import numpy as np
 import torch
 
 from .._case.case import Case, per_axis
-from .._case.tensors import dtype_name, to_numpy
+from .._case.tensors import dtype_name, shape_text, to_numpy
 from .._referee.arrays import gap, sample
 from .._referee.recipe import AXIS_NAMES
+from .._runners.pytorch import earlier_call
 from .._runners.run import Run
 from .._runners.runner import Runner
 from .wording import counted, joined, number
 
-_MOST_LABELS, _MOST_BYTE_LABELS = 256, 32  # a uint8 input with more values is a picture
+_MOST_LABELS = 256
+_MOST_BYTE_LABELS = 32  # a uint8 input with more values is a picture
 _CONVERTED = {"library", "recorded"}  # their strides come from this kit's conversion, and say nothing about them
 _ALMOST_WHOLE = 1e-9  # relative: a product this near a whole number was meant to be it
 
@@ -23,11 +25,16 @@ def notes_on(case: Case, pair: Sequence[tuple[Run, Runner | None]], of: str) -> 
     runs = [(run, runner) for run, runner in pair if runner]
     notes = [*_forms(case, runs, of), *_floored_sizes(case)]
     for run, runner in runs:
-        if runner.caveat and (caveat := runner.caveat(case)):
-            notes.append(caveat)
+        if runner.caveat:
+            notes.append(runner.caveat(case))
+        if runner.compiler and run.traced_on and earlier_call(runner.compiler, case):
+            shape, _, size = run.traced_on
+            notes.append(
+                f"{run.name} ran the dynamic graph that was traced on {shape_text(shape)} to {shape_text(size)}"
+            )
         if of == "output":
             notes += [*_habits(run), *_new_labels(case, run)]
-    return tuple(notes)
+    return tuple(filter(None, notes))
 
 
 def _forms(case: Case, runs: Sequence[tuple[Run, Runner]], of: str) -> Iterator[str]:
@@ -59,7 +66,8 @@ def _floored_sizes(case: Case) -> Iterator[str]:
         return
     sizes = case.input.shape[2:]
     for n, scale, name in zip(sizes, per_axis(case.scale_factor, case), AXIS_NAMES[-len(sizes) :], strict=True):
-        if 0 < math.ceil(product := n * scale) - product < _ALMOST_WHOLE * product:
+        product = n * scale
+        if 0 < math.ceil(product) - product < _ALMOST_WHOLE * product:
             yield (
                 f"{n} × {scale!r} is {product!r} in floating point, which torch floors, so the {name} is "
                 f"{math.floor(product)} and not {math.ceil(product)} (pass size to get that)"

@@ -96,7 +96,7 @@ class Artifacts:
 
     graphs: list[str] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
-    reason: str = ""  # the guard that the graph before it failed
+    reason: str = ""  # the guard of the first graph that its call failed
     traced_on: Traced | None = None  # it is noted by the first run that uses it
     has_the_edit: bool = False  # whether the user's decomposition was traced into it
 
@@ -125,9 +125,10 @@ class Compiled:
         self.is_frozen = True
 
     def _witness(self, graph: Any, inputs: Any) -> Callable[..., Any]:
-        # One entry for each earlier graph, the last used first, as in "0/1: 2 <= x.size()[0]  # where it came from".
+        # One entry for each earlier graph, as in "0/1: 2 <= x.size()[0]  # its origin". The first graph's is told.
         failed = torch._dynamo.utils.guard_failures.pop(self._code, ["the first call"])
-        reason = re.sub(r"^[\d/]+: ", "", str(failed[0])).partition("  #")[0].partition("\n")[0]
+        first = min(map(str, failed), key=lambda entry: (entry.find(":"), entry))
+        reason = re.sub(r"^[\d/]+: ", "", first).partition("  #")[0].partition("\n")[0]
         artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"], reason=reason)
         inner = self._backend(graph, inputs)
 

@@ -37,6 +37,14 @@ def _load(shipped: Shipped) -> Callable[..., Any]:
     return pickle.loads(shipped.pickled)
 
 
+def _seed() -> None:
+    """Seeding every device costs milliseconds, which a build with no accelerator is spared."""
+    if torch.accelerator.current_accelerator():
+        torch.manual_seed(0)
+    else:
+        torch.default_generator.manual_seed(0)
+
+
 class Call:
     def __init__(self, runner: Runner, case: Case) -> None:
         self.runner = runner
@@ -66,7 +74,7 @@ class Call:
                 if runner.worker != WorkerKind() or not setting.is_the_compilers:  # which are slow to import
                     stack.enter_context(state.applied(setting))
             if runner.function and seeded:
-                torch.manual_seed(0)
+                _seed()
             function = self.function = runner.function and _load(runner.function)
             if runner.compiler:
                 resize = self._compile(runner.compiler, function, stack)

@@ -132,7 +132,8 @@ class _Search:
         of = self.finding.of
         runs = {"reference": judge.reference()}
         for name, runner in self._settings.runners.items():
-            self.compiles += runner.worker.compiles
+            if runner.compiler and not runner.compiler.traced_on:
+                self.compiles += 1
             runs[name] = schedule.run_again(runner, case)
             if _behaviour(judge, runs[name], of) != self._wanted[name]:
                 return False

@@ -122,7 +122,7 @@ def sweep(
         check_runnable(case)
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise ValueError(f"workers must be a whole number above zero, not {workers!r}.")
-    workers = workers or min(_MOST_WORKERS, usable_cores())
+    workers = workers or default_workers()
     gradings = [Grading(number, case, baseline) for number, case in enumerate(every)]
     batches = []
     for group in schedule.batches(swept):
@@ -135,6 +135,10 @@ def sweep(
         table.insert(1, "name", [list(cases)[k] for k in table["case_id"]])
     table.attrs["interrupted"] = interrupted
     return table
+
+
+def default_workers() -> int:
+    return min(_MOST_WORKERS, usable_cores())
 
 
 def check_against(against: str) -> None:

@@ -132,7 +132,7 @@ class Report:
         further = made[made["compiled_for"] != "the first call"]
         lead = (
             f"With dynamic shapes, {counted(len(runs), 'case')} took {counted(len(made), 'compile')}: "
-            f"{len(made) - len(further)} for the dtypes and keywords, and {len(further)} as a guard failed."
+            f"{len(made) - len(further)} for the dtypes and keywords, and {len(further)} where a guard of such a graph failed."
         )
         return [lead, *(f"  {row.reason}: {row.compiled_for}" for row in further.itertuples())]
 

@@ -23,7 +23,7 @@ from ..._workers import jobs
 from ..._workers.settings import make_settings
 from .hard_cases import HARD, Chosen, hard_cases
 from .options import cases, listed
-from .sweep import Grading, check_against, run_batches, table_of, tasks_of
+from .sweep import Grading, check_against, default_workers, run_batches, table_of, tasks_of
 
 _AXES = {"linear": 1, "trilinear": 3}
 _MOST_CRASHES = 20  # each costs a new process
@@ -88,7 +88,11 @@ def run_hard_cases(
     eager = catalogue.built_in(settings)["eager"]
     shown: set[Any] = set()
     gradings = [_Verifying(k, choice.case, eager, against == "eager", shown) for k, choice in enumerate(chosen)]
-    batches = [tasks_of([own], gradings)]
+    # Each dtype stays in one batch, so that no outcome depends on the number of workers.
+    dtypes = list(dict.fromkeys(choice.case.input.dtype for choice in chosen))
+    workers = min(default_workers(), len(dtypes)) if chosen[0].case.input.is_cpu else 1
+    shares = [dtypes[k::workers] for k in range(workers)]
+    batches = [tasks_of([own], [g for g in gradings if chosen[g.number].case.input.dtype in share]) for share in shares]
     batches += [tasks_of([runner], [gradings[k] for k in _worth_compiling(chosen)]) for runner in compiled]
     rows, interrupted = run_batches(batches, None, len(batches), progress)
     if interrupted:  # part of the cases must not pass for all of them
