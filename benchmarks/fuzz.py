@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
+import fuzz_slips
 import fuzz_torch
 import fuzz_unnamed
 import fuzz_users
@@ -19,6 +20,7 @@ def main() -> bool:
     parser.add_argument("--gradients", type=int, default=300, help="of each of those two, for gradients")
     parser.add_argument("--dumps", type=int, default=300, help="of each of those two, for recorded outputs")
     parser.add_argument("--unnamed", type=int, default=500, help="linear faults that have no name")
+    parser.add_argument("--slips", type=int, default=1000, help="slips in one line of plain code")
     parser.add_argument("--cases", type=int, default=2000, help="cases through every runner but the compiled one")
     parser.add_argument("--compiled", type=int, default=150, help="cases through Inductor")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -35,10 +37,12 @@ def main() -> bool:
             correct = list(processes.map(partial(fuzz_users.correct_run, side=side), seeds(sound)))
             if planted or correct:
                 print(f"\nUsers' code, judged by its {side}")
-                is_right = fuzz_users.report(planted, correct)
-                holds.append(is_right or side == "dump")  # one output cannot always tell two faults apart
+                # One output cannot always tell two faults apart, and then it names neither.
+                holds.append(fuzz_users.report(planted, correct, least_named=0.7 if side == "dump" else 0.9))
         if counts.unnamed:
             holds.append(fuzz_unnamed.report(list(processes.map(fuzz_unnamed.run, seeds(counts.unnamed)))))
+        if counts.slips:
+            holds.append(fuzz_slips.report(list(processes.map(fuzz_slips.run, seeds(counts.slips)))))
     if counts.cases:
         holds.append(fuzz_torch.report(seeds(counts.cases), ["eager", "decomposed", "opencv", "pillow"]))
     if counts.compiled:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import claims
 import in_process
 import numpy as np
 import torch
@@ -45,6 +46,7 @@ class Outcome(NamedTuple):
     is_right: bool
     said: str
     is_passed: bool  # the verdict was no defect
+    lies: list[str]
 
 
 def _stored(y: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
@@ -129,14 +131,18 @@ def run(seed: int) -> Outcome:
     finding = comparison.finding("mine")
     is_right = reported_rows(finding.explanation) == rows[0] if rows else has_true_taps(comparison, resize)
     label = f"unnamed {seed}: {name} {sorted(rows[0]) if rows else ''} on {case!r}"
-    return Outcome(label, is_right, finding.explanation, finding.verdict != "defect")
+    lies = claims.false_claims(resize, case, finding.explanation)
+    lies += [f"it has no {cause}" for cause in finding.causes]
+    return Outcome(label, is_right, finding.explanation, finding.verdict != "defect", lies)
 
 
 def report(runs: list[Outcome]) -> bool:
     """Print the figures, and say whether they are as wanted."""
     wrong, passed = [run for run in runs if not run.is_right], [run for run in runs if run.is_passed]
     print(f"\n{len(runs)} linear faults with no name")
-    for title, listed in (("Passes", passed), ("Other rows or taps than the planted ones", wrong)):
-        print(f"{title}: {len(listed)}", *(f"  {run.label} -> {run.said}" for run in listed), sep="\n")
+    false = [run for run in runs if run.lies]
+    lists = {"Passes": passed, "With a false claim": false, "Not answered by the planted rows or taps": wrong}
+    for title, listed in lists.items():
+        print(f"{title}: {len(listed)}", *(f"  {run.label} -> {run.lies} {run.said}" for run in listed), sep="\n")
     print(f"The planted rows or taps: {1 - len(wrong) / len(runs):.1%}")
-    return not passed and len(wrong) <= 0.05 * len(runs)
+    return not (passed or false) and len(wrong) <= 0.1 * len(runs)

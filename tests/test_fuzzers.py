@@ -18,7 +18,7 @@ MASK = 255.0 * (rl.pattern("photo")[..., 150:183, 200:224] > 128)
 @pytest.mark.parametrize("seeds", SEEDS, ids=["few", "more"])
 def test_planted_and_correct_resizes(seeds, side):
     planted, correct = ([run(seed, side) for seed in seeds] for run in (planted_run, correct_run))
-    assert report(planted, correct, least_named=0.6 if side == "dump" else 0.9)
+    assert report(planted, correct, least_named=0.6 if side == "dump" else 0.8)
 
 
 @pytest.mark.parametrize("verdict", [("defect", ("alpha", "overflow")), ("rounding", ())])

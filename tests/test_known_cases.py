@@ -17,7 +17,7 @@ from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
 from resizelab._causes.subject import Subject
 from resizelab._judge.grades import Grade, first_look, investigate
-from resizelab._referee.problem import Trial
+from resizelab._recipes.prediction import Prediction, Trial
 from support import QUICK, noise, one_pixel, preset, python, ramp
 
 
@@ -269,7 +269,7 @@ def test_a_sample_of_the_random_run():
 def grade(problem, output, library):
     """Of a recorded output, which cannot be asked again."""
     look = first_look(problem, output)
-    return look if isinstance(look, Grade) else investigate(Subject(Trial(problem, output)), look, not library)
+    return look if isinstance(look, Grade) else investigate(Subject(Trial(Prediction.of(problem), output)), look, not library)
 
 
 @settings(max_examples=25)

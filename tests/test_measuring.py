@@ -94,7 +94,7 @@ def with_a_margin(x, size, mode):
 )
 def test_names(function, cause, words):
     assert_defect(finding := judge(function, SMALL), cause)
-    assert words in finding.explanation and "Confirmed on a second input." in finding.explanation
+    assert words in finding.explanation and "the whole difference, here and on a second input." in finding.explanation
 
 
 def test_one_wrong_row_at_one_size_is_no_rule():
@@ -232,7 +232,7 @@ def spoilt_if(condition):
         (spoilt_if(lambda x: x.dtype == torch.float16), noise(1, 1, 6, 6).half(), "in float32"),
         (spoilt_if(lambda x: len(x) > 1), noise(2, 1, 6, 6), "with one batch item"),
         (spoilt_if(lambda x: x.shape[2] != x.shape[3]), noise(1, 1, 6, 8), "on a square input"),
-        (spoilt_if(lambda x: x.shape[3] == 1), noise(1, 1, 1, 1), "on a larger input"),
+        (spoilt_if(lambda x: x.shape[3] == 1), noise(1, 1, 1, 1), "at another size ("),
     ],
 )
 def test_it_says_when_it_is_right(function, x, words):
@@ -276,4 +276,6 @@ def test_nonsense_from_a_library_is_no_convention(theirs):
 def test_a_dump_claims_no_second_run():
     dump = F.interpolate(SMALL.input, **SMALL.keywords, align_corners=True)
     assert_defect(finding := run_mine(dump, SMALL).finding("mine"), "alignment")
-    assert "no second run" in finding.explanation and "ONNX's align_corners" in finding.explanation
+    assert (
+        "no second run" in finding.explanation and "coordinate_transformation_mode=align_corners" in finding.explanation
+    )

@@ -36,7 +36,7 @@ def test_a_correct_function_is_not_accused(mode, dtype):
 def test_wrong_coefficient(a, dtype):
     finding = judge(planted(a=a), case(dtype=dtype))
     assert_defect(finding, "filter")
-    assert f"coefficient of {a:g} " in finding.explanation and "-0.75" in finding.explanation
+    assert f"coefficient of {a:g}," in finding.explanation and "-0.75" in finding.explanation
 
 
 @pytest.mark.parametrize("dtype", quick_for(torch.float32, among=[*FLOATS, torch.uint8]))

@@ -6,24 +6,26 @@ from resizes import Planted
 
 from resizelab._causes import measure_dump, rounding, values
 from resizelab._causes.confirm import confirm
-from resizelab._causes.effects import Clamp, with_effects
+from resizelab._causes.effects import Clamp, offered, with_effects
 from resizelab._causes.free_weights import solve_rows
 from resizelab._causes.lines import Lines
 from resizelab._causes.measure_function import Probe
 from resizelab._causes.read import read_axis
 from resizelab._causes.regression import regress
 from resizelab._causes.sample import Sample, even_rows
-from resizelab._causes.subject import Subject
+from resizelab._causes.subject import Refused, Subject
 from resizelab._causes.taps import NotLinear, measure_taps
+from resizelab._recipes.prediction import Prediction, Trial
+from resizelab._recipes.recipe import Gain, Recipe
+from resizelab._recipes.resampling import Resampling, Window
 from resizelab._referee import reference
 from resizelab._referee.borders import ZERO
 from resizelab._referee.bound import U32, arithmetic_of
+from resizelab._referee.definition import CORNERS, define
 from resizelab._referee.filters import Cubic, Lanczos
-from resizelab._referee.problem import Problem, Trial
-from resizelab._referee.recipe import CORNERS, Gain, Recipe, Window, define
 
 N, M = 40, 27
-FLOAT32, AXIS = arithmetic_of("float32"), define(N, M, "bicubic", False, False)
+FLOAT32, AXIS = arithmetic_of("float32"), Resampling.of(define(N, M, "bicubic", False, False))
 X = np.random.RandomState(0).uniform(0, 255, (1, 3, N, N)).astype(np.float32)
 
 
@@ -35,7 +37,7 @@ def subject(function, x=X, arithmetic=FLOAT32, can_ask=True):
     def ask(inputs):
         return (function(np.broadcast_to(given, x.shape)).astype(x.dtype) for given in inputs)
 
-    own = Trial(Problem(x, Recipe((AXIS, AXIS)), arithmetic), next(ask([x])))
+    own = Trial(Prediction(x, Recipe((AXIS, AXIS)), arithmetic), next(ask([x])))
     return Subject(own, ask if can_ask else None)
 
 
@@ -78,7 +80,7 @@ def test_a_band_that_misses_a_row_says_so():
 def test_reading_one_axis(true, changes):
     x = X[0, 0, :, :16].astype(float)
     *_, candidates = read_axis(Lines(x, 2 * true @ x + 5, np.arange(M), FLOAT32, lambda: true @ np.arange(N)), AXIS)
-    assert candidates[0] == AXIS._replace(**changes)
+    assert candidates[0] == AXIS.but(**changes)
 
 
 def test_placing_a_dump_that_is_turned_and_cropped():
@@ -99,7 +101,7 @@ def test_a_gain_is_the_shortest_that_fits():
 @pytest.mark.parametrize("finish, effects", [(lambda y: y.clip(0, 255), (Clamp((0, 255)),)), (lambda y: y, ())])
 def test_an_effect_is_read_only_where_it_is(finish, effects):
     own = subject(lambda x: finish(right(x)), 255 * (X > 128).astype(np.float32)).own
-    assert with_effects([sample_of(own)], own, own.problem.recipe).effects == effects
+    assert with_effects([sample_of(own)], offered([own], own.problem.recipe), own.problem.recipe).effects == effects
 
 
 @pytest.mark.parametrize("rule, bias", [(np.floor, "down"), (np.ceil, "up"), (np.rint, "")])
@@ -110,11 +112,9 @@ def test_the_way_of_rounding(rule, bias):
 
 def test_confirming_refuses_what_holds_only_for_the_users_input():
     steady, shifty = subject(lambda x: right(x) / 255), subject(lambda x: right(x) / x.max())
-    assert confirm(steady, steady.on_noise(1), steady.own.problem.recipe).recipe.gain.factors == pytest.approx(
-        [1 / 255]
-    )
-    assert confirm(shifty, shifty.on_noise(1), shifty.own.problem.recipe) is None
-    assert confirm(shifty, None, shifty.own.problem.recipe)
+    assert confirm(steady, steady.own.problem.recipe).recipe.gain.factors == pytest.approx([1 / 255])
+    assert confirm(shifty, shifty.own.problem.recipe) is None
+    assert confirm(Subject(shifty.own), shifty.own.problem.recipe)
 
 
 def test_taps_need_no_separable_filter():
@@ -124,5 +124,5 @@ def test_taps_need_no_separable_filter():
     found, constant = measure_taps(subject(skewed), (0, 1, 10, 10))
     assert found == pytest.approx({(0, 1, 10, 10): 0.7, (0, 0, 1, 14): 0.2}, abs=1e-5)
     assert constant == pytest.approx(6, abs=1e-3)
-    with pytest.raises(NotLinear):
+    with pytest.raises((NotLinear, Refused)):
         measure_taps(subject(lambda x: np.maximum(x[..., :M, :M], x[..., 1 : M + 1, :M])), (0, 1, 10, 10))

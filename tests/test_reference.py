@@ -14,7 +14,7 @@ import resizelab as rl
 from resizelab._case.case import modes_for, unchecked
 from resizelab._case.definition import problem_of
 from resizelab._referee import reference
-from resizelab._referee.recipe import simplest_fraction
+from resizelab._referee.definition import simplest_fraction
 from resizelab._runners import opencv
 from support import noise, python
 
@@ -83,7 +83,7 @@ def test_inter_area_runs_everywhere():
 @given(seeds)
 def test_weights_sum_to_one_and_match_plain_loops(seed):
     case = random_case(seed)
-    for k, axis in enumerate(problem_of(case).recipe.axes):
+    for k, axis in enumerate(problem_of(case).axes):
         weights = reference.matrix(axis).toarray()
         np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-13)
         np.testing.assert_allclose(weights, by_hand.weights(case, k), atol=1e-12)

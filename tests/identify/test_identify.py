@@ -34,13 +34,13 @@ QUICK = {"Pillow BICUBIC": False, "OpenCV LINEAR, BGR, normalised": True, "sciki
 
 # What the description must call each filter. The first key that a pipeline's name holds applies.
 FILTER_WORDS = {
-    "NEAREST": "It is nearest",
+    "NEAREST": "nearest",
     "BOX": "whose centres are covered",
     "HAMMING": "Hamming",
     "LANCZOS4": "Lanczos filter of 4",
     "LANCZOS": "Lanczos filter of 3",
-    "BICUBIC": "coefficient of -0.5 (ONNX's cubic_coeff_a), with antialias",
-    "MATLAB": "coefficient of -0.5 (ONNX's cubic_coeff_a), with antialias",
+    "BICUBIC": "coefficient of -0.5, with antialias",
+    "MATLAB": "coefficient of -0.5, with antialias",
     "spline": "interpolating cubic B-spline, antialiased by a Gaussian",
     "SciPy": "interpolating cubic B-spline",
     "CUBIC": "coefficient of -0.75",
@@ -48,11 +48,11 @@ FILTER_WORDS = {
     "from -1": "coefficient of -0.75",
     "AREA": "weighted by overlap",
     "crop first": "weighted by overlap",
-    "scikit-image": "It is bilinear, antialiased by a Gaussian",
-    "Pillow BILINEAR": "It is bilinear, with antialias",
-    "centre crop": "It is bilinear, with antialias",
-    "enlarged": "It is bilinear",
-    "": "It is bilinear, without antialias",
+    "scikit-image": "bilinear, antialiased by a Gaussian",
+    "Pillow BILINEAR": "bilinear, with antialias",
+    "centre crop": "bilinear, with antialias",
+    "enlarged": "bilinear",
+    "": "bilinear, without antialias",
 }
 
 
@@ -74,7 +74,7 @@ def test_the_code_holds_for_another_image(name, as_function):
     resize, other = EVERY[name], np.random.RandomState(1).randint(0, 256, PHOTO.shape, np.uint8)
     match = rl.identify(PHOTO, resize if as_function else resize(PHOTO))
     assert match.found, match
-    assert next(words for key, words in FILTER_WORDS.items() if key in name) in match.description
+    assert next(words for key, words in FILTER_WORDS.items() if key in name) in match.description.split(". ")[0]
     level = float(np.ptp(resize(other).astype(float))) / 200
     for source in match.calls.values():
         assert distance(source, other, resize(other)) <= 2.1 * level, source
@@ -156,7 +156,7 @@ def test_no_match_is_forced(damage):
 
 def test_a_flat_input_lists_what_it_cannot_tell_apart():
     match = rl.identify(flat := np.full_like(PHOTO, 90), AREA(flat))
-    assert match.found and len(match.others) > 3 and "Noise" in match.description
+    assert match.found and len(match.others) > 3 and "noise" in match.description
 
 
 def test_bad_input_and_the_limits(monkeypatch):
@@ -184,6 +184,6 @@ def test_the_command(tmp_path, capsys):
 def test_the_closest_resize_is_the_true_one_under_the_damage():
     brightened = (255 * (pipelines.pillow("BICUBIC")(PHOTO) / 255) ** 0.8).round().astype(np.uint8)
     assert (
-        "closest is bicubic with a cubic coefficient of -0.5 (ONNX's cubic_coeff_a), with antialias"
+        "closest is bicubic with a cubic coefficient of -0.5, with antialias"
         in rl.identify(PHOTO, brightened).description
     )

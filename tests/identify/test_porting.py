@@ -205,7 +205,10 @@ def test_dumps_as_they_arrive(tmp_path):
 def test_centres_rounded_down_have_their_name_in_onnx():
     x = noise(1, 1, 5, 6)
     rows, columns = (((torch.arange(m) + 0.5) * n / m - 0.5).clamp(min=0).long() for n, m in ((5, 7), (6, 15)))
-    assert "ONNX's half_pixel, with floor" in rl.identify(x, x[..., rows[:, None], columns]).description
+    assert (
+        "coordinate_transformation_mode=half_pixel, nearest_mode=floor"
+        in rl.identify(x, x[..., rows[:, None], columns]).description
+    )
 
 
 def test_a_rounded_mix_is_not_taken_for_rounding_between_passes():

@@ -1,9 +1,9 @@
-"""From a case to the plain arrays and the recipe that the arithmetic works on."""
+"""From a case to the plain arrays and the axes that the referee works on."""
 
 from .._referee.bound import arithmetic_of
+from .._referee.definition import Axis, define
 from .._referee.filters import Overlap, TwoTap
 from .._referee.problem import Problem
-from .._referee.recipe import Axis, Recipe, define
 from .case import Case, cotangent, per_axis, sampling_scales
 from .tensors import dtype_name, to_numpy
 
@@ -19,9 +19,9 @@ def axes_of(case: Case) -> tuple[Axis, ...]:
 def _as_opencvs_area(axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
     """Torch defines inter-area as OpenCV's INTER_AREA, which looks at both axes to pick one filter for both."""
     if all(axis.n_in == axis.n_out for axis in axes):  # it copies, whatever the scale
-        return tuple(axis._replace(filter=Overlap(), stepping="size") for axis in axes)
+        return tuple(axis.but(filter=Overlap(), stepping="size") for axis in axes)
     chosen = Overlap() if all(axis.step >= 1 for axis in axes) else TwoTap()
-    return tuple(axis._replace(filter=chosen) for axis in axes)
+    return tuple(axis.but(filter=chosen) for axis in axes)
 
 
 def problem_of(case: Case, of: str = "output", device: str | None = None) -> Problem:
@@ -30,4 +30,4 @@ def problem_of(case: Case, of: str = "output", device: str | None = None) -> Pro
     arithmetic = arithmetic_of(dtype_name(case.input.dtype))
     if case.antialias and (device or str(case.input.device)) != "cpu":
         arithmetic = arithmetic._replace(stored_weights=True)
-    return Problem(data, Recipe(axes_of(case)), arithmetic, transpose=of == "grad")
+    return Problem(data, axes_of(case), arithmetic, transpose=of == "grad")

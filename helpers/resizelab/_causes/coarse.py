@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._recipes.resampling import Coarse, Resampling
 from .._referee.arrays import to_bits
-from .._referee.recipe import Axis, Coarse
 
 _SIGNIFICANDS = {"float16": 11, "bfloat16": 8}
 _FLOAT32_BITS = 24
@@ -15,7 +15,7 @@ _ROUNDINGS = {"rounded": np.rint, "rounded down": np.floor, "rounded up": np.cei
 _PARTS = "step", "index", "product", "result"  # of a coordinate's formula
 
 
-def _float_coordinates(bits: int, rounded: tuple[str, ...], axis: Axis, places: np.ndarray) -> np.ndarray:
+def _float_coordinates(bits: int, rounded: tuple[str, ...], axis: Resampling, places: np.ndarray) -> np.ndarray:
     """With some of _PARTS held in a significand of so many bits."""
 
     def held(part: str, values: Any) -> np.ndarray:
@@ -31,7 +31,7 @@ def _float_coordinates(bits: int, rounded: tuple[str, ...], axis: Axis, places: 
     return held("result", product - half)
 
 
-def _fixed_coordinates(axis: Axis, places: np.ndarray) -> np.ndarray:
+def _fixed_coordinates(axis: Resampling, places: np.ndarray) -> np.ndarray:
     """INTER_NEAREST_EXACT in OpenCV 4.10."""
     step = int(axis.grid[1] * 2**16 + Fraction(1, 2))
     return (step * places + step // 2 - axis.sizes[0] % 2) >> 16

@@ -1,142 +1,186 @@
-"""Complete some axes with what is done to the values, and test that on the user's output and on fresh noise."""
+"""Complete some axes with what is done to the values, and test that on the user's output and on noise."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .._recipes.prediction import blends
+from .._recipes.recipe import Recipe
 from .._referee.arrays import rms
 from .._referee.bound import U32
-from .._referee.problem import Trial, blends
-from .._referee.recipe import Recipe
 from . import rounding, values
 from .coarse import COARSE_WEIGHTS
-from .effects import with_effects
+from .effects import offered, with_effects
 from .fit import Fit
-from .free_weights import NEAR
 from .lines import Lines
 from .nudges import with_normalised_grid
-from .read import free_numbers
+from .numbers import free_numbers
+from .regression import NEAR
 from .sample import Sample, even_rows, telling_rows
-from .subject import Subject
+from .subject import LEVELS, Subject
 
-_FINER = 0.99  # of the plain error: below this, coarse weights are checked
 _A_FEW = 0.01  # of the values, that a way of rounding misses by chance
 _VALUES_PER_NUMBER = 3  # distinct ones, that bear out each fitted number where there is no second run
 
 
-def complete(own: Trial, fitted_on: Trial, recipe: Recipe) -> tuple[Recipe, list[Sample]]:
-    """The recipe with its mixes, effects and likeliest gain, and samples of the trials: `fitted_on` first."""
-    samples = [Sample(fitted_on, recipe, even_rows(fitted_on.output.shape))]
-    recipe = values.with_mixes(samples[0], recipe, len(own.output))
-    recipe = values.with_fill(fitted_on, recipe._replace(gain=_gains(samples[0], recipe)[0]))
-    if fitted_on is own or not _is_far(samples[0], recipe):
-        samples[fitted_on is not own :] = [Sample(own, recipe, telling_rows(own, recipe))]
-    recipe = with_effects(samples, own, recipe)
-    if recipe.mixes_last:
-        recipe = values.with_mixes(samples[0], recipe._replace(items=None, channels=None), len(own.output))
-    return values.with_fill(fitted_on, recipe._replace(gain=_gains(samples[0], recipe)[0])), samples
-
-
-def confirm(subject: Subject, noise: Trial | None, recipe: Recipe, measured: Sequence[Lines] = ()) -> Fit | None:
-    """The fit with these axes that gives every value of the user's output and of a second input, if one does."""
-    own, fitted_on = subject.own, noise or subject.own
-    recipe, samples = complete(own, fitted_on, recipe)
-    for option, parts in _with_coarse_weights(recipe, samples, [fitted_on, own]):
-        for fit in _ways_to_round(option, parts[0], measured):
-            fit = fit._replace(recipe=values.with_fill(fitted_on, fit.recipe))
-            if any(part.rules_out(fit) for part in parts) or not all(map(fit.gives, filter(None, (noise, own)))):
-                continue
-            is_narrower = fit.arithmetic.any_step and fit.arithmetic.whole == own.problem.arithmetic.whole
-            if is_narrower and not rounding.shows_narrower(subject, fitted_on, fit):
-                continue
-            if _predicts(subject, fit) if noise else _is_borne_out(own, fit):
-                return fit
-    can_saturate = recipe.overshoots and own.problem.data.dtype == np.uint8 and not recipe.pads
+def confirm(subject: Subject, axes: Recipe, measured: Sequence[Lines] = ()) -> Fit | None:
+    """The first fit with these axes that gives every value of every trial. Those with no free number come first."""
+    samples = samples_of(subject, axes)
+    for fit in _plain_fits(subject, axes, samples):
+        if all(map(fit.gives, subject.trials)):
+            return fit
+    recipe = complete(subject, axes, samples)
+    for fit, parts in _fitted(subject, recipe, samples, measured):
+        fit = fit._replace(recipe=values.with_fill(subject.trials[0], fit.recipe))
+        if any(part.rules_out(fit) for part in parts):
+            continue
+        if all(map(fit.gives, subject.trials)) and _is_earned(subject, fit):
+            return fit
+    can_saturate = recipe.overshoots and subject.own.problem.data.dtype == np.uint8 and not recipe.pads
     if blends(recipe.channels) and can_saturate and not recipe.mixes_last:
-        return confirm(subject, noise, Recipe(recipe.axes, recipe.transposed, mixes_last=True), measured)
+        return confirm(subject, axes._replace(mixes_last=True), measured)
     return None
+
+
+def samples_of(subject: Subject, axes: Recipe) -> list[Sample]:
+    """One of each trial. Numbers are fitted on the first, and the user's has the rows in which it errs most."""
+    own = Sample(subject.own, axes, telling_rows(subject.own, values.with_fill(subject.own, axes)))
+    return [Sample(subject.noise, axes, even_rows(subject.noise.output.shape)), own] if subject.noise else [own]
+
+
+def _plain_fits(subject: Subject, axes: Recipe, samples: list[Sample]) -> Iterator[Fit]:
+    """The axes alone, and then with each effect in turn. In a coarse type, most values must round as the fit's do."""
+    if axes.pads or _is_far(samples[0], axes):
+        return
+    arithmetic = subject.own.problem.arithmetic
+    for effects in [(), *((effect,) for effect in offered(subject.trials, axes))]:
+        fit = Fit(axes._replace(effects=effects), arithmetic)
+        if not any(part.rules_out(fit) for part in samples):
+            way = rounding.read_way(samples[0], fit.recipe, arithmetic)
+            if way.distance <= rounding.CLOSE_IN_LEVELS and not way.bias:
+                yield fit._replace(first_pass=way.first_pass)
+
+
+def complete(subject: Subject, axes: Recipe, samples: list[Sample]) -> Recipe:
+    """The axes with their mixes, effects and likeliest gain."""
+    first, batch = samples[0], len(subject.own.output)
+
+    def with_gain(recipe: Recipe) -> Recipe:
+        return values.with_fill(subject.trials[0], recipe._replace(gain=_gains(first, recipe)[0]))
+
+    recipe = with_gain(values.with_mixes(first, axes, batch))
+    recipe = with_effects(samples, offered(subject.trials, recipe), recipe)
+    if recipe.mixes_last:  # the effects act first, so the mix is read again on what they leave
+        recipe = values.with_mixes(first, recipe._replace(items=None, channels=None), batch)
+    return with_gain(recipe)
+
+
+def _fitted(
+    subject: Subject, recipe: Recipe, samples: list[Sample], measured: Sequence[Lines]
+) -> Iterator[tuple[Fit, list[Sample]]]:
+    """Each way to round, for the recipe as it is and then for the coarse weights that bring it nearest."""
+    if _is_far(samples[0], recipe):
+        return
+    yield from ((fit, samples) for fit in _ways_to_round(recipe, samples[0], measured))
+    errors = samples[0].leftover(recipe)
+    is_named = all(axis.filter.widens and not (axis.coarse or axis.weights) for axis in recipe.axes)
+    is_small = 0 < np.abs(errors).max() < 8 * NEAR * np.ptp(np.nan_to_num(samples[0].seen))
+    if not (is_named and is_small):
+        return
+    options = [recipe.on_axes(coarse=way) for way in COARSE_WEIGHTS]
+    spreads = {option: samples[0].under(option).leftover(option).std() for option in options}
+    for option in sorted(options, key=spreads.__getitem__)[:2]:
+        if spreads[option] < (1 - _A_FEW) * errors.std():
+            parts = [sample.under(option) for sample in samples]
+            yield from ((fit, parts) for fit in _ways_to_round(option, parts[0], measured))
+
+
+def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> Iterator[Fit]:
+    """The recipe under each gain and arithmetic that the sample suggests, the strictest first."""
+    own = part.problem.arithmetic
+    plain = Fit(recipe._replace(gain=None), own)
+    gained = (plain._replace(recipe=recipe._replace(gain=gain)) for gain in _gains(part, plain.recipe))
+    options = list(dict.fromkeys([plain, *(_if_gain_matters(part, fit) for fit in gained)]))
+    # 1. In the case's own arithmetic.
+    yield from _with_bias(part, options)
+    # 2. With coordinates that are rounded at the size of the row.
+    if measured and all(axis.filter.widens for axis in recipe.axes) and not part.rules_out(plain):
+        axes = list(filter(None, map(with_normalised_grid, measured, recipe.axes)))
+        if len(axes) == len(measured):
+            yield plain.with_axes(axes)._replace(normalised=True)
+    # 3. Rounded to whole numbers, or to 8 bits.
+    for option in options:
+        yield from _with_bias(part, [_if_gain_matters(part, fit) for fit in rounding.on_levels(part, option.recipe)])
+    # 4. Through a narrower float type. Beside free weights or levels, so loose a bound would fit anything.
+    if not (own.whole or any(axis.weights for axis in recipe.axes)):
+        yield from (Fit(option.recipe, arithmetic) for option in options for arithmetic in rounding.narrower(own))
 
 
 def _gains(part: Sample, recipe: Recipe) -> list:
     """Values beyond the input's range are left out, as an effect may act on them."""
-    x, (low, high, _) = part.simulate(recipe), part.problem.extremes
+    x = part.simulate(recipe)
+    low, high, _ = part.problem.extremes
     counted = part.problem.transpose or (x >= low) & (x <= high)
     return values.gains(x, part.seen, part.problem.arithmetic.compute, counted)
 
 
 def _is_far(part: Sample, recipe: Recipe) -> bool:
     """Whether the typical error is more than any rounding."""
-    limit = NEAR * np.ptp(np.nan_to_num(part.seen)) + part.problem.arithmetic.whole
+    arithmetic = part.problem.arithmetic
+    spread = np.ptp(np.nan_to_num(part.seen)) or part.problem.extremes.peak
+    limit = NEAR * spread + arithmetic.whole + arithmetic.slack
     return bool(np.median(np.abs(part.leftover(recipe))) > limit)
 
 
-def _with_coarse_weights(
-    recipe: Recipe, samples: list[Sample], trials: list[Trial]
-) -> Iterator[tuple[Recipe, list[Sample]]]:
-    """The recipe as it is, and then with the coarse weights that bring it nearest."""
-    yield recipe, samples
-    errors = samples[0].leftover(recipe)
-    is_plain = all(axis.filter.widens and not (axis.coarse or axis.weights) for axis in recipe.axes)
-    if not is_plain or not 0 < np.abs(errors).max() < 8 * NEAR * np.ptp(np.nan_to_num(samples[0].seen)):
-        return
-    options = [recipe.on_axes(coarse=way) for way in COARSE_WEIGHTS]
-    spreads = {option: Sample(trials[0], option, samples[0].rows).leftover(option).std() for option in options}
-    for option in sorted(options, key=spreads.__getitem__)[:2]:
-        if spreads[option] < _FINER * errors.std():
-            yield option, [Sample(trial, option, part.rows) for trial, part in zip(trials, samples, strict=False)]
-
-
-def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> Iterator[Fit]:
-    """The recipe under each gain and arithmetic that the sample suggests, the strictest first."""
-    own = part.problem.arithmetic
-    if _is_far(part, recipe):
-        return
-    plain = recipe._replace(gain=None)
-    options = dict.fromkeys([plain, *(_if_it_matters(part, plain._replace(gain=g)) for g in _gains(part, recipe))])
-    yield from _with_bias(part, [Fit(option, own) for option in options])
-    if measured and all(axis.filter.widens for axis in recipe.axes) and not part.rules_out(Fit(plain, own)):
-        axes = tuple(filter(None, map(with_normalised_grid, measured, recipe.axes)))
-        if len(axes) == len(measured):
-            yield Fit(plain._replace(axes=axes), own, normalised=True)
-    for option in options:
-        fits = rounding.on_levels(part, option)
-        yield from _with_bias(part, [fit._replace(recipe=_if_it_matters(part, fit.recipe)) for fit in fits])
-    yield from (Fit(option, arithmetic) for option in options for arithmetic in rounding.narrower(own))
-
-
-def _if_it_matters(part: Sample, recipe: Recipe) -> Recipe:
+def _if_gain_matters(part: Sample, fit: Fit) -> Fit:
     """Without a gain so faint that it is the rounding of a weight or a mix, or the bias of an honest kernel."""
-    x, own = part.simulate(recipe), part.problem.arithmetic
-    matters = rms(recipe.gained(x) - x) > max((2 * U32 + own.storage) * rms(x), 0.6 * own.whole)
-    return recipe if matters else recipe._replace(gain=None)
+    x, arithmetic = part.simulate(fit.recipe), fit.arithmetic
+    faint = max((2 * U32 + arithmetic.storage) * rms(x), 0.6 * arithmetic.whole)
+    return fit if rms(fit.recipe.gained(x) - x) > faint else fit._replace(recipe=fit.recipe._replace(gain=None))
 
 
 def _with_bias(part: Sample, fits: list[Fit]) -> Iterator[Fit]:
     """Each fit with the bias that it shows. A gain has free numbers, so it comes first only if it is much closer."""
     fits = [fit for fit in fits if not part.rules_out(fit._replace(bias="down"))]
-    ways = [rounding.read_way(part, fit.recipe, fit.arithmetic) for fit in fits]
-    for fit, way in sorted(
-        zip(fits, ways, strict=True), key=lambda pair: pair[1].distance >= ways[0].distance / 2 - _A_FEW
-    ):
+    ways = {fit: rounding.read_way(part, fit.recipe, fit.arithmetic) for fit in fits}
+    much_closer = [fit for fit in fits if ways[fit].distance < ways[fits[0]].distance / 2 - _A_FEW]
+    for fit in dict.fromkeys([*much_closer, *fits]):
         # Where the gain comes before the rounding, an offset and a bias cannot be told apart.
         has_offset = fit.recipe.gain and any(fit.recipe.gain.offsets) and not fit.arithmetic.any_step
-        yield fit if has_offset else fit._replace(bias=way.bias, first_pass=way.first_pass)
+        yield fit if has_offset else fit._replace(bias=ways[fit].bias, first_pass=ways[fit].first_pass)
 
 
-def _predicts(subject: Subject, fit: Fit) -> bool:
-    """The first noise is fresh only if nothing was fitted on it. A dim input shows a gain that follows the image."""
-    recipe = fit.recipe
-    if fit == Fit(Recipe(recipe.axes, recipe.transposed), subject.own.problem.arithmetic, normalised=fit.normalised):
+def _is_earned(subject: Subject, fit: Fit) -> bool:
+    """A looser bound or a free number can fit by chance, so each needs evidence of its own."""
+    is_narrower = fit.arithmetic.any_step and not fit.arithmetic.whole
+    if is_narrower and not rounding.shows_narrower(subject, fit):
+        return False
+    if not subject.ask:
+        return _is_borne_out(subject, fit)
+    if fit.recipe.gain:  # a dim input shows a gain that follows the image
+        return fit.gives(subject.on_noise(2, 1 / 2)) and _gives_flat_input(subject, fit)
+    return fit.gives(subject.on_noise(2)) if fit.recipe.items or fit.recipe.channels else True
+
+
+def _gives_flat_input(subject: Subject, fit: Fit) -> bool:
+    """Integer code that drops remainders errs by about a constant. On a flat input, it errs otherwise at each level."""
+    if subject.own.output.dtype.kind not in "iu":
         return True
-    return fit.gives(subject.on_noise(2, 1 / 2 if recipe.gain else 1))
+    shape = subject.own.problem.data.shape
+    flats = subject.trial([np.full(shape, level) for level in subject.levels[LEVELS // 2 :][:4]])
+    middle = Sample(flats, fit.recipe, [np.array([n // 2]) for n in flats.output.shape[2:]])
+    return bool(np.abs(middle.leftover(fit.recipe)).max() <= (1 if fit.bias else 0.5) + _A_FEW)
 
 
-def _is_borne_out(own: Trial, fit: Fit) -> bool:
+def _is_borne_out(subject: Subject, fit: Fit) -> bool:
     """With no second run, a few values can be fitted by anything."""
-    recipe = fit.recipe
-    count = sum(len(free_numbers(axis)) + 2 * bool(axis.window) for axis in recipe.axes)
-    count += sum(axis.n_out for axis in recipe.axes if fit.normalised and axis.nudges and axis.nudges.values.any())
-    count += sum(map(len, recipe.gain or ())) + sum(len(mix.values) for mix in (recipe.items, recipe.channels) if mix)
+    recipe, output = fit.recipe, subject.own.output
+    count = sum(map(len, recipe.gain or ()))
+    count += sum(len(mix.values) for mix in (recipe.items, recipe.channels) if mix)
+    for axis in recipe.axes:
+        count += len(free_numbers(axis)) + (2 if axis.window else 0)
+        if fit.normalised and axis.nudges and axis.nudges.values.any():
+            count += axis.n_out
     # A mask has few values, but each change between neighbours is evidence too.
-    evidence = max(len(np.unique(own.output)) - 2, int(np.count_nonzero(np.diff(own.output))) // 10)
+    evidence = max(len(np.unique(output)) - 2, int(np.count_nonzero(np.diff(output))) // 10)
     return not count or evidence >= _VALUES_PER_NUMBER * count

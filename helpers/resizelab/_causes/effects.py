@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from .._referee.arrays import rms
+from .._recipes.prediction import Prediction, Trial
+from .._recipes.recipe import Effect, Recipe
+from .._referee.arrays import rms, sample
 from .._referee.filters import POOL
-from .._referee.problem import Problem, Trial
-from .._referee.recipe import Effect, Recipe
 from .sample import Sample
+from .subject import ALPHA_CHANNELS
 
 # Those with one side come first, so that a limit is named only if some value reached it.
 _USUAL_LIMITS = (0, math.inf), (-math.inf, 255), (-math.inf, 1), (0, 255), (0, 1), (-1, 1), (0, 65535)
 _FLOAT64_NOISE = 1e-13  # of the data's peak
-_DECIDED = 0.5  # an effect must at least halve the squared errors that it changes
 
 
 @dataclass(frozen=True)
@@ -31,28 +31,47 @@ class Clamp(Effect):
 
     @property
     def words(self) -> str:  # type: ignore[override]
-        limits = "[{:g}, {:g}]".format(*self.limits) if self.limits else "the range of its input"
+        limits = "[{:.15g}, {:.15g}]".format(*self.limits) if self.limits else "the range of its input"
         return f"clamps to {limits} " + (f"after the {self.first_pass} pass too" if self.first_pass else "at the end")
 
     @property
     def code(self) -> str:  # type: ignore[override]
-        limits = "{:g}, {:g}".format(*self.limits).replace("inf", "torch.inf") if self.limits else "x.min(), x.max()"
+        limits = (
+            "{:.15g}, {:.15g}".format(*self.limits).replace("inf", "torch.inf") if self.limits else "x.min(), x.max()"
+        )
         return f".clamp({limits})"
 
-    def between(self, y: np.ndarray, problem: Problem) -> np.ndarray:
+    def between(self, y: np.ndarray, problem: Prediction) -> np.ndarray:
         return self.after(y, problem, ()) if self.first_pass else y
 
-    def after(self, y: np.ndarray, problem: Problem, matrices: Sequence[Any]) -> np.ndarray:
+    def after(self, y: np.ndarray, problem: Prediction, matrices: Sequence[Any]) -> np.ndarray:
         return y.clip(*(self.limits or problem.extremes[:2]), out=y)
 
 
-def clamps(own: Trial, recipe: Recipe) -> list[Effect]:
+def clamps(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
     """Only limits that hold the whole input: anything tighter destroys the image, and is no convention."""
-    data, (low, high, _) = own.problem.data, own.problem.extremes
-    usual = [(np.iinfo(data.dtype).min, np.iinfo(data.dtype).max)] if data.dtype.kind in "iu" else []
-    limits = [pair for pair in dict.fromkeys([*usual, *_USUAL_LIMITS]) if pair[0] <= low and high <= pair[1]]
+    if not recipe.overshoots:
+        return []
+    problem = trials[-1].problem
+    low, high, _ = problem.extremes
+    limits: list[Any] = []
+    if problem.data.dtype.kind in "iu":
+        limits.append((np.iinfo(problem.data.dtype).min, np.iinfo(problem.data.dtype).max))
+    limits += _USUAL_LIMITS
+    limits = [pair for pair in dict.fromkeys(limits) if pair[0] <= low and high <= pair[1]]
     passes = ("", "width", "height") if len(recipe.axes) > 1 else ("",)
-    return [Clamp(pair, first) for pair in [*limits, None] for first in passes if recipe.overshoots]
+    found: list[Effect] = [Clamp(pair, first) for pair in [*limits, None] for first in passes]
+    least, most = _piled_up(trials)
+    if least <= low and high <= most and not recipe.gain:
+        found.append(Clamp((least, most)))
+    return found
+
+
+def _piled_up(trials: Sequence[Trial]) -> tuple[float, float]:
+    """The least and the greatest value of the outputs, where several values lie on it. Else no limit."""
+    values = np.concatenate([sample(trial.output)[0] for trial in trials])
+    least, most = (float(str(end)) if np.sum(values == end) > 2 else None for end in (values.min(), values.max()))
+    return -math.inf if least is None else least, math.inf if most is None else most
 
 
 @dataclass(frozen=True)
@@ -70,15 +89,18 @@ class WrappedSum(Effect):
     cause = "overflow"
     words = "adds up in the input's integer type, so its sums wrap around"
 
-    def after(self, y: np.ndarray, problem: Problem, matrices: Sequence[Any]) -> np.ndarray:
+    def after(self, y: np.ndarray, problem: Prediction, matrices: Sequence[Any]) -> np.ndarray:
         counts = reduce(np.multiply.outer, [np.asarray((matrix != 0).sum(axis=1)) for matrix in matrices])
         least, period = np.iinfo(problem.data.dtype).min, 2.0 ** (8 * problem.data.itemsize)
         return ((np.rint(y * counts) - least) % period + least) / np.maximum(counts, 1)
 
 
-def overflows(own: Trial, recipe: Recipe) -> list[Effect]:
-    sums_integers = recipe.axes[0].filter == POOL and own.problem.data.dtype.kind in "iu"
-    return [Wrap()] * (own.output.dtype.kind in "iu") + [WrappedSum()] * sums_integers
+def overflows(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
+    problem, output = trials[-1]
+    found: list[Effect] = [Wrap()] if output.dtype.kind in "iu" else []
+    if recipe.axes[0].filter == POOL and problem.data.dtype.kind in "iu":
+        found.append(WrappedSum())
+    return found
 
 
 @dataclass(frozen=True)
@@ -89,20 +111,20 @@ class Premultiplied(Effect):
     cause = "alpha"
     words = "premultiplies the colours by alpha, and divides by it afterwards"
 
-    def before(self, x: np.ndarray, problem: Problem) -> np.ndarray:
+    def before(self, x: np.ndarray, problem: Prediction) -> np.ndarray:
         return np.concatenate([x[:, :-1] * (x[:, -1:] / np.float64(self.opaque)), x[:, -1:]], axis=1)
 
-    def after(self, y: np.ndarray, problem: Problem, matrices: Sequence[Any]) -> np.ndarray:
+    def after(self, y: np.ndarray, problem: Prediction, matrices: Sequence[Any]) -> np.ndarray:
         if clamp := problem.recipe.effect("clamp"):  # it acts before the division too
             y = clamp.after(y, problem, matrices)
         alpha = y[:, -1:]
         y[:, :-1] *= np.divide(self.opaque, alpha, out=np.zeros_like(alpha), where=alpha != 0)
         return y
 
-    def bound(self, x: np.ndarray, problem: Problem) -> np.ndarray:
+    def bound(self, x: np.ndarray, problem: Prediction) -> np.ndarray:
         """A colour is a quotient, so a faint alpha enlarges its error, and under no alpha it is anything."""
         plain = Recipe(problem.recipe.axes), problem.arithmetic._replace(any_step=True, slack=0)
-        bound, resized = Problem(self.before(x, problem), *plain).bound.copy(), np.abs(problem.resized)
+        bound, resized = Prediction(self.before(x, problem), *plain).bound.copy(), np.abs(problem.resized)
         room = resized[:, -1:] - bound[:, -1:]
         spread = bound[:, :-1] * self.opaque + bound[:, -1:] * resized[:, :-1]
         quotient = np.divide(spread, room, out=np.full(spread.shape, self.opaque), where=room > 0)
@@ -110,18 +132,24 @@ class Premultiplied(Effect):
         return bound
 
 
-def alphas(own: Trial, recipe: Recipe) -> list[Effect]:
+def alphas(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
+    own = trials[-1]
     low, high, _ = own.problem.extremes
     opaque = 1.0 if high <= 1 and own.problem.data.dtype.kind == "f" else 255.0
-    has_alpha = own.output.shape[1] in (2, 4) and low >= 0 and not recipe.pads
+    has_alpha = own.output.shape[1] in ALPHA_CHANNELS and low >= 0 and not recipe.pads
     return [Premultiplied(opaque)] if has_alpha else []
 
 
-# Each gives the effects of one kind that an output could have. Those that are taken act in this order.
-OFFERS: tuple[Callable[[Trial, Recipe], list[Effect]], ...] = (alphas, clamps, overflows)
+# Each gives the effects of one kind that the trials could show. The user's trial is the last.
+# Those that are taken act in this order.
+OFFERS: tuple[Callable[[Sequence[Trial], Recipe], list[Effect]], ...] = (alphas, clamps, overflows)
 
 
-def with_effects(samples: Sequence[Sample], own: Trial, recipe: Recipe) -> Recipe:
+def offered(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
+    return [] if trials[0].problem.transpose else [effect for offer in OFFERS for effect in offer(trials, recipe)]
+
+
+def with_effects(samples: Sequence[Sample], effects: list[Effect], recipe: Recipe) -> Recipe:
     """The recipe with each effect that clearly brings it nearer to the samples. Its gain is only a guess."""
 
     def errors(option: Recipe) -> np.ndarray:
@@ -129,22 +157,26 @@ def with_effects(samples: Sequence[Sample], own: Trial, recipe: Recipe) -> Recip
         parts = ([s.leftover(way) / (s.problem.extremes.peak or 1) for s in samples] for way in ways)
         return min((np.concatenate(part, axis=None) for part in parts), key=rms)
 
-    offered = [] if own.problem.transpose else [effect for offer in OFFERS for effect in offer(own, recipe)]
     # Take the best, then try the other kinds on top of it, until no more than a few roundings are left.
-    while np.abs(now := errors(recipe)).max() > 8 * own.problem.arithmetic.compute:
+    while True:
+        now = errors(recipe)
+        if np.abs(now).max() <= 8 * samples[0].problem.arithmetic.compute:
+            return recipe
         better = {}
-        for effect in offered:
-            option = recipe._replace(effects=tuple(sorted((*recipe.effects, effect), key=offered.index)))
-            if not recipe.effect(effect.cause) and _is_better(new := errors(option), now):
-                better[option] = rms(new)
+        for effect in effects:
+            if not recipe.effect(effect.cause):
+                option = recipe._replace(effects=tuple(sorted((*recipe.effects, effect), key=effects.index)))
+                new = errors(option)
+                if _is_better(new, now):
+                    better[option] = rms(new)
         if not better:
-            break
+            return recipe
         # Of those that are as good as the best, the first listed is the likeliest.
         as_good = 1.001 * min(better.values()) + _FLOAT64_NOISE
         recipe = next(option for option in better if better[option] <= as_good)
-    return recipe
 
 
 def _is_better(new: np.ndarray, old: np.ndarray) -> bool:
+    """An effect must at least halve the squared errors that it changes."""
     changed = np.abs(new - old) > 2 * rms(new) + _FLOAT64_NOISE
-    return bool(changed.any() and np.sum(new[changed] ** 2) < _DECIDED * np.sum(old[changed] ** 2))
+    return bool(changed.any() and np.sum(new[changed] ** 2) < np.sum(old[changed] ** 2) / 2)

@@ -4,15 +4,13 @@ import math
 
 import numpy as np
 
+from .._recipes.resampling import Weights
 from .._referee.bound import U32
-from .._referee.recipe import Weights
 from .lines import Lines
-from .regression import DOUBT
+from .regression import DOUBT, NEAR
 
 _BATCH = 1 << 18  # values that are solved for at once
 _RIDGE = 1e-13  # of the lines' energy, so that a flat stretch of a picture has a solution too
-NEAR = 0.012  # of the input's range: a typical error above this is more than any rounding to 8 bits
-_SETTLED = 0.006  # the largest standard error of a weight that a picture counts as settling
 _OUTLIER = 5  # times the median row's error
 
 
@@ -49,7 +47,7 @@ def solve_dump(lines: Lines) -> Weights | None:
         return None
     found, _ = solve_rows(x, y, centres, taps)
     gain = np.median(np.abs(found.weight.sum(axis=1)))
-    return found if found.doubt < _SETTLED * gain else None
+    return found if found.doubt < NEAR / 2 * gain else None
 
 
 def _solve_twice(bands: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

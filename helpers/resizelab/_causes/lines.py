@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from .._cancelling import checkpoint
+from .._recipes.resampling import LEAST_DOUBT, Resampling
 from .._referee import reference
 from .._referee.arrays import finite_or_zero, rms
 from .._referee.bound import U32, Arithmetic
-from .._referee.recipe import Axis
-from .regression import unsaturated
+from .regression import DOUBT, NEAR, unsaturated
 
 _MOST_ROWS, _MOST_LINES = 64, 32  # on which candidates are ranked
+MOST = 0.75  # of the rows: a name must cover so many
 _END_ROWS = 4  # at each end, which show the border
 _ROUNDING_NOISE = 0.9  # of the largest error of one rounding: the rms error after two passes
 
@@ -28,11 +29,11 @@ class Lines:
     arithmetic: Arithmetic
     centres: Callable[[], np.ndarray]
     """Roughly where in the input each of the axis's outputs comes from. NaN for one that takes no input."""
-    expected: Axis | None = None  # the rows that leave this most are among the `few`
+    expected: Resampling | None = None  # the rows that leave this most are among the `few`
 
     def __post_init__(self) -> None:
         self.y = finite_or_zero(self.y)
-        self.errors: dict[Axis, float] = {}
+        self.errors: dict[Resampling, float] = {}
 
     def only(self, which: np.ndarray, most: int | None = None) -> "Lines":
         """The rows with these indices or this mask, and the first so many lines."""
@@ -61,31 +62,58 @@ class Lines:
         """The rms error that a right candidate leaves, if the function rounds no more than its type does."""
         return self.floor() + _ROUNDING_NOISE * (self.arithmetic.whole + self.arithmetic.storage * self.peak / 2)
 
-    def predict(self, axis: Axis, nudge: float | np.ndarray = 0.0) -> tuple[np.ndarray, np.ndarray]:
-        """W @ x for a candidate, and each row's weight on the fill of a pad."""
+    def predict(self, axis: Resampling, nudge: float | np.ndarray = 0.0) -> tuple[np.ndarray, np.ndarray | None]:
+        """W @ x for a candidate. If it pads, also each row's weight on the fill."""
         checkpoint()
         pixel, weight, _ = reference.find_taps(axis, self.rows, nudge)
-        is_fill = pixel == axis.n_in
-        predicted = np.matmul(np.where(is_fill, 0, weight)[:, None], self.x[pixel % axis.n_in])[:, 0]
-        return predicted, (weight * is_fill).sum(axis=1, keepdims=True)
+        fill = None
+        if axis.pads:
+            is_fill = pixel == axis.n_in
+            fill = (weight * is_fill).sum(axis=1, keepdims=True)
+            pixel, weight = pixel % axis.n_in, np.where(is_fill, 0, weight)
+        return np.matmul(weight[:, None], self.x[pixel])[:, 0], fill
 
     @cached_property
     def _unsaturated(self) -> np.ndarray:
         return unsaturated(self.y)
 
-    def leftover(self, predicted: np.ndarray, fill: np.ndarray) -> np.ndarray:
-        """y minus a prediction, under the factor, offset and fill that suit it best. In units of the input."""
-        features = np.stack(np.broadcast_arrays(predicted / self.peak, 1.0, fill), axis=-1)
-        counted = self._unsaturated | (fill != 0)
-        numbers = np.linalg.lstsq(features[counted], self.y[counted])[0]
-        left = self.y - (features @ numbers).clip(self.y.min(), self.y.max())
-        return left * self.peak / (numbers[0] or self.peak)
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        return self.y.min(), self.y.max()
 
-    def fits(self, axis: Axis) -> bool:
+    def leftover(self, predicted: np.ndarray, fill: np.ndarray | None) -> np.ndarray:
+        """y minus a prediction, under the factor, offset and fill that suit it best. In units of the input."""
+        if fill is None:
+            x, y = predicted[self._unsaturated], self.y[self._unsaturated]
+            mean = x.sum() / x.size
+            x = x - mean
+            factor = x @ y / (x @ x) if np.abs(x).max() > LEAST_DOUBT * self.peak else 0.0
+            fitted = (predicted - mean) * factor + y.sum() / y.size
+        else:
+            features = np.stack(np.broadcast_arrays(predicted / self.peak, 1.0, fill), axis=-1)
+            counted = self._unsaturated | (fill != 0)
+            numbers = np.linalg.lstsq(features[counted], self.y[counted])[0]
+            factor, fitted = numbers[0] / self.peak, features @ numbers
+        return (self.y - fitted.clip(*self._range)) / (factor or 1)
+
+    def is_near(self, axis: Resampling) -> bool:
+        """Whether a candidate leaves no more than the coarsest rounding could."""
+        return self.few.error(axis) <= 2 * NEAR * np.ptp(self.x) + 8 * self.noise + self.floor()
+
+    def mostly_fits(self, axis: Resampling) -> bool:
+        """Whether a candidate with no gain gives most rows, and is far off in the rest. No free number mends that."""
+        errors = np.abs(self.y - self.predict(axis)[0]).max(axis=1)
+        return bool(np.quantile(errors, MOST) <= min(4 * self.noise, NEAR * errors.max()))
+
+    def fits(self, axis: Resampling) -> bool:
         """Whether a candidate leaves no more than rounding, in every row."""
         return bool(np.abs(self.leftover(*self.predict(axis))).max() <= 4 * self.noise)
 
-    def error(self, axis: Axis) -> float:
+    def as_good_as(self, axis: Resampling) -> float:
+        """The largest error that cannot be told from a candidate's. Chance moves it by about 1/count."""
+        return self.error(axis) * (1 + DOUBT / self.y.size) + self.floor()
+
+    def error(self, axis: Resampling) -> float:
         """The rms of what a candidate leaves over."""
         if axis not in self.errors:
             self.errors[axis] = rms(self.leftover(*self.predict(axis)))

@@ -6,10 +6,10 @@ import math
 import numpy as np
 from scipy.sparse import eye_array
 
+from .._recipes.prediction import Trial
+from .._recipes.recipe import Recipe
 from .._referee import reference
 from .._referee.arrays import finite_or_zero
-from .._referee.problem import Trial
-from .._referee.recipe import Recipe
 from .lines import Lines
 from .regression import regress, unsaturated
 

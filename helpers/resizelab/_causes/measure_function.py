@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from .._recipes.prediction import Prediction
+from .._recipes.resampling import Resampling, Weights
 from .._referee import reference
 from .._referee.arrays import finite_or_zero
-from .._referee.problem import Problem
-from .._referee.recipe import Axis, Weights
 from .free_weights import first_band, solve_rows
 from .lines import Lines
-from .subject import LEVELS, Subject
+from .subject import ALPHA_CHANNELS, LEVELS, Subject
 
 _ENOUGH_VALUES = 480  # of output, over all the lines of an axis
 _LEAST_LINES, _MOST_LINES = 4, 40
@@ -45,7 +45,7 @@ class Probe:
     def _spread(self, line: np.ndarray) -> np.ndarray:
         """An input from the levels of one line. A channel that may be alpha is opaque."""
         shape = self.problem.data.shape
-        channels = shape[1] if shape[1] in (2, 4) else 1
+        channels = shape[1] if shape[1] in ALPHA_CHANNELS else 1
         index = np.tile(line.reshape(-1, *[1] * (len(shape) - self.axis - 1)), (1, channels, *[1] * (len(shape) - 2)))
         index[:, -1] = LEVELS - 1 if channels > 1 else index[:, -1]
         return self.subject.levels[index]
@@ -66,7 +66,8 @@ class Probe:
             line = response[tuple(slice(None) if k == axis else i for k, i in enumerate(place))]
             index = tuple(slice(None) if k == axis else int(i) * strides[k] for k, i in enumerate(place))
             # A short line can respond evenly by chance. Rounding must not then decide for a swap.
-            options.append((np.abs(np.diff(line)).sum() - _FAINT * strength.max() * (axis != self.axis), axis, index))
+            handicap = 0 if axis == self.axis else _FAINT * strength.max()
+            options.append((np.abs(np.diff(line)).sum() - handicap, axis, index))
         return max(options, key=lambda option: option[0])[1:]
 
     def _respond(self, lines: Iterable[np.ndarray]) -> list[np.ndarray]:
@@ -103,32 +104,31 @@ class Probe:
         known = np.isfinite(self.centres)  # a faint row is sought between its neighbours
         centres = np.interp(rows, rows[known], self.centres[known]) if known.any() else rows
         pixel, weight, doubt = np.zeros((self.n_out, 0), int), np.zeros((self.n_out, 0)), 0.0
-        while (count := int(_LINES_PER_TAP * (taps := min(taps, self.n_in))) + spare) <= most_runs:
+        while True:
+            taps = min(taps, self.n_in)
+            count = int(_LINES_PER_TAP * taps) + spare
+            if count > most_runs or len(rows) * taps**3 > _MOST_WORK * most_runs:
+                return None
             x, y = self.random_lines(count)
             found, is_settled = solve_rows(x, y[rows], centres[rows], taps)
             pixel, weight = (np.pad(held, [(0, 0), (0, taps - held.shape[1])]) for held in (pixel, weight))
-            pixel[rows], weight[rows], doubt = (
-                found.pixel,
-                found.weight,
-                max(doubt * (len(rows) < self.n_out), found.doubt),
-            )
+            pixel[rows], weight[rows] = found.pixel, found.weight
+            doubt = found.doubt if len(rows) == self.n_out else max(doubt, found.doubt)
             if is_settled.all() or taps == self.n_in:
                 return Weights(pixel, weight, doubt)
             # As many settled rows go on too, since a loose row is known by its error against the typical one.
-            loose, taps = rows[~is_settled], 2 * taps + 1
+            loose = rows[~is_settled]
             rows = np.union1d(loose, rows[is_settled][: len(loose) + 1])
-            if len(rows) * min(taps, self.n_in) ** 3 > _MOST_WORK * most_runs:
-                break
-        return None
+            taps = 2 * taps + 1
 
-    def lines(self, expected: Axis) -> Lines:
+    def lines(self, expected: Resampling) -> Lines:
         count = np.clip(math.ceil(_ENOUGH_VALUES / self.n_out), _LEAST_LINES, _MOST_LINES)
         is_mask = len(np.unique(self.subject.levels)) < _FEW_LEVELS
-        x, y = self.random_lines(max(count, is_mask * _LINES_OF_A_MASK))
+        x, y = self.random_lines(max(count, _LINES_OF_A_MASK) if is_mask else count)
         return Lines(x, y, np.arange(self.n_out), self.problem.arithmetic, lambda: self.centres, expected)
 
 
-def forward_lines(backward: Weights, problem: Problem, n_out: int) -> Lines:
+def forward_lines(backward: Weights, problem: Prediction, n_out: int) -> Lines:
     """A gradient's matrix is the transpose of a resize's. These are the lines that such a resize would give."""
     matrix = reference.sparse(backward.pixel, backward.weight, n_out).T
     x = np.random.default_rng(0).uniform(-1, 1, (matrix.shape[1], _MOST_LINES // 4))

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._recipes.resampling import Measured, Resampling
 from .._referee.arrays import rms
 from .._referee.bound import Arithmetic, coordinate_error
-from .._referee.recipe import Axis, Measured
 from .lines import Lines
 
 _LEAST_TIE = 1e-9  # pixels: clear of float64's own rounding
@@ -15,20 +15,20 @@ _JUMP = 1e-3  # of the input's peak, for each step: a smaller change is a filter
 _FIRST_PART, _LEAST_SPREAD = 8, 1 / 32
 
 
-def with_ties(lines: Lines, axis: Axis) -> Axis:
+def with_ties(lines: Lines, axis: Resampling) -> Resampling:
     """The axis, with each tie in these lines' rows broken as they break it."""
     if not axis.filter.jumps or axis.coarse:
         return axis
-    axis = axis._replace(nudges=None)
+    axis = axis.but(nudges=None)
     return _moved(lines, axis, _tie_limits(axis, lines.arithmetic, lines.rows), are_ties=True)
 
 
-def with_normalised_grid(lines: Lines, axis: Axis) -> Axis | None:
+def with_normalised_grid(lines: Lines, axis: Resampling) -> Resampling | None:
     """The axis with the measured error of each coordinate, if those are a normalised grid's all along the row."""
     arithmetic = lines.arithmetic
     limits = coordinate_error(axis, arithmetic._replace(row_wide=True))
     if 8 * limits[0] <= arithmetic.storage:  # too fine for the type to show, except beside a zero
-        return axis._replace(nudges=Measured(0 * limits))
+        return axis.but(nudges=Measured(0 * limits))
     moved = _moved(lines, axis, limits, are_ties=False)
     if moved.nudges is None:
         return axis
@@ -39,7 +39,7 @@ def with_normalised_grid(lines: Lines, axis: Axis) -> Axis | None:
     return moved if is_ordinary or spread >= _LEAST_SPREAD * np.abs(moves).max() else None
 
 
-def _tie_limits(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray) -> np.ndarray:
+def _tie_limits(axis: Resampling, arithmetic: Arithmetic, rows: np.ndarray) -> np.ndarray:
     """How far rounding can move each coordinate. The floor of a product that no arithmetic rounds has no ties."""
     limits, step = np.maximum(coordinate_error(axis, arithmetic, rows), _LEAST_TIE), axis.grid[1]
     is_exact = step.denominator.bit_count() == 1 and step > 0 and axis.stretch == 1 and not axis.shift
@@ -54,7 +54,7 @@ def _tie_limits(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray) -> np.ndar
     return limits * rounds
 
 
-def _moved(lines: Lines, axis: Axis, limits: np.ndarray, are_ties: bool) -> Axis:
+def _moved(lines: Lines, axis: Resampling, limits: np.ndarray, are_ties: bool) -> Resampling:
     """Move each coordinate, within its limit, to where its row fits best. A tie moves all the way or not at all."""
     (plain, fill), (down, _), (up, _) = (lines.predict(axis, sign * limits) for sign in (0, -1, 1))
     least = _JUMP * lines.peak / max(1.0, axis.step) if are_ties else 0
@@ -67,10 +67,10 @@ def _moved(lines: Lines, axis: Axis, limits: np.ndarray, are_ties: bool) -> Axis
     for target, change in ((-limits, down - plain), (limits, up - plain)):
         size, overlap = (change * change).sum(axis=1), (change * left).sum(axis=1)
         # Beyond the border, a coordinate can move and change nothing.
-        has_effect = (np.abs(change).max(axis=1) > least) & (size > 1e-4 * size.mean() * (not are_ties))
+        has_effect = (np.abs(change).max(axis=1) > least) & (size > (0 if are_ties else 1e-4 * size.mean()))
         share = np.divide(overlap, size, out=np.zeros(len(size)), where=has_effect).clip(0, 1)
         share = share.round() if are_ties else share
         gained = share * (2 * overlap - share * size)
         moves[lines.rows] = np.where(gained > best, share * target, moves[lines.rows])
         best = np.maximum(best, gained)
-    return axis._replace(nudges=Measured(moves)) if moves.any() else axis
+    return axis.but(nudges=Measured(moves)) if moves.any() else axis

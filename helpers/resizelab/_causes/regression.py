@@ -7,6 +7,7 @@ import numpy as np
 from .._referee.arrays import rms
 
 DOUBT = 4  # standard errors within which two numbers cannot be told apart
+NEAR = 3 / 255  # of the input's range: a typical error above this is more than any rounding to 8 bits
 _ENOUGH = 24  # values that settle a gain
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._recipes.prediction import Prediction, Rounding, Trial, blends
+from .._recipes.recipe import Gain, Recipe
 from .._referee.arrays import rms, sample, to_bits
 from .._referee.bound import U16, U32, UB16, Arithmetic
-from .._referee.problem import Rounding, Trial, blends
-from .._referee.recipe import Gain, Recipe
+from .._referee.problem import Problem
 from .fit import Fit
 from .sample import Sample, telling_rows
 from .subject import Subject
@@ -24,7 +25,7 @@ _BIASED: dict[str, Rounding] = {
 }
 _LEANING = 0.25  # of a level: halfway between the mean errors of honest rounding and of truncation
 _WITNESSES = 4  # distinct values by which one way of rounding must beat another
-_CLOSE_IN_LEVELS, _CLOSE_IN_BITS = 0.25, 0.05  # the share of values that a way of rounding may miss
+CLOSE_IN_LEVELS, _CLOSE_IN_BITS = 0.25, 0.05  # the share of values that a way of rounding may miss
 _WIDESPREAD = 0.01
 _LEAST_DISTINCT = 6  # values that must sit on the levels
 _ON_LEVELS = 0.95  # the least length of the mean of the values' phases, where one turn is one level
@@ -52,7 +53,7 @@ def read_way(part: Sample, recipe: Recipe, arithmetic: Arithmetic) -> Way:
     unit = 1.0 if gain_comes_first else np.abs((recipe.gain or Gain()).factors).mean()
 
     def by(rule: Rounding | None) -> Rounding | None:
-        return rule and (lambda values: rule(values / (spacing := _spacing(values, arithmetic))) * spacing)
+        return rule and (lambda values: rule(values / _spacing(values, arithmetic)) * _spacing(values, arithmetic))
 
     def distance(last: Rounding, between: Rounding | None, first_pass: str) -> float:
         found, finish = [], by(last)
@@ -80,15 +81,14 @@ def read_way(part: Sample, recipe: Recipe, arithmetic: Arithmetic) -> Way:
         biased[direction] = min(distance(last, between, order) for last, between in stages for order in orders)
     direction = min(biased, key=biased.__getitem__)
     # In a half type, a stored weight can lean a few rows one way too, so the match has to be closer.
-    is_close = biased[direction] <= (_CLOSE_IN_LEVELS if arithmetic.whole else _CLOSE_IN_BITS)
+    is_close = biased[direction] <= (CLOSE_IN_LEVELS if arithmetic.whole else _CLOSE_IN_BITS)
     return Way(biased[direction], direction) if is_close and beats(biased[direction], way.distance) else way
 
 
-def looks_biased(trial: Trial) -> bool:
+def looks_biased(problem: Problem, output: np.ndarray) -> bool:
     """Whether errors within the bound lean one way, and no honest rounding gives them. It is a reason to ask again."""
-    problem, output = trial
-    recipe, arithmetic = problem.recipe, problem.arithmetic
-    if not (arithmetic.whole or arithmetic.storage) or problem.transpose or recipe.copies:
+    arithmetic = problem.arithmetic
+    if not (arithmetic.whole or arithmetic.storage) or problem.transpose or problem.copies:
         return False
     got, want = sample(output, problem.expected)
     want = problem.stored(want, got)
@@ -97,6 +97,8 @@ def looks_biased(trial: Trial) -> bool:
     error, signs = error[inexact], np.sign(want[inexact])
     if not (np.abs(error) > 0.5).any() or max(abs(error.mean()), abs((error * signs).mean())) <= _LEANING:
         return False
+    trial = Trial(problem if isinstance(problem, Prediction) else Prediction.of(problem), output)
+    recipe = trial.problem.recipe
     return read_way(Sample(trial, recipe, telling_rows(trial, recipe)), recipe, arithmetic)[:2] != (0, "")
 
 
@@ -132,28 +134,27 @@ def narrower(own: Arithmetic) -> Iterator[Arithmetic]:
     if own.compute < U32:
         yield Arithmetic("float32", U32, 2.0**-126, U32, any_step=True)
     for name, unit, tiny in (("float16", U16, 2.0**-24), ("bfloat16", UB16, 2.0**-126)):
-        if unit >= own.storage:
-            yield Arithmetic(name, U32, tiny, unit, own.whole, any_step=True, slack=own.slack)
+        if unit > own.storage:
+            yield Arithmetic(name, U32, tiny, unit, any_step=True, slack=own.slack)
 
 
-def shows_narrower(subject: Subject, trial: Trial, fit: Fit) -> bool:
-    """Whether errors that fit a narrower type's bound are that type's rounding. `trial` is the subject's first noise.
+def shows_narrower(subject: Subject, fit: Fit) -> bool:
+    """Whether errors that fit a narrower type's bound are that type's rounding.
 
     Rounding errors shrink with the input, unlike an offset or added noise. And they are new for each input, unlike
     those of a wrong weight, which follow any multiple of it.
     """
-    strict, arithmetic = trial.problem.under(fit.recipe), fit.arithmetic
+    trial, arithmetic = subject.trials[0], fit.arithmetic
+    strict = trial.problem.under(fit.recipe)
     beyond = strict.check(trial.output).outside
     error, loose = strict.error(trial.output)[beyond], fit.on(trial).bound[beyond]
-    is_coarser = arithmetic.storage > strict.arithmetic.storage
-    # In the case's own type, only a few values pass the usual bound. In a narrower one, many do.
-    is_widespread = beyond.mean() >= _WIDESPREAD * is_coarser
-    if not (is_widespread and beyond.any(axis=(0, 1)).sum() >= min(3, beyond[0, 0].size) and np.isfinite(error).all()):
+    is_widespread = beyond.mean() >= _WIDESPREAD and beyond.any(axis=(0, 1)).sum() >= min(2, beyond[0, 0].size)
+    if not (is_widespread and np.isfinite(error).all()):
         return False
     if not subject.ask:  # all that one output can show is that the type holds it exactly
         bits, values = round(-math.log2(arithmetic.storage)), trial.output.astype(np.float64)
         holds_anyway = not (values % 1).any() and np.abs(values).max() <= 2**bits  # as it does any 8-bit image
-        return is_coarser and bool((to_bits(values, bits) == values).all()) and not holds_anyway
+        return bool((to_bits(values, bits) == values).all()) and not holds_anyway
 
     def error_at(factor: float) -> np.ndarray:
         scaled = subject.on_noise(1, factor)

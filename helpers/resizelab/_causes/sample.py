@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._cancelling import checkpoint
+from .._recipes.prediction import Rounding, Trial, mixed
+from .._recipes.recipe import Recipe
 from .._referee import reference
 from .._referee.arrays import chunks, finite_or_zero, rms
-from .._referee.problem import Rounding, Trial, mixed
-from .._referee.recipe import Recipe
 from .fit import Fit
 
 _PIXELS = 600  # at even distances; half as many rows again are chosen for their errors
@@ -41,7 +41,8 @@ class Sample:
     """It keeps to the axes of the recipe that it is made with. Of a pad, it has the rows that read least fill."""
 
     def __init__(self, trial: Trial, recipe: Recipe, rows: Sequence[np.ndarray]) -> None:
-        self.problem, self.rows, self._matrices, reads = trial.problem, [], [], []
+        self._trial, self.problem = trial, trial.problem
+        self.rows, self._matrices, reads = [], [], []
         for axis, wanted in zip(recipe.axes, rows, strict=True):
             matrix = reference.matrix(axis, self.problem.transpose)
             if axis.pads and not self.problem.transpose:
@@ -55,6 +56,10 @@ class Sample:
         self._x = finite_or_zero(_picked(data, reads))
         self.output = _picked(trial.output, self.rows)
         self.seen = self.output.astype(np.float64)
+
+    def under(self, recipe: Recipe) -> "Sample":
+        """The same rows, for a recipe with other axes."""
+        return Sample(self._trial, recipe, self.rows)
 
     def simulate(
         self, recipe: Recipe, before: Rounding | None = None, between: Rounding | None = None, first_pass: str = ""
@@ -74,13 +79,13 @@ class Sample:
         recipe, arithmetic = fit.recipe, fit.allowed
         terms = math.prod(max(a.n_in / a.n_out, a.n_out / a.n_in) + 1 for a in recipe.axes)
         relative = arithmetic.compute * (400 + 8 * terms + 32 * sum(axis.n_in for axis in recipe.axes))
-        relative += 16 * arithmetic.storage + 2.0**-7 * bool(arithmetic.whole)
+        relative += 16 * arithmetic.storage + (2.0**-7 if arithmetic.whole else 0)
         relative += sum(axis.weights.doubt * axis.weights.pixel.shape[1] for axis in recipe.axes if axis.weights)
         peak = self.problem.extremes.peak * (4 * terms if self.problem.transpose else 1)
         limit = peak * relative + 8 * arithmetic.whole + 8 * arithmetic.tiny
         if recipe.gain:
             factor, offset = (float(np.abs(numbers).max()) for numbers in recipe.gain)
-            limit = limit * factor + relative * offset + (self.output.dtype.kind in "iu")
+            limit = limit * factor + relative * offset + (1 if self.output.dtype.kind in "iu" else 0)
         errors = self.leftover(recipe)
         largest = max(np.abs(errors).max(), _PEAK_OVER_TYPICAL * (rms(errors) - arithmetic.slack))
         return largest > limit + arithmetic.slack and not recipe.effect("alpha")

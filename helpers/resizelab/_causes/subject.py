@@ -1,17 +1,19 @@
 """What is to be explained: one output, and the function that made it, if that can be asked again."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from .._recipes.prediction import Prediction, Trial
 from .._referee.arrays import sample, to_bits
-from .._referee.problem import Problem, Trial
 
 LEVELS = 256  # that a probe's values are drawn from
 _TOP = LEVELS - 4  # of noise, so that a clamp to its own range differs from a clamp to 255
+ALPHA_CHANNELS = 2, 4  # of so many channels, the last may be alpha
 _ENOUGH_ELEMENTS = 512  # of output, over all the inputs of one trial on noise
 _MOST_INPUTS = 32
 _WIDE = 32  # a range that holds so many whole numbers needs no fractions
@@ -21,7 +23,7 @@ Ask = Callable[[Iterable[np.ndarray]], Iterator[np.ndarray]]
 
 
 class Refused(Exception):
-    """The function gave no output of the usual form for a probe. The message says why."""
+    """The function cannot be measured, as when it gives no output for a probe. The message says why."""
 
 
 @dataclass(eq=False)
@@ -32,13 +34,32 @@ class Subject:
     ask: Ask | None = None
     """The output for each input. An input may have length 1 along an axis on which it is constant."""
     other_size: Callable[[], "Subject | None"] = lambda: None
-    """The same function on noise, at a nearby size whose coordinates have no ties."""
+    """Makes `elsewhere`."""
     dtype: str = ""
     """Of the function's input, as NumPy has no bfloat16, and the data of a mask is held as bytes."""
 
     @cached_property
     def levels(self) -> np.ndarray:
         return levels_of(self.own.problem.data, self.dtype)
+
+    @cached_property
+    def noise(self) -> Trial | None:
+        """The second input."""
+        return self.on_noise(1) if self.ask else None
+
+    @property
+    def trials(self) -> list[Trial]:
+        """What every fit must give. Numbers are fitted on the first."""
+        return [self.noise, self.own] if self.noise else [self.own]
+
+    @cached_property
+    def elsewhere(self) -> "Subject | None":
+        """The same function on noise, at a second size. Its ratio is not whole, if the function takes such a one."""
+        return self.other_size()
+
+    def held(self, values: np.ndarray) -> np.ndarray:
+        """As the function's input holds them."""
+        return _held(values, self.levels.dtype, self.dtype)
 
     def outputs(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         assert self.ask
@@ -48,26 +69,30 @@ class Subject:
         """Several runs as one, stacked along the batch."""
         own, outputs = self.own.problem, list(self.outputs(inputs))
         data, output = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (inputs, outputs))
-        return Trial(Problem(data, own.recipe, own.arithmetic, own.transpose), output)
+        return Trial(Prediction(data, own.recipe, own.arithmetic, own.transpose), output)
 
     def on_noise(self, seed: int, factor: float = 1.0) -> Trial:
-        """A trial on noise with blocks in it, whose values are multiplied by `factor`.
-
-        Plain noise averages out to grey when it is shrunk. Blocks keep the whole range, and their edges overshoot.
-        """
+        """A trial on noise whose values are multiplied by `factor`. A small output is made several times."""
         shape, outputs = self.own.problem.data.shape, self.own.output.shape
-        sides = [1, 1, *(math.ceil(2 * n / m) for n, m in zip(shape[2:], outputs[2:], strict=True))]
-        random, levels = np.random.default_rng(seed), _held(self.levels * factor, self.levels.dtype, self.dtype)
-        inputs = []
-        for _ in range(min(_MOST_INPUTS, math.ceil(_ENOUGH_ELEMENTS / math.prod(outputs)))):
-            blocks = random.integers(-LEVELS // 2, LEVELS, -(-np.array(shape) // sides), np.int16)
-            for axis, side in enumerate(sides):
-                blocks = blocks.repeat(side, axis)
-            index = random.integers(0, LEVELS // 2, shape, np.int16) + blocks[tuple(map(slice, shape))]
-            if shape[1] in (2, 4):  # the last channel may be alpha, under none of which a colour can be anything
-                index[:, -1] = np.maximum(index[:, -1], LEVELS // 4)
-            inputs.append(levels[index.clip(0, _TOP, out=index)])
-        return self.trial(inputs)
+        levels = self.held(self.levels * factor)
+        count = min(_MOST_INPUTS, math.ceil(_ENOUGH_ELEMENTS / math.prod(outputs)))
+        return self.trial([make_noise(levels, shape, outputs[2:], (seed, k)) for k in range(count)])
+
+
+def make_noise(levels: np.ndarray, shape: Sequence[int], sizes: Sequence[int], seed: Any) -> np.ndarray:
+    """Seeded N, C, ... noise from LEVELS levels, to be resized to `sizes`.
+
+    Plain noise averages out to grey when it is shrunk. So it has blocks, which keep the whole range and overshoot.
+    """
+    random = np.random.default_rng(seed)
+    sides = [1, 1, *(math.ceil(2 * n / m) for n, m in zip(shape[2:], sizes, strict=True))]
+    blocks = random.integers(-LEVELS // 2, LEVELS, -(-np.array(shape) // sides), np.int16)
+    for axis, side in enumerate(sides):
+        blocks = blocks.repeat(side, axis)
+    index = random.integers(0, LEVELS // 2, shape, np.int16) + blocks[tuple(map(slice, shape))]
+    if shape[1] in ALPHA_CHANNELS:  # under no alpha, a colour can be anything
+        index[:, -1] = np.maximum(index[:, -1], LEVELS // 4)
+    return levels[index.clip(0, _TOP, out=index)]
 
 
 def levels_of(data: np.ndarray, dtype: str = "") -> np.ndarray:
@@ -89,8 +114,3 @@ def levels_of(data: np.ndarray, dtype: str = "") -> np.ndarray:
 def _held(values: np.ndarray, kind: np.dtype, dtype: str) -> np.ndarray:
     values = values.round() if kind.kind in "iu" or "int" in dtype else values
     return (to_bits(values, 8) if dtype == "bfloat16" else values).astype(kind)
-
-
-def noise_like(data: np.ndarray, seed: int, shape: tuple[int, ...] | None = None, dtype: str = "") -> np.ndarray:
-    """Plain seeded noise over the range of the data."""
-    return levels_of(data, dtype)[np.random.default_rng(seed).integers(0, LEVELS, shape or data.shape, np.uint8)]

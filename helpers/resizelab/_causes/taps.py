@@ -8,54 +8,73 @@ from functools import reduce
 import numpy as np
 
 from .._referee import reference
-from .._referee.arrays import Index
+from .._referee.arrays import Index, finite_or_zero
 from .._referee.bound import U32
 from .._referee.problem import Problem
-from .free_weights import NEAR
-from .subject import LEVELS, Subject
+from .regression import NEAR
+from .subject import LEVELS, Refused, Subject
 
 Taps = dict[Index, float]  # from an input element to its weight
 _BASE, _RAISED = LEVELS // 4, 3 * LEVELS // 4  # levels, between which an overshoot does not saturate
 _FEW, _MOST = 64, 4096  # elements that are raised one by one: in any case, and if they are no product of their axes
+_ROUNDINGS = 64  # a generous count of those on the way to one output
 _CHECKS = 3  # random inputs that the taps must predict
 
 
 class NotLinear(ValueError):
-    """The message gives the evidence."""
+    """The message is a clause that gives the evidence."""
 
 
 def defined_taps(problem: Problem, at: Index) -> Taps:
-    rows = [reference.matrix(axis, problem.transpose)[[i]] for axis, i in zip(problem.recipe.axes, at[2:], strict=True)]
+    rows = [reference.matrix(axis, problem.transpose)[[i]] for axis, i in zip(problem.axes, at[2:], strict=True)]
     pairs = itertools.product(*(zip(row.indices.tolist(), row.data.tolist(), strict=True) for row in rows))
     return {(*at[:2], *(pixel for pixel, _ in taps)): math.prod(weight for _, weight in taps) for taps in pairs}
 
 
 def check_linear(subject: Subject, at: Index = ()) -> None:
-    """Raise NotLinear if flat inputs, or two calls on the same input, show that an element is no weighted sum.
-
-    The default is the middle one.
-    """
-    own = subject.own
-    at = at or (0, 0, *(n // 2 for n in own.output.shape[2:]))
-    if not np.isfinite(own.output[at]) and own.problem.extremes.all_finite:
-        raise NotLinear(f"{list(at)} is {own.output[at]} for finite input")
+    """Raise NotLinear if a few runs show that an element is no weighted sum. The default is the middle one."""
+    problem, output = subject.own
+    at = at or (0, 0, *(n // 2 for n in output.shape[2:]))
+    if not np.isfinite(output[at]) and problem.extremes.all_finite:
+        raise NotLinear(f"{list(at)} is {output[at]} for finite input")
     levels = np.unique(subject.levels[np.linspace(0, LEVELS - 1, 5).astype(int)])
     flats = list(levels.reshape(-1, *[1] * len(at)))
-    flat, again = _values(subject, at, flats), _values(subject, at, [*flats, own.problem.data])
-    for first, second in zip([*flat, own.output[at]], again, strict=True):
-        if not np.isclose(first, second, rtol=1e-4, atol=0, equal_nan=True):
-            raise NotLinear(f"two calls on the same input gave {first:.7g} and {second:.7g} at {list(at)}")
-    levels, rounding = levels.astype(np.float64), 2 * own.problem.arithmetic.whole + 64 * U32 * np.ptp(subject.levels)
+    flat, again = _values(subject, at, flats), _values(subject, at, [*flats, problem.data])
+    # Large weights that cancel leave large roundings, and a sum may be made in another order each time.
+    size = max(np.abs(finite_or_zero(output.astype(np.float64))).max(), np.abs(flat).max(), np.abs(levels).max())
+    rounding = 2 * problem.arithmetic.whole + _ROUNDINGS * max(U32, problem.arithmetic.storage / 4) * size
+    for first, second in zip([*flat, output[at]], again, strict=True):
+        if abs(float(first) - second) > rounding:
+            raise NotLinear(
+                f"it is not repeatable: two calls on the same input gave {first:.7g} and {second:.7g} at {list(at)}"
+            )
     straight = np.interp(levels, levels[[0, -1]], [flat[0], flat[-1]])
-    if not np.abs(flat - straight).max() <= NEAR * np.abs(flat).max() + rounding:
+    if np.abs(flat - straight).max() > NEAR * np.abs(flat).max() + rounding:
         inputs, outputs = (", ".join(f"{value:.4g}" for value in values) for values in (levels, flat))
-        raise NotLinear(f"its values pass through a curve, as flat inputs of {inputs} give {outputs} at {list(at)}")
+        raise NotLinear(f"it is not linear: flat inputs of {inputs} give a curve, {outputs}, at {list(at)}")
+    # A weighted sum gives the mean of two outputs for the mean of their inputs.
+    halfway = subject.held((problem.data.astype(np.float64) + levels[len(levels) // 2]) / 2)
+    (got,), mean = _values(subject, at, [halfway]), (float(output[at]) + flat[len(levels) // 2]) / 2
+    is_saturated = output.dtype.kind in "iu" and output[at] in (np.iinfo(output.dtype).min, np.iinfo(output.dtype).max)
+    if abs(got - mean) > NEAR * size + rounding and not is_saturated and subject.dtype != "bool":
+        raise NotLinear(
+            f"it is not linear: halfway between this input and a grey one, {list(at)} is {got:.4g}, and not {mean:.4g}"
+        )
+
+
+def is_linear(subject: Subject) -> bool:
+    try:
+        check_linear(subject)
+    except NotLinear:
+        return False
+    return True
 
 
 def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> tuple[Taps, float]:
     """Each input element's weight in one output, and the constant that it adds. `likely` ones are tried first."""
     check_linear(subject, at)
-    levels, shape, random = subject.levels, subject.own.problem.data.shape, np.random.default_rng(0)
+    levels, shape = subject.levels, subject.own.problem.data.shape
+    random = np.random.default_rng(0)
     base, height = levels[_BASE], float(levels[_RAISED]) - float(levels[_BASE])
     (rest,) = _values(subject, at, [np.full([1] * len(shape), base)])
     noise = 4 * U32 * (abs(rest) + height)
@@ -89,11 +108,11 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> t
             responses(((slice(None),) * k + (i,) for i in pixels), top) / height for k, pixels in enumerate(support)
         ]
         weights = reduce(np.multiply.outer, [slab / slab.sum() for slab in slabs]).ravel() * slabs[0].sum()
-    if len(box) <= _FEW or (len(box) <= _MOST and not misses(weights) <= 64 * noise / height + rounding):
+    if len(box) <= _FEW or (len(box) <= _MOST and not misses(weights) <= _ROUNDINGS * noise / height + rounding):
         weights = responses(box, top) / height
     # 3. They must predict inputs that they were not measured on.
     if not misses(weights) <= 2 * NEAR * max(1, np.abs(weights).sum()) + rounding:
-        raise NotLinear(f"the weights that {list(at)} gives to single pixels do not predict it on noise")
+        raise Refused(f"The weights that {list(at)} gives to single pixels do not predict it on noise.")
     taps = {index: float(weight) for index, weight in zip(box, weights, strict=True) if abs(weight) * height > noise}
     return taps, rest - float(base) * weights.sum()
 

@@ -1,24 +1,23 @@
 """Set measured weights beside the nearest rule that has a name, and find the rows that leave it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._recipes.resampling import LEAST_DOUBT, Resampling, Weights
 from .._referee import reference
-from .._referee.bound import LEAST_DOUBT, Arithmetic, coordinate_error
+from .._referee.bound import Arithmetic, coordinate_error
+from .._referee.definition import Axis
 from .._referee.filters import Unnamed
-from .._referee.recipe import Axis, Weights
 from .fit import axis_causes
-from .lines import Lines
-from .nudges import with_ties
-from .read import free_numbers
+from .lines import MOST, Lines
+from .numbers import free_numbers
 from .regression import DOUBT
 
-_MOST = 0.75  # of the rows that take any input: a name must cover so many
 
-
-def measured_axis(definition: Axis, matrix: csr_array, doubt: float, fills: bool) -> Axis:
+def measured_axis(definition: Resampling, matrix: csr_array, doubt: float, fills: bool) -> Resampling:
     """An axis with these weights, scaled so that a typical row adds up to 1. With `fills`, an empty row is a pad."""
     matrix.eliminate_zeros()
     counts, totals = np.diff(matrix.indptr), matrix.sum(axis=1)
@@ -30,32 +29,37 @@ def measured_axis(definition: Axis, matrix: csr_array, doubt: float, fills: bool
     # A sum that cannot be told from 1 is made 1, which keeps the doubt out of flat parts of an image.
     is_whole = np.abs(totals / scale - 1) <= DOUBT * doubt * np.sqrt(counts)
     weight[is_whole] /= weight[is_whole].sum(axis=1, keepdims=True)
-    if fills := fills and not counts.all():
+    fills = fills and not counts.all()
+    if fills:
         pixel[counts == 0], weight[counts == 0, 0] = definition.n_in, 1
-    return Axis(definition.n_in, definition.n_out, Unnamed(), weights=Weights(pixel, weight, DOUBT * doubt, fills))
+    return Resampling(
+        definition.n_in, definition.n_out, Unnamed(), weights=Weights(pixel, weight, DOUBT * doubt, fills)
+    )
 
 
 def odd_rows(matrix: csr_array, doubt: float, named: Axis, arithmetic: Arithmetic) -> np.ndarray:
     """The rows of a measured matrix that differ from a named axis by more than rounding and measuring can explain."""
-    allowed = 2 * doubt + 3 * coordinate_error(named, arithmetic._replace(row_wide=True)) * named.filter.widens
-    allowed += 32 * arithmetic.compute + 4 * arithmetic.storage + 2.0**-10 * bool(arithmetic.whole)
+    allowed: Any = 2 * doubt + 32 * arithmetic.compute + 4 * arithmetic.storage + (2.0**-10 if arithmetic.whole else 0)
+    if named.filter.widens:
+        allowed += 3 * coordinate_error(named, arithmetic._replace(row_wide=True))
     apart = abs(matrix[:, : named.n_in] - reference.matrix(named)[:, : named.n_in])
     return np.flatnonzero(apart.max(axis=1).toarray().ravel() > allowed)
 
 
-def named_part(measured: Axis, lines: Lines, candidates: Sequence[Axis], definition: Axis) -> tuple[Axis, np.ndarray]:
+def named_part(
+    measured: Resampling, lines: Lines, candidates: Sequence[Resampling], definition: Resampling
+) -> tuple[Resampling, np.ndarray]:
     """The named axis that has most of the measured rows, or else the definition, and the rows that leave it."""
     assert measured.weights
     matrix = reference.matrix(measured)
     live = np.count_nonzero(abs(matrix[:, : measured.n_in]).sum(axis=1))
     options = []
     for axis in (definition, *candidates):
-        axis = with_ties(lines, axis)
         odd = odd_rows(matrix, measured.weights.doubt, axis, lines.arithmetic)
         if axis.pads and reference.matrix(axis)[odd][:, [-1]].nnz:  # its margin is no constant
             continue
         # Each cause and number must win a few rows, as any rule fits some by chance.
         price = 3 * (len(axis_causes(axis, definition)) + len(free_numbers(axis)))
-        if not price or not len(odd) or measured.n_out - len(odd) >= max(_MOST * live, 2 * price):
+        if not price or not len(odd) or measured.n_out - len(odd) >= max(MOST * live, 2 * price):
             options.append((len(odd) + price * (1 if len(odd) else 0.01), axis, odd))
     return min(options, key=lambda option: option[0])[1:]

@@ -4,12 +4,13 @@ import itertools
 
 import numpy as np
 
+from .._recipes.prediction import Trial
+from .._recipes.recipe import Gain, Recipe
+from .._recipes.resampling import Measured
 from .._referee import reference
 from .._referee.arrays import finite_or_zero, rms
 from .._referee.bound import U32, U64
-from .._referee.problem import Trial
-from .._referee.recipe import Gain, Measured, Recipe
-from .regression import DOUBT, regress, shortest, unsaturated
+from .regression import DOUBT, Regression, regress, shortest, unsaturated
 from .sample import Sample
 
 _AS_CLOSE = 1.5  # times the error of the form with the most numbers
@@ -57,7 +58,7 @@ def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
 
 
 def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool = True) -> list[Gain | None]:
-    """The simplest factors and offsets that take x to y, each as short decimals and then in full. None is no gain.
+    """The simplest factors and offsets that take x to y, each rounded and then in full. None is no gain.
 
     Both are N, C, ... arrays, and `unit` is the roundoff of y.
     """
@@ -82,14 +83,24 @@ def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool 
     for (factors, _), fit in [pair for pair in zip(forms, fits, strict=True) if pair[1].error <= allowed][:_MOST_FORMS]:
         split = factors.shape[1]
         if (np.abs(fit.numbers[:split]) > 2 * DOUBT * fit.doubts[:split]).all():  # else it owes nothing to the input
-            for numbers in (fit.short().tolist(), fit.numbers.tolist()):
+            for numbers in (_roundest(fit, split), shortest(fit.numbers, np.abs(fit.numbers) * unit / 2).tolist()):
                 gain = Gain(tuple(numbers[:split]) or (1.0,), tuple(numbers[split:]) or (0.0,))
                 found.append(gain if set(gain.factors) != {1} or set(gain.offsets) != {0} else None)
     return list(dict.fromkeys(found)) or [None]
 
 
+def _roundest(fit: Regression, factors: int) -> list[float]:
+    """Each number as the shortest decimal that cannot be told from it. For a factor, that may be a divisor: 1/255."""
+    numbers = fit.short().tolist()
+    for k in range(factors):
+        divisor = float(shortest(1 / fit.numbers[k], DOUBT * fit.doubts[k] / fit.numbers[k] ** 2))
+        if abs(divisor) > 1 and len(f"{divisor:.15g}") < len(f"{abs(numbers[k]):.15g}".lstrip("0.")) + 1:
+            numbers[k] = 1 / divisor
+    return numbers
+
+
 def with_fill(trial: Trial, recipe: Recipe) -> Recipe:
-    """The recipe with the fill of its pad, from the output that is made of nothing else."""
+    """The recipe with the roundest fill for its pad, from the output that is made of nothing else."""
     if not recipe.pads:
         return recipe
     if trial.problem.transpose:
@@ -98,5 +109,8 @@ def with_fill(trial: Trial, recipe: Recipe) -> Recipe:
     corner = [int(np.abs(share - 1).argmin()) for share in shares]
     factors, offsets = (np.array(numbers) for numbers in recipe.gain or Gain())
     fill = (trial.output[0].T[tuple(corner[::-1])] - offsets) / factors
-    fill = np.where(np.abs(fill - fill.round()) < 1e-3 * (np.abs(fill) > 1), fill.round(), fill)
+    arithmetic = trial.problem.arithmetic
+    rounding = 2 * max(arithmetic.compute, arithmetic.storage / 2) * (np.abs(fill) + np.abs(offsets / factors))
+    lost = arithmetic.slack + (arithmetic.whole if recipe.gain and trial.output.dtype.kind in "iu" else 0)
+    fill = shortest(fill, rounding + lost / np.abs(factors))
     return recipe._replace(fill=tuple(fill.tolist()) if np.ptp(fill) else (float(fill[0]),))

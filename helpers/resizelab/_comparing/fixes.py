@@ -12,16 +12,16 @@ from .._case.case import Case, check_call, keywords_text, modes_for, unchecked
 from .._case.definition import axes_of
 from .._case.tensors import with_dtype
 from .._judge.asking import on_noise
+from .._judge.causes import GEOMETRY
 from .._judge.comparison import Comparison
 from .._judge.findings import Finding
-from .._judge.grades import TORCH_CONVENTIONS, Grade
-from .._referee.recipe import Axis
+from .._judge.grade import TORCH_CONVENTIONS, Grade
+from .._recipes.resampling import Resampling
 from .._runners.runner import Runner
 from .._workers import schedule
 from .comparing import make_judge
 
 _ARGUMENTS = ("mode", "antialias", "align_corners", "recompute_scale_factor")
-_GEOMETRY = {"scale", "alignment", "antialias", "filter", "border"}  # the causes that those can mend
 _OF_INTEGERS = {"clamp", "truncation", "overflow"}  # what a floating-point input does away with
 
 
@@ -29,7 +29,8 @@ def with_fix(comparison: Comparison, a: str, b: str, of: str) -> Finding:
     finding = comparison.finding(a, b, of)
     if (a, b, of) not in comparison.fix_sought:
         if change := _find(comparison, finding):
-            finding = replace(finding, fix=change, explanation=f"{finding.explanation} {_words(change)}")
+            first, *lines = finding.explanation.split("\n")
+            finding = replace(finding, fix=change, explanation="\n".join([f"{first} {_words(change)}", *lines]))
         comparison.findings[a, b, of] = finding
         comparison.fix_sought.add((a, b, of))
     return finding
@@ -63,7 +64,7 @@ def _find(comparison: Comparison, finding: Finding) -> dict[str, Any] | None:
         if any(runner.compiler for runner in runners) or here != comparison.environment:
             return None
         judge = make_judge(comparison.case, comparison.settings, brief=True)
-    grades = [graded for runner in runners if (graded := judge.grade(comparison[runner.name], finding.of))]
+    grades = list(judge.grades(comparison[finding.a], comparison[finding.b], finding.of).values())
     runners.sort(key=lambda runner: runner.worker.compiles)  # the other side may rule a change out sooner
     for change in _changes(comparison.case, grades):
         case = unchecked(comparison.case, **_keywords(change))
@@ -82,14 +83,14 @@ def _changes(case: Case, grades: list[Grade]) -> Iterator[dict[str, Any]]:
     causes = {cause for graded in grades for cause in graded.causes}
     of_integers = set() if case.input.is_floating_point() else causes & _OF_INTEGERS
     is_named = all(graded.fit or graded.kind == "rounding" for graded in grades)
-    if not is_named or causes - _GEOMETRY - TORCH_CONVENTIONS - of_integers:
+    if not is_named or causes - GEOMETRY - TORCH_CONVENTIONS - of_integers:
         return
-    wanted = [_geometry(graded.fit.recipe.axes) for graded in grades if graded.fit and _GEOMETRY & set(graded.causes)]
+    wanted = [_geometry(graded.fit.recipe.axes) for graded in grades if graded.fit and GEOMETRY & set(graded.causes)]
     for change in sorted(_all_changes(case), key=len):
         changed = unchecked(case, **change)
         with contextlib.suppress(ValueError):  # torch's signature forbids it
             check_call(changed)
-            if all(geometry == _geometry(axes_of(changed)) for geometry in wanted):
+            if all(geometry == _geometry(tuple(map(Resampling.of, axes_of(changed)))) for geometry in wanted):
                 break
     else:
         return
@@ -105,7 +106,7 @@ def _all_changes(case: Case) -> Iterator[dict[str, Any]]:
         yield {name: value for name, value in zip(_ARGUMENTS, values, strict=True) if value != getattr(case, name)}
 
 
-def _geometry(axes: tuple[Axis, ...]) -> list[tuple[Any, ...]]:
+def _geometry(axes: tuple[Resampling, ...]) -> list[tuple[Any, ...]]:
     return [(axis.filter, axis.grid, axis.width, axis.blurred, axis.shift, axis.stretch) for axis in axes]
 
 

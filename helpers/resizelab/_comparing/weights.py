@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._case.limits import check_size
-from .._causes.free_weights import NEAR
 from .._causes.measure_function import Probe
+from .._causes.regression import NEAR
 from .._causes.subject import Refused, Subject
 from .._causes.taps import NotLinear, check_linear, defined_taps, measure_taps
 from .._causes.unnamed import odd_rows
@@ -38,7 +38,7 @@ def measure(comparison: Comparison, name: str, axis: int) -> np.ndarray:
     ndim = comparison.case.input.ndim
     if not isinstance(axis, int) or not -ndim <= axis < ndim or axis % ndim < 2:
         raise ValueError(f"axis must be a spatial axis of the input: 2 to {ndim - 1}, or -1 to {2 - ndim}.")
-    definition = comparison.judge.problem().recipe.axes[axis % ndim - 2]
+    definition = comparison.judge.problem().axes[axis % ndim - 2]
     check_size("The matrix of weights", (definition.n_out, definition.n_in))
     if comparison.runnable(name) is None:
         return reference.matrix(definition).toarray()
@@ -56,7 +56,7 @@ def measure(comparison: Comparison, name: str, axis: int) -> np.ndarray:
 def differing_rows(comparison: Comparison, weights: np.ndarray, axis: int) -> np.ndarray:
     """The rows of a matrix from `measure` that leave the definition by more than rounding and measuring explain."""
     problem = comparison.judge.problem()
-    definition = problem.recipe.axes[axis % problem.data.ndim - 2]
+    definition = problem.axes[axis % problem.data.ndim - 2]
     return odd_rows(csr_array(weights), _DOUBT_IN_LEVELS * 4 * problem.arithmetic.whole, definition, problem.arithmetic)
 
 
@@ -72,7 +72,7 @@ def taps(comparison: Comparison, name: str, at: Any = None) -> "pd.DataFrame":
     try:
         measured = measure_taps(subject, at, list(defined))[0] if subject else defined
     except NotLinear as evidence:
-        raise ValueError(f"{name} is no weighted sum of its input there: {evidence}.") from None
+        raise ValueError(f"The taps of {name} cannot be measured, as {evidence}.") from None
     except Refused as reason:
         raise ValueError(f"The taps of {name} cannot be measured. {reason}") from None
     rows = [(index, measured.get(index, 0.0), defined.get(index, 0.0)) for index in sorted(measured.keys() | defined)]

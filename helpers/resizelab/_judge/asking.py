@@ -12,14 +12,15 @@ import torch
 from .._case.case import Case, per_axis
 from .._case.definition import problem_of
 from .._case.tensors import dtype_name, packed_like, to_numpy
-from .._causes.subject import Refused, Subject, noise_like
-from .._referee.problem import Trial
+from .._causes.subject import Refused, Subject, levels_of, make_noise
+from .._recipes.prediction import Prediction, Trial
 
 Respond = Callable[[Case, str, Sequence[np.ndarray]], Iterable[np.ndarray | str]]
 """Given a case, a value of `of` and some probes: one runner's output for each, or why there is none."""
 
 _BATCH = 1 << 22  # elements, of the probes that travel together and their outputs
-_LEAST_TELLING = {1: 200, 2: 60, 3: 20}  # pixels on an axis, by the number of axes, at which grids are far apart
+_FEWEST = 8  # pixels that the shorter side of an axis keeps
+_TELLING = {1: 200, 2: 60, 3: 20}  # pixels on the longer side, by the number of axes, at which grids are far apart
 _APART, _GROWTH = 1.2, 5  # factors on the longer of two sizes, and on both
 _ODD_FACTOR = 1.0137  # moves a scale off its ties
 
@@ -51,7 +52,7 @@ def tried(case: Case, of: str, respond: Respond) -> Trial | None:
         (output,) = _ask(case, of, respond, problem.expected.shape, [np.ascontiguousarray(problem.data)])
     except Refused:
         return None
-    return Trial(problem, output)
+    return Trial(Prediction.of(problem), output)
 
 
 def _at_other_size(case: Case, of: str, respond: Respond) -> Subject | None:
@@ -64,19 +65,21 @@ def _at_other_size(case: Case, of: str, respond: Respond) -> Subject | None:
 
 def on_noise(case: Case, shape: Sequence[int] | None = None, seed: int = 1, **changes: object) -> Case:
     """The call on noise like its input, with the axes in the same order in memory."""
-    x = case.input
-    values = noise_like(to_numpy(x), seed, tuple(shape or x.shape), dtype_name(x.dtype))
-    return case.replace(
-        input=packed_like(x, torch.from_numpy(values).to(x.dtype)), requires_grad=case.requires_grad, **changes
-    )
+    x, shape = case.input, tuple(shape or case.input.shape)
+    blank = case.replace(input=x.new_zeros(1).expand(shape), requires_grad=False, **changes)
+    values = make_noise(levels_of(to_numpy(x), dtype_name(x.dtype)), shape, blank.output_size, seed)
+    return blank.replace(input=packed_like(x, torch.from_numpy(values).to(x.dtype)), requires_grad=case.requires_grad)
 
 
 def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
-    """On noise, at sizes that are not tiny, and by default have no ties. None if that is past a limit."""
-    least, sizes = _LEAST_TELLING[case.input.ndim - 2], zip(case.input.shape[2:], case.output_size, strict=True)
-    ins, outs = zip(
-        *((_GROWTH * n, _GROWTH * m) if keeps_ratio else _untied(n, m, least) for n, m in sizes), strict=True
-    )
+    """On noise, at sizes that tell grids apart, and by default have no ties. None if that is past a limit."""
+    sizes = list(zip(case.input.shape[2:], case.output_size, strict=True))
+    if keeps_ratio:
+        sizes = [(_GROWTH * n, _GROWTH * m) for n, m in sizes]
+    else:  # each axis has a length of its own, unless the function may expect them to be equal
+        least = _TELLING[len(sizes)]
+        sizes = [_untied(n, m, least * _APART ** sizes.index((n, m))) for n, m in sizes]
+    ins, outs = zip(*sizes, strict=True)
     if case.size is None:
         scales = tuple(s if keeps_ratio or s == 1 else s * _ODD_FACTOR for s in per_axis(case.scale_factor, case))
         amount: dict = {"scale_factor": scales if isinstance(case.scale_factor, tuple) else scales[0]}
@@ -88,12 +91,14 @@ def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
         return None
 
 
-def _untied(n_in: int, n_out: int, least: int) -> tuple[int, int]:
-    """An odd input and an even output with no common factor. The longer grows more, so that the ratio changes too."""
-    growth = math.ceil(least / max(n_in, n_out))
-    n_in, n_out = (int(n * growth * (_APART if n > min(n_in, n_out) else 1)) for n in (n_in, n_out))
-    n_in += 3 - n_in % 2
-    n_out += 4 - n_out % 2
+def _untied(n_in: int, n_out: int, length: float) -> tuple[int, int]:
+    """An odd input and an even output with no common factor, further apart than these, so that the ratio changes."""
+    ratio = _APART * max(n_in / n_out, n_out / n_in)
+    shorter = math.ceil(max(length / ratio, min(n_in, n_out, _FEWEST)))
+    sizes = shorter + 1, math.ceil((shorter + 2) * ratio)
+    n_in, n_out = sizes if n_in <= n_out else sizes[::-1]
+    n_in += 1 - n_in % 2
+    n_out += n_out % 2
     while math.gcd(n_in, n_out) > 1:
-        n_in += 2
+        n_in, n_out = (n_in + 2, n_out) if n_in > n_out else (n_in, n_out + 2)
     return n_in, n_out

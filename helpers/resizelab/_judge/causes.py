@@ -4,23 +4,42 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._causes.fit import Fit, oriented
-from .._referee.problem import Problem, blends
-from .._referee.recipe import AXIS_NAMES, STEPPINGS, Axis, Gain, Measured
-from .wording import LINES, joined
+from .._causes.fit import Fit, axis_causes, oriented, styled
+from .._recipes.grids import STEPPINGS
+from .._recipes.prediction import Prediction, blends
+from .._recipes.recipe import Gain, Recipe
+from .._recipes.resampling import Measured, Resampling
+from .._referee.definition import AXIS_NAMES
+from .wording import LINES, exact, joined
 
 NON_FINITE = "differs next to NaN, infinite or overflowing input, where 0 × inf and inf - inf are NaN"
+GEOMETRY = {"scale", "alignment", "antialias", "filter", "border"}  # the causes that a call's arguments decide
 _THEIRS = "where torch's definition has"
-_MOST_SAID = 4  # numbers, or planes
 
 
-def words_for(fit: Fit, definition: Problem) -> dict[str, str]:
+def words_for(fit: Fit, definition: Prediction) -> dict[str, str]:
     """For each of a fit's causes, in order. An effect brings its own words."""
     own = oriented(definition.recipe, fit.recipe.transposed).axes
     return {
         cause: WORDS[cause](fit, own) if cause in WORDS else fit.recipe.effect(cause).words
         for cause in fit.causes(definition)
     }
+
+
+def other_words(fit: Fit, rivals: Sequence[Recipe], definition: Prediction) -> tuple[str, ...]:
+    """For each rival that is not just the fit's axes with further parts, the simplest first."""
+
+    def said(recipe: Recipe) -> frozenset[str]:
+        axes = Recipe(recipe.on_axes(nudges=None).axes, recipe.transposed, fill=fit.recipe.fill)
+        words = words_for(Fit(axes, definition.arithmetic), definition).values()
+        return frozenset(said.partition(", where torch's")[0] for said in words)
+
+    found = [said(fit.recipe)]
+    alike = [rival for rival in rivals if len({styled(rival.axes[0], axis) for axis in rival.axes}) == 1]
+    for words in sorted(map(said, alike), key=len):
+        if words and not any(known <= words for known in found):
+            found.append(words)
+    return tuple(" and ".join(sorted(words)) for words in found[1:])
 
 
 def along(words: Sequence[str]) -> str:
@@ -32,37 +51,42 @@ def along(words: Sequence[str]) -> str:
     )
 
 
-def _contrast(fit: Fit, own: Sequence[Axis], words: Callable[[Axis], str]) -> tuple[str, str]:
+def _contrast(fit: Fit, own: Sequence[Resampling], words: Callable[[Resampling], str]) -> tuple[str, str]:
     """The words for the axes on which they differ from the definition's, and the definition's words there."""
     pairs = [(words(axis), words(defined)) for axis, defined in zip(fit.recipe.axes, own, strict=True)]
     theirs = along([said if said != defined else "" for said, defined in pairs])
     return theirs, joined(list(dict.fromkeys(defined for said, defined in pairs if said != defined)) or [""])
 
 
-def step_words(axis: Axis) -> str:
-    if axis.stretch != 1 or axis.alignment.corner_step:
-        return f"{axis.step:.7g}"
+def step_words(axis: Resampling) -> str:
+    if axis.alignment.corner_step and axis.stretch == 1:
+        return f"(in - 1)/(out - 1) = {axis.grid[1]}"
+    if axis.stretch != 1:
+        rule = step_words(axis.but(stretch=1.0)).partition(" = ")[0]
+        is_round = round(axis.stretch, 8) == axis.stretch  # else it is the scale that is round
+        return f"{exact(axis.stretch)} × {rule}" if is_round else exact(axis.step)
     if axis.stepping == "scale":
-        return f"1/scale_factor = 1/{axis.scale:g}"
+        return f"1/scale_factor = 1/{axis.scale:.15g}"
     return f"{STEPPINGS[axis.stepping].words} = {axis.grid[1]}"
 
 
-def shift_words(axes: Sequence[Axis]) -> str:
+def shift_words(axes: Sequence[Resampling]) -> str:
     return "a shift of " + along(
-        [f"{axis.shift:.6g} pixel{'s' * (abs(axis.shift) != 1)}" if axis.shift else "" for axis in axes]
+        [f"{exact(a.shift)} {'pixel' if abs(a.shift) == 1 else 'pixels'}" if a.shift else "" for a in axes]
     )
 
 
-def _alignment(fit: Fit, own: Sequence[Axis]) -> str:
+def _alignment(fit: Fit, own: Sequence[Resampling]) -> str:
     theirs, ours = _contrast(fit, own, lambda axis: axis.alignment.words)
-    parts = [f"at {theirs}, {_THEIRS} {ours}"] if theirs else []
+    is_other = any("alignment" in axis_causes(a.but(shift=0), b) for a, b in zip(fit.recipe.axes, own, strict=True))
+    parts = [f"at {theirs}, {_THEIRS} {ours}"] if is_other else []
     if any(axis.shift for axis in fit.recipe.axes):
         parts.append(f"with {shift_words(fit.recipe.axes)}")
     return f"samples {', and '.join(parts)}"
 
 
-def _antialias(fit: Fit, own: Sequence[Axis]) -> str:
-    def words(axis: Axis) -> str:
+def _antialias(fit: Fit, own: Sequence[Resampling]) -> str:
+    def words(axis: Resampling) -> str:
         if axis.blurred:
             return "blurs with a Gaussian of σ = (step - 1)/2 before it samples"
         return "antialiases" if axis.antialias else "does not antialias"
@@ -71,7 +95,7 @@ def _antialias(fit: Fit, own: Sequence[Axis]) -> str:
     return _contrast(fit, own, words)[0] + (f" (its filter is {joined(widths)} as wide)" if widths else "")
 
 
-def _window(fit: Fit, own: Sequence[Axis]) -> str:
+def _window(fit: Fit, own: Sequence[Resampling]) -> str:
     """A crop or a pad, before or after the resize."""
     recipe, steps = fit.recipe, {True: list[str](), False: list[str]()}
     for axis, noun in zip(recipe.axes, LINES[-len(recipe.axes) :], strict=True):
@@ -89,11 +113,11 @@ def _window(fit: Fit, own: Sequence[Axis]) -> str:
 
 
 def numbers_words(numbers: Sequence[float]) -> str:
-    listed = ", ".join(f"{value:.7g}" for value in numbers[:_MOST_SAID])
-    return listed if len(numbers) == 1 else f"({listed}{', …' if len(numbers) > _MOST_SAID else ''})"
+    listed = ", ".join(map(exact, numbers))
+    return listed if len(numbers) == 1 else f"({listed})"
 
 
-def _gain(fit: Fit, own: Sequence[Axis]) -> str:
+def _gain(fit: Fit, own: Sequence[Resampling]) -> str:
     (factors, offsets), parts = fit.recipe.gain or Gain(), []
     if set(factors) != {1}:
         parts.append(f"multiplies {'the result' if len(factors) == 1 else 'its channels'} by {numbers_words(factors)}")
@@ -109,47 +133,55 @@ def _mix_words(mix: Measured | None, noun: str) -> str:
         return "reverses the channels (RGB for BGR)"
     if not blends(mix):
         return f"takes its {noun}s from the input's {numbers_words(sources)}"
-    changed = np.flatnonzero((matrix != np.eye(*matrix.shape)).any(axis=1))[:_MOST_SAID]
-    made = [f"{noun} {k} from {numbers_words(matrix[k].round(5).tolist())}" for k in changed]
+    changed = np.flatnonzero((matrix != np.eye(*matrix.shape)).any(axis=1))
+    made = [f"{noun} {k} from {numbers_words(matrix[k].tolist())}" for k in changed]
     return f"makes {joined(made)} times the input's {noun}s"
 
 
-def _precision(fit: Fit, own: Sequence[Axis]) -> str:
+def _precision(fit: Fit, own: Sequence[Resampling]) -> str:
     parts = list(dict.fromkeys(axis.coarse.words for axis in fit.recipe.axes if axis.coarse))
     if fit.arithmetic.any_step:
         parts.append(f"rounds its values to {fit.arithmetic.name}" + ("" if fit.arithmetic.whole else " at some step"))
     return " and ".join(parts)
 
 
-def _truncation(fit: Fit, own: Sequence[Axis]) -> str:
+def _truncation(fit: Fit, own: Sequence[Resampling]) -> str:
     how = "always rounds up" if fit.bias == "up" else f"truncates (it rounds {fit.bias})"
     return f"{how}, where it should round to the nearest"
 
 
-def _flip(fit: Fit, own: Sequence[Axis]) -> str:
+def _flip(fit: Fit, own: Sequence[Resampling]) -> str:
     names = [name for axis, name in zip(fit.recipe.axes, AXIS_NAMES[-len(own) :], strict=True) if axis.flip]
     return f"is mirrored along the {joined(names)}"
 
 
-def _axes(fit: Fit, own: Sequence[Axis]) -> str:
+def _axes(fit: Fit, own: Sequence[Resampling]) -> str:
     if fit.recipe.transposed:
         return "swaps height and width (the image is transposed)"
     return "swaps the steps of height and width"
 
 
-def _contrasting(template: str, words: Callable[[Axis], str]) -> Callable[[Fit, Sequence[Axis]], str]:
+def _filter_words(axis: Resampling) -> str:
+    return (
+        "the pixel at or before the coordinate" if axis.filter.copies and axis.alignment.floors else axis.filter.words
+    )
+
+
+def _contrasting(template: str, words: Callable[[Resampling], str]) -> Callable[[Fit, Sequence[Resampling]], str]:
     return lambda fit, own: template.format(*_contrast(fit, own, words))
 
 
-WORDS: dict[str, Callable[[Fit, Sequence[Axis]], str]] = {
+WORDS: dict[str, Callable[[Fit, Sequence[Resampling]], str]] = {
     "flip": _flip,
     "scale": _contrasting(f"steps by {{}}, {_THEIRS} {{}}", step_words),
     "crop": _window,
     "pad": _window,
     "alignment": _alignment,
     "antialias": _antialias,
-    "filter": _contrasting(f"uses {{}}, {_THEIRS} {{}}", lambda axis: axis.filter.words),
-    "border": _contrasting("has another border: it {}, where torch's definition {}", lambda axis: axis.border.words),
+    "filter": _contrasting(f"uses {{}}, {_THEIRS} {{}}", _filter_words),
+    "border": _contrasting(
+        "has another border: at the edge it {}, where torch's definition {}", lambda axis: axis.border.words
+    ),
     "axes": _axes,
     "batch": lambda fit, own: _mix_words(fit.recipe.items, "batch item"),
     "channels": lambda fit, own: _mix_words(fit.recipe.channels, "channel"),

@@ -2,44 +2,27 @@
 
 import contextlib
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from .._causes import rounding
 from .._causes.confirm import confirm
-from .._causes.driver import Answer, explain
+from .._causes.driver import Diagnosis, diagnose
 from .._causes.fit import Fit
-from .._causes.subject import Refused, Subject, noise_like
-from .._referee.arrays import Index, chunks, rms, sample
-from .._referee.problem import Check, Problem, Trial
-from .._referee.recipe import Gain, Recipe
-from . import causes, sizes, symptoms
+from .._causes.subject import Refused, Subject, levels_of, make_noise
+from .._recipes.prediction import Trial
+from .._recipes.recipe import Recipe
+from .._referee.arrays import chunks
+from .._referee.bound import Arithmetic
+from .._referee.problem import Check, Problem
+from . import allowances, causes, gradients, sizes, symptoms
+from .grade import RIGHT as RIGHT
+from .grade import TORCH_CONVENTIONS, fault, is_too_coarse
+from .grade import Grade as Grade
 from .measured import rows_words
+from .wording import sizes_words
 
-TORCH_CONVENTIONS = {"tie", "clamp", "non-finite"}  # what torch's definition leaves open
-RIGHT = ("rounding", "inconclusive")
-_TOO_COARSE = 0.1  # a bound of this share of the values' size decides nothing
-_CLEARLY_FINE = 1e-3  # a bound under this share of the input's peak needs no closer look
 _LOUDEST = 2**15 - 1  # of noise in a wide integer type, whose sums float32 must still hold
-
-
-class Grade(NamedTuple):
-    kind: str  # rounding, inconclusive, convention, defect or unexplained
-    causes: tuple[str, ...] = ()
-    words: tuple[str, ...] = ()  # for each cause, what the side does
-    others: tuple[str, ...] = ()  # what else fits as well
-    outside: int = 0  # elements beyond the bound
-    row_wide: bool = False  # whether it earned the bound for normalised coordinates
-    breach: Index | None = None  # the worst of those elements
-    within: float | None = None  # how closely its causes, or its measured weights, reproduce it
-    asked_again: bool = False  # whether they also predicted a second input
-    where: str = ""  # if names do not cover it all: where it is wrong,
-    how: str = ""  # what the wrong values are like,
-    symptom: str = ""  # and whether they are "non-finite", "zeros" or other "values"
-    unsteady: bool = False  # this is the grade of a later call on the same input, as the first was right
-    measured: tuple[str, ...] = ()  # sentences on what else further runs showed
-    fit: Fit | None = None  # the recipe itself, if names cover it all. It is not saved.
 
 
 @np.errstate(all="ignore")
@@ -48,7 +31,7 @@ def first_look(problem: Problem, output: np.ndarray) -> Grade | Check:
     if output.shape != problem.expected.shape:
         return Check(np.zeros(0, bool), 0, 0)
     check = problem.check(output)
-    if check.beyond or rounding.looks_biased(Trial(problem, output)):
+    if check.beyond or rounding.looks_biased(problem, output):
         return check
     graded = _within_bound(problem, check)
     return check if graded.kind == "inconclusive" else graded
@@ -59,37 +42,70 @@ def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
     problem, output = subject.own
     if output.shape != problem.expected.shape:
         return _of_other_shape(subject, claims_torch)
+    if check.beyond and not subject.ask:
+        arithmetic, words = allowances.as_printed(problem, output)
+        return _in_arithmetic(arithmetic, subject, claims_torch).saying(words)
+    if not check.beyond and subject.ask and problem.transpose and problem.arithmetic.storage:
+        # The usual bound lets a gradient be summed in its half type, which can allow anything.
+        with contextlib.suppress(Refused):
+            tight = problem.arithmetic._replace(wide_sums=True)
+            return gradients.narrow_sums(subject, claims_torch) or _in_arithmetic(tight, subject, claims_torch)
+    return _in_arithmetic(problem.arithmetic, subject, claims_torch)
+
+
+def _in_arithmetic(arithmetic: Arithmetic, subject: Subject, claims_torch: bool) -> Grade:
+    problem, output = subject.own.problem.in_arithmetic(arithmetic), subject.own.output
+    subject = replace(subject, own=Trial(problem, output))
+    check = problem.check(output)
     if check.beyond:
-        return _graded(subject, check, explain(subject), claims_torch)
+        return _beyond_bound(subject, check, claims_torch)
     graded = _within_bound(problem, check)
     with contextlib.suppress(Refused):
         # Noise comes first: on a dim input, an output of zeros would pass for truncation.
-        if graded.kind == "inconclusive" and subject.ask and (loud := _on_loud_noise(subject, claims_torch)):
-            return loud
-        return _biased(subject, check, claims_torch) or graded
-    return graded
+        loud = _on_loud_noise(subject, claims_torch) if graded.kind == "inconclusive" and subject.ask else None
+        graded = loud or _biased(subject, check, claims_torch) or graded
+    return graded.under(arithmetic)
+
+
+def _beyond_bound(subject: Subject, check: Check, claims_torch: bool) -> Grade:
+    problem, output = subject.own
+    with contextlib.suppress(Refused):
+        if wider := allowances.wider_bound(subject):
+            arithmetic, words = wider
+            problem = problem.in_arithmetic(arithmetic)
+            return _within_bound(problem, problem.check(output)).under(arithmetic).saying(words)
+    return _graded(subject, check, diagnose(subject), claims_torch).under(problem.arithmetic)
+
+
+def _within_bound(problem: Problem, check: Check) -> Grade:
+    if check.non_finite:
+        return Grade("convention", ("non-finite",), (causes.NON_FINITE,))
+    return Grade("inconclusive" if is_too_coarse(problem) else "rounding")
 
 
 def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
     """For an output within its bound: the definition with a bias, or with an offset in its levels, if that fits."""
     problem = subject.own.problem
-    if not rounding.looks_biased(subject.own):
+    if not rounding.looks_biased(*subject.own):
         return None
-    fit = confirm(subject, subject.ask and subject.on_noise(1), problem.recipe)
+    fit = confirm(subject, problem.recipe)
     if not (fit and (fit.bias or (fit.recipe.gain and problem.arithmetic.whole))):
         return None
-    return _graded(subject, check, Answer(fit, fit.recipe, is_confirmed=bool(subject.ask)), claims_torch)
+    # In a half type, stored weights lean too, but not at every ratio.
+    if not problem.arithmetic.whole and not (subject.elsewhere and rounding.looks_biased(*subject.elsewhere.own)):
+        return None
+    return _graded(subject, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch)
 
 
 def _on_loud_noise(subject: Subject, claims_torch: bool) -> Grade | None:
     """A gross fault can hide in a dim input. Noise that fills an integer type, or runs from 0 to 1, shows it."""
-    data = subject.own.problem.data
+    data, output = subject.own.problem.data, subject.own.output
     top = min(np.iinfo(data.dtype).max, _LOUDEST) if data.dtype.kind in "iu" and subject.dtype != "bool" else 1
-    noise = noise_like(np.array([0, top], data.dtype), 0, data.shape, subject.dtype)
-    loud = replace(subject, own=subject.trial([noise]))
+    levels = levels_of(np.array([0, top], data.dtype), subject.dtype)
+    loud = replace(subject, own=subject.trial([make_noise(levels, data.shape, output.shape[2:], 0)]))
     check = loud.own.problem.check(loud.own.output)
-    graded = check.beyond and _graded(loud, check, explain(loud), claims_torch)
-    if not graded or graded.kind not in ("defect", "unexplained"):
+    graded = _beyond_bound(loud, check, claims_torch) if check.beyond else None
+    if not graded or graded.kind != fault(claims_torch):
         return None
     shown = f"This input hides that within rounding. On noise from 0 to {top}, {check.beyond:,} values are beyond it."
     return graded._replace(outside=0, breach=None, within=None, measured=(shown, *graded.measured), fit=None)
@@ -100,96 +116,72 @@ def _of_other_shape(subject: Subject, claims_torch: bool) -> Grade:
     problem, output = subject.own
     words = sizes.shape_words(output.shape, problem.expected.shape)
     reason = sizes.size_reason(output.shape, problem.expected.shape, problem.recipe.axes)
-    graded = Grade("defect" if claims_torch else "unexplained", ("shape",), (words,), measured=(reason,) * bool(reason))
+    graded = Grade(fault(claims_torch), ("shape",), (words,)).saying(reason)
     if claims_torch or not reason or sizes.NO_RULE in reason:
         return graded
-    axes = tuple(axis._replace(n_out=m) for axis, m in zip(problem.recipe.axes, output.shape[2:], strict=True))
+    axes = tuple(axis.but(n_out=m) for axis, m in zip(problem.recipe.axes, output.shape[2:], strict=True))
     resized = Subject(Trial(problem.under(Recipe(axes)), output), subject.ask, dtype=subject.dtype)
     look = first_look(*resized.own)
     values = look if isinstance(look, Grade) else investigate(resized, look, claims_torch)
     if values.kind == "unexplained":
-        return graded._replace(measured=(reason, "Its values at that size have no known cause."))
-    return graded._replace(kind="convention", measured=(reason, *(f"It also {said}." for said in values.words)))
+        return graded.saying("Its values at that size have no known cause.")
+    return graded._replace(kind="convention").saying(*(f"At that size it also {said}." for said in values.words))
 
 
-def _graded(subject: Subject, check: Check, answer: Answer, claims_torch: bool) -> Grade:
-    answer = answer._replace(fit=answer.fit and _as_on_own_input(subject.own, answer.fit))
-    (problem, output), fit = subject.own, answer.fit
+def _graded(subject: Subject, check: Check, found: Diagnosis, claims_torch: bool) -> Grade:
+    problem, output = subject.own
     breach = problem.worst(output, check.outside) if check.beyond else None
-    graded = Grade("defect" if claims_torch else "unexplained", outside=check.beyond, breach=breach)
-    is_named = fit and not answer.named
-    if breach and not is_named:
+    graded = Grade(fault(claims_torch), outside=check.beyond, breach=breach, asked_again=found.was_asked)
+    if found.fit:
+        return _named(graded, subject, check, found, claims_torch)
+    if breach:
         symptom, how = symptoms.how_words(output, check.outside)
         graded = graded._replace(where=symptoms.where_words(check.outside), how=how, symptom=symptom)
-    if not fit:
+    if not (breach and found.rows):
         return graded
-    suspect, named = fit.on(subject.own), fit
-    if answer.named and breach:
-        named, gain = _named_part(answer)
-        graded = graded._replace(measured=tuple(rows_words(answer, subject, breach, gain)))
-    said = causes.words_for(named, problem)
-    if is_named and not said:
+    said = causes.words_for(found.rows.rule, problem)
+    graded = graded._replace(causes=tuple(said), words=tuple(said.values()), within=_distance(found.rows.fit, subject))
+    return graded.saying(*rows_words(found.rows, subject, breach))
+
+
+def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, claims_torch: bool) -> Grade:
+    assert found.fit
+    problem, output = subject.own
+    fit = _as_on_own_input(subject.own, found.fit)
+    said = causes.words_for(fit, problem)
+    if not said:
         return _within_bound(problem, check)._replace(row_wide=fit.normalised)
-    if not problem.extremes.all_finite and suspect.check(output).non_finite:
+    if not problem.extremes.all_finite and fit.on(subject.own).check(output).non_finite:
         said["non-finite"] = causes.NON_FINITE
-    if is_named and (said.keys() <= TORCH_CONVENTIONS or (not claims_torch and "batch" not in said)):
+    if said.keys() <= TORCH_CONVENTIONS or (not claims_torch and "batch" not in said):
         graded = graded._replace(kind="convention")
-    else:  # how a wrong grid breaks its ties is beside the point
-        said.pop("tie", None)
-    errors = (np.abs(suspect.error(output, where)) for where in chunks(output.shape))
+    unseen = [words for cause, words in causes.words_for(found.fit, problem).items() if cause not in said]
+    graded = graded.saying(*(f"On noise it also {words}." for words in unseen))
+    if found.also_at:
+        graded = graded.saying(f"It does the same from {sizes_words(found.also_at.problem)}.")
     return graded._replace(
         causes=tuple(said),
         words=tuple(said.values()),
-        others=_other_explanations(answer, problem),
-        within=max(float(error.max(initial=0, where=np.isfinite(error))) for error in errors),
-        asked_again=answer.is_confirmed,
-        fit=fit if is_named else None,
+        others=causes.other_words(fit, found.others, problem),
+        within=_distance(fit, subject),
+        only_here=found.only_here,
+        fit=fit,
     )
 
 
-def _named_part(answer: Answer) -> tuple[Fit, float]:
-    """The fit on its nearest named axes. If most rows have no name, a gain is only their sum, and is given apart."""
-    assert answer.fit
-    recipe = answer.fit.recipe._replace(axes=tuple(axis for axis, _ in answer.named))
-    factors, offsets = recipe.gain or Gain()
-    if all(2 * len(odd) <= axis.n_out for axis, odd in answer.named) or len(factors) > 1:
-        return answer.fit._replace(recipe=recipe), 1
-    return answer.fit._replace(recipe=recipe._replace(gain=Gain(offsets=offsets) if any(offsets) else None)), factors[0]
-
-
-def _other_explanations(answer: Answer, problem: Problem) -> tuple[str, ...]:
-    """Those with other causes, and no more of them, that the measurements cannot tell from the fit."""
-    assert answer.fit
-    own = set(Fit(Recipe(answer.fit.recipe.axes), problem.arithmetic).causes(problem)) - {"tie"}
-    found: dict[frozenset[str], str] = {}
-    for recipe in answer.others if own and not answer.fit.recipe.transposed else ():
-        said = causes.words_for(Fit(recipe.on_axes(nudges=None), problem.arithmetic), problem)
-        if said and len(said) <= len(own) and said.keys() != own:
-            found.setdefault(frozenset(said), " and ".join(said.values()))
-    return tuple(found.values())
-
-
-def _within_bound(problem: Problem, check: Check) -> Grade:
-    if check.non_finite:
-        return Grade("convention", ("non-finite",), (causes.NON_FINITE,))
-    return Grade("inconclusive" if _is_too_coarse(problem) else "rounding")
-
-
-def _is_too_coarse(problem: Problem) -> bool:
-    coarse, peak = problem.arithmetic.storage or problem.arithmetic.whole, problem.extremes.peak
-    if not coarse and float(problem.bound.max()) < _CLEARLY_FINE * peak:
-        return False
-    want, bound = sample(problem.expected, problem.bound)
-    finite = np.isfinite(want)
-    # In a fine type, a result that cancels to nothing is still known well beside its input.
-    size = max(rms(want[finite]), 0 if coarse else _TOO_COARSE * peak)
-    return rms(bound[finite]) > _TOO_COARSE * size
+def _distance(fit: Fit, subject: Subject) -> float:
+    prediction, output = fit.on(subject.own), subject.own.output
+    errors = (np.abs(prediction.error(output, where)) for where in chunks(output.shape))
+    return max(float(error.max(initial=0, where=np.isfinite(error))) for error in errors)
 
 
 def _as_on_own_input(own: Trial, fit: Fit) -> Fit:
     """Without an effect or a tie that only the noise shows."""
     simpler = [fit.recipe.without(effect.cause) for effect in fit.recipe.effects]
-    for recipe in [*simpler, fit.recipe.on_axes(nudges=None)] if fit.breaks_ties else simpler:
-        if (option := fit._replace(recipe=recipe)).gives(own):
+    if fit.breaks_ties:
+        simpler.append(fit.recipe.on_axes(nudges=None))
+    for recipe in simpler:
+        option = fit._replace(recipe=recipe)
+        if option.gives(own):
             return _as_on_own_input(own, option)
     return fit

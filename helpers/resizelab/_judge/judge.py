@@ -1,5 +1,6 @@
 """Grades the runs of one case, each once, and pairs them."""
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,18 +12,24 @@ import torch
 from .._case.case import Case, wants_grad
 from .._case.definition import problem_of
 from .._case.tensors import to_numpy
-from .._causes.subject import Subject
+from .._causes.subject import Refused, Subject
+from .._recipes.prediction import Prediction, Trial
 from .._referee.arrays import Gap, difference, gap
-from .._referee.problem import Check, Problem, Trial
+from .._referee.bound import Arithmetic
+from .._referee.problem import Check, Problem
 from .._runners.run import Run
 from .._runners.runner import Runner
+from . import causes
 from .asking import subject_of
 from .findings import Finding
-from .grades import RIGHT, Grade, first_look, investigate
+from .grade import RIGHT, Grade, fault
+from .grades import first_look, investigate
+from .gradients import against_forward
 from .measured import taps_words
+from .onnx import onnx_words
+from .outcome import GRAVEST_FIRST
 from .variants import when_words
 
-_GRAVEST_FIRST = ("defect", "unexplained", "convention", "inconclusive", "rounding")
 _MOST_COMPILES = 2  # of variants, to say when a compiled run goes wrong
 _REFERENCE_CALL = "# One sparse float64 matrix per axis, from exact coordinates. No torch is involved.\n"
 
@@ -36,6 +43,7 @@ class Judge:
         self.case, self.runners, self.respond, self.brief = case, runners, respond, brief
         self.device: str | None = None  # where the runs were made, if not on the case's own device
         self._problems: dict[str, Problem] = {}
+        self._earned: dict[tuple[str, Arithmetic], Problem] = {}
         self._grades: dict[tuple[str, str], Grade | Check] = {}
         self._gaps: dict[tuple[frozenset[str], str], Gap] = {}
 
@@ -55,26 +63,47 @@ class Judge:
         if values is None or run.ran == "reference" or not len(self.case.input):
             return None
         if (run.name, of) not in self._grades:
-            self._grades[run.name, of] = first_look(self.problem(of), to_numpy(values))
+            problem, output = self.problem(of), to_numpy(values)
+            look = first_look(problem, output)
+            may_have_ties = of == "grad" and problem.axes[0].filter.jumps and not self.is_within_bound(run, "output")
+            self._grades[run.name, of] = problem.check(output) if may_have_ties and isinstance(look, Grade) else look
         return self._grades[run.name, of]
 
     def subject(self, run: Run, of: str) -> Subject:
         runner, values = self.runners[run.name], run.values(of)
         assert values is not None
         respond = None if runner.refusal else partial(self.respond, runner)
-        return subject_of(self.case, of, Trial(self.problem(of), to_numpy(values)), respond)
+        return subject_of(self.case, of, Trial(Prediction.of(self.problem(of)), to_numpy(values)), respond)
 
     @np.errstate(all="ignore")
     def _investigated(self, run: Run, of: str, check: Check) -> Grade:
         """If names do not cover it all: with the taps of its worst output, and with what makes it right."""
         runner, subject = self.runners[run.name], self.subject(run, of)
         graded = investigate(subject, check, runner.claims_torch)
-        if graded.fit or not graded.breach or not subject.ask or self.brief:
+        if (
+            of == "grad"
+            and subject.ask
+            and run.output is not None
+            and run.output.shape == subject.own.problem.data.shape
+        ):
+            with contextlib.suppress(Refused):
+                graded = against_forward(graded, subject, self.subject(run, "output"), runner.claims_torch)
+        is_foreign = not subject.ask or (runner.function and not runner.claims_torch)
+        if graded.fit and is_foreign and set(graded.causes) & causes.GEOMETRY:
+            return graded._replace(onnx=onnx_words(graded.fit.recipe))
+        if (
+            graded.kind != fault(runner.claims_torch)
+            or graded.fit
+            or not graded.breach
+            or not subject.ask
+            or self.brief
+        ):
             return graded
-        measured = graded.measured or taps_words(subject, graded.breach)
+        worst = graded.breach
+        if graded.within is None:
+            graded = graded.saying(*taps_words(subject, worst))
         most = _MOST_COMPILES if runner.compiler else None
-        when = when_words(self.case, of, partial(self.respond, runner), graded.breach, most)
-        return graded._replace(measured=(*measured, *when))
+        return graded.saying(when_words(self.case, of, partial(self.respond, runner), worst, most))
 
     def grade(self, run: Run, of: str) -> Grade | None:
         graded = self.first_look(run, of)
@@ -85,9 +114,14 @@ class Judge:
             graded = self._grades[run.name, of] = self._investigated(run, of, graded)
         is_right = graded.kind in RIGHT
         if is_right and of == "output" and run.repeated is not None and self._is_wrong(run.repeated, graded):
-            graded = Grade("defect" if runner.claims_torch else "unexplained", unsteady=True)
+            graded = Grade(fault(runner.claims_torch), unsteady=True)
             self._grades[run.name, of] = graded
         return graded
+
+    def grades(self, a: Run, b: Run, of: str) -> dict[Run, Grade]:
+        """Of those sides that have one."""
+        grades = {run: self.grade(run, of) for run in (a, b)}
+        return {run: graded for run, graded in grades.items() if graded}
 
     def is_within_bound(self, run: Run, of: str) -> bool:
         """Whether every value is known to be, with no further run."""
@@ -111,12 +145,14 @@ class Judge:
         return self._gaps[key]
 
     def _allowed(self, of: str, graded: Grade | Check) -> Problem:
+        """The problem, with the bound that a grade has earned."""
         problem = self.problem(of)
-        if not (isinstance(graded, Grade) and graded.row_wide):
+        if isinstance(graded, Check):
             return problem
-        if (key := f"{of}, row-wide") not in self._problems:
-            self._problems[key] = problem.under(problem.recipe, problem.arithmetic._replace(row_wide=True))
-        return self._problems[key]
+        key = of, graded.earned(problem.arithmetic)
+        if key not in self._earned:
+            self._earned[key] = problem.in_arithmetic(key[1])
+        return self._earned[key]
 
     def bound(self, run: Run, of: str) -> np.ndarray:
         """The rounding allowed to one side, in each element."""
@@ -125,7 +161,7 @@ class Judge:
 
     def saturation(self, a: Run, b: Run, of: str, where: Any) -> Any:
         """How far saturating to an integer type alone sets the two apart."""
-        outputs = [values for run in (a, b) if (values := run.values(of)) is not None]
+        outputs = [values for values in (a.values(of), b.values(of)) if values is not None]
         if all(values.is_floating_point() for values in outputs):
             return 0.0
         problem = self.problem(of)
@@ -139,15 +175,17 @@ class Judge:
 
     def finding(self, a: Run, b: Run, of: str) -> Finding:
         """The finding, without its explanation."""
-        grades = {run.name: graded for run in (a, b) if (graded := self.grade(run, of))}
+        grades = {run.name: graded for run, graded in self.grades(a, b, of).items()}
         blamed = tuple(name for name, graded in grades.items() if graded.kind == "defect")
         if a.values(of) is None or b.values(of) is None or not len(self.case.input):
             return Finding(a.name, b.name, of, "not-compared", blamed=blamed)
         apart = self.gap(a, b, of)
-        if apart and not apart.unequal and not any(graded.unsteady for graded in grades.values()):
+        # Further runs can show a fault in a side that equals the reference here.
+        is_hidden = any(graded.unsteady for graded in grades.values()) or (blamed and len(grades) == 1)
+        if apart and not apart.unequal and not is_hidden:
             verdict = "same-kernel" if shared_kernels(a, b, of) else "identical"
         else:
-            verdict = min((graded.kind for graded in grades.values()), key=_GRAVEST_FIRST.index)
+            verdict = min((graded.kind for graded in grades.values()), key=GRAVEST_FIRST.index)
         at_fault = blamed if verdict == "defect" else grades
         facts: dict[str, Any] = {
             "causes": tuple(dict.fromkeys(cause for name in at_fault for cause in grades[name].causes)),

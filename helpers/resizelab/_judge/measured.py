@@ -1,40 +1,50 @@
 """The words for a measured answer that has no name: rows that leave the rule, or the taps of one output."""
 
-import re
-from collections.abc import Sequence
+import math
+import sys
 from typing import Any
 
 import numpy as np
 
-from .._causes.driver import Answer
 from .._causes.fit import axis_causes, oriented
+from .._causes.regression import DOUBT
+from .._causes.search import Rows
 from .._causes.subject import Refused, Subject
-from .._causes.taps import Index, NotLinear, defined_taps, measure_taps
+from .._causes.taps import Index, NotLinear, Taps, defined_taps, measure_taps
+from .._causes.unnamed import odd_rows
+from .._recipes.resampling import Resampling
 from .._referee import reference
-from .._referee.recipe import Axis
-from .wording import LINES, joined
+from .causes import numbers_words
+from .wording import joined, line_nouns
 
 _MOST_SAID = 4  # rows, or taps
 _MOST_ELEMENTS = 1 << 21  # of an input whose taps are measured unasked
 _EXPLAINED = 0.1  # of the error at the worst output: what its taps may leave over
 
 
-def rows_words(answer: Answer, subject: Subject, worst: Index, gain: float) -> list[str]:
-    """For each axis with odd rows: which they are, and one of them. `gain` is what no named cause has told of."""
-    assert answer.fit
-    recipe, problem, sentences = answer.fit.recipe, subject.own.problem, []
-    nouns = LINES[-len(recipe.axes) :] if len(recipe.axes) > 1 else ("pixel",)
+def rows_words(rows: Rows, subject: Subject, worst: Index) -> list[str]:
+    """For each axis with odd rows: which they are, and one of them."""
+    recipe, problem, sentences = rows.fit.recipe, subject.own.problem, []
     definitions = oriented(problem.recipe, recipe.transposed).axes
-    for k, (named, odd) in enumerate(answer.named):
+    # A gain that is not named is part of the first measured axis's weights.
+    gain = recipe.gain.factors[0] if recipe.gain and not rows.rule.recipe.gain else 1.0
+    for k, (named, odd, noun) in enumerate(
+        zip(rows.rule.recipe.axes, rows.odd, line_nouns(len(recipe.axes)), strict=True)
+    ):
         if not len(odd):
             continue
-        noun, at = nouns[k], worst[2 + k]
+        at, doubt = worst[2 + k], recipe.axes[k].weight_doubt
+        if gain != 1:
+            odd = odd_rows(reference.matrix(recipe.axes[k]) * gain, doubt * abs(gain), named, problem.arithmetic)
         row = at if at in odd and not problem.transpose else odd[len(odd) // 2]
         rule = "that rule" if axis_causes(named, definitions[k]) else "the definition"
         theirs, ours = _row(recipe.axes[k], row, noun, gain), _row(named, row, noun, 1)
+        taken = _shares(theirs, ours, doubt * abs(gain) / DOUBT)
+        if not theirs and any(recipe.fill):
+            taken += f" (it is {numbers_words(recipe.fill)})"
         sentences += [
             f"{rows_that_differ(odd, named.n_out, noun)} from {rule}.",
-            f"{noun.capitalize()} {row} takes {_shares(theirs, ours)}, where {rule} takes {_shares(ours, theirs)}.",
+            f"{noun.capitalize()} {row} takes {taken}, where {rule} takes {_shares(ours, theirs)}.",
         ]
         gain = 1
     return sentences
@@ -47,27 +57,33 @@ def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
         return f"Every {noun} differs"
     if len(rows) == rows[-1] - rows[0] + 1 > 2:
         return f"{noun.capitalize()}s {rows[0]} to {rows[-1]} differ"
-    more = [f"{len(rows) - _MOST_SAID:,} more"] * (len(rows) > _MOST_SAID)
+    more = [f"{len(rows) - _MOST_SAID:,} more"] if len(rows) > _MOST_SAID else []
     return f"{noun.capitalize()}s {joined([*map(str, rows[:_MOST_SAID]), *more])} differ"
 
 
-def _row(axis: Axis, row: int, noun: str, gain: float) -> dict[str, float]:
+def _row(axis: Resampling, row: int, noun: str, gain: float) -> dict[str, float]:
     weights = reference.matrix(axis)[[row]][:, : axis.n_in] * gain
     return {f"input {noun} {pixel}": weight for pixel, weight in zip(weights.indices, weights.data, strict=True)}
 
 
-def _shares(weights: dict[Any, float], others: dict[Any, float]) -> str:
-    """As in "0.75 of input row 12 and 0.25 of input row 13". Of many, it gives those furthest from `others`."""
+def _shares(weights: dict[Any, float], others: dict[Any, float], doubt: float = 0.0) -> str:
+    """As in "0.75 of input row 12 and 0.25 of input row 13". Of many, it gives those furthest from `others`.
+
+    No weight has a decimal that its `doubt` leaves open.
+    """
+    decimals = -math.ceil(math.log10(doubt)) if doubt else sys.float_info.dig
     said = sorted(weights, key=lambda name: -abs(weights[name] - others.get(name, 0)))[:_MOST_SAID]
-    parts = [
-        f"{weights[name]:.4g} of {list(name) if isinstance(name, tuple) else name}" for name in weights if name in said
-    ]
-    parts += [f"some of {len(weights) - _MOST_SAID:,} more"] * (len(weights) > _MOST_SAID)
-    return joined([re.sub("^1 of", "all of", part) for part in parts] or ["no input"])
+    parts = []
+    for name in sorted(said, key=list(weights).index):
+        share = f"{round(weights[name], max(decimals, 2)):.4g}"
+        parts.append(f"{'all' if share == '1' else share} of {list(name) if isinstance(name, tuple) else name}")
+    if len(weights) > _MOST_SAID:
+        parts.append(f"some of {len(weights) - _MOST_SAID:,} more")
+    return joined(parts or ["no input"])
 
 
 def taps_words(subject: Subject, worst: Index) -> list[str]:
-    """What the worst output is made of, if that gives its value. Else the evidence that it is not linear."""
+    """What the worst output is made of, if that gives its value. Else any evidence that it is not linear."""
     problem, output = subject.own
     if problem.data.size > _MOST_ELEMENTS or not problem.extremes.all_finite:
         return []
@@ -75,33 +91,37 @@ def taps_words(subject: Subject, worst: Index) -> list[str]:
     try:
         taps, constant = measure_taps(subject, worst, list(defined))
     except NotLinear as evidence:
-        return [f"It is not linear: {evidence}."]
+        return [f"Further runs show that {evidence}."]
     except Refused:
         return []
     predicted = constant + sum(weight * float(problem.data[index]) for index, weight in taps.items())
-    error, rounding = abs(float(problem.error(output, worst))), float(problem.bound[worst])
-    if abs(problem.stored(np.array(predicted), output) - output[worst]) > _EXPLAINED * error + rounding:
-        return [
-            f"It is not linear: the weights of {list(worst)}, measured on grey, do not give its value on this input."
-        ]
-    adds = f", and adds {constant:.4g}" if abs(constant) > _EXPLAINED * error + rounding else ""
-    sentences = [
-        f"{list(worst)} takes {_shares(taps, defined)}{adds}.",
-        f"The definition takes {_shares(defined, taps)}.",
+    allowed = _EXPLAINED * abs(float(problem.error(output, worst))) + float(problem.bound[worst])
+    if not abs(problem.stored(np.array(predicted), output) - output[worst]) <= allowed:
+        return []
+    # Each weight is the difference of two rounded outputs, over half of the input's range.
+    doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
+    adds = f", and adds {constant:.4g}" if abs(constant) > allowed else ""
+    theirs, ours = _shares(taps, defined, doubt), _shares(defined, taps)
+    if theirs == _shares(defined, taps, doubt) and not adds:
+        return []  # the fault is finer than the digits that could be measured
+    return [
+        f"{list(worst)} takes {theirs}{adds}.",
+        f"The definition takes {ours}.",
+        *_stray_words(taps, defined, problem.data.shape),
     ]
-    if defined and (strays := [index for index in taps if index not in defined]):
-        stray = max(strays, key=lambda index: abs(taps[index]))
-        sentences += _elsewhere(stray, list(defined), problem.data.shape)[:1]
-    return sentences
 
 
-def _elsewhere(stray: Index, defined: Sequence[Index], shape: Index) -> list[str]:
-    """Along each axis on which an element lies outside the definition's taps, a sentence on where it lies."""
-    sentences = []
-    for index in defined:
-        if np.ravel_multi_index(stray, shape) == np.ravel_multi_index(index, shape) + 1 and stray[-1] == 0:
-            sentences.append(f"{list(stray)} starts the next row: it follows {list(index)} in a flat array.")
-    for k, noun in enumerate(("batch item", "channel", *LINES[2 - len(stray) :])):
+def _stray_words(taps: Taps, defined: Taps, shape: Index) -> list[str]:
+    """Where the taps lie that the definition does not have."""
+    strays = [index for index in taps if index not in defined]
+    if not (defined and strays):
+        return []
+    ends = {np.ravel_multi_index(index, shape) + 1: index for index in defined if index[-1] == shape[-1] - 1}
+    stray = max(strays, key=lambda index: abs(taps[index]))
+    if shape[-1] > 1 and {np.ravel_multi_index(index, shape) for index in strays} == ends.keys():
+        before = ends[np.ravel_multi_index(stray, shape)]
+        return [f"{list(stray)} starts the next row: it follows {list(before)} in a flat array."]
+    for k, noun in enumerate(("batch item", "channel", *line_nouns(len(stray) - 2))):
         if all(stray[k] != index[k] for index in defined):
-            sentences.append(f"{list(stray)} lies in another {noun}.")
-    return sentences
+            return [f"The definition does not read {noun} {stray[k]} there."]
+    return []

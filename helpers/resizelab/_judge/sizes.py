@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._referee.recipe import AXIS_NAMES, Axis, simplest_fraction
+from .._recipes.resampling import Resampling
+from .._referee.definition import AXIS_NAMES, simplest_fraction
 from .wording import joined
 
 NO_RULE = "No way of rounding gives this shape."
@@ -25,7 +26,7 @@ def shape_words(got: tuple[int, ...], want: tuple[int, ...]) -> str:
     return words
 
 
-def size_reason(got: tuple[int, ...], want: tuple[int, ...], axes: tuple[Axis, ...]) -> str:
+def size_reason(got: tuple[int, ...], want: tuple[int, ...], axes: tuple[Resampling, ...]) -> str:
     """Which ways to round in × scale give this shape on every axis. Empty if that does not set the shape."""
     if len(got) != len(want) or got[:2] != want[:2] or not axes[0].scale:
         return ""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .wording import LINES, counted, joined
+from .wording import counted, joined, line_nouns
 
 _FEW = 9  # pixels
 _BORDER_SHARE = 8  # the border is at most an eighth of an axis
@@ -24,14 +24,16 @@ def _touched(mask: np.ndarray, axis: int) -> np.ndarray:
 
 
 def _spatial_words(mask: np.ndarray) -> str:
-    nouns, count = LINES[-mask.ndim :] if mask.ndim > 1 else ("pixel",), mask.sum()
-    if spans := [words for k, n in enumerate(mask.shape) if (words := _span_words(_touched(mask, k), n, nouns[k]))]:
-        return f"in {joined(spans)}"
+    nouns, count = line_nouns(mask.ndim), mask.sum()
+    spans = [_span_words(_touched(mask, k), n, nouns[k]) for k, n in enumerate(mask.shape)]
+    if any(spans):
+        return f"in {joined(list(filter(None, spans)))}"
     if mask.mean() >= _NEARLY_ALL:
         return "throughout"
     if count <= _FEW:
         return f"in {counted(count, 'scattered pixel')}"
-    inner = tuple(slice(margin := 1 + n // _BORDER_SHARE, -margin) for n in mask.shape)
+    margins = [1 + n // _BORDER_SHARE for n in mask.shape]
+    inner = tuple(slice(margin, -margin) for margin in margins)
     return "along the border" if mask[inner].size and not mask[inner].any() else f"in {count:,} of {mask.size:,} pixels"
 
 

@@ -3,7 +3,35 @@
 import math
 from collections.abc import Sequence
 
+from .._referee.problem import Problem
+
+_SHORT = 12  # characters, of a number that someone typed
 LINES = ("slice", "row", "column")  # of the last three axes
+
+
+def line_nouns(count: int) -> tuple[str, ...]:
+    """For each of so many spatial axes."""
+    return LINES[-count:] if count > 1 else ("pixel",)
+
+
+def exact(value: float) -> str:
+    """With every digit that it has, so that what is printed is what was checked. 1/255 is written so."""
+    digits, inverse = f"{value:.15g}", f"1/{1 / value:.13g}" if value else ""
+    return inverse if abs(value) < 1 and 0 < len(inverse) < min(len(digits) - 2, _SHORT) else digits
+
+
+def beside(got: float, want: float) -> str:
+    """As in "got 185.638, expected 54.674": six digits, or as many as show the difference."""
+    if math.isfinite(got - want) and got != want:
+        size, error = max(abs(got), abs(want)), abs(got - want)
+        decimals = max(5 - math.floor(math.log10(size)), 1 - math.floor(math.log10(error)))
+        got, want = round(got, decimals), round(want, decimals)
+    return f"got {got:.16g}, expected {want:.16g}" if math.isfinite(got - want) else f"got {got:g}, expected {want:g}"
+
+
+def sizes_words(problem: Problem) -> str:
+    """As in "61×73 to 30×40"."""
+    return " to ".join("×".join(str(getattr(axis, n)) for axis in problem.axes) for n in ("n_in", "n_out"))
 
 
 def number(value: float) -> str:

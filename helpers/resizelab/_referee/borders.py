@@ -21,12 +21,11 @@ def _reflect(index: np.ndarray, n: int) -> np.ndarray:
     return np.minimum(index % (2 * n), (-1 - index) % (2 * n))
 
 
-_NOT_IN_ONNX = "(ONNX has no such border)"
 _MIRROR_CODE = "torch.minimum(taps % max(2 * n - 2, 1), -taps % max(2 * n - 2, 1))"
 
 
 class Border(NamedTuple):
-    words: str  # follows "it"
+    words: str  # follows "at the edge, it"
     fold: Callable[[np.ndarray, int], np.ndarray] = _clip  # the pixel that a tap reads
     code: str = "taps.clamp(0, n - 1)"  # the same in torch, for code that is handed out
     drops: bool = False  # a tap outside has no weight
@@ -34,16 +33,12 @@ class Border(NamedTuple):
     blanks: bool = False  # an output whose coordinate, in float64, is past the edge pixel is zero
 
 
-REPLICATE = Border("repeats the edge pixel (ONNX's exclude_outside=0)")
-RENORMALISE = Border(
-    "drops the taps outside and renormalises the rest (ONNX's exclude_outside=1)", drops=True, renormalises=True
-)
-ZERO = Border(f"pads with zeros {_NOT_IN_ONNX}", drops=True)
-MIRROR = Border(f"mirrors about the edge pixel {_NOT_IN_ONNX}", _mirror, _MIRROR_CODE)
-REFLECT = Border(
-    f"mirrors about the image's edge {_NOT_IN_ONNX}", _reflect, "torch.minimum(taps % (2 * n), (-1 - taps) % (2 * n))"
-)
-WRAP = Border(f"wraps around {_NOT_IN_ONNX}", np.mod, "(taps % n)")
+REPLICATE = Border("repeats the edge pixel")
+RENORMALISE = Border("uses only the pixels inside the image", drops=True, renormalises=True)
+ZERO = Border("pads with zeros", drops=True)
+MIRROR = Border("mirrors about the edge pixel", _mirror, _MIRROR_CODE)
+REFLECT = Border("mirrors about the image's edge", _reflect, "torch.minimum(taps % (2 * n), (-1 - taps) % (2 * n))")
+WRAP = Border("wraps around", np.mod, "(taps % n)")
 # SciPy's default, which blanks the last row of a zoom whenever its coordinate rounds up.
 MIRROR_OR_BLANK = Border(
     "mirrors about the edge pixel, but gives 0 for a coordinate past it", _mirror, _MIRROR_CODE, blanks=True

@@ -2,25 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, reduce, singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import reference
 from .arrays import finite_or_zero
-from .recipe import Axis
+from .definition import Axis
 
 U64, U32, U16, UB16 = 2.0**-53, 2.0**-24, 2.0**-11, 2.0**-8  # unit roundoffs
 _FIXED_POINT = 2.0**-12  # half a step of 11-bit weights, the coarsest that counts as rounding for 8-bit images
-LEAST_DOUBT = 1e-12  # of a measured weight or coordinate, as least squares in float64 loses digits
 _PROBE = 1e-7  # the least move of a coordinate that gives a clean difference in float64
 _STEEPEST = 3  # no filter's weight changes faster with the coordinate, even at the border
 _MOST_CURVED = 6  # and no smooth filter's slope does
 _COMPLEMENT = 0.75  # f and 1 - f, both stored: half a unit in the last place of one, and at most that of the other
-_ROW_WIDE = 8  # roundings on the way to a coordinate between -1 and 1, and back
+ROW_WIDE = 8  # roundings on the way to a coordinate between -1 and 1, and back
 _RUNNING_SUM = 0.05  # torch's kernel for volumes adds up in the storage type. That is rounding until it costs so much.
-_UNDERFLOWS = 4
+_UNDERFLOWS = 4  # a product and a sum in each of two passes
 _MARGIN = 6  # pixels beyond those that are read, in which a tap of weight zero still has an error
 _SAFE_IN_FLOAT32 = 1e-20, 1e30  # magnitudes whose errors float32 can work out
 
@@ -36,7 +35,8 @@ class Arithmetic(NamedTuple):
     any_step: bool = False  # the input, the weights and every pass may go through the storage type
     stored_weights: bool = False  # antialiasing weights are stored before they are normalised, as on CUDA
     row_wide: bool = False  # coordinates are rounded at the size of the row, as normalised ones are
-    slack: float = 0.0  # how well the output is known, as when it was printed with few digits
+    wide_sums: bool = False  # a gradient is added up with the roundoff of `compute`, and not in the storage type
+    slack: float = 0.0  # a further error in every element, as when it was printed with few digits
 
 
 def arithmetic_of(dtype: str) -> Arithmetic:
@@ -51,18 +51,15 @@ _FLOATS = {
 }
 
 
+@singledispatch
 def coordinate_error(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray | None = None) -> np.ndarray:
     """How far each source coordinate can be off: the step, the product and the offset each round once."""
     rows = np.arange(axis.n_out) if rows is None else rows
     # Torch computes nearest indices in float32, even for float64 input.
     unit = max(arithmetic.compute, U32) if axis.filter.copies else arithmetic.compute
-    row_wide = _ROW_WIDE * unit * (axis.n_in + 1)
     if arithmetic.row_wide:
-        return np.full(len(rows), row_wide)
-    error = (3 * unit + 2 * U64) * (np.abs(axis.coordinates(rows)) + 1)
-    if axis.nudges and axis.filter.widens:  # a measured coordinate is known only as well as the values show it
-        error += min(row_wide, _ROW_WIDE * max(unit, arithmetic.storage, arithmetic.whole / 255, LEAST_DOUBT))
-    return error
+        return np.full(len(rows), ROW_WIDE * unit * (axis.n_in + 1))
+    return (3 * unit + 2 * U64) * (np.abs(axis.coordinates(rows)) + 1)
 
 
 class _Terms(NamedTuple):
@@ -89,7 +86,7 @@ def _sums(axis: Axis, transpose: bool) -> _Sums:
 
 def _weight_error(axis: Axis, arithmetic: Arithmetic) -> float:
     """The absolute error of each weight, before a widened filter shares it out."""
-    error = axis.filter.weight_error * arithmetic.compute + (axis.weights.doubt if axis.weights else 0)
+    error = axis.filter.weight_error * arithmetic.compute + axis.weight_doubt
     if axis.antialias:  # the normalisation doubles it
         error *= 2
     elif axis.filter.complementary:
@@ -103,15 +100,20 @@ def _weight_error(axis: Axis, arithmetic: Arithmetic) -> float:
 def _terms(axis: Axis, arithmetic: Arithmetic, transpose: bool, relative: float, dtype: str) -> _Terms:
     index, weight, _ = reference.all_taps(axis)
     build: Any = reference.dense if axis.n_in * axis.n_out <= reference.DENSE else reference.sparse
-    absolute, drift, moves = np.zeros((1, 1)), np.zeros((1, 1)), []
+    absolute = drift = np.zeros((1, 1))  # each weight's own error, and how far it follows its coordinate's
+    moves = []
     if axis.filter.weight_error:
         delta = coordinate_error(axis, arithmetic)[:, None]
-        absolute, drift = absolute + _weight_error(axis, arithmetic), _STEEPEST * delta
-        probe, signs = np.maximum(delta, _PROBE), [1, -1]
+        absolute = absolute + _weight_error(axis, arithmetic)
+        drift = _STEEPEST * delta
+        probe = np.maximum(delta, _PROBE)
+        signs = [1, -1]
         if axis.filter.jumps:  # a jump is a tie, which has to be shown and is no part of the bound
-            absolute, signs = absolute + delta * axis.filter.slope_between_jumps(axis.step), []
-        elif axis.filter.smooth and not axis.coarse:  # a move back mirrors a move on, up to the curvature
-            absolute, signs = absolute + _MOST_CURVED * delta * probe, [1]
+            absolute = absolute + delta * axis.filter.slope_between_jumps(axis.step)
+            signs = []
+        elif axis.is_smooth:  # a move back mirrors a move on, up to the curvature
+            absolute = absolute + _MOST_CURVED * delta * probe
+            signs = [1]
         for sign in signs:
             moved = reference.find_taps(axis, nudge=sign * probe[:, 0])
             change = np.hstack([moved.weight, -weight]) * (delta / probe)
@@ -127,7 +129,8 @@ def _terms(axis: Axis, arithmetic: Arithmetic, transpose: bool, relative: float,
         if axis.filter.smooth:  # its formula cancels to nothing there, and leaves its rounding
             matrices[2] = matrices[2] + build(neighbours, crossing * absolute / axis.width, axis.columns)
     if transpose:  # a gradient sums over outputs, whose coordinates err independently
-        matrices, moves = [m.T[: axis.n_in] for m in matrices], [abs(move).T[: axis.n_in] for move in moves]
+        matrices = [m.T[: axis.n_in] for m in matrices]
+        moves = [abs(move).T[: axis.n_in] for move in moves]
     exact, size, added, *moves = (m.astype(dtype, copy=False) for m in (*matrices, *moves))
     return _Terms(exact, size, added, tuple(moves))
 
@@ -145,11 +148,15 @@ def _relative(like: Axis, axes: Sequence[Axis], arithmetic: Arithmetic, transpos
     """
     counts = [_sums(axis, transpose).terms for axis in axes]
     filter, storage, passes = like.filter, arithmetic.storage, len(axes)
-    any_step = (2 * passes + 1) * storage if arithmetic.any_step else 0
+    any_step = 0.0
+    if arithmetic.any_step and not arithmetic.whole:  # the input, then the weights and the result of each pass
+        any_step = (2 * passes + 1) * max(storage, arithmetic.compute)
     if transpose:  # one accumulator takes every contribution, and may be of the storage type
         stored = 4 * passes if like.antialias and arithmetic.stored_weights else 2 * passes
-        return (math.prod(counts) + stored) * max(arithmetic.compute, storage) + any_step
-    if filter.copies and not like.blurred:
+        coarsest = max(arithmetic.compute, storage)
+        each_term = arithmetic.compute if arithmetic.wide_sums else coarsest
+        return math.prod(counts) * each_term + stored * coarsest + any_step
+    if like.copies:
         return any_step
     if filter.averages:  # the sum may be stored, then divided by one side at a time
         running = min(math.prod(counts) * storage, _RUNNING_SUM) if passes == 3 else 0
@@ -166,7 +173,8 @@ def _whole(axes: Sequence[Axis], arithmetic: Arithmetic) -> float:
     if not arithmetic.whole:
         return 0.0
     gain = max(_sums(axis, False).gain for axis in axes)
-    return arithmetic.whole * sum(gain**later for later in range(len(axes) + arithmetic.any_step))
+    roundings = len(axes) + 1 if arithmetic.any_step else len(axes)
+    return arithmetic.whole * sum(gain**later for later in range(roundings))
 
 
 def error_bound(

@@ -83,7 +83,7 @@ class Cubic(Filter):
 
     @property
     def words(self) -> str:  # type: ignore[override]
-        return f"a cubic coefficient of {self.coefficient:g} (ONNX's cubic_coeff_a)"
+        return f"a cubic coefficient of {self.coefficient:.15g}"
 
     @property
     def code(self) -> str:  # type: ignore[override]

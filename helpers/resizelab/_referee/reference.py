@@ -1,4 +1,4 @@
-"""The referee: a resize as one sparse float64 matrix per axis, from exact coordinates.
+"""The reference: a resize as one sparse float64 matrix per axis, from exact coordinates.
 
 Project the output grid onto the input, find the taps, weigh them, and apply. The gradient is the transpose.
 """
@@ -6,14 +6,14 @@ Project the output grid onto the input, find the taps, weigh them, and apply. Th
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, singledispatch
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .recipe import Axis
+from .borders import Border
+from .definition import Axis
 
 T = TypeVar("T")
 DENSE = 4096  # up to this many weights, a sparse matrix costs more to build than it saves
@@ -29,68 +29,44 @@ class Taps(NamedTuple):
     inside: np.ndarray  # whether the row is clear of the border
 
 
-def _exact(start: Fraction, step: Fraction, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@singledispatch
+def find_taps(axis: Axis, rows: np.ndarray | None = None, nudge: float | np.ndarray = 0.0) -> Taps:
+    """The taps of the output pixels `rows` (default: all), with their coordinates moved by `nudge`."""
+    rows = np.arange(axis.n_out) if rows is None else rows
+    # 1. Project each output pixel onto the input.
+    whole, fraction = project(axis, rows)
+    # 2. Weigh the input pixels around it, by their distance.
+    index, weight = weigh(axis, whole, fraction + nudge)
+    # 3. Bring the taps that fall outside back into the image.
+    return fold(axis.border, axis.n_in, index, weight)
+
+
+def project(axis: Axis, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`start + rows * step` in integer arithmetic, as a whole part and a fraction."""
+    start, step = axis.grid
     unit = math.lcm(start.denominator, step.denominator)
-    first, stride = start.numerator * (unit // start.denominator), step.numerator * (unit // step.denominator)
+    first = start.numerator * (unit // start.denominator)
+    stride = step.numerator * (unit // step.denominator)
     if abs(first) + unit + stride * (int(np.abs(rows).max()) + 1) >= 2**62:
         rows = rows.astype(object)  # past int64, Python's own integers take over
     scaled = first + rows * stride
     return (scaled // unit).astype(np.int64), (scaled % unit / unit).astype(np.float64)
 
 
-def find_taps(axis: Axis, rows: np.ndarray | None = None, nudge: float | np.ndarray = 0.0) -> Taps:
-    """The taps of the output pixels `rows` (default: all), with their coordinates moved by `nudge`."""
-    rows = np.arange(axis.n_out) if rows is None else rows
-    if axis.weights:
-        return Taps(axis.weights.pixel[rows], axis.weights.weight[rows], np.ones(len(rows), bool))
-    places = axis.places(rows)
-    whole, fraction = _exact(*axis.grid, places)
-    if axis.coarse and axis.coarse.coordinates:
-        fraction = axis.coarse.coordinates(axis, places) - whole
-    fraction = fraction + (axis.fitted_move(places) + nudge)
-    if axis.coarse:
-        fraction = axis.coarse.fraction(fraction)
-    if axis.nudges:
-        fraction = fraction + axis.nudges.values[rows]
+def weigh(axis: Axis, whole: np.ndarray, fraction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels in reach of each coordinate, and the filter's weight for each. Both are rows × taps."""
     carry, fraction = np.divmod(fraction, 1)
-    pixels, weight = axis.filter.taps(fraction[:, None], axis.step, axis.width)
-    index = (whole + carry.astype(np.int64))[:, None] + pixels
-    if axis.blurred and axis.step > 1:
-        index, weight = _blur(index, weight, (axis.step - 1) / 2)
-    return _fold(axis, rows, index, weight)
+    offsets, weight = axis.filter.taps(fraction[:, None], axis.step, axis.width)
+    return (whole + carry.astype(np.int64))[:, None] + offsets, weight
 
 
-def _blur(index: np.ndarray, weight: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
-    """Spread each weight by a Gaussian, cut off at four sigmas as SciPy's is."""
-    radius, count = int(4 * sigma + 0.5), weight.shape[1]
-    bell = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    spread = np.zeros((len(weight), count + 2 * radius))
-    for tap in range(count):
-        spread[:, tap : tap + len(bell)] += weight[:, tap, None] * bell
-    return index[:, :1] + np.arange(-radius, count + radius), spread
-
-
-def _fold(axis: Axis, rows: np.ndarray, index: np.ndarray, weight: np.ndarray) -> Taps:
-    """Normalise the weights, and apply the border rule to the taps that fall outside."""
-    border, n = axis.border, axis.sizes[0]
+def fold(border: Border, n: int, index: np.ndarray, weight: np.ndarray) -> Taps:
+    """Normalise the weights, and apply the border rule to the taps that fall outside n pixels."""
     outside = (index < 0) | (index >= n)
     inside = ~(outside & (weight != 0)).any(axis=1)
     kept = np.where(outside, 0, weight) if border.drops else weight
     total = (kept if border.renormalises else weight).sum(axis=1, keepdims=True)
-    weight = kept / np.where(total == 0, 1, total)
-    if axis.coarse:
-        weight = axis.coarse.weights(weight)
-    if border.blanks:
-        coordinates = axis.coordinates(rows)
-        weight[(coordinates < 0) | (coordinates > n - 1)] = 0
-    pixel = axis.in_input(border.fold(index, n))
-    if axis.pads:
-        places = axis.places(rows)[:, None]
-        is_image = (places >= 0) & (places < axis.sizes[1])
-        pixel = np.where(is_image & (pixel >= 0) & (pixel < axis.n_in), pixel, axis.n_in)
-        weight = np.where(is_image, weight, np.arange(weight.shape[1]) == 0)
-    return Taps(pixel, weight, inside)
+    return Taps(border.fold(index, n), kept / np.where(total == 0, 1, total), inside)
 
 
 def sparse(index: np.ndarray, weight: np.ndarray, n_in: int) -> csr_array:
@@ -124,7 +100,7 @@ def matrix(axis: Axis, transpose: bool = False) -> csr_array:
     weights = sparse(*all_taps(axis)[:2], axis.columns)
     weights.sum_duplicates()
     weights.eliminate_zeros()
-    return weights.T[: axis.n_in].tocsr() if transpose else weights  # the fill of a pad has no gradient
+    return weights.T[: axis.n_in].tocsr() if transpose else weights
 
 
 @axis_cache(512)

@@ -1,13 +1,13 @@
 """Source for `resample`, which resizes the last axis by explicit weights, where `F.interpolate` has no such mode."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
+from ..._recipes.grids import LONE_PIXEL_AT_ZERO
+from ..._recipes.resampling import Resampling
 from ..._referee import reference
-from ..._referee.recipe import Axis
 from .sizing import Rule
 
 _BLUR = """if step > 1:  # first, a Gaussian blur
@@ -29,7 +29,7 @@ def function(signature: str, lines: list[str]) -> str:
     return f"def {signature}:\n" + textwrap.indent("\n".join(lines), "    ")
 
 
-def by_lists(axes: Sequence[Axis]) -> str:
+def by_lists(axes: Sequence[Resampling]) -> str:
     """For weights that follow no short formula."""
     tables = ""
     for axis in axes:
@@ -40,7 +40,7 @@ def by_lists(axes: Sequence[Axis]) -> str:
     return _FROM_LISTS.format(tables)
 
 
-def by_formula(axis: Axis) -> str:
+def by_formula(axis: Resampling) -> str:
     """It works the weights out from the sizes."""
     filter, border = axis.filter, axis.border
     centres = "(i + 0.5) * step - 0.5" if axis.alignment.centred else "i * step"
@@ -59,17 +59,17 @@ def by_formula(axis: Axis) -> str:
         f"reach = math.ceil({reach}) + 1",
         "taps = centres.floor()[:, None] + torch.arange(-reach, reach + 1)",
         f"d = (taps - centres[:, None]) / {width}" if width else "d = taps - centres[:, None]",
-        "t = d.abs()" if re.search(r"\bt\b", filter.code) else "",
+        "t = d.abs()",
         f"weights = {filter.code}  # {filter.words}",
         *((inside, normalise) if border.renormalises else (normalise, inside)),
         "weights[centres > n - 1] = 0" if border.blanks else "",
-        f"pixels = {border.code}.long()  # it {border.words}",
+        f"pixels = {border.code}.long()  # at the edge, it {border.words}",
         "return sum(y[..., p] * w for p, w in zip(pixels.T, weights.T))",
     ]
     return function("resample(y, size, step, shift=0)", [line for line in lines if line])
 
 
-def arguments(rule: Rule | None, k: int, axis: Axis) -> str:
+def arguments(rule: Rule | None, k: int, axis: Resampling) -> str:
     """For `by_formula`'s function, on the axis with the negative index k."""
     n, m = f"y.shape[{k}]", f"size[{k}]"
     step = f"({n} - 1) / max({m} - 1, 1)" if axis.alignment.corner_step else f"{n} / {m}"
@@ -77,5 +77,7 @@ def arguments(rule: Rule | None, k: int, axis: Axis) -> str:
         step = f"1 / scale[{k}]" if "zip" in rule.size else "1 / scale"
     elif axis.stretch != 1 or axis.stepping != "size":
         step = repr(axis.step)
-    shift = axis.shift - (axis.step - 1) / 2 * (axis.alignment.lone_pixel_at_zero and axis.n_out == 1)
+    shift = axis.shift
+    if axis.alignment == LONE_PIXEL_AT_ZERO and axis.n_out == 1:
+        shift -= (axis.step - 1) / 2
     return f"{m}, step={step}, shift={shift!r}" if shift else f"{m}, step={step}"

@@ -69,17 +69,18 @@ class InGivenForm:
     function: Callable[[Any], Any]
     form: Any  # a tensor's or an array's dtype, Image.Image, or the file itself
     layout: Layout
+    dtype: torch.dtype  # of the input as it was read
 
     def __call__(self, x: torch.Tensor, **_: Any) -> torch.Tensor:
         return recorded_values(one_image(self.function(self._in_form(x))))
 
     def _in_form(self, x: torch.Tensor) -> Any:
         if isinstance(self.form, torch.dtype):
-            return self.layout.undo(x)
+            return self.layout.undo(x).to(self.form)
         if isinstance(self.form, np.dtype):
             return self.layout.undo(x).contiguous().numpy().astype(self.form)
         if self.form is Image.Image:
-            return Image.fromarray(x[0].movedim(0, -1).squeeze(-1).contiguous().numpy())
-        if not load_image(self.form).equal(x):
+            return Image.fromarray(x[0].to(self.dtype).movedim(0, -1).squeeze(-1).contiguous().numpy())
+        if not load_image(self.form).equal(x.to(self.dtype)):
             raise NotImplementedError("Another input cannot be made in this form.")
         return self.form

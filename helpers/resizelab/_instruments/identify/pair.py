@@ -12,13 +12,14 @@ from ..._case.case import Case, check_runnable
 from ..._case.definition import axes_of
 from ..._case.outputs import Layout, layouts_for
 from ..._case.tensors import dtype_name, shape_text, to_numpy
-from ..._causes.subject import Subject
+from ..._causes.subject import LEVELS, Subject, make_noise
 from ..._comparing.comparing import respond
+from ..._judge.allowances import printing_error
 from ..._judge.asking import Respond, subject_of
-from ..._referee.arrays import finite_or_zero, sample
+from ..._recipes.prediction import Prediction, Trial
+from ..._recipes.recipe import Recipe
+from ..._recipes.resampling import Resampling
 from ..._referee.bound import Arithmetic, arithmetic_of
-from ..._referee.problem import Problem, Trial
-from ..._referee.recipe import Recipe
 from ..._runners import catalogue
 from ..._runners.runner import Runner
 from ..._workers import schedule
@@ -26,19 +27,20 @@ from ..._workers.sending import ship
 from .given import COLOURS, InGivenForm, input_layouts, one_image, read
 
 _LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
-_DECIMALS = range(2, 8)
 
 
 class Pair(NamedTuple):
     x: torch.Tensor  # the input, as N, C and the spatial axes
     subject: Subject
     respond: Respond | None
+    held_as: torch.dtype  # the input's own dtype, though an 8-bit picture is read in uint8
 
     def at(self, sizes: Sequence[int]) -> Subject | None:
         """The function on noise of another size, which keeps clear of saturation. None if it refuses."""
         assert self.respond
-        levels, shape, (problem, own) = self.subject.levels, (*self.x.shape[:2], *sizes), self.subject.own
-        data = levels[np.random.default_rng(shape).integers(len(levels) // 4, 3 * len(levels) // 4, shape)]
+        levels, (problem, own) = self.subject.levels, self.subject.own
+        shape = (*self.x.shape[:2], *sizes)
+        data = make_noise(levels[LEVELS // 4 : 3 * LEVELS // 4].repeat(2), shape, own.shape[2:], shape)
         x = torch.from_numpy(data).to(self.x.dtype)
         try:
             (output,) = self.respond(Case(x, size=1), "output", [data])
@@ -55,7 +57,7 @@ def _subject(x: torch.Tensor, y: np.ndarray, arithmetic: Arithmetic, ask: Respon
     """With no definition to hold it to, the resize that is tried first is a linear one."""
     case = Case(x, mode=_LINEAR[x.ndim - 2], size=y.shape[2:])
     check_runnable(case)
-    own = Trial(Problem(to_numpy(x), Recipe(axes_of(case)), arithmetic), y)
+    own = Trial(Prediction(to_numpy(x), Recipe(tuple(map(Resampling.of, axes_of(case)))), arithmetic), y)
     return Subject(own, subject_of(case, "output", own, ask).ask, dtype=dtype)
 
 
@@ -78,12 +80,18 @@ def readings(input: Any, output: Any, atol: float | None) -> Iterator[Pair]:
             "its channels first or last, the output must have the same batch and channels, or be grey, RGB or RGBA."
         )
     for form, layout in fitting:
-        x, y = inputs[form], layout.arrange(values)
+        x, y = _in_8_bits(inputs[form]), layout.arrange(values)
         if (x.shape[1], y.shape[1]) == (3, 4) and (y[:, 3] == y[:, 3].max()).all():
             y = y[:, :3]  # an opaque alpha that the input did not have is no part of the image
-        asked = runner if not runner or form == likeliest else _runner(output, given.dtype, form)
+        asked = (
+            runner
+            if not runner or form == likeliest
+            else _runner(InGivenForm(output, given.dtype, form, inputs[form].dtype))
+        )
         ask = partial(_arranged, partial(respond, asked), layout, y.shape[1], values.ndim) if asked else None
-        yield Pair(x, _subject(x, to_numpy(y), _arithmetic(x, y, atol), ask, dtype), ask)
+        held = "uint8" if x.dtype != inputs[form].dtype else dtype
+        for arithmetic in _arithmetics(x, y, atol):
+            yield Pair(x, _subject(x, to_numpy(y), arithmetic, ask, held), ask, inputs[form].dtype)
 
 
 def _arranged(ask: Any, layout: Layout, channels: int, ndim: int, *question: Any) -> Iterator[np.ndarray | str]:
@@ -93,8 +101,8 @@ def _arranged(ask: Any, layout: Layout, channels: int, ndim: int, *question: Any
         yield layout.arrange(torch.from_numpy(answer))[:, :channels].numpy() if is_alike else str(answer)
 
 
-def _runner(function: Any, form: Any, layout: Layout) -> Runner:
-    return catalogue.users("the function", function=ship(InGivenForm(function, form, layout)), claims_torch=False)
+def _runner(function: InGivenForm) -> Runner:
+    return catalogue.users("the function", function=ship(function), claims_torch=False)
 
 
 def _first_run(function: Any, given: Any, layout: Layout, x: torch.Tensor) -> tuple[Runner, Any]:
@@ -102,7 +110,7 @@ def _first_run(function: Any, given: Any, layout: Layout, x: torch.Tensor) -> tu
     is_plain_image = isinstance(given, Image.Image) and given.mode in ("L", "LA", "RGB", "RGBA", "F")
     failures = []
     for form in [Image.Image] if is_plain_image else [getattr(given, "dtype", given), Image.Image]:
-        runner = _runner(function, form, layout)
+        runner = _runner(InGivenForm(function, form, layout, x.dtype))
         (run,) = schedule.run_all(Case(x, size=1), [runner])
         if run.output is not None:
             return runner, run.output
@@ -112,18 +120,17 @@ def _first_run(function: Any, given: Any, layout: Layout, x: torch.Tensor) -> tu
     raise ValueError(failures[0])
 
 
-def _arithmetic(x: torch.Tensor, y: torch.Tensor, atol: float | None) -> Arithmetic:
-    """That of the output's type, but float32 at best. Whether floats came from 8 bits is read later."""
+def _arithmetics(x: torch.Tensor, y: torch.Tensor, atol: float | None) -> Iterator[Arithmetic]:
+    """That of the output's type, but float32 at best. Whether floats came from 8 bits is read later, if it shows."""
     is_coarse = y.dtype.itemsize == 2 if y.is_floating_point() else not x.is_floating_point()
     arithmetic = arithmetic_of(dtype_name(y.dtype) if is_coarse else "float32")
-    return arithmetic._replace(slack=_printing_error(to_numpy(y)) if atol is None else atol)
+    slack = printing_error(to_numpy(y))[0] if atol is None else atol
+    yield arithmetic._replace(slack=slack)
+    if slack and x.dtype == torch.uint8 and not is_coarse:  # printing may have blurred the levels
+        yield arithmetic_of("uint8")._replace(slack=slack)
 
 
-def _printing_error(y: np.ndarray) -> float:
-    """Half of the last decimal, if every value has only a few."""
-    values = finite_or_zero(sample(y)[0].astype(np.float64))
-    held = np.abs(values) * 2.0**-23  # they may have been read back as float32
-    for decimals in _DECIMALS if (values % 1).any() else ():
-        if np.median(held) < 0.2 * 10.0**-decimals and (np.abs(values - values.round(decimals)) <= held).all():
-            return 0.5 * 10.0**-decimals
-    return 0.0
+def _in_8_bits(x: torch.Tensor) -> torch.Tensor:
+    """An 8-bit picture that is held as floats, in uint8. Values of only 0 and 1 may be meant to run from 0 to 1."""
+    is_8_bit = x.is_floating_point() and x.max() > 1 and x.equal(x.clamp(0, 255).round())
+    return x.to(torch.uint8) if is_8_bit else x

@@ -11,12 +11,15 @@ import numpy as np
 from ..._causes.fit import Fit
 from ..._causes.sample import Sample, even_rows
 from ..._causes.subject import Subject
-from ..._referee.problem import Trial
-from ..._referee.recipe import Axis, Recipe, Window, simplest_between
+from ..._recipes.prediction import Trial
+from ..._recipes.recipe import Recipe
+from ..._recipes.resampling import Resampling, Window
+from ..._referee.definition import simplest_between
 from .pair import Pair
 
 _ROUNDINGS = "int({})", "round({})", "int({} + 0.5)", "math.ceil({})"
 _STARTS = {"spare // 2": "centre", "round(spare / 2)": "centre", "(spare + 1) // 2": "centre", "0": "top left"}
+_CHECKS = 40  # sizes at which every rule is tried: one that is wrong at a tenth of all sizes passes one time in 70
 _POOL, _MOST_RUNS = 1500, 12  # sizes on which rules are compared, and those at which the function is run
 _PHOTO_SIDE = 800
 _THIN = 12  # the aspect of an input that shows a cap
@@ -29,6 +32,7 @@ class Rule(NamedTuple):
     words: str
     size: str  # of the resized image
     frame: str = ""  # of a crop or a pad
+    pads: bool = False
     start: str = "0"  # the pixels before the smaller of the two, of the `spare` ones
     scale: str = ""  # one factor, or one for each axis, which `size` uses
     by_scale: bool = False  # the step is 1/scale, and not in/out
@@ -37,31 +41,35 @@ class Rule(NamedTuple):
     def recipe_for(self, trial: Trial, recipe: Recipe) -> Recipe | None:
         """The recipe at the size of a trial's input, if that gives the shape of its output."""
         axes = self.axes(recipe, trial.problem.data.shape[2:])
-        return recipe._replace(axes=axes) if tuple(axis.n_out for axis in axes) == trial.output.shape[2:] else None
+        if tuple(axis.n_out for axis in axes) != trial.output.shape[2:]:
+            return None
+        # The code either crops or pads.
+        margins = [margin for axis in axes for margin in axis.margins]
+        is_either = max(margins) <= 0 if self.pads else min(margins) >= 0
+        return recipe._replace(axes=axes) if is_either else None
 
     def enlarges(self, recipe: Recipe, sizes: Sequence[int]) -> bool:
         return any(axis.step < 1 for axis in self.axes(recipe, sizes))
 
-    def axes(self, recipe: Recipe, sizes: Sequence[int]) -> tuple[Axis, ...]:
+    def axes(self, recipe: Recipe, sizes: Sequence[int]) -> tuple[Resampling, ...]:
         """The recipe's axes for an input of these sizes. Empty if that leaves no pixel."""
         h, w = sizes[::-1] if recipe.transposed else sizes
         names, found = {"h": h, "w": w, "math": math}, []
         before = any(axis.window and axis.window.before for axis in recipe.axes)
         names["scale"] = scale = eval(self.scale or "1", names)
-        size, scales = eval(self.size, names), scale if isinstance(scale, tuple) else (scale, scale)
+        scales = scale if isinstance(scale, tuple) else (scale, scale)
+        size = eval(self.size, names)
         frames = eval(self.frame, names) if self.frame else (h, w) if before else size
         for axis, n, m, frame, scale in zip(recipe.axes, (h, w), size, frames, scales, strict=True):
             spare = (n if before else m) - frame
             start = eval(self.start, {"spare": abs(spare)}) * (1 if spare > 0 else -1)
             window = Window(before, start, frame if before else m) if spare else None
             stretch = m / n / scale if self.by_scale else 1.0
-            found.append(
-                axis._replace(n_in=n, n_out=m if before else frame, window=window, stretch=stretch, nudges=None)
-            )
+            found.append(axis.but(n_in=n, n_out=m if before else frame, window=window, stretch=stretch, nudges=None))
         return tuple(found) if min(size) > 0 else ()
 
 
-def _scales(axis: Axis) -> list[Fraction]:
+def _scales(axis: Resampling) -> list[Fraction]:
     """The round factors that could have given an axis its size."""
     n, m = axis.sizes
     if axis.stretch != 1:
@@ -70,7 +78,7 @@ def _scales(axis: Axis) -> list[Fraction]:
     return [simplest, *(Fraction(round(m / n * 100) + k or 1, 100) for k in (0, 1))]
 
 
-def _sizes(axes: Sequence[Axis], cap: int) -> Iterator[Rule]:
+def _sizes(axes: Sequence[Resampling], cap: int) -> Iterator[Rule]:
     """The usual rules, with the numbers that these axes suggest."""
     (height, width), box = (axis.sizes[1] for axis in axes), [axis.n_out for axis in axes]
     short, long = sorted((height, width))
@@ -118,43 +126,59 @@ def _rules(recipe: Recipe, cap: int) -> Iterator[Rule]:
             if windows[0].before:
                 frame = f"[{'max' if verb == 'pads' else 'min'}(h, w)] * 2"
                 yield rule._replace(
-                    words=f"{verb} {where} {'a ' * (verb == 'pads')}square, then {rule.words}", frame=frame, start=start
+                    words=f"{verb} {where} {'a square' if recipe.pads else 'square'}, then {rule.words}",
+                    frame=frame,
+                    pads=recipe.pads,
+                    start=start,
                 )
             else:
                 words = f"{rule.words}, then {verb} {where} {box[0]}×{box[1]}"
-                yield rule._replace(words=words, frame=str(box), start=start)
+                yield rule._replace(words=words, frame=str(box), pads=recipe.pads, start=start)
 
 
-def _geometry(axes: Sequence[Axis]) -> object:
+def _geometry(axes: Sequence[Resampling]) -> object:
     return tuple((axis.n_out, axis.margins, round(axis.step, 6)) for axis in axes)
 
 
 def find_rule(pair: Pair, base: Subject, fit: Fit) -> Rule | None:
-    """The first rule that gives `base` its fit, and places the image rightly at sizes that tell the rules apart."""
+    """The first rule that gives `base` its fit, and places the image rightly at several dozen other sizes."""
     recipe, own = fit.recipe, base.own.problem.data.shape[2:]
     side = max(axis.sizes[1] for axis in recipe.axes)
     thin = pair.at((side // 2 + 2, _THIN * (side // 2 + 2)))
     rules = _rules(recipe, max(thin.own.output.shape[2:]) if thin else 0)
     left = [rule for rule in rules if _geometry(rule.axes(recipe, own)) == _geometry(recipe.axes)]
-    # The sizes grow, as some differences in rounding show only at a few, and small ones are quick to run.
+    # 1. Try them all at sizes of every aspect.
+    random = np.random.default_rng(0)
+    typical = min(side, _PHOTO_SIDE) * random.uniform(0.7, 2, _CHECKS)
+    aspects = _THIN ** (random.uniform(-1.1, 1.1, _CHECKS) ** 3 / 2 + random.uniform(-0.1, 0.1, _CHECKS))
+    for sizes in np.ceil(np.c_[typical * aspects, typical / aspects]).astype(int).tolist():
+        left = _surviving(left, pair, sizes, fit)
+    # 2. Tell those that are left apart. The sizes grow: some roundings differ at only a few, and small is quick.
     typical = np.geomspace([min(side, max(own))], _PHOTO_SIDE, _POOL)
-    pool = (typical * np.exp(np.random.default_rng(0).uniform(-1, 0.7, (_POOL, 2))) + 8).astype(int).tolist()
-    left = _placing(left, thin, fit) if thin else left
+    pool = (typical * np.exp(random.uniform(-1, 0.7, (_POOL, 2))) + 8).astype(int).tolist()
     for _ in range(_MOST_RUNS):
         # The first size at which two rules differ. Rules that never do are as good as the same.
         sizes = next((sizes for sizes in pool if len({_geometry(r.axes(recipe, sizes)) for r in left}) > 1), None)
-        if not sizes or not (subject := pair.at(sizes)):
+        if not sizes:
             break
         pool = pool[pool.index(sizes) + 1 :]
-        left = _placing(left, subject, fit) or [
-            rule._replace(only_shrinks=True) for rule in left if rule.enlarges(recipe, sizes)
-        ]
+        left = _surviving(left, pair, sizes, fit)
     return next(iter(left), None)
+
+
+def _surviving(rules: list[Rule], pair: Pair, sizes: Sequence[int], fit: Fit) -> list[Rule]:
+    """The rules whose code would be right at these sizes. If none is, those that can refuse them as an enlargement."""
+    subject = pair.at(sizes) if rules else None
+    if not subject:
+        return rules
+    enlarging = [rule._replace(only_shrinks=True) for rule in rules if rule.enlarges(fit.recipe, sizes)]
+    return _placing(rules, subject, fit) or enlarging
 
 
 def _placing(rules: list[Rule], subject: Subject, fit: Fit) -> list[Rule]:
     """The rules that give this output's shape, and most of its values about as closely as the best does."""
-    recipes, errors = {rule: rule.recipe_for(subject.own, fit.recipe) for rule in rules}, {}
+    recipes = {rule: rule.recipe_for(subject.own, fit.recipe) for rule in rules}
+    errors = {}
     for recipe in filter(None, set(recipes.values())):
         part = Sample(subject.own, recipe, even_rows(subject.own.output.shape))
         errors[recipe] = np.median(np.abs(part.leftover(recipe))) / np.ptp(part.seen)
@@ -162,7 +186,7 @@ def _placing(rules: list[Rule], subject: Subject, fit: Fit) -> list[Rule]:
     return [rule for rule, recipe in recipes.items() if recipe and errors[recipe] <= allowed]
 
 
-def other_sizes(axes: Sequence[Axis]) -> list[tuple[int, int]]:
+def other_sizes(axes: Sequence[Resampling]) -> list[tuple[int, int]]:
     """Tall, wide, square, and smaller than the output. No rule was chosen on these, as they are drawn apart.
 
     The wide one shrinks by more than 4, from where some pipelines take a first, coarse step.

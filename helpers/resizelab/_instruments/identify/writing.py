@@ -3,21 +3,22 @@
 Each library gets a few candidates, the shortest first. Running them decides.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
-from ..._case.case import keywords_text, modes_for
+from ..._case.case import modes_for
 from ..._case.tensors import dtype_name, shape_text
 from ..._causes.fit import Fit, styled
+from ..._recipes.prediction import blends
+from ..._recipes.resampling import Resampling
 from ..._referee import filters, reference
-from ..._referee.problem import Trial, blends
-from ..._referee.recipe import CORNERS, NO_OFFSET, Axis
+from ..._referee.definition import CORNERS, NO_OFFSET
 from . import explicit
-from .describing import Scaling, scaling
+from .pair import Pair
+from .scaling import Scaling
 from .sizing import Rule
 
 # The names of each filter in torch, in OpenCV and in Pillow.
@@ -43,7 +44,7 @@ _IMPORTS = {
     "Image.": "from PIL import Image",
 }
 _LARGEST_LITERAL = 200_000  # weights
-_ROUNDINGS = {"": "add(0.5).floor()", "down": "floor()", "up": "ceil()", "toward zero": "trunc()"}
+_ROUNDINGS = {"down": "floor()", "up": "ceil()", "toward zero": "trunc()"}
 
 
 class Candidate(NamedTuple):
@@ -53,28 +54,32 @@ class Candidate(NamedTuple):
 
 
 class Writer:
-    """Code for a fit of the trial `own`, whose input is x. With no `rule`, it is for an input of that size."""
+    """Code for a fit of the pair's output. With no `rule`, it is for an input of the pair's size."""
 
-    def __init__(self, fit: Fit, own: Trial, x: torch.Tensor, rule: Rule | None) -> None:
-        self.fit, self.recipe, self.axes, self.x, self.rule = fit, fit.recipe, fit.recipe.axes, x, rule
-        self.scaled, self.dtype = scaling(own.problem), torch.from_numpy(own.output[:0]).dtype
+    def __init__(self, fit: Fit, scaled: Scaling | None, rule: Rule | None, pair: Pair) -> None:
+        self.fit, self.scaled, self.rule, self.pair = fit, scaled, rule, pair
+        self.recipe, self.axes, self.x = fit.recipe, fit.recipe.axes, pair.x
+        self.dtype = torch.from_numpy(pair.subject.own.output[:0]).dtype
         self.size, self.pads = tuple(axis.sizes[1] for axis in self.axes), fit.recipe.pads
         self.mode, self.flags, self.resampling = _NAMES.get(self.axes[0].filter, ("", "", ""))
         self.alpha = self.recipe.effect("alpha")
-        self.in_bytes = x.dtype == torch.uint8 and fit.arithmetic.whole == 0.5 and not fit.bias
+        self.in_bytes = self.x.dtype == torch.uint8 and fit.arithmetic.whole == 0.5 and not fit.bias
         clamp = self.recipe.effect("clamp")
-        self.first_pass = fit.first_pass or (clamp and clamp.first_pass) or "width" * bool(self.in_bytes and self.alpha)
+        self.first_pass = (
+            fit.first_pass or (clamp and clamp.first_pass) or ("width" if self.in_bytes and self.alpha else "")
+        )
 
     def torch_calls(self) -> Iterator[Candidate]:
         # A faint alpha magnifies a difference of one level, so in 8 bits only the very same weights will do.
-        if (keywords := self._keywords()) and not (self.in_bytes and self.alpha):
-            arguments = keywords_text(keywords).replace(f"size={self.size}", "size=size")
-            arguments = re.sub(r"scale_factor=\(.*?\)", "scale_factor=scale", arguments) if self.rule else arguments
+        keywords = self._keywords()
+        if keywords and not (self.in_bytes and self.alpha):
+            variables = {"size": "size", "scale_factor": "scale"} if self.rule else {"size": "size"}
+            arguments = ", ".join(f"{name}={variables.get(name, repr(value))}" for name, value in keywords.items())
             if self.in_bytes and (self.first_pass or self.recipe.copies):
                 yield Candidate(self._source([f"y = F.interpolate(y, {arguments})"], is_rounded=True), "", keywords)
             yield Candidate(self._source([f"y = F.interpolate(y.float(), {arguments})"]), "", keywords)
         first = self.axes[0]
-        styles = {styled(first, axis)._replace(flip="", stretch=1, shift=0) for axis in self.axes}
+        styles = {styled(first, axis).but(flip="", stretch=1, shift=0) for axis in self.axes}
         if len(styles) == 1 and not first.weights:
             lines = self._passes(partial(explicit.arguments, self.rule))
             yield Candidate(self._source(lines, explicit.by_formula(first), is_rounded=self.recipe.copies))
@@ -98,9 +103,8 @@ class Writer:
             calls.append(Candidate(self._source(lines, is_rounded=self.in_bytes), f"cv2.resize with INTER_{flag}"))
         yield "opencv", calls
         resize = f"resize(size[::-1], Image.Resampling.{self.resampling})"
-        if is_whole := self.in_bytes and bool(
-            (self.x.shape[1] == 3 and not blends(self.recipe.channels)) or self.alpha
-        ):
+        is_whole = self.in_bytes and bool((self.x.shape[1] == 3 and not blends(self.recipe.channels)) or self.alpha)
+        if is_whole:
             lines = [
                 f"image = Image.fromarray(y[0].permute(1, 2, 0).contiguous().numpy()).{resize}",
                 "y = torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]",
@@ -127,14 +131,14 @@ class Writer:
             return None
         keywords: dict[str, Any] = {"size": self.size, "mode": mode}
         if any(a.stretch != 1 for a in self.axes) or (self.rule and self.rule.by_scale):
-            keywords = {"scale_factor": tuple(float(f"{1 / a.step:.7g}") for a in self.axes), "mode": mode}
+            keywords = {"scale_factor": tuple(float(f"{1 / a.step:.12g}") for a in self.axes), "mode": mode}
         if axis.alignment == CORNERS and axis.filter.widens:
             keywords["align_corners"] = True
         if (axis.antialias and axis.filter.widens) or axis.filter in (filters.Cubic(-0.5), filters.Lanczos(3)):
             keywords["antialias"] = True
         return keywords
 
-    def _passes(self, arguments: Callable[[int, Axis], str]) -> list[str]:
+    def _passes(self, arguments: Callable[[int, Resampling], str]) -> list[str]:
         """A call of `resample` for each axis, with any rounding between them."""
         order, lines = self._from_last(), list[str]()
         for k, axis in order if self.first_pass == "height" else order[::-1]:
@@ -156,7 +160,8 @@ class Writer:
 
         Lines that are `is_placed` do any flip, crop and pad.
         """
-        before, after = list[str](), list[str]()
+        before = ["y = x.byte()" if self.in_bytes and self.pair.held_as != torch.uint8 else "y = x"]
+        after = []
         if not self.recipe.mixes_last:
             before += self._mixes()
         if self.recipe.transposed:
@@ -167,17 +172,15 @@ class Writer:
             opaque, is_rounded = f"{self.alpha.opaque:g}", False
             weighted = f"torch.cat([y[:, :-1] * (y[:, -1:] / {opaque}), y[:, -1:]], 1)"
             divided = f"torch.cat([y[:, :-1] * {opaque} / y[:, -1:].where(y[:, -1:] != 0, {opaque}), y[:, -1:]], 1)"
-            before.append(f"y = {weighted}{'.round()' * self.in_bytes}  # weighted by alpha")
+            before.append(f"y = {weighted}{'.round()' if self.in_bytes else ''}  # weighted by alpha")
             after += [f"y = y{self._rounding()}", f"y = {divided}.floor()"] if self.in_bytes else [f"y = {divided}"]
-        if not is_rounded and (code := self._rounding().replace("add(0.5).floor()", "round()")):
-            after.append(f"y = y{code}")
+        if not is_rounded and self._rounding():
+            after.append(f"y = y{self._rounding(nearest='round()')}")
         if self.recipe.mixes_last:
             after += self._mixes()
         if not is_placed:
             after += [*self._window(before=False), *self._flip("output")]
         body = "\n".join([*before, *resize, *after, *self._finish(is_rounded), "return y"])
-        start = body.index("\n", body.index("y = "))  # until y is first set, it is x
-        body = re.sub(r"\by\b(?! =)", "x", body[:start]) + body[start:]
         function = explicit.function("resize(x)", [*self._preamble(is_placed), body])
         code = "\n\n\n".join(filter(None, [self._constants(), head, function]))
         return "\n".join(line for name, line in _IMPORTS.items() if name in code) + f"\n\n{code}\n"
@@ -188,7 +191,7 @@ class Writer:
         shape, lines = (-1, *[1] * len(self.axes)), []
         for name, numbers in named.items():
             if numbers:
-                value = f"torch.tensor({list(numbers)}).view{shape}" if len(numbers) > 1 else f"{numbers[0]:.9g}"
+                value = f"torch.tensor({list(numbers)}).view{shape}" if len(numbers) > 1 else f"{numbers[0]:.15g}"
                 lines.append(f"{name} = {value}")
         for name, mix in (("ITEMS", self.recipe.items), ("CHANNELS", self.recipe.channels)):
             if mix and blends(mix):
@@ -200,11 +203,14 @@ class Writer:
         x, sizes = self.x, tuple(self.x.shape[2:])
         axes = ("L", "H×W", "D×H×W")[len(sizes) - 1]
         order = ", with the channels in the order of the given input (RGB for a file)" if x.shape[1] in (3, 4) else ""
-        lines = [f'"""x is N×C×{axes} {dtype_name(x.dtype)}, C = {x.shape[1]}{order}."""']
+        kind = dtype_name(self.pair.held_as)
+        if self.in_bytes and self.pair.held_as != torch.uint8:
+            kind += " with whole values from 0 to 255"
+        lines = [f'"""x is N×C×{axes} {kind}, C = {x.shape[1]}{order}."""']
         checked = f"This was checked only for an input of {shape_text(sizes)}"
         if self.rule:
             return lines
-        if is_placed or any(axis.window for axis in self.axes):
+        if self.pair.subject.ask or is_placed or any(axis.window for axis in self.axes):
             return [
                 *lines,
                 f"if x.shape[2:] != {sizes}:",
@@ -235,14 +241,14 @@ class Writer:
             lines.insert(1, f"scale = {self.rule.scale}")
         if self.rule.only_shrinks:
             lines += ["if h < size[0] or w < size[1]:", '    raise ValueError("The original enlarges in another way.")']
-        return ["h, w = y.shape[-2:]", *lines] if re.search(r"\bh\b", str(lines) + self.rule.frame) else lines
+        return ["h, w = y.shape[-2:]", *lines]
 
     def _window(self, before: bool) -> list[str]:
         """A crop or a pad. F.pad takes its margins from the last axis back, and crops by negative ones."""
         is_here = [bool(axis.window and axis.window.before == before) for axis in self.axes]
         if not any(is_here):
             return []
-        margins = str([-n * is_here[k] for k, axis in self._from_last()[::-1] for n in axis.margins])
+        margins = str([-n if is_here[k] else 0 for k, axis in self._from_last()[::-1] for n in axis.margins])
         lines, note = [], "" if self.pads else "  # a crop"
         if self.rule:
             larger, smaller = ("frame", "y.shape[-2:]") if self.pads else ("y.shape[-2:]", "frame")
@@ -257,14 +263,14 @@ class Writer:
         if self.pads and not (self._has_whole_fill() and len(self.recipe.fill) == 1):
             padded = f"F.pad(y.float() - FILL, {margins}) + FILL"
             return [*lines, f"y = ({padded}).byte()" if self.in_bytes and self._has_whole_fill() else f"y = {padded}"]
-        return [*lines, f"y = F.pad(y, {margins}{', value=FILL' * self.pads}){note}"]
+        return [*lines, f"y = F.pad(y, {margins}{', value=FILL' if self.pads else ''}){note}"]
 
     def _has_whole_fill(self) -> bool:
         return all(value in range(256) for value in self.recipe.fill)
 
-    def _rounding(self) -> str:
+    def _rounding(self, nearest: str = "add(0.5).floor()") -> str:
         """Code that follows a float tensor."""
-        step, rule = 2 * self.fit.arithmetic.whole, _ROUNDINGS[self.fit.bias]
+        step, rule = 2 * self.fit.arithmetic.whole, _ROUNDINGS.get(self.fit.bias, nearest)
         code = "".join(effect.code for effect in self.recipe.effects)
         return code + (f".{rule}" if step == 1 else f".div({step!r}).{rule}.mul({step!r})") if step else code
 
@@ -273,14 +279,17 @@ class Writer:
         code = "y"
         if self.scaled:
             divisor, mean, std = self.scaled
-            code = "y.float()" + f" / {divisor:g}" * (divisor != 1) + " - MEAN" * (mean != (0,))
+            code = "y.float()" if divisor == 1 else f"y.float() / {divisor:.15g}"
+            code = code if mean == (0,) else f"{code} - MEAN"
             code = code if std == (1,) else f"({code}) / STD"
         lines = [f"y = {code}"] if self.scaled else []
         is_whole = not self.scaled and self._has_whole_fill() and self.fit.arithmetic.whole == 0.5
-        if self.dtype == (torch.float32 if self.scaled else self.x.dtype if is_rounded and is_whole else None):
+        keeps_dtype = is_rounded and is_whole and (self.in_bytes or self.x.dtype == self.pair.held_as)
+        if self.dtype == (torch.float32 if self.scaled else self.x.dtype if keeps_dtype else None):
             return lines
         if self.dtype.is_floating_point or self.dtype == torch.bool:
             return [*lines, f"y = y.to({self.dtype})"]
         info = torch.iinfo(self.dtype)
-        fitted = ".long()" if self.recipe.effect("overflow") else f".clamp({info.min}, {info.max})" * (info.bits < 32)
+        saturated = f".clamp({info.min}, {info.max})" if info.bits < 32 else ""
+        fitted = ".long()" if self.recipe.effect("overflow") else saturated
         return [*lines, f"y = y{'' if is_whole else '.double().round()'}{fitted}.to({self.dtype})"]

@@ -1,0 +1,96 @@
+"""At one size: find the simplest recipe that gives every value, or else the measured weights that do."""
+
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._recipes.recipe import Recipe
+from .._recipes.resampling import Resampling
+from .._referee import reference
+from .confirm import confirm
+from .fit import Fit, same_weights
+from .lines import Lines
+from .readings import SHORT_LIST, Reading, read_dump, read_function
+from .subject import Subject
+from .unnamed import measured_axis, named_part
+
+_MOST_TRIED = 3  # recipes of each reading
+
+
+class Search(NamedTuple):
+    subject: Subject
+    reading: Reading | None  # the deepest that was needed; None if it does not resize axis by axis
+    closest: Recipe  # the axes that were read first, whether or not they fit
+    fit: Fit | None
+    came_near: bool = True  # whether any recipe was near the lines, settled or not
+
+
+class Rows(NamedTuple):
+    """Measured weights, beside a rule that has a name."""
+
+    fit: Fit  # it gives every value. Each axis with odd rows holds its measured weights.
+    rule: Fit  # the same, with a named axis in the place of each measured one
+    odd: tuple[np.ndarray, ...]  # for each axis, the rows that leave the rule
+
+
+def find_name(subject: Subject, effort: float = 1) -> Search:
+    """Read ever deeper, and confirm the best few recipes of each reading."""
+    definition = subject.own.problem.recipe
+    reading, closest, tried = None, definition, list[Recipe]()
+    previous = None
+    for reading in read_function(subject, effort) if subject.ask else read_dump(subject.own):
+        if previous and all(map(operator.is_, reading.candidates, previous.candidates)):
+            continue  # nothing new was read
+        previous, ranked = reading, reading.ranked()
+        closest = ranked[0]
+        most = len(tried) + _MOST_TRIED
+        for recipe in reading.near(ranked):
+            if any(same_weights(recipe, other) for other in tried):
+                continue
+            if fit := confirm(subject, recipe, reading.lines):
+                return Search(subject, reading, closest, fit)
+            tried.append(recipe)
+            if len(tried) == most:
+                break
+    # An effect such as a wrap spoils the lines, so the definition is tried however they read.
+    if reading is None:
+        return Search(subject, None, closest, confirm(subject, definition))
+    definition = reading.tied(reading.definition)
+    is_tried = any(same_weights(definition, other) for other in tried)
+    fit = None if is_tried else confirm(subject, definition, reading.lines)
+    return Search(subject, reading, closest, fit, all(map(Lines.is_near, reading.lines, closest.axes)))
+
+
+def find_rows(search: Search, may_name: bool) -> Rows | None:
+    """Measure the matrix of each axis that leaves its rule. Unless it `may_name` another, that is the definition."""
+    subject, reading, closest = search[:3]
+    if reading is None:
+        return None
+    axes, rules, odd = [], [], []
+    for k, (lines, definition) in enumerate(zip(reading.lines, reading.definition.axes, strict=True)):
+        candidates = [closest.axes[k], *reading.candidates[k][:SHORT_LIST]] if may_name else []
+        candidates = [axis.but(nudges=None) for axis in candidates]  # a tie is shown as one more odd row
+        options = [definition, *candidates[:1]]
+        rule = next(filter(lines.fits, options), None)
+        rows = np.zeros(0, int)
+        measured = None if rule else measure_axis(subject, reading, k)
+        if measured:
+            rule, rows = named_part(measured, lines, candidates, definition)
+        rules.append(rule or options[-1])
+        axes.append(measured if measured and len(rows) else rules[-1])
+        odd.append(rows)
+    fit = confirm(subject, reading.definition._replace(axes=tuple(axes))) if any(map(len, odd)) else None
+    return fit and Rows(fit, fit.with_axes(rules), tuple(odd))
+
+
+def measure_axis(subject: Subject, reading: Reading, k: int) -> Resampling | None:
+    """Axis k by its free weights, if those can be had."""
+    definition, weights = reading.definition.axes[k], reading.weights(k)
+    if not weights:
+        return None
+    if subject.own.problem.transpose:
+        matrix = reference.sparse(weights.pixel, weights.weight, definition.n_out).T.tocsr()
+    else:
+        matrix = reference.sparse(weights.pixel, weights.weight, definition.n_in)
+    return measured_axis(definition, matrix, weights.doubt, fills=not subject.own.problem.transpose)

@@ -1,0 +1,53 @@
+"""A gain as people write it: (y / divisor - mean) / std."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._causes.fit import Fit
+from ..._causes.regression import shortest
+from ..._causes.subject import Subject
+from ..._causes.values import with_fill
+from ..._recipes.recipe import Gain
+
+_SAME = 3e-6  # relative: numbers this close are one number that went through float32
+
+
+class Scaling(NamedTuple):
+    divisor: float = 1.0
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+    def gain(self) -> Gain:
+        mean, std = np.array(self.mean), np.array(self.std)
+        return Gain(tuple((1 / (self.divisor * std)).tolist()), tuple((0 - mean / std).tolist()))
+
+
+def with_round_numbers(subject: Subject, fit: Fit) -> tuple[Fit, Scaling | None]:
+    """The fit with the roundest scaling that its values cannot tell from its own, and that still gives them all."""
+    gain, (problem, output) = fit.recipe.gain, subject.own
+    if not gain:
+        return fit, None
+    peak, arithmetic = problem.extremes.peak or 1, problem.arithmetic
+    rounding = arithmetic.slack + (arithmetic.whole if output.dtype.kind in "iu" else 0)
+    doubt = _SAME + arithmetic.storage + rounding / (peak * np.abs(gain.factors).min())
+    for tolerance in (doubt, doubt / 10, doubt / 100):
+        scaled = _scaling(gain, peak, tolerance)
+        option = fit._replace(recipe=with_fill(subject.trials[0], fit.recipe._replace(gain=scaled.gain())))
+        if all(map(option.gives, subject.trials)):
+            return option, scaled
+    return fit, _scaling(gain, peak, 0)
+
+
+def _scaling(gain: Gain, peak: float, tolerance: float) -> Scaling:
+    factors, offsets = np.array(gain.factors), np.array(gain.offsets)
+
+    def short(values: np.ndarray, size: float) -> tuple[float, ...]:
+        rounded = shortest(values, tolerance * size).tolist()
+        return tuple(rounded) if len(set(rounded)) > 1 else (rounded[0],)
+
+    if len(factors) == 1 and not offsets.any() and abs(factors[0]) < 1:
+        return Scaling(short(1 / factors, abs(1 / factors[0]))[0])
+    divisor = 255.0 if peak > 2 and np.abs(factors).max() < 0.5 else 1.0  # from 8 bits to about 1
+    std = 1 / (divisor * factors)
+    return Scaling(divisor, short(-offsets * std, peak / divisor), short(std, float(np.abs(std).max())))
