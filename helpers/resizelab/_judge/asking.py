@@ -22,7 +22,7 @@ _BATCH = 1 << 22  # elements, of the probes that travel together and their outpu
 _FEWEST = 8  # pixels that the shorter side of an axis keeps
 _TELLING = {1: 200, 2: 60, 3: 20}  # pixels on the longer side, by the number of axes, at which grids are far apart
 _APART, _GROWTH = 1.2, 5  # factors on the longer of two sizes, and on both
-_ODD_FACTOR = 1.0137  # moves a scale off its ties
+_ODD_POWER = 1.137  # moves a scale away from 1, and off its ties
 
 
 def subject_of(case: Case, of: str, own: Trial, respond: Respond | None) -> Subject:
@@ -81,7 +81,7 @@ def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
         sizes = [_untied(n, m, least * _APART ** sizes.index((n, m))) for n, m in sizes]
     ins, outs = zip(*sizes, strict=True)
     if case.size is None:
-        scales = tuple(s if keeps_ratio or s == 1 else s * _ODD_FACTOR for s in per_axis(case.scale_factor, case))
+        scales = tuple(s if keeps_ratio else s**_ODD_POWER for s in per_axis(case.scale_factor, case))
         amount: dict = {"scale_factor": scales if isinstance(case.scale_factor, tuple) else scales[0]}
     else:  # the function may expect one number
         amount = {"size": outs if isinstance(case.size, tuple) else max(outs)}
