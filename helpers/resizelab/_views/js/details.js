@@ -1,8 +1,9 @@
 // The table and the folds below the panels. A fold stays open when the view changes.
-import { div, make, table } from "./dom.js";
+import { div, make, patchChildren, table } from "./dom.js";
 
 const SOURCES = { call: "The exact call", graphs: "The graphs", code: "The generated code" };
 const HEAD = ["runner", "verdict", "max |Δ|", "beyond rounding", "dtype", "shape", "strides", "warm time"];
+const counted = new Intl.NumberFormat("en").format;
 
 export class Details {
   table = div("rl-table");
@@ -10,14 +11,15 @@ export class Details {
   opened = new Set();
 
   show(scene) {
-    const [elements, counted] = [scene.shape.reduce((a, b) => a * b), (n) => n.toLocaleString("en")];
+    const elements = scene.shape.reduce((a, b) => a * b);
     const rows = scene.panels.map(({ name, verdict, max, count, row }) => [name, verdict, max, max && `${counted(count)} of ${counted(elements)}`, ...row]);
-    this.table.replaceChildren(scene.sources ? table([HEAD, ...rows]) : "");
-    this.folds.replaceChildren(
+    patchChildren(this.table, scene.sources ? [table([HEAD, ...rows])] : []);
+    const folds = [
       ...scene.panels.filter((panel) => panel.explanation || panel.printed).map((panel) => this.why(panel, scene.sources[panel.name])),
-      scene.python ? this.fold("python", "This view as Python", make("pre", {}, scene.python)) : "",
-      scene.environment ? this.fold("versions", "Versions and hardware", make("p", {}, scene.environment)) : "",
-    );
+      scene.python && this.fold("python", "This view as Python", make("pre", {}, scene.python)),
+      scene.environment && this.fold("versions", "Versions and hardware", make("p", {}, scene.environment)),
+    ];
+    patchChildren(this.folds, folds.filter(Boolean));
   }
 
   why({ name, explanation, printed }, sources) {
@@ -34,7 +36,7 @@ export class Details {
   fold(key, title, ...children) {
     const details = make("details", { open: this.opened.has(key) }, make("summary", {}, title), ...children);
     details.dataset.key = key;
-    details.ontoggle = () => this.opened[details.open ? "add" : "delete"](key);
+    details.ontoggle = ({ target }) => (target.open ? this.opened.add(key) : this.opened.delete(key));
     return details;
   }
 
@@ -42,6 +44,7 @@ export class Details {
     const details = [...this.folds.children].find((child) => child.dataset.key === key);
     if (!details) return;
     details.open = true;
+    this.opened.add(key);
     details.scrollIntoView({ block: "nearest" });
   }
 }

@@ -53,6 +53,27 @@ export function markStale(root, isStale) {
   if (isStale) root.fading = setTimeout(() => root.classList.add("rl-faded"), 300);
 }
 
+// Make a parent's children like these, changing only what differs. The browser then styles and lays out only that.
+export function patchChildren(parent, children) {
+  children.forEach((child, k) => {
+    const old = parent.childNodes[k];
+    if (!old) parent.append(child);
+    else if (old.nodeName !== child.nodeName) old.replaceWith(child);
+    else if (old.nodeType === Node.ELEMENT_NODE) patchElement(old, child);
+    else if (old.data !== child.data) old.data = child.data;
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+}
+
+function patchElement(old, element) {
+  const isDrawnOn = old.nodeName === "CANVAS"; // it keeps the size that it was given
+  for (const name of old.getAttributeNames()) if (!element.hasAttribute(name) && !isDrawnOn) old.removeAttribute(name);
+  for (const { name, value } of element.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  old.onclick = element.onclick;
+  old.ontoggle = element.ontoggle;
+  patchChildren(old, [...element.childNodes]);
+}
+
 // The control that had the focus gets it back, known by its label.
 export function replaceKeepingFocus(parent, children) {
   const nameOf = (control) => control.ariaLabel ?? control.textContent;

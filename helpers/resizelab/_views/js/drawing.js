@@ -2,7 +2,11 @@
 import { make } from "./dom.js";
 import { clamp } from "./numbers.js";
 
-export const [GREYS, STRONGEST, NAN_CODE, NOT_FINITE] = [32, 127, -128, 255]; // as in heat.py and pixels.py
+// As in heat.py and pixels.py.
+export const GREYS = 32;
+export const STRONGEST = 127;
+export const NAN_CODE = -128;
+export const NOT_FINITE = 255;
 const SPARSE = 0.03; // the share of coloured cells below which each is drawn larger
 const SIGNAL_COLOUR = "#2b83d6"; // it shows in the light theme and in the dark
 const ROOM_FOR_LABELS = 37; // screen pixels
@@ -32,7 +36,8 @@ function stamp(context, pixels, smooth, ...rectangle) {
 export function drawPicture(context, { palette, win, toX, toY }, levels) {
   const [rows, columns] = cellsOf(win);
   const count = rows * columns;
-  const [stride, hasAlpha] = [levels.length > count ? count : 0, levels.length === 4 * count];
+  const stride = levels.length > count ? count : 0; // from one channel to the next
+  const hasAlpha = levels.length === 4 * count;
   const pixels = new ImageData(columns, rows);
   for (let i = 0, out = pixels.data; i < count; i++) {
     out[4 * i] = levels[i];
@@ -44,7 +49,9 @@ export function drawPicture(context, { palette, win, toX, toY }, levels) {
   context.canvas.classList.toggle("rl-alpha", hasAlpha);
   const [x, y] = [toX(win.left), toY(win.top)];
   const [width, height] = [toX(win.left + columns * win.cell[1]) - x, toY(win.top + rows * win.cell[0]) - y];
-  stamp(context, pixels, width < 2 * columns && win.cell[1] > 1 || width < columns || height < rows, x, y, width, height);
+  const isPooledFinely = win.cell[1] > 1 && width < 2 * columns;
+  const isShrunk = width < columns || height < rows;
+  stamp(context, pixels, isPooledFinely || isShrunk, x, y, width, height);
 }
 
 // For each cell along an axis, the start and the stop of the screen pixels that it covers: at least one.
@@ -58,25 +65,34 @@ function cellSpans(to, origin, length, cell) {
 
 // Each screen pixel takes the worst cell under it, so that one bad pixel survives any zoom.
 export function drawHeat(context, { palette, win, area: [height, width], toX, toY }, codes) {
-  const [ys, xs] = [cellSpans(toY, win.top, win.height, win.cell[0]), cellSpans(toX, win.left, win.width, win.cell[1])];
-  const isSparse = toX(1) - toX(0) < 3 && codes.filter((code) => Math.abs(code) > GREYS).length < SPARSE * codes.length;
+  const ys = cellSpans(toY, win.top, win.height, win.cell[0]);
+  const xs = cellSpans(toX, win.left, win.width, win.cell[1]);
+  let coloured = 0;
+  for (let i = 0; i < codes.length; i++) if (Math.abs(codes[i]) > GREYS) coloured++;
+  const isSparse = toX(1) - toX(0) < 3 && coloured < SPARSE * codes.length;
   const shown = new Int8Array(height * width);
-  codes.forEach((code, i) => {
-    const [y, x, margin] = [ys[Math.floor(i / xs.length)], xs[i % xs.length], Number(isSparse && Math.abs(code) > GREYS)];
+  for (let i = 0; i < codes.length; i++) {
+    const size = Math.abs(codes[i]);
+    const y = ys[Math.floor(i / xs.length)];
+    const x = xs[i % xs.length];
+    const margin = isSparse && size > GREYS ? 1 : 0;
     for (let p = Math.max(0, y.start - margin); p < Math.min(height, y.stop + margin); p++) {
       for (let q = Math.max(0, x.start - margin); q < Math.min(width, x.stop + margin); q++) {
-        if (Math.abs(code) > Math.abs(shown[p * width + q])) shown[p * width + q] = code;
+        if (size > Math.abs(shown[p * width + q])) shown[p * width + q] = codes[i];
       }
     }
-  });
+  }
   const colours = new Uint32Array(palette.buffer);
-  const rgba = new Uint32Array(shown.length).map((_, i) => colours[shown[i] & 255]);
+  const rgba = new Uint32Array(shown.length);
+  for (let i = 0; i < shown.length; i++) rgba[i] = colours[shown[i] & 255];
   stamp(context, new ImageData(new Uint8ClampedArray(rgba.buffer), width), false, 0, 0, width, height);
 }
 
 // The line has a gap, and a yellow bar, at each value that is not finite.
 export function drawSignal(context, { palette, win, area: [height], toX }, ends) {
-  const [columns, line, toY] = [cellsOf(win)[1], new Path2D(), (share) => height * (0.88 - 0.76 * share)];
+  const [, columns] = cellsOf(win);
+  const line = new Path2D();
+  const toY = (share) => height * (0.88 - 0.76 * share);
   const isFinite = (i) => Number.isFinite(ends[i] + ends[columns + i]);
   for (let i = 0; i < columns; i++) {
     const x = toX(win.left + (i + 0.5) * win.cell[1]);

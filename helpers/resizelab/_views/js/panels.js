@@ -1,20 +1,16 @@
 // The columns of the view: the input, then each run with its verdict, result and heatmap.
 import { button, chip, div, make, span } from "./dom.js";
 import { GREYS, NAN_CODE, STRONGEST, cssColour } from "./drawing.js";
-import { listenToPointers } from "./gestures.js";
 import { INPUT } from "./layers.js";
 import { digits } from "./numbers.js";
 
 function tile(viewer, name, isHeat) {
   const what = name === INPUT ? "the input" : `${name}: ${isHeat ? "error" : "result"}`;
-  if (!viewer.canvases.has(what)) {
-    viewer.canvases.set(what, make("canvas", { role: "img", ariaLabel: what }));
-    listenToPointers(viewer.canvases.get(what), viewer, () => name);
-  }
-  const canvas = viewer.canvases.get(what);
+  const canvas = make("canvas", { role: "img", ariaLabel: what });
+  Object.assign(canvas.dataset, { panel: name, layer: isHeat ? "heat" : "picture" });
   const enlarge = button("⤢", "Enlarge, and flip or wipe against another", () => viewer.stage.show([[name, isHeat]]));
   Object.assign(enlarge, { className: "rl-enlarge", ariaLabel: `Enlarge ${what}` });
-  return { name, isHeat, canvas, enlarge, element: div("rl-tile", canvas) };
+  return { enlarge, element: div("rl-tile", canvas) };
 }
 
 // What a heatmap's colours stand for.
@@ -49,7 +45,7 @@ export function inputColumn(viewer) {
   const hints = [`Shown ${shownRange(viewer, viewer.scene.input)}.`, "Click a pixel to inspect it. Ctrl+wheel zooms, and a drag pans."];
   const below = div("rl-tile rl-key", div("rl-blank rl-note", ...hints.map((words) => div("", words))));
   const head = [div("rl-titled", div("rl-name", "input"), picture.enlarge), div("rl-ran", shape.slice(2).join("×")), div("rl-ran", dtype), div("")];
-  return { tiles: [picture], element: div("rl-input", ...head, picture.element, below) };
+  return div("rl-input", ...head, picture.element, below);
 }
 
 export function runColumn(viewer, panel) {
@@ -61,9 +57,7 @@ export function runColumn(viewer, panel) {
   const heat = !panel.blank && !isBase && tile(viewer, panel.name, true);
   const upper = picture.element ?? div("rl-tile", div("rl-blank", panel.blank, panel.state === "running" && make("progress")));
   const lower = heat.element ?? (isBase && scene.panels.length > 1 ? div("rl-tile rl-key", legend(viewer)) : div("rl-tile"));
-  const zero = div("rl-over rl-zero");
-  const probe = div("rl-probe");
-  lower.append(zero);
+  lower.append(div("rl-over rl-zero"));
   if (picture && String(panel.ranges) !== String(scene.input.ranges)) upper.append(div("rl-over", shownRange(viewer, panel)));
   const largest = panel.max && `${selection.interior ? "inner" : "max"} |Δ| ${panel.max}`;
   const max = button(largest, panel.worst ? "Go to the worst pixel" : "", () => viewer.jump(panel.worst), !panel.worst);
@@ -79,7 +73,7 @@ export function runColumn(viewer, panel) {
   const range = heat && selection.scale === "bound" ? rangeOf(viewer, panel) : null;
   const title = div("rl-titled", name, picture.enlarge);
   const foot = div("rl-foot", div("rl-titled", max, heat.enlarge), range);
-  const element = div("rl-panel", title, div("rl-ran", panel.ran), verdict, causes, upper, lower, foot, probe);
+  const element = div("rl-panel", title, div("rl-ran", panel.ran), verdict, causes, upper, lower, foot, div("rl-probe"));
   Object.assign(element.dataset, { name: panel.name, state: panel.state, tone: panel.tone });
-  return { panel, element, tiles: [picture, heat].filter(Boolean), zero, probe, max };
+  return element;
 }

@@ -54,6 +54,7 @@ function render({ model, el }) {
     const hasEnded = root().matches(".jupyter-widgets-disconnected") || Boolean(session?.isDisposed);
     const line = output.previousElementSibling;
     line.classList.toggle("rl-stand-in", !hasEnded);
+    for (const style of line.querySelectorAll("style")) style.disabled = !hasEnded; // its :has() slows every repaint
     line.classList.toggle("rl-ended", hasEnded);
     root().classList.toggle("rl-ended", hasEnded);
     hideStandIns(output, mark);

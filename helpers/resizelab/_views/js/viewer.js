@@ -1,9 +1,9 @@
 // The zoomable panels. `source` is the kernel or a page's own arrays: it has select, values and input, and the kernel more.
 import { Camera } from "./camera.js";
 import { Details } from "./details.js";
-import { div, replaceKeepingFocus } from "./dom.js";
+import { div, patchChildren, replaceKeepingFocus } from "./dom.js";
 import { blankCanvas } from "./drawing.js";
-import { listenToKeys } from "./gestures.js";
+import { listenToKeys, listenToPointers } from "./gestures.js";
 import { inspect } from "./inspector.js";
 import { INPUT, paintLayer } from "./layers.js";
 import { difference, digits, signed, sizeOf, zyx } from "./numbers.js";
@@ -19,8 +19,6 @@ const isInside = (pixel, box) => pixel.every((i, k) => box[2 * k] <= i && i < bo
 export class Viewer {
   camera = new Camera();
   details = new Details();
-  columns = [];
-  canvases = new Map(); // they outlast the columns, as a new one is slow to make
   side = USUAL_SIDE;
   hover = null;
   measuring = null;
@@ -47,6 +45,11 @@ export class Viewer {
     return sizeOf(this.scene.shape);
   }
 
+  // A part of the column of the scene's kth panel. The input's column comes before them.
+  inColumn(k, selector) {
+    return this.parts.grid.children[k + 1].querySelector(selector);
+  }
+
   // Show a new scene, or only new pixels.
   show(scene, selection, win, input) {
     const picked = JSON.stringify({ ...selection, box: null, input_box: null, only: null });
@@ -70,7 +73,7 @@ export class Viewer {
 
   build() {
     const { scene, parts, root } = this;
-    this.palette ??= Uint8Array.from(scene.palette);
+    this.palette ??= Uint8Array.from(scene.palette.match(/../g), (pair) => parseInt(pair, 16));
     root.classList.remove("rl-empty");
     parts.summary.textContent = scene.summary;
     parts.call.textContent = scene.call;
@@ -79,14 +82,17 @@ export class Viewer {
     const looks = this.picked + tools.map((tool) => tool.outerHTML).join();
     if (looks !== this.toolsLooks) replaceKeepingFocus(parts.tools, tools); // else an open menu would close
     this.toolsLooks = looks;
-    const count = this.columns.length;
-    this.columns = [inputColumn(this), ...scene.panels.map((panel) => runColumn(this, panel))];
-    replaceKeepingFocus(parts.grid, this.columns.map((column) => column.element));
-    parts.grid.style.maxWidth = `${this.columns.length * 230}px`;
+    const count = parts.grid.children.length;
+    const columns = [inputColumn(this), ...scene.panels.map((panel) => runColumn(this, panel))];
+    patchChildren(parts.grid, columns);
+    for (const canvas of parts.grid.querySelectorAll("canvas")) {
+      if (!canvas.onpointerdown) listenToPointers(canvas, this, () => canvas.dataset.panel);
+    }
+    parts.grid.style.maxWidth = `${columns.length * 230}px`;
     parts.grid.style.setProperty("--lines", this.selection.channel < 0 ? scene.shape[1] : 2);
     this.stage.build();
     this.details.show(scene);
-    if (count !== this.columns.length) this.resize();
+    if (count !== columns.length) this.resize();
   }
 
   // The size of a tile decides how many pixels to ask for.
@@ -117,12 +123,14 @@ export class Viewer {
   draw() {
     this.root.classList.toggle("rl-zoomed", this.camera.zoom > 1);
     if (this.stage.isOpen) return this.stage.draw();
-    for (const { tiles, panel, zero } of this.columns) {
-      for (const { canvas, name, isHeat } of tiles) {
-        const frame = this.frame(name);
-        paintLayer(blankCanvas(canvas, frame.area), this, frame, name, isHeat);
-      }
-      const heat = panel && this.win?.panels[panel.name]?.heat;
+    for (const canvas of this.parts.grid.querySelectorAll("canvas")) {
+      const { panel: name, layer } = canvas.dataset;
+      const frame = this.frame(name);
+      paintLayer(blankCanvas(canvas, frame.area), this, frame, name, layer === "heat");
+    }
+    for (const [k, panel] of this.scene.panels.entries()) {
+      const zero = this.inColumn(k, ".rl-zero");
+      const heat = this.win?.panels[panel.name]?.heat;
       const everywhere = this.selection.interior ? "interior all zero" : "all zero";
       if (heat) zero.textContent = !panel.worst ? everywhere : heat.some(Boolean) ? "" : "all zero in this view";
     }
@@ -178,13 +186,13 @@ export class Viewer {
     const { against, channel } = this.selection;
     const place = values ? `at ${this.scene.shape.length > 3 ? `y ${pixel[0]}, ` : ""}x ${pixel[1]}` : "";
     const readout = [place];
-    for (const { panel, probe, max } of this.columns.slice(1)) {
+    for (const [k, panel] of this.scene.panels.entries()) {
       const lines = Array.from(values?.[panel.name] ?? [], (value, c) => {
         const error = panel.state === "base" ? "" : signed(difference(value, values[against][c]));
         return channel < 0 ? `${"RGBA"[c]} ${digits(value, 7).padEnd(8)} ${error}` : `${digits(value, 9)}\n${error && "Δ "}${error}`;
       });
-      probe.textContent = lines.join("\n");
-      if (panel.state === "base") max.textContent = place;
+      this.inColumn(k, ".rl-probe").textContent = lines.join("\n");
+      if (panel.state === "base") this.inColumn(k, ".rl-max").textContent = place;
       if (values && this.stage.layers.some(([name]) => name === panel.name)) {
         readout.push(`${panel.name}: ${lines.join("   ").replaceAll("\n", " ")}`);
       }

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..._cancelling import checkpoint
 from ..._judge.comparison import Comparison
 from .controls import Call, Controls
+from .job import Job
 from .pictures import Picture, Pictured
 from .polled import Polled
 
+_BEFORE_KEEPING = 0.25  # seconds. A changed output makes JupyterLab lay out the notebook, which delays the panels.
 Wrap = Callable[[Comparison], Any]  # makes the public `Result`, which lies above the views
 
 
@@ -28,7 +31,7 @@ class Driven(Pictured):
         controls.connect(self._follow, view)
         super().__init__([controls, *rows], picture)
         self._untouched = self._saved_view()
-        picture.observe(self._keep, ["busy", "bundle"])
+        picture.observe(self._keep, "bundle")
 
     def _keep(self, _: Any = None) -> None:
         with self._view.lock:
@@ -43,7 +46,13 @@ class Driven(Pictured):
         with self._view.lock:
             self._call = call
             self._start()
-            self._keep()  # before any run has ended, as the user may save at once
+            self._view.job.submit(self._keep_soon, self._view.job)
+
+    def _keep_soon(self, job: Job) -> None:
+        """However long the runs take, as the user may save at any moment."""
+        job.hurried.wait(_BEFORE_KEEPING)
+        checkpoint()
+        self._keep()
 
     def _interrupt(self) -> None:
         self._view.job.cancel()

@@ -97,7 +97,7 @@ class Explorer(Driven):
         settings = settings.with_runners(runners)
         self._python = copied.cell(code + copied.compare_code(settings, {THEIRS: self._their_path()}))
         self._picture.hold()
-        self._viewer.start(lambda job: Runs(case, settings, job, self._show).complete(), message)
+        self._viewer.start(lambda job: Runs(case, settings, job, self._show, self._viewer.prepare).complete(), message)
         self._why.clear()
         self._theirs.message = ""
         self._ask_of_upload()

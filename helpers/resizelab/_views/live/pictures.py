@@ -37,7 +37,7 @@ _NOT_LIVE = """<div class="rl-dead" data-mark="MARK"><b>This view is not live.</
 .jp-OutputArea-child:has(+ * :is(.jp-RenderedText, .rl-root:not(.jupyter-widgets-disconnected))) .rl-dead::after {
   content: "A widget extension is missing or broken. Install jupyterlab_widgets and anywidget where JupyterLab itself \
 is installed, and reload this page."; }
-.rl-stand-in { display: none !important; } .rl-root.rl-ended > .widget-vbox:first-child { opacity: 0.4; }
+.rl-root.rl-ended > .widget-vbox:first-child { opacity: 0.4; }
 .rl-ended .rl-dead { animation: none; background: #fbdc9b; color: #533500; padding: 2px 6px; border-radius: 4px; }
 .rl-ended .rl-dead::after { content: "Its kernel has ended. Run the cell again." !important; }</style>"""
 _drawing = threading.Lock()
@@ -50,6 +50,7 @@ class Picture(Polled):
     """
 
     _esm = js_file(__file__, "../js/picture.js")
+    _css = ".rl-stand-in { display: none !important; }"
     mark = synced("")
     bundle = synced({})  # the data of the third output,
     note = synced({})  # and of the fourth

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..._cancelling import checkpoint
 from ..._case.case import Case, sides
@@ -17,20 +17,29 @@ from .job import Job
 
 _GRACE = {"quick": 3, "custom": 3, "compile": 60}  # seconds for a cancelled run to end, before its worker is ended
 _QUIET = 0.5  # seconds without a change before the timing, which would delay the next view
+_CAUSE_PENDING = "cause pending…"
+Show = Callable[[Comparison, dict[str, str]], None]
 
 
 def _lane_of(runner: Runner) -> str:
-    return "compile" if runner.worker.compiles else "custom" if runner.worker.owner else "quick"
+    if runner.worker.compiles:
+        return "compile"
+    return "custom" if runner.worker.owner else "quick"
 
 
 class Runs:
-    """`show` is called with each fuller result, and for each runner that has more to come, with words that say so."""
+    """`show` is called with each fuller result, and for each runner that has more to come, with words that say so.
 
-    def __init__(
-        self, case: Case, settings: Settings, job: Job, show: Callable[[Comparison, dict[str, str]], None]
-    ) -> None:
-        self._settings, self._job, self._show = settings, job, show
-        self._judge, self._lock = make_judge(case, settings), threading.Lock()
+    `prepare` is called likewise with all the quick runs but the last, while a worker makes that one.
+    """
+
+    def __init__(self, case: Case, settings: Settings, job: Job, show: Show, prepare: Show | None = None) -> None:
+        self._settings = settings
+        self._job = job
+        self._show = show
+        self._prepare = prepare
+        self._judge = make_judge(case, settings)
+        self._lock = threading.Lock()
         self._runs: dict[str, Run] = {}
         self._pending = {
             name: f"Compiling with {runner.compiler.backend}…" if runner.compiler else "Running…"
@@ -51,20 +60,33 @@ class Runs:
                 for run in schedule.time_all(self._judge.case, [runner], self._runs):
                     self._runs[run.name] = run
         with self._job.turn("timing", _GRACE["quick"]):
-            seek_quick_fixes(result := self._result())
+            result = self._result(self._runs)
+            seek_quick_fixes(result)
         self._show(result, {})
 
     def make(self, lane: str) -> list[Run]:
         """Make and show the runs of one lane. It gives those that need a cause."""
         runners = [runner for runner in self._settings.runners.values() if _lane_of(runner) == lane]
+        runners.sort(key=lambda runner: runner.decomposes)  # it takes as long as the others together
+        looks: dict[Run, Future[bool]] = {}
         with ThreadPoolExecutor(1) as grader, self._job.turn(lane, _GRACE[lane]):  # it grades while the workers run
-            grader.submit(lambda: self._judge.problem().bound)
-            runs = schedule.run_all(self._judge.case, runners)
-            looks = {run: grader.submit(self._needs_a_cause, run) for run in runs}
+            if lane != "quick":  # there it would only hold up the start of the first run
+                grader.submit(lambda: self._judge.problem().bound)
+            for run in schedule.run_all(self._judge.case, runners):
+                looks[run] = grader.submit(self._needs_a_cause, run)
+                if lane == "quick" and len(looks) == len(runners) - 1:
+                    grader.submit(self._look_ahead, dict(looks))
         checkpoint()
         unexplained = [run for run, look in looks.items() if look.result()]
         self._add(list(looks), unexplained)
         return unexplained
+
+    def _look_ahead(self, looks: dict[Run, Future[bool]]) -> None:
+        if self._prepare and not self._job.cancelled.is_set():
+            made = {run.name: run for run in looks}
+            pending = {name: words for name, words in self._pending.items() if name not in made}
+            pending |= {run.name: _CAUSE_PENDING for run, look in looks.items() if look.result()}
+            self._prepare(self._result(made), pending)
 
     def explain(self, runs: list[Run]) -> None:
         for run in runs:
@@ -83,9 +105,9 @@ class Runs:
             for run in runs:
                 self._runs[run.name] = run
                 del self._pending[run.name]
-            self._pending |= {run.name: "cause pending…" for run in unexplained}
-            self._show(self._result(), dict(self._pending))
+            self._pending |= {run.name: _CAUSE_PENDING for run in unexplained}
+            self._show(self._result(self._runs), dict(self._pending))
 
-    def _result(self) -> Comparison:
+    def _result(self, runs: dict[str, Run]) -> Comparison:
         environment = schedule.environment_of(self._judge.case, self._settings.conditions)
-        return Comparison(self._judge, self._settings, self._runs, environment)
+        return Comparison(self._judge, self._settings, runs, environment)

@@ -7,12 +7,13 @@ from typing import Any, TypedDict
 from ..._case.case import keywords_text
 from ..._comparing.fixes import seek_quick_fixes
 from ..._judge.comparison import Comparison
+from ..._judge.judge import Judge
 from ..assets import STYLE, js_file
 from ..still import inspector
 from ..still.buffers import to_buffers
 from ..still.scene import ResultView
 from ..still.selection import Index, Selection, zyx
-from ..still.view import INPUT, Scene, View
+from ..still.view import INPUT, Memo, Scene, View
 from .job import Job
 from .pictures import Picture, Pictured
 from .polled import Polled, synced
@@ -49,11 +50,24 @@ class Viewer(Polled):
         self._job = Job()  # it measures them
         self._cells = _USUAL_CELLS
         self._open_link = open_link
+        self._memo: Memo = {}
+        self._memo_of: Judge | None = None
+
+    def _view_of(self, result: Comparison, pending: Mapping[str, str]) -> View:
+        if result.judge is not self._memo_of:
+            self._memo = {}
+            self._memo_of = result.judge
+        return ResultView(result, self.selection, pending, self._memo)
+
+    def prepare(self, result: Comparison, pending: Mapping[str, str]) -> None:
+        """Work out the pixels of some runs, so that `present` has only those of the rest to add."""
+        with self.lock:
+            self._frame(self._view_of(result, pending), 0)
 
     def present(self, result: Comparison, pending: Mapping[str, str], extra: Scene) -> None:
         """`extra` is what the scene holds beside the result's own."""
         with self.lock:
-            view = ResultView(result, self.selection, pending)
+            view = self._view_of(result, pending)
             if self._view and self._view.shape != view.shape:
                 channel = self.selection.channel if self._view.shape[1] == view.shape[1] else -1
                 self.selection = self.selection._replace(box=None, input_box=None, channel=channel)
@@ -66,14 +80,14 @@ class Viewer(Polled):
             chosen, usual = view.selection._asdict(), Selection._field_defaults
             unusual = {key: chosen[key] for key in _COPIED if chosen[key] != usual[key]}
             scene["python"] += f"result.figure({keywords_text(unusual)})\n" if unusual else "result\n"
-        self.update(scene=scene, frame=self._frame(scene), **traits)
+        self.update(scene=scene, frame=self._frame(view, scene["version"]), **traits)
         self.picture.changed()
 
-    def _frame(self, scene: Scene) -> Frame:
-        view, cells = self._view, self._cells
+    def _frame(self, view: View, version: int) -> Frame:
+        cells = self._cells
         source = view.of_input().window(cells) if INPUT in (view.selection.only or [INPUT]) else None
         text, buffers = to_buffers([view.selection._asdict(), view.window(cells), source])
-        return Frame(version=scene["version"], text=text, buffers=buffers)
+        return Frame(version=version, text=text, buffers=buffers)
 
     def answer(self, message: dict[str, Any]) -> Any:
         kind = message["kind"]
@@ -109,11 +123,12 @@ class Viewer(Polled):
     def _select(self, changes: dict[str, Any], cells: float) -> None:
         self._cells = min(_MOST_CELLS, max(_USUAL_CELLS, int(cells)))
         self.selection = self.selection._replace(**changes)
+        self._view.memo.clear()
         self._view = self._view.select(**changes)
         if changes.keys() & {*_COPIED, "interior"}:
             self.show(self._view, self._extra)
         else:
-            self.frame = self._frame(self.scene)
+            self.frame = self._frame(self._view, self.scene["version"])
             self.picture.changed()
 
     def caught_up(self) -> None:

@@ -3,10 +3,10 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..._case.tensors import shape_text
 from ..._judge.wording import number
 from ..._referee.arrays import chunks, difference, finite_or_zero, largest_in
 from . import heat
-from .pixels import Window
+from .pixels import Tile, Window
 from .selection import Index, Selection, zyx
 from .states import TONES
 
@@ -22,6 +22,9 @@ INPUT = ""  # the input's name among the panels, which no runner can have
 _WHITES = {"bool": [1], "uint8": [255], "uint16": [65535], "float": [1, 255]}
 Ranges = tuple[tuple[float, float], ...]
 """The values shown as black and as white: as a rule, and when the picture is stretched."""
+Memo = dict[str, Any]
+"""What views of the same runs have worked out from their arrays. A view with one more run then adds only that."""
+T = TypeVar("T")
 
 
 @dataclass
@@ -81,7 +84,7 @@ class Scene(TypedDict, total=False):
     scale: heat.Scale
     scales: dict[str, str]
     note: str  # on what a page leaves out
-    palette: list[int]  # red, green, blue and alpha for each code
+    palette: str  # red, green, blue and alpha for each code, in hex
     tones: dict[str, tuple[str, str]]
     # Only a live view has these.
     version: int
@@ -99,10 +102,13 @@ class View(ABC):
     arrays: dict[str, np.ndarray]  # the panels that can be drawn, each of that shape
     inner: np.ndarray | None = None  # the elements that count, if not all
 
-    def __init__(self, subject: Any, selection: Selection, pending: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, subject: Any, selection: Selection, pending: Mapping[str, str] | None = None, memo: Memo | None = None
+    ) -> None:
         """`pending` names the runs whose output or cause is to come, with what to say meanwhile: "", if stopped."""
         self.subject = subject
         self.pending = pending or {}
+        self.memo = {} if memo is None else memo
         self.build(selection)
 
     @abstractmethod
@@ -123,7 +129,7 @@ class View(ABC):
             input=InputFacts(shape=self.input.shape, dtype=dtype, ranges=self.ranges),
             scale=heat.shared_scale(sizes or [1], max(panel.within for panel in panels)),
             scales=heat.SCALES,
-            palette=heat.PALETTE.ravel().tolist(),
+            palette=heat.PALETTE.tobytes().hex(),
             tones=TONES,
         )
 
@@ -145,24 +151,38 @@ class View(ABC):
         errors = difference(self.arrays[name][where], self.arrays[self.selection.against][where])
         return errors if self.inner is None else np.where(self.inner[where], errors, 0)
 
+    def _once(self, work: Callable[..., T], name: str, *arguments: Any) -> T:
+        """Work on one panel's arrays. It is done again once a cause is known, as that may widen the bound."""
+        awaited = name in self.pending, self.selection.against in self.pending
+        key = repr((work.__name__, name, arguments, self.selection, awaited))
+        value = self.memo.get(key) or work(name, *arguments)
+        self.memo[key] = value
+        return value
+
     def measure(self, panel: Panel) -> Index:
         """Fill in a panel's largest errors, and return the index of the largest."""
-        peaks, breaches = [], []
-        for where in chunks(self.shape):
-            sizes = abs(self.errors(panel.name, where))
-            outside = self.outside(panel.name, where, sizes)
-            panel.within = max(panel.within, float(sizes.max(initial=0, where=~outside)))
-            panel.beyond = max(panel.beyond, float(np.fmax.reduce(sizes, None, initial=0, where=outside)))
-            panel.count += int(outside.sum())
-            peaks.append(largest_in(sizes, where))
-            breaches.append(largest_in(sizes * outside, where))
-        size, peak = max(peaks)
+        panel.within, panel.beyond, panel.count, (size, peak), breach = self._once(self._largest_errors, panel.name)
         panel.has_nan = not math.isfinite(size)
         panel.max = "NaN/inf" if panel.has_nan else number(size)
         panel.ticks = heat.ticks(panel.beyond) if panel.beyond else ()
         if size:
-            panel.worst = max(breaches)[1] if panel.count else peak
+            panel.worst = breach if panel.count else peak
         return peak
+
+    def _largest_errors(self, name: str) -> tuple[float, float, int, tuple[float, Index], Index]:
+        """A panel's `within`, `beyond` and `count`; its largest error with its index; and its worst beyond rounding."""
+        within = beyond = 0.0
+        count = 0
+        peaks, breaches = [], []
+        for where in chunks(self.shape):
+            sizes = abs(self.errors(name, where))
+            outside = self.outside(name, where, sizes)
+            within = max(within, float(sizes.max(initial=0, where=~outside)))
+            beyond = max(beyond, float(np.fmax.reduce(sizes, None, initial=0, where=outside)))
+            count += int(outside.sum())
+            peaks.append(largest_in(sizes, where))
+            breaches.append(largest_in(sizes * outside, where))
+        return within, beyond, count, max(peaks), max(breaches)[1]
 
     def ranges_for(self, x: np.ndarray) -> Ranges:
         """The input's ranges, unless they would leave x flat or much of it cut off, as when it is normalised."""
@@ -178,22 +198,41 @@ class View(ABC):
         selection = self.selection
         part = Window(self.shape, most, selection.box)
         for name in sorted(self.arrays.keys() & {selection.against, *(selection.only or self.arrays)}):
-            panel = self.panels[name]
-            part.panels[name] = tile = part.tile(self.arrays[name], selection, *panel.ranges[selection.stretch])
+            tile = part.panels[name] = dict(self._once(self._tile, name, most))
             if name != selection.against:
-                tile["heat"] = part.by_bands(partial(self._heat, panel, part))
+                tile["heat"] = self._heat(self.panels[name], *tile.pop("errors"))
         return part
 
-    def _heat(self, panel: Panel, part: Window, rows: slice, columns: slice) -> np.ndarray:
+    def _tile(self, name: str, most: int) -> Tile:
+        """With pooled "errors" in the place of its "heat", whose scale depends on the other panels."""
+        part = Window(self.shape, most, self.selection.box)
+        tile = part.tile(self.arrays[name], self.selection, *self.panels[name].ranges[self.selection.stretch])
+        if name != self.selection.against:
+            tile["errors"] = part.by_bands(partial(self._pooled_errors, name, part))
+        return tile
+
+    def _pooled_errors(self, name: str, part: Window, rows: slice, columns: slice) -> np.ndarray:
+        """2×h×w: the size of each cell's largest error, and with its sign, the largest that has a colour."""
         where = self.selection.where(len(self.shape), rows, columns)
-        errors = self.errors(panel.name, where)[0]
+        errors = self.errors(name, where)[0]
+        sizes = abs(errors)
+        largest = part.pool(np.maximum, sizes.max(axis=0))
         if self.selection.scale != "bound":
-            return heat.on_shared_scale(part.largest(errors), self.selection.scale, self.scene["scale"])
-        codes = heat.greys(part.pool(np.maximum, abs(errors).max(axis=0)), self.scene["scale"]["grey"])
+            coloured = part.largest(errors)
+        elif self.panels[name].count:
+            coloured = part.largest(errors * self.outside(name, where, sizes[None])[0])
+        else:
+            coloured = np.zeros_like(largest)
+        return np.stack([largest, coloured])
+
+    def _heat(self, panel: Panel, sizes: np.ndarray, coloured: np.ndarray) -> np.ndarray:
+        scale = self.scene["scale"]
+        if self.selection.scale != "bound":
+            return heat.on_shared_scale(coloured, self.selection.scale, scale)
+        codes = heat.greys(sizes, scale["grey"])
         if not panel.count:
             return codes
-        worst = part.largest(errors * self.outside(panel.name, where, abs(errors)[None])[0])
-        return np.where(worst == 0, codes, heat.colours(worst, abs(worst) / panel.beyond))
+        return np.where(coloured == 0, codes, heat.colours(coloured, abs(coloured) / panel.beyond))
 
     def of_input(self) -> "View":
         """A view of the input alone, on the slice that goes with the one selected."""
