@@ -43,7 +43,7 @@ def test_with_every_instrument_deleted_the_core_compares_explains_draws_and_expl
     done = python(PROGRAM, tmp_path, PYTHONPATH=str(copy.parent))
     assert done.stdout.splitlines() == [
         f"{copy / '__init__.py'} defect ('alignment',)",
-        "['Measured weights'] True {'decomposed': [], 'mine': []}",
+        "['Measured weights'] True {'decomposed': {}, 'mine': {}}",
         "2 pictures",
     ], done.stderr
 

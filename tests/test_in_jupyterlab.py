@@ -299,6 +299,8 @@ def test_an_edit_in_the_workbench_changes_the_verdict_and_shows_its_values(lab):
     line = replace("scale * (dst_index + 0.5) - 0.5", "dst_index * scale")
     expect(verdict).to_contain_text("defectalignment")
     expect(page.locator(".rl-change")).to_contain_text(f"First change from torch's: line {line}")
+    pixel = re.search(r"pixel \[.*\]", page.locator(".rl-pixel").inner_text())[0]
+    expect(page.locator(".rl-budget")).to_contain_text(f"The error at {pixel} only")
     page.get_by_label("Which time").select_option("time 2 of 2")  # the columns
     column = int(re.search(r"(\d+)\]", page.locator(".rl-pixel").inner_text())[1])
     fed = page.locator(".rl-card .rl-feeds").first

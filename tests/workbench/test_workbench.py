@@ -73,7 +73,6 @@ def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it(monkeypatch):
     report = typed(bench, text := bench.decomposition.edit("result = vs[0]", "result = vs[0] * 0.5  # \\ '''").source)
     assert report["panel"]["causes"] == "gain"
     assert report["budget"][0]["source"] == "logic" and "mul" in report["change"]
-    assert report["budget_for"] == f"The error at pixel {list(report['at'])}"
     exec(bench._listing()["python"], scope := {})
     assert scope["bench"].decomposition.source == text
     assert scope["bench"].wait()["decomposed"].output.equal(bench.wait()["decomposed"].output)
@@ -84,13 +83,6 @@ def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it(monkeypatch):
     monkeypatch.setattr(decomposition, "installed_source", lambda op, **_: "")  # as for antialiasing today
     bench._controls.antialias.value = True
     assert "no decomposition" in bench._view.message and not bench.wait().case.antialias
-
-
-def test_a_budget_beside_a_defect_says_when_its_pixel_is_right():
-    bench = rl.workbench(CASE)
-    typed(bench, bench.decomposition.edit("result = vs[0]", "result = vs[0]; result[..., 0] += 9").source)
-    bench._answer({"kind": "pixel", "place": [4, 5]})
-    assert bench._view.report["budget_for"] == "The error at pixel [0, 0, 4, 5], where the fault does not show"
 
 
 def test_a_function_opens_as_its_source():

@@ -35,7 +35,9 @@ STYLE = js_file(__file__, "js/viewer.css")
 
 
 def asset(*names: str) -> str:
-    texts, needs, queue = {}, {}, list(names)
+    texts = {}
+    needs = {}
+    queue = list(names)
     for file in queue:
         if file not in texts:
             texts[file] = next(Path(__file__).parents[1].rglob(file)).read_text("utf-8")

@@ -22,12 +22,16 @@ class MatchView(View):
 
     @np.errstate(all="ignore")
     def build(self, selection: Selection) -> None:
-        match, problem, output = self.subject, self.subject.nearest, self.subject.output
-        self.input, self.shape = problem.data, output.shape
+        match = self.subject
+        problem = self.subject.nearest
+        output = self.subject.output
+        self.input = problem.data
+        self.shape = output.shape
         self.ranges = value_ranges(self.input.dtype.name, *extremes(self.input))
         self.arrays = {"their output": output}
         if match.is_close:
-            self._outside, errors = problem.check(output).outside, problem.error(output)
+            self._outside = problem.check(output).outside
+            errors = problem.error(output)
             as_stored = np.where(np.isnan(errors), problem.expected, output - errors)  # saturated, if theirs is
             self.arrays = {"the match" if match.found else "the closest resize": as_stored} | self.arrays
         ranges = self.ranges_for(output)

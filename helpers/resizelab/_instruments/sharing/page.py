@@ -18,12 +18,14 @@ from ..._views.still import heat
 from ..._views.still.buffers import to_buffers
 from ..._views.still.pixels import Window, around
 from ..._views.still.scene import ResultView
-from ..._views.still.selection import Box, Selection, is_colour, zyx
+from ..._views.still.selection import Box, Selection, first_channel, zyx
 from ..._views.still.view import Scene, View
 from .files import replacing
 
 PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds an `Embedded`
-_ELEMENTS = 400_000  # of each run that a page holds exactly; a larger result has an overview and an exact part
+# Of each run, a page holds so many elements exactly: a photo at the usual sizes fits. A larger result has an overview and an
+# exact part.
+_ELEMENTS = 400_000
 _OVERVIEW = 280  # cells a side
 _INPUT_SLICES = 8  # that a page holds besides the selected one
 _SLICE = ["against", "interior", "batch", "channel", "depth", "stretch"]  # what a page of one slice cannot change
@@ -79,9 +81,11 @@ def _exact_box(view: View) -> Box:
 
 
 def _side(view: View) -> Side:
-    shape, is_whole = view.shape, math.prod(view.shape) <= _ELEMENTS
+    shape = view.shape
+    is_whole = math.prod(view.shape) <= _ELEMENTS
     depth, height, width = zyx(shape, 1)
-    held, overviews = (0, height, 0, width), {}
+    held = (0, height, 0, width)
+    overviews = {}
     where: Any = ...
     if is_whole:
         variants = [view.select(against=name, interior=inner) for name in view.arrays for inner in (False, True)]
@@ -94,12 +98,15 @@ def _side(view: View) -> Side:
             note += f", and has exact values only for rows {top} to {bottom - 1} and columns {left} to {right - 1}"
             note += ". Elsewhere it shows an overview"
         view.scene = view.scene | Scene(fixed=_SLICE, note=f"{note}. The verdicts cover everything.")
-        held, variants = box, []
+        held = box
+        variants = []
         where = view.selection.where(len(shape), slice(top, bottom), slice(left, right))
-    slices = itertools.product(range(shape[0]), range(-is_colour(shape), shape[1]), range(depth))
+    slices = itertools.product(range(shape[0]), range(first_channel(shape), shape[1]), range(depth))
+    others = itertools.islice(slices, _INPUT_SLICES) if is_whole else ()
+    selected = view.selection.batch, view.selection.channel, view.selection.depth
     inputs = {
         f"{n},{c},{z}": view.select(batch=n, channel=c, depth=z, input_box=None, stretch=False).of_input()
-        for n, c, z in [view.selection[3:6], *itertools.islice(slices, _INPUT_SLICES * is_whole)]
+        for n, c, z in [selected, *others]
     }
     return Side(
         scene=view.scene,
@@ -151,7 +158,8 @@ def write(path: str | os.PathLike[str], title: str, body: str) -> None:
 def write_page(result: Comparison, path: str | os.PathLike[str]) -> None:
     verdicts = ""
     for name, base, of in result.against_reference():
-        finding, side = with_fix(result, name, base, of), ", gradient" if of == "grad" else ""
+        finding = with_fix(result, name, base, of)
+        side = ", gradient" if of == "grad" else ""
         verdicts += f"<p><b>{html.escape(name)}{side}: {finding.verdict}.</b> {html.escape(finding.explanation)}</p>"
     view = ResultView(result, Selection())
     body = (

@@ -27,14 +27,16 @@ def rerun(old: Comparison, **functions: Any) -> Comparison:
     check_runnable(case)
     # The saved values of an earlier rerun come last, and so they win.
     saved = {key.removesuffix(SAVED): value for key, value in old.environment.items()}
-    kind, accelerator = torch.device(saved["device"]).type, torch.accelerator.current_accelerator(check_available=True)
+    kind = torch.device(saved["device"]).type
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
     if case.input.is_cpu and accelerator and accelerator.type == kind:
         case = case.replace(input=exact_copy(case.input, device=kind))
     settings = _with_functions(old.settings, make_settings([], **functions))
     here = schedule.environment_of(case, settings.conditions)
     changed = {key: value for key, value in saved.items() if here.get(key) != value}
     mark = SAVED if changed.keys() & _KERNEL_DEPENDS_ON else ""
-    runners, earlier = [], {}
+    runners = []
+    earlier = {}
     for name, runner in settings.runners.items():
         runners.append(runner)
         run = old.runs.get(name + SAVED) or old.runs.get(name)
@@ -49,7 +51,8 @@ def rerun(old: Comparison, **functions: Any) -> Comparison:
     new = run_case(case, settings.with_runners(runners), renamed)
     for name, run in earlier.items():  # their grades were made where they could be asked again
         for of in sides(case):
-            if graded := old.judge.grade(run, of):
+            graded = old.judge.grade(run, of)
+            if graded:
                 new.judge.remember(name, of, graded)
     new.environment |= {key + SAVED: value for key, value in changed.items()}
     return new

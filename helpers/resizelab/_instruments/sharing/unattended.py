@@ -3,7 +3,6 @@
 `execute` adds temporary cells, which call `begin`, `restore` and `finish` in the kernel.
 """
 
-import html
 import itertools
 import json
 import sys
@@ -12,14 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-from IPython.display import display
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
 from ..._judge.wording import counted
 from ..._views.live.pictures import VIEW_TYPE, WIDGET_TYPE, Pictured
-from ..._views.still.states import TONES
 from ..._views.still.view import View
 from .notebooks import read
 from .page import PAGE_TYPE, embed
@@ -29,13 +26,7 @@ _NOT_AS_SAVED = "This is not the view that was saved."
 _UNSHOWN = (
     "The notebook keeps {} of a decomposition that this page does not show. Restore it in the workbench, and save."
 )
-_WARNING = {"resizelab": "warning"}
 _restored: list[Pictured] = []
-
-
-def _warning(words: str) -> dict[str, str]:
-    style = "background:{};color:{};padding:6px;white-space:pre-wrap".format(*TONES["differs"])
-    return {"text/html": f'<div style="{style}">{html.escape(words.strip())}</div>', "text/plain": words}
 
 
 def begin() -> None:
@@ -47,10 +38,10 @@ def restore(notes: list[dict[str, Any]]) -> None:
     displayed = Pictured.unattended or []
     for widget, note in zip(displayed[len(_restored) :], notes, strict=False):
         try:
-            if view := note.get(VIEW_TYPE):
-                widget._restore(view)
+            if note.get(VIEW_TYPE):
+                widget._restore(note[VIEW_TYPE])
         except Exception as error:  # the note comes from a file, and may be of another machine or release
-            display(_warning(f"{_NOT_AS_SAVED} {error}\n{note['text/plain']}"), raw=True, metadata=_WARNING)
+            print(_NOT_AS_SAVED, f"{error}\n{note['text/plain']}".strip(), file=sys.stderr)
     _restored[:] = displayed
 
 
@@ -79,7 +70,7 @@ def _calling(function: Callable[..., None], *arguments: Any) -> Any:
 
 
 def _kind(output: Any) -> str | None:
-    """If one of our widgets left it: "live", "picture" or "note". Else it may be our "warning"."""
+    """If one of our widgets left it: "live", "picture" or "note"."""
     return output.get("metadata", {}).get("resizelab")
 
 
@@ -93,7 +84,8 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
     With `warn`, the run is for a page: each widget returns to its saved view, and gives the data that a page needs.
     Where a view cannot be repeated, or a kept edit is not shown, the cell's output says so, and so does `warn`.
     """
-    saved, notebook = read(path), read(path)
+    saved = read(path)
+    notebook = read(path)
     cells = notebook.cells
     restoring = [_calling(restore, _ours(cell, "note") if warn else []) for cell in cells]
     in_turn = itertools.chain(*zip(cells, restoring, strict=True))
@@ -111,32 +103,34 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
     saved.metadata.pop("widgets", None)
     notebook.cells = cells
     notebook.metadata = saved.metadata
-    run = [
-        (old, cell, after)
-        for old, cell, after in zip(saved.cells, cells, restoring, strict=True)
-        if cell.get("execution_count")
-    ]
-    for count, (old, cell, after) in enumerate(run, 1):  # the temporary cells are left out of the numbering
+    count = 0  # the temporary cells are left out of the numbering
+    for old, cell, after in zip(saved.cells, cells, restoring, strict=True):
+        if not cell.get("execution_count"):
+            continue
+        count += 1
         if warn:
-            cell.outputs += after.outputs + _unshown_edits(old, _ours(old, "note"))
-        if warn and count == len(run):  # a workbench that cannot find its cell keeps its edits in the notebook
-            cell.outputs += _unshown_edits(saved, [note for each in saved.cells for note in _ours(each, "note")])
+            after.outputs += _unshown_edits(saved, old)
+            cell.outputs += after.outputs
+            for output in after.outputs:
+                if output.get("name") == "stderr":
+                    warn(f"'{path}', cell {count}: {output.text.splitlines()[0]}")
         cell.outputs = [kept for output in cell.outputs for kept in _without_widgets(output, widgets)]
         for output in [cell, *cell.outputs]:
             if "execution_count" in output:
                 output.execution_count = count
-            if warn and _kind(output) == "warning":
-                warn(f"'{path}', cell {count}: {output.data['text/plain'].splitlines()[0]}")
     return notebook
 
 
-def _unshown_edits(holder: Any, notes: list[dict[str, Any]]) -> list[Any]:
-    """A warning if a cell or a notebook keeps edits of the workbench's that none of these notes has."""
-    shown = json.dumps([note.get(VIEW_TYPE) for note in notes])
-    kept = {edit["source"] for edit in holder.metadata.get("resizelab", {}).values()}
+def _unshown_edits(notebook: Any, cell: Any) -> list[Any]:
+    """A warning if a cell keeps edits of the workbench's that its saved view does not have."""
+    shown = json.dumps(_ours(cell, "note"))
+    edits = cell.metadata.get("resizelab", {})
+    if _ours(cell, "live"):  # a workbench that cannot find its cell keeps its edits in the notebook
+        edits = edits | notebook.metadata.get("resizelab", {})
+    kept = {edit["source"] for edit in edits.values()}
     count = sum(json.dumps(source) not in shown for source in kept)
     words = _UNSHOWN.format(counted(count, "edit"))
-    return [nbformat.v4.new_output("display_data", _warning(words), metadata=_WARNING)] if count else []
+    return [nbformat.v4.new_output("stream", name="stderr", text=words)] if count else []
 
 
 def _without_widgets(output: Any, widgets: dict[str, Any]) -> list[Any]:

@@ -21,9 +21,11 @@ class Parts(NamedTuple):
 
 
 def split_error(trace: Trace) -> Parts:
-    replay, passes = _Replay(trace), []
+    replay = _Replay(trace)
+    passes = []
     ops = [op for op in trace.ops if op.made]
-    before, end = replay.read(trace.output), len(ops)
+    before = replay.read(trace.output)
+    end = len(ops)
     for _, group in itertools.groupby(reversed(ops), key=lambda op: op.place):
         checkpoint()
         start = end - len(list(group))
@@ -51,7 +53,9 @@ def _from_outside(exact: Exact) -> str:
 
 class _Replay:
     def __init__(self, trace: Trace) -> None:
-        self.trace, self.exact, self.obstacle = trace, Exact(trace), ""
+        self.trace = trace
+        self.exact = Exact(trace)
+        self.obstacle = ""
         self._stores: dict[int, torch.Tensor] = {}
 
     def _store(self, store: int) -> torch.Tensor:
@@ -67,7 +71,8 @@ class _Replay:
 
     def _background(self, op: Op, store: int) -> torch.Tensor:
         """What a store holds outside the op's output: for an in-place op, the version before."""
-        own, replaced = self._store(store), op.made[store]
+        own = self._store(store)
+        replaced = op.made[store]
         return self._store(replaced) if replaced is not None and len(self._store(replaced)) == len(own) else own
 
     def redo(self, op: Op) -> set[int]:

@@ -11,4 +11,4 @@ def _open(cases: Cases, call: Call, wrap: Wrap) -> Driven:
     return Workbench(cases, call.settings.decomposition, wrap, call.values)
 
 
-BUTTONS = [Link("Open in workbench", "Step through it, and edit it", lambda runner: runner.decomposes, _open, "bench")]
+BUTTONS = [Link("Open in workbench", lambda runner: runner.decomposes, _open, "bench")]

@@ -13,7 +13,8 @@ from ..._views.still import pixels
 from ..._views.still.markup import text
 from ..._views.still.view import extremes
 
-_MOST_NUMBERS, _MOST_COLUMNS = 48, 8
+_MOST_NUMBERS = 48
+_MOST_COLUMNS = 8
 _MOST_CURVES = 4  # as of stacked weights
 _MOST_LISTED = 8  # marked values
 _CELLS = 96  # a side of an image

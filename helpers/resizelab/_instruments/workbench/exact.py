@@ -46,7 +46,8 @@ def redo(op: Op, read: Read) -> list[torch.Tensor]:
         x = read(value)
         return x if x.dtype == torch.bool else _snapped(x).floor().long()
 
-    function, kind = find_op(op.name), kind_of(op)
+    function = find_op(op.name)
+    kind = kind_of(op)
     is_bitwise = kind.startswith("bitwise") or kind in ("and", "or", "xor")
     arguments = {
         name: map_values(as_index if is_bitwise or name in INDEX_PARAMETERS else read, item)
@@ -78,7 +79,8 @@ class Exact:
 
     def _to_whole(self, op: Op) -> tuple[Any, Any, Callable[[torch.Tensor], torch.Tensor]] | None:
         """For an op that divides and then drops a fraction: the two operands, and how it rounds."""
-        kind, given = kind_of(op), op.arguments
+        kind = kind_of(op)
+        given = op.arguments
         if kind in _TO_WHOLE and not given.get("decimals"):
             return given["self"], 1, _TO_WHOLE[kind]
         if kind in _RIGHT_SHIFTS or kind == "floor_divide":
@@ -86,7 +88,8 @@ class Exact:
         if kind == "div" and given.get("rounding_mode"):
             return given["self"], given["other"], _TO_WHOLE[given["rounding_mode"]]
         if kind in _CASTS:
-            source, target = given.get("src", given["self"]), op.outputs[0].dtype
+            source = given.get("src", given["self"])
+            target = op.outputs[0].dtype
             is_to_integer = source.dtype.is_floating_point and not target.is_floating_point and target != torch.bool
             # A value that is whole already only passes through.
             if is_to_integer and self.trace.tensor(source).frac().any():
@@ -99,7 +102,8 @@ class Exact:
         positions = set[int]()  # the stores that an index is worked out from
         subtracted = set[int]()  # the stores that are taken from a coordinate, and what they were cast from
         for op in reversed(self.trace.ops):
-            kind, inputs = kind_of(op), [value.store for value in op.inputs]
+            kind = kind_of(op)
+            inputs = [value.store for value in op.inputs]
             is_on_grid = not self.from_data & op.made.keys()
             positions |= {value.store for value in values_in(list(map(op.arguments.get, INDEX_PARAMETERS)))}
             if self._to_whole(op):
@@ -115,7 +119,8 @@ class Exact:
 
     def evaluate(self, op: Op, read: Read) -> list[torch.Tensor] | None:
         """The op's outputs from the inputs that `read` gives. None if it has no value to work out."""
-        kind, given = kind_of(op), op.arguments
+        kind = kind_of(op)
+        given = op.arguments
         if op.name == LITERAL:
             return [_meant(self.trace.tensor(given["self"]))]
         if "empty" in kind or torch.Tag.nondeterministic_seeded in find_op(op.name).tags:
@@ -124,7 +129,8 @@ class Exact:
         def operand(item: Any) -> Any:
             return read(item) if isinstance(item, Value) else item
 
-        if parts := self._to_whole(op):
+        parts = self._to_whole(op)
+        if parts:
             numerator, divisor, rounding = parts
             unit = 2.0 ** operand(divisor) if kind in _RIGHT_SHIFTS else operand(divisor)
             if id(op) in self._picks_pixels:

@@ -10,7 +10,8 @@ from pygments.lexers.python import PythonLexer
 from ..._case.case import Case
 from ..._case.definition import axes_of
 
-_CENTRES, _CORNERS = "return scale * (dst_index + 0.5) - 0.5", "return scale * dst_index"
+_CENTRES = "return scale * (dst_index + 0.5) - 0.5"
+_CORNERS = "return scale * dst_index"
 _INDICES = "((output_indices + offset) * scale).to(torch.int64)"
 # From a fault's label to the replacements that make it.
 _BREAKAGES = {

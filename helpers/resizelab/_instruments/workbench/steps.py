@@ -37,7 +37,8 @@ class Share(NamedTuple):
 
 
 def record_steps(comparison: Comparison, name: str) -> "Steps":
-    runner, run = comparison.runnable(name), comparison[name]
+    runner = comparison.runnable(name)
+    run = comparison[name]
     if runner is None or runner.compiler or not (runner.claims_torch or runner.function):
         raise ValueError(f"{name} is not a Python function made of torch ops, so it has no steps. Try 'decomposed'.")
     if run.output is None:
@@ -66,7 +67,9 @@ class Steps:
     """The ops that one run made, in order. `steps[i]` is the tensor of row i of `table`."""
 
     def __init__(self, trace: Trace, output: torch.Tensor, problem: Problem) -> None:
-        self.trace, self._output, self._problem = trace, output, problem
+        self.trace = trace
+        self._output = output
+        self._problem = problem
         self._parts: Parts | None = None
         self.rows: list[Row] = []
         for op in trace.ops:
@@ -103,12 +106,14 @@ class Steps:
         return checked_index(at, shape)
 
     def shares(self, at: Index) -> list[Share]:
-        parts, reference = self.split(), float(self._problem.expected[at])
+        parts = self.split()
+        reference = float(self._problem.expected[at])
         total = float(self._output[at]) - reference
         lines: dict[Place, float] = {}
         for op, part in parts.passes:
             lines[op.place] = lines.get(op.place, 0.0) + float(part[at])
-        rest, obstacle = total - math.fsum(lines.values()), parts.obstacle
+        rest = total - math.fsum(lines.values())
+        obstacle = parts.obstacle
         if not self.trace.tensor(self.trace.output)[at].equal(self._output[at]) and math.isfinite(total):
             obstacle = "the function gave another value when it was run again"
         elif not math.isfinite(rest):
@@ -150,8 +155,10 @@ class Steps:
                 continue
             if ours.shape != theirs.shape:
                 yield row, ours.numel(), math.nan
-            elif ours.numel() and (apart := gap(to_numpy(ours.flatten()), to_numpy(theirs.flatten()))).unequal:
-                yield row, apart.unequal, apart.max_abs
+            elif ours.numel():
+                apart = gap(to_numpy(ours.flatten()), to_numpy(theirs.flatten()))
+                if apart.unequal:
+                    yield row, apart.unequal, apart.max_abs
 
     def changes(self, other: "Steps") -> "pd.DataFrame":
         """The steps whose values differ from those of `other`, in order. They are matched like the lines of a diff."""

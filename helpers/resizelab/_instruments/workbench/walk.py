@@ -28,8 +28,8 @@ _LEAST_SHARE = 0.0005  # a smaller one would read as 0.0%
 
 
 @dataclass
-class Share:
-    """One line's part of the error at the pixel. Logic has no line."""
+class BudgetRow:
+    """A `Share` of the error at the pixel, as it is shown. Logic has no line."""
 
     source: str
     error: str
@@ -55,8 +55,7 @@ class Report:
     lines: tuple[int, ...] = ()  # of each statement that ran
     change: str = ""  # the first difference from torch's steps, in words
     changed: int | None = None  # its statement
-    budget: list[Share] | None = None  # largest first
-    budget_for: str = ""  # says which error it splits
+    budget: list[BudgetRow] | None = None  # largest first
     compiled: str = ""  # HTML
 
 
@@ -143,7 +142,8 @@ class Walk:
 
     def follow(self, chosen: Index | None) -> None:
         """Report on the chosen output element, or else on the worst."""
-        view, report = self.view, self.report
+        view = self.view
+        report = self.report
         panel = view.panels[NAME]
         shape = view.shape
         if panel.blank:
@@ -163,9 +163,6 @@ class Walk:
         report.facts += f"error {number(got - want)}\nmax |Δ| {panel.max}"
         report.at = at
         report.size = zyx(shape, 1)[1:]
-        report.budget_for = f"The error at pixel {list(at)}"
-        if panel.tone == "bad" and not view.outside(NAME, at, np.abs(got - want)):
-            report.budget_for += ", where the fault does not show"
         if self._is_split:
             report.budget = self._budget(at)
 
@@ -177,12 +174,12 @@ class Walk:
             channel = int(abs(self.view.errors(NAME, (batch, slice(None), *spatial))).argmax())
         return batch, channel, *spatial
 
-    def _budget(self, at: Index) -> list[Share]:
+    def _budget(self, at: Index) -> list[BudgetRow]:
         budget = []
         for source, error, share, place in self._steps.shares(at):
             if abs(share) < _LEAST_SHARE:
                 continue
-            row = Share(source, number(error), f"{share:.1%}" if math.isfinite(share) else "?", min(1, abs(share)))
+            row = BudgetRow(source, number(error), f"{share:.1%}" if math.isfinite(share) else "?", min(1, abs(share)))
             if place and place.file == FILE:
                 row.line = place.line
                 row.statement = self._statement_of(self._steps.costliest_pass(place, at))

@@ -1,6 +1,6 @@
 """The workbench: a decomposition to edit and step through, with each line's share of the error."""
 
-import re
+import ast
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, partial
@@ -12,6 +12,7 @@ from ..._judge.comparison import Comparison
 from ..._runners.decomposition import Decomposition, decomposition, installed_text
 from ..._runners.pytorch import decomposed_op
 from ..._runners.runner import DEFAULT_TIMEOUT, Settings, Shipped
+from ..._torch.listing import PARSING
 from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live import copied
 from ..._views.live.controls import Call, Cases, Controls, Values
@@ -79,10 +80,16 @@ def _text_of(given: Any) -> str:
     if shipped.source:
         return shipped.source
     name = shipped.name if shipped.name.isidentifier() else "resize"
-    text = re.sub(r"^function = lambda (.*?): (.*)$", r"def function(\1):\n    return \2", shipped.text, flags=re.M)
-    if "def function(" not in text:
-        raise ValueError(f"{shipped.name} has no plain source to edit. Pass its text: rl.decomposition(case, source).")
-    return (text if name in text else text.replace("def function(", f"def {name}(")).strip() + "\n"
+    with PARSING:
+        program = ast.parse(shipped.text)
+    match program.body:
+        case [*_, ast.Assign(value=ast.Lambda(parameters, value))]:
+            program.body[-1] = ast.FunctionDef(name, parameters, [ast.Return(value)], [], lineno=0)
+        case [*_, ast.FunctionDef() as entry]:
+            entry.name = entry.name if name in shipped.text else name
+        case _:
+            raise ValueError(f"{name} has no plain source to edit. Pass its text: rl.decomposition(case, source).")
+    return ast.unparse(program) + "\n"
 
 
 def _settings(case: Case, source: str, *others: str, least: float) -> Settings:
@@ -138,7 +145,8 @@ class Workbench(Driven):
     def _start(self, compiles: bool = False) -> None:
         self._running = self.decomposition
         self._compiles = compiles
-        case, source = self._call.case, self._running.source
+        case = self._call.case
+        source = self._running.source
         torchs = self._torchs
         walk = Walk(source)
         if compiles:
@@ -200,7 +208,8 @@ class Workbench(Driven):
                     return self._listing()
 
     def _listing(self) -> Listing:
-        source, torchs = self.decomposition.source, installed_text(self._call.case)
+        source = self.decomposition.source
+        torchs = installed_text(self._call.case)
         return Listing(
             op=self._op,
             source=source,
@@ -233,7 +242,8 @@ class Workbench(Driven):
             return None
         from ..._views.still import figure, sheet  # matplotlib would delay the first view
 
-        view, report = self._walk.view, self._walk.report
+        view = self._walk.view
+        report = self._walk.report
         notes = [report.change]
         for row in (report.budget or [])[:_MOST_SHARES]:
             notes.append(f"{row.share} of the error at {list(report.at)}: {row.source}")

@@ -62,11 +62,11 @@ export function runColumn(viewer, panel) {
   const largest = panel.max && `${selection.interior ? "inner" : "max"} |Δ| ${panel.max}`;
   const max = button(largest, panel.worst ? "Go to the worst pixel" : "", () => viewer.jump(panel.worst), !panel.worst);
   max.className = "rl-max";
-  const link = (text, title, action) => Object.assign(button(text, title, action), { className: "rl-link" });
+  const link = ([key, title]) => Object.assign(button(title, "", () => viewer.source.open(key)), { className: "rl-link" });
   const causes = div(
     "rl-causes",
     panel.causes && div("", panel.causes),
-    ...(scene.links?.[panel.name] ?? []).map(({ title, tip, key }) => link(title, tip, () => viewer.source.open(key))),
+    ...Object.entries(scene.links?.[panel.name] ?? {}).map(link),
     panel.printed && Object.assign(div("rl-printed", panel.printed), { title: "What it printed", onclick }),
   );
   const name = Object.assign(div("rl-name", panel.name), { title: panel.about || panel.name, onclick });

@@ -42,7 +42,6 @@ class Link(NamedTuple):
     """A link in some runners' panels, which opens another view of the call below the explorer."""
 
     title: str
-    tip: str
     is_for: Callable[[Runner], bool]
     open: Callable[[Cases, Call, Wrap], Driven]
     key: str  # of that view, in a saved notebook

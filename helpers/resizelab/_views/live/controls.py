@@ -34,13 +34,13 @@ from .copied import input_code
 from .polled import Polled
 from .upload import Upload, notebook_folder, short_path
 
-AS_GIVEN, _FILE = "as given", "file: "
+AS_GIVEN = "as given"
+_FILE = "file: "
 Cases = Case | Mapping[str, Case] | None
 Values = dict[str, Any]  # from a control's name to its value
 
 _PARSERS = {"size": parse_size, "scale": parse_scale}
 _PLAIN = ("mode", "antialias", "grad_mode", "requires_grad")  # these controls hold just what `Case` takes
-_SIZED_PATTERNS = PATTERNS[1:]  # all but the photo
 _FOR_COMPILES = ("backend", "dynamic", "options")
 # The controls that make up a call, in the order of their rows.
 _FRONT = ["image", "mode", "backend", "by", "amount"]
@@ -53,14 +53,9 @@ class Call(NamedTuple):
 
     case: Case
     settings: Settings
+    source: str  # an expression for the image, before any conversion
     code: str  # Python that makes `case`, for `copied.cell`
     values: Values
-
-    @property
-    def image(self) -> str:
-        """Names the image, before any conversion."""
-        name = self.values["image"]
-        return f"{name} {self.values['shape']}" if name in _SIZED_PATTERNS else name
 
 
 def _typed(value: Any) -> str:
@@ -234,7 +229,7 @@ class Controls(w.VBox):
 
     def _constrain(self) -> None:
         """Grey out what torch forbids with the other controls as they are."""
-        self.shape.disabled = self.image.value not in _SIZED_PATTERNS  # first, as it may be the field at fault
+        self.shape.disabled = self.image.value not in PATTERNS[1:]  # first, as it may be the field at fault
         self.options.disabled = self.backend.value != "inductor"
         x, _ = self._image()
         modes = modes_for(x.ndim - 2)
@@ -287,7 +282,7 @@ class Controls(w.VBox):
             )
         check_runnable(case)
         code = f"x = {source}\n{conversions}case = rl.Case(x, {arguments_text(case)})\n"
-        return Call(case, self._read_settings(), code, values)
+        return Call(case, self._read_settings(), source, code, values)
 
     def _read_settings(self) -> Settings:
         compiler = replace(with_backend(self._settings.compiler, self.backend.value), dynamic=self.dynamic.value)

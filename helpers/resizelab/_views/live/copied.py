@@ -35,7 +35,8 @@ def _blank(what: str) -> str:
 
 def input_code(x: torch.Tensor, label: str) -> str:
     """An expression for a tensor that the user gave: the pattern that it is, or else a blank."""
-    size, channels = tuple(x.shape[2:]), x.shape[1]
+    size = tuple(x.shape[2:])
+    channels = x.shape[1]
     may_be_pattern = x.is_cpu and x.dtype == torch.float32 and len(x) == 1 and 0 < x.numel() <= _LARGEST_PATTERN
     for name in PATTERNS if may_be_pattern else ():
         with contextlib.suppress(ValueError):  # the photo has no such size
@@ -59,7 +60,8 @@ def _users_code(runner: Runner, files: Mapping[str, str]) -> str:
 
 def compare_code(settings: Settings, files: Mapping[str, str]) -> str:
     """`files` has the path of each recorded output that was uploaded."""
-    compiler, own = settings.compiler, settings.decomposition
+    compiler = settings.compiler
+    own = settings.decomposition
     built_in = [name for name in settings.runners if name in BUILT_IN_NAMES]
     keywords: dict[str, Any] = {"runners": built_in} if len(built_in) < len(BUILT_IN_NAMES) else {}
     keywords["dynamic"] = compiler.dynamic

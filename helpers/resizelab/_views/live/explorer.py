@@ -18,7 +18,7 @@ from ..._judge.comparison import Comparison
 from ..._runners.runner import Runner, Settings
 from ..._workers.settings import make_settings
 from ..still.selection import Selection
-from ..still.view import LinkWords, Scene
+from ..still.view import Scene
 from . import copied
 from .asking import MEASURED_WEIGHTS, Asking
 from .buttons import Answer, Button, Link, Progress, Question, UploadQuestion
@@ -80,13 +80,13 @@ class Explorer(Driven):
     @property
     def _recorded(self) -> dict[str, Recording]:
         """Of the present image."""
-        return self._recordings[self._call.image]
+        return self._recordings[self._call.source]
 
     def _their_path(self) -> str:
         return self._recorded[THEIRS].path if THEIRS in self._recorded else ""
 
     def _start(self) -> None:
-        case, settings, code, _ = self._call
+        case, settings, _, code, _ = self._call
         runners = [runner for runner in settings.runners.values() if not runner.recorded]
         message = ""
         for name, (runner, shape, path) in self._recorded.items():
@@ -109,15 +109,15 @@ class Explorer(Driven):
             self._comparison = result
             self._pending = pending
             self.result = self._wrap(result)
-            links = {name: self._links_for(runner) for name, runner in result.settings.runners.items()}
+            links = {name: self._links_in(result, name) for name in result.graded}
             viewer.present(result, pending, Scene(python=self._python, links=links))
             if self._reveal:
                 self._picture.reveal = 1  # only now has it the height to scroll to
 
-    def _links_for(self, runner: Runner) -> list[LinkWords]:
-        has_run = runner.name in self._comparison and self._comparison[runner.name].ran and not runner.refusal
-        links = [link for link in self._links.values() if has_run and link.is_for(runner)]
-        return [LinkWords(title=link.title, tip=link.tip, key=link.key) for link in links]
+    def _links_in(self, result: Comparison, name: str) -> dict[str, str]:
+        runner = result.settings.runners[name]
+        can_run = result[name].ran and not runner.refusal
+        return {key: link.title for key, link in self._links.items() if can_run and link.is_for(runner)}
 
     def _interrupt(self) -> None:
         super()._interrupt()
@@ -159,9 +159,10 @@ class Explorer(Driven):
 
     def _ask_of_upload(self) -> None:
         """Unless the file and the input are those that were last asked about."""
-        path, question = self._their_path(), self._upload_question
+        path = self._their_path()
+        question = self._upload_question
         x = self._call.case.input
-        asked = (path, self._call.image, x.dtype) if path else ()
+        asked = (path, self._call.source, x.dtype) if path else ()
         if asked == self._asked_of_upload:
             return
         self._asked_of_upload = asked

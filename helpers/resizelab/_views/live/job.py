@@ -86,7 +86,8 @@ class _Overdue(threading.Event):
     """Set once a job has been cancelled for longer than `grace`."""
 
     def __init__(self, job: Job, grace: float) -> None:
-        self._job, self._grace = job, grace
+        self._job = job
+        self._grace = grace
 
     def is_set(self) -> bool:
         return time.monotonic() > self._job.cancelled_at + self._grace

@@ -74,10 +74,12 @@ class Viewer(Polled):
             self.show(view.select(**self.selection._asdict()), extra, stale=False)
 
     def show(self, view: View, extra: Scene, **traits: Any) -> None:
-        self._view, self._extra = view, extra
+        self._view = view
+        self._extra = extra
         scene = view.scene | extra | Scene(version=self.version + 1)
         if "python" in extra:
-            chosen, usual = view.selection._asdict(), Selection._field_defaults
+            chosen = view.selection._asdict()
+            usual = Selection._field_defaults
             unusual = {key: chosen[key] for key in _COPIED if chosen[key] != usual[key]}
             scene["python"] += f"result.figure({keywords_text(unusual)})\n" if unusual else "result\n"
         self.update(scene=scene, frame=self._frame(view, scene["version"]), **traits)

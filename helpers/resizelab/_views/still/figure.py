@@ -125,7 +125,8 @@ def _draw_errors(ax: Axes, view: View, window: Window, panel: Panel) -> None:
 
 def _key(view: View) -> tuple[str, str]:
     """Which part is shown, and what the colours mean."""
-    shape, selection = view.shape, view.selection
+    shape = view.shape
+    selection = view.selection
     parts = {
         f"batch item {selection.batch}": shape[0] > 1,
         f"depth {selection.depth}": len(shape) == 5,

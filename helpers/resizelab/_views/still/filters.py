@@ -26,12 +26,14 @@ def measured(result: Comparison, names: list[str] | None, axis: int, progress: C
     names = names or [name for name in result.graded if result[name].status == "ok" and not runners[name].refusal]
     if not names:
         raise ValueError("There is no run to measure.")
-    case, defined = result.case, measure(result, "reference", axis)
+    case = result.case
+    defined = measure(result, "reference", axis)
     along = axis % case.input.ndim - case.input.ndim  # counted from the end
     definition = result.judge.problem().recipe.axes[along]
     start, step = map(float, definition.grid)
     rows = np.arange(definition.n_out)[:, None]
-    distance, inside = np.arange(definition.n_in) - (start + step * rows), find_taps(definition).inside[:, None]
+    distance = np.arange(definition.n_in) - (start + step * rows)
+    inside = find_taps(definition).inside[:, None]
     # Pooling's weights depend on the window, and lie on no curve.
     curve = (distance[defined != 0], defined[defined != 0], "o") if definition.filter == POOL else _curve(definition)
     plots = axes(len(names), 3.6, sharey=True, squeeze=False)[0]
@@ -72,5 +74,6 @@ def _curve(axis: Axis) -> tuple[Any, ...]:
     """The filter's weight at each distance, with no border."""
     fractions = np.linspace(0, 1, 100, endpoint=False)[:, None]
     pixels, weights = axis.filter.taps(fractions, axis.step, axis.width)
-    distances, weights = (pixels - fractions).ravel(), (weights / weights.sum(axis=1, keepdims=True)).ravel()
+    distances = (pixels - fractions).ravel()
+    weights = (weights / weights.sum(axis=1, keepdims=True)).ravel()
     return np.sort(distances), weights[np.argsort(distances)]

@@ -13,10 +13,12 @@ from PIL.ImageColor import getcolor
 from ..._judge.wording import number
 
 SCALES = {"bound": "beyond rounding", "log": "log scale", "linear": "linear scale"}
-GREYS, STRONGEST, NAN = 32, 127, -128
+GREYS = 32
+STRONGEST = 127
+NAN = -128
 NAN_COLOUR = "#ffd400"
 _SMALL_CELLS = 50  # cells a side, past which one is hard to see
-_SPARSE = 0.03  # the share of coloured cells below which each is drawn larger
+_SPARSE = 0.03  # the share of coloured cells below which each is drawn 3×3. They then cover about a quarter at most.
 Ticks = tuple[str, ...]  # under a colour bar: at the left, in the middle and at the right
 
 _STOPS = {  # the colours of other codes lie evenly between these

@@ -35,14 +35,18 @@ class Inspection(TypedDict, total=False):
 
 def inspect(view: ResultView, y: int, x: int) -> Inspection:
     """In the channel that differs most."""
-    result, selection, of, values = view.subject, view.selection, view.of, view.values_at(y, x)
+    result = view.subject
+    selection = view.selection
+    of = view.of
+    values = view.values_at(y, x)
     errors = {name: difference(channels, values["reference"]) for name, channels in values.items()}
     channel = int(np.abs(list(errors.values())).max(axis=0).argmax())
     index = (selection.batch, max(0, selection.channel) + channel, *(selection.depth, y, x)[2 - len(view.shape) :])
     runs = [["runner", "value", "minus the reference", "error bound"]]
     for name in values:
         bound = number(view.judge.bound(result[name], of)[index])
-        if saturated := float(view.judge.saturation(result[name], result["reference"], of, index)):
+        saturated = float(view.judge.saturation(result[name], result["reference"], of, index))
+        if saturated:
             bound += f" + {number(saturated)} of saturation"
         rest = ["", ""] if name == "reference" else [number(errors[name][channel]), bound]
         runs.append([name, str(values[name][channel]), *rest])
@@ -94,7 +98,9 @@ def _coordinate(problem: Problem, index: Index) -> str:
 def _taps(problem: Problem, index: Index) -> tuple[Table, list[str]]:
     """A table of the heaviest taps, and words for what any others add."""
     count = 1
-    pixels, shares, labels = [], [], []
+    pixels = []
+    shares = []
+    labels = []
     for name, axis, i in _by_axis(problem, index):
         row = matrix(axis, problem.transpose)[[i]]
         heaviest = np.sort(np.argsort(-abs(row.data), kind="stable")[:_SHOWN_TAPS])
@@ -109,7 +115,8 @@ def _taps(problem: Problem, index: Index) -> tuple[Table, list[str]]:
         table.append([label or "value", *(f"{value:.7g}" for value in values[outer])])
     if count == values.size:
         return table, []
-    shown, total = np.sum(values * math.prod(np.ix_(*shares))), problem.expected[index]
+    shown = np.sum(values * math.prod(np.ix_(*shares)))
+    total = problem.expected[index]
     return table, [
         f"The {values.size} heaviest taps are shown, and add up to {shown:.7g}. The remainder, "
         f"{counted(count - values.size, 'tap')}, adds {total - shown:.7g}, for a total of {total:.7g}."

@@ -62,7 +62,8 @@ def fold(title: str, source: str) -> Markup:
 
 
 def ladder_html(ladder: Any) -> Markup:
-    rows, folds = [], []
+    rows = []
+    folds = []
     for stage, row in zip(ladder.table.index, ladder.table.to_dict("records"), strict=True):
         changed = ", ".join(row["changed"]) or ("" if stage == "eager" else "nothing")
         verdict = row["verdict"] if row["status"] == "ok" else row["status"]

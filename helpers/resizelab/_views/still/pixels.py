@@ -32,7 +32,8 @@ class Window:
     def by_bands(self, work: Callable[[slice, slice], np.ndarray]) -> np.ndarray:
         """What `work(rows, columns)` makes of each band of rows, joined."""
         rows = self.cell[0] * max(1, _BAND // (self.cell[0] * self.width))
-        bottom, columns = self.top + self.height, slice(self.left, self.left + self.width)
+        bottom = self.top + self.height
+        columns = slice(self.left, self.left + self.width)
         bands = [work(slice(y, min(y + rows, bottom)), columns) for y in range(self.top, bottom, rows)]
         return np.concatenate(bands, axis=-2)
 

@@ -114,7 +114,9 @@ class ResultView(View):
         return panel
 
     def _add_verdict(self, panel: Panel, run: Run) -> None:
-        result, base, of = self.subject, self.base, self.of
+        result = self.subject
+        base = self.base
+        of = self.of
         if run is base:
             panel.verdict = "the referee" if run.name == "reference" else "the baseline"
             if run.name not in ("reference", *self.pending):

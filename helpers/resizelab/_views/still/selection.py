@@ -27,13 +27,13 @@ class Selection(NamedTuple):
         """The nearest slice that an array of this shape has."""
         return self._replace(
             batch=max(0, min(self.batch, shape[0] - 1)),
-            channel=max(-is_colour(shape), min(self.channel, shape[1] - 1)),
+            channel=max(first_channel(shape), min(self.channel, shape[1] - 1)),
             depth=max(0, min(self.depth, zyx(shape, 1)[0] - 1)),
         )
 
     def at(self, index: Index, shape: Sequence[int]) -> "Selection":
         """The slice that holds an element. A colour image stays in colour."""
-        channel = -1 if self.channel < 0 and is_colour(shape) else index[1]
+        channel = -1 if self.channel == first_channel(shape) == -1 else index[1]
         return self._replace(batch=index[0], channel=channel, depth=zyx(index)[0])
 
     def where(self, ndim: int, rows: slice, columns: slice) -> tuple[Any, ...]:
@@ -52,5 +52,6 @@ def zyx(index: Sequence[int], missing: int = 0) -> tuple[int, ...]:
     return (missing, missing, *index[2:])[-3:]
 
 
-def is_colour(shape: Sequence[int]) -> bool:
-    return shape[1] in (3, 4) and len(shape) > 3
+def first_channel(shape: Sequence[int]) -> int:
+    """-1 if it is a colour image, whose channels can be shown together, and else 0."""
+    return -1 if shape[1] in (3, 4) and len(shape) > 3 else 0

@@ -52,14 +52,6 @@ class Panel:
     count: int = 0  # how many errors are beyond rounding
 
 
-class LinkWords(TypedDict):
-    """A `Link` of live/buttons.py."""
-
-    title: str
-    tip: str
-    key: str
-
-
 class InputFacts(TypedDict):
     shape: tuple[int, ...]
     dtype: str
@@ -89,7 +81,7 @@ class Scene(TypedDict, total=False):
     # Only a live view has these.
     version: int
     python: str  # code that makes the result
-    links: dict[str, list[LinkWords]]  # in each run's panel
+    links: dict[str, dict[str, str]]  # in each run's panel: from the key of each `Link` to its title
 
 
 class View(ABC):

@@ -175,11 +175,11 @@ export class Bench {
   }
 
   showBudget() {
-    const { budget, budget_for, lines, tiles, panel: { printed } } = this.report;
+    const { budget, at, lines, tiles, panel: { printed } } = this.report;
     const words = ({ line, source }) => (line ? `line ${line}: ${source}` : source === "logic" ? "logic: it remains in exact arithmetic" : source);
     const rows = (budget ?? []).slice(0, LARGEST_SHARES).map((row) => div("", make("b", {}, row.share), this.link(words(row), row.statement)));
     const none = span("rl-note", budget ? "There is no error at this pixel." : tiles && lines.length && "Splitting the error by line…");
-    replaceKeepingFocus(this.parts.budget, [rows.length && div("rl-note", budget_for), ...rows, !rows.length && none, printed && make("pre", { title: "What it printed" }, printed)]);
+    replaceKeepingFocus(this.parts.budget, [rows.length && div("rl-note", `The error at pixel [${at.join(", ")}] only, by line`), ...rows, !rows.length && none, printed && make("pre", { title: "What it printed" }, printed)]);
   }
 
   // Of the times that a line ran, the costliest is taken, or else the first.
