@@ -1,6 +1,7 @@
 """The explorer and the failure map, without a browser."""
 
 import itertools
+import re
 import time
 
 import numpy as np
@@ -207,7 +208,7 @@ def test_a_question_waits_for_the_runs_that_it_covers(tmp_path):
     assert view._why.busy and not view._why.html
     (tmp_path / "go").touch()
     view._why.job.finish()
-    assert "defect of slow" in view._why.html
+    assert "slow: defect" in view._why.html
 
 
 def test_their_output_is_judged_as_a_library_and_only_at_its_own_size(tmp_path, monkeypatch):
@@ -266,6 +267,17 @@ def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_pat
     assert not view._why.busy and not view._why.html and len(log.read_text()) <= calls + 2
 
 
+def test_the_dispatch_trace_shows_its_progress_and_a_maps_explorer_has_every_button():
+    failures = rl.failure_map(rl.sweep([CASE], runners=["eager"], backend="eager", progress=False))
+    failures._open(0)
+    why, shown = failures.view._why, []
+    assert why.titles == ["Measured weights", "Stage ladder", "Dispatch trace", "Shrink to a report"]
+    why.observe(lambda change: shown.append(change.new), "progress")
+    why.answer({"title": "Dispatch trace"})
+    why.job.finish()
+    assert "C++ kernel" in why.html and any(re.match(r"Dispatch trace: .*\d+ of \d+", words) for words in shown)
+
+
 def test_weights_respect_the_size_limits(monkeypatch):
     result = rl.compare(rl.Case(noise(1, 1, 2000), mode="linear", size=1500), runners=["eager"])
     monkeypatch.setattr(rl.limits, "megapixels", 1)
@@ -281,4 +293,4 @@ def test_shrink_reports_a_run_that_failed():
     view.wait()
     view._why.answer({"title": "Shrink to a report"})
     wait_until(lambda: view._why.html)
-    assert "The error of mine" in view._why.html and "IndexError: off the edge" in view._why.text
+    assert "mine: error" in view._why.html and "IndexError: off the edge" in view._why.text

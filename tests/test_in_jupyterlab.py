@@ -99,7 +99,7 @@ def test_a_drop_the_why_buttons_and_the_saved_picture(lab):
     page.get_by_role("button", name="Measured weights").click()
     page.locator(".rl-answer img").first.wait_for()
     page.get_by_role("button", name="Shrink to a report").click()
-    page.get_by_text("The error of <i>mine</i>, shrunk to").wait_for()
+    page.get_by_text("<i>mine</i>: error, shrunk to").wait_for()
     page.get_by_role("button", name="Copy the report").click()
     assert page.evaluate("navigator.clipboard.readText()").startswith("## `interpolate`")
 

@@ -120,4 +120,4 @@ def failure_map(table: "pd.DataFrame", x: str = "input_size", y: str = "output_s
     from ._instruments.sweeps.failures import FailureMap
     from ._result import Result
 
-    return FailureMap(table, x, y, Result)
+    return FailureMap(table, x, y, Result, _buttons())

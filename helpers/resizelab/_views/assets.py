@@ -32,15 +32,3 @@ def js_file(module: str, name: str) -> str:
 
 
 STYLE = js_file(__file__, "js/viewer.css")
-
-
-def asset(*names: str) -> str:
-    texts = {}
-    needs = {}
-    queue = list(names)
-    for file in queue:
-        if file not in texts:
-            texts[file] = next(Path(__file__).parents[1].rglob(file)).read_text("utf-8")
-            needs[file] = [Path(path).name for path in _IMPORT.findall(texts[file])]
-            queue += needs[file]
-    return "\n".join(_IMPORT.sub("", texts[file]) for file in TopologicalSorter(needs).static_order())

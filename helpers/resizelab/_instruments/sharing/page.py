@@ -23,8 +23,8 @@ from ..._views.still.view import Scene, View
 from .files import replacing
 
 PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds an `Embedded`
-# Of each run, a page holds so many elements exactly: a photo at the usual sizes fits. A larger result has an overview and an
-# exact part.
+# Of each run, a page holds so many elements exactly, which is a colour picture of 365×365. A larger result has an
+# overview and an exact part.
 _ELEMENTS = 400_000
 _OVERVIEW = 280  # cells a side
 _INPUT_SLICES = 8  # that a page holds besides the selected one

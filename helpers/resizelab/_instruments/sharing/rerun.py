@@ -12,7 +12,6 @@ from ..._judge.comparison import Comparison
 from ..._runners import catalogue
 from ..._runners.catalogue import SAVED
 from ..._runners.runner import Conditions, Settings
-from ..._views.still.since_saved import since_saved as since_saved
 from ..._workers import schedule
 from ..._workers.settings import make_settings, ship_backend
 

@@ -133,12 +133,12 @@ class Explorer(Driven):
         """Once the runs that it covers have ended."""
         viewer = self._viewer
         while viewer.busy and (viewer.stale or question.reads_runs):
-            progress("waiting for the runs")
+            self._why.progress = f"{question.title}: waiting for the runs"
             time.sleep(POLL)
             checkpoint()
         if viewer.stale or (question.reads_runs and self._pending):
             raise ValueError("The runs that it needs did not finish.")
-        progress("working")
+        self._why.progress = f"{question.title}…"
         return question.answer(self._comparison, progress)
 
     def _take_theirs(self, path: Path) -> None:

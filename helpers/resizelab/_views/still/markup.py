@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from ..._judge.wording import number
-from .states import TONES, tone
+from .states import TONES
 
 _TABLE = "border-collapse:collapse;margin:4px 0;font-size:13px;table-layout:auto"
 _CODE = "max-height:34em;overflow:auto;font-family:monospace;font-size:12px;line-height:1.3;word-break:normal"
@@ -59,25 +59,3 @@ def image(png: bytes, alt: str) -> Markup:
 def fold(title: str, source: str) -> Markup:
     summary = f'<summary style="cursor:pointer;display:list-item">{text(title)}</summary>'
     return Markup(f"<details>{summary}{code(source)}</details>" if source else "")
-
-
-def ladder_html(ladder: Any) -> Markup:
-    rows = []
-    folds = []
-    for stage, row in zip(ladder.table.index, ladder.table.to_dict("records"), strict=True):
-        changed = ", ".join(row["changed"]) or ("" if stage == "eager" else "nothing")
-        verdict = row["verdict"] if row["status"] == "ok" else row["status"]
-        if {"strides", "dtype"} & set(row["changed"]):
-            changed += f" (now {row['output_dtype']}, {row['output_strides']})"
-        change = chip(changed, "differs") if stage == ladder.first else changed
-        graded = chip(verdict, tone(verdict, row["causes"]))
-        rows.append([stage, row["backend"], row["ran"], change, row["step"], graded, row["max_abs"]])
-        run = ladder[stage]
-        what = "generated code" if run.code else "graphs" if run.graph else "call"
-        folds.append(fold(f"{stage}: the {what}", run.code or run.graph or run.call))
-        folds.append(fold(f"{stage}: its message", run.message))
-        if stage == "decompositions":
-            folds.append(fold("decompositions: the installed source", ladder.decomposition))
-    head = ["stage", "backend", "what ran", "changed", "by up to", "verdict", "from the reference"]
-    lead = f"The first change comes with {ladder.first}." if ladder.first else "No stage changes anything."
-    return Markup(f"<p><b>{text(lead)}</b></p>{table(head, rows)}{''.join(folds)}")

@@ -23,6 +23,7 @@ PHRASES = {
     "other form": "return{s} another form",
     "changed input": "wrote to the input",
     "drift": "give{s} another result on a later call",
+    "differs": "differ{s} beyond rounding",
     "unexplained": "differ{s} for no reason found",
     "convention": "differ{s} by convention",
     "inconclusive": "{is} inconclusive in this dtype",
@@ -32,7 +33,6 @@ PHRASES = {
     "unsupported": "cannot run this case",
     "not-compared": "give{s} nothing to compare",
     # These have no outcome yet.
-    "differs": "differ{s} beyond rounding",
     "checking": "{is} being checked",
     "interrupted": "did not finish, after an interrupt",
     "running": "{is} still running",
