@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import linecache
 import sys
 import types
 from collections.abc import Callable
@@ -48,6 +49,32 @@ def finish_function(function: Any, state: tuple[Callable[..., None], Any, list[A
     """The last item holds the modules that the function imports, which only had to be unpickled."""
     set_state, own, _ = state
     set_state(function, own)
+
+
+def extension(name: str, file: str) -> types.ModuleType:
+    """A compiled module that is on no path, as `load_inline` builds. It is loaded once."""
+    if getattr(sys.modules.get(name), "__file__", None) != file:
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def triton_kernel(kind: Any, function: Any, options: dict[str, Any], lines: list[str], first_line: int) -> Any:
+    """Triton reads a kernel's source as it wraps it. It gets the lines that it got then, whatever the file has now."""
+    file = function.__code__.co_filename
+    before = linecache.getlines(file)
+    linecache.cache[file] = (0, None, ["\n"] * (first_line - 1) + lines, file)
+    try:
+        return kind(function, **options)
+    finally:
+        linecache.cache[file] = (0, None, before, file)
+
+
+def kept(key: str, value: Any) -> Any:
+    """The first value that this process got for the key. It outlasts the loads that reset all else."""
+    return namespace("resizelab_kept", None).setdefault(key, value)
 
 
 def cached(function: Any, parameters: dict[str, Any]) -> Any:

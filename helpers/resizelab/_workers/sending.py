@@ -7,12 +7,14 @@ import inspect
 import io
 import linecache
 import marshal
+import os
 import pickle
 import sys
 import threading
 import types
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.machinery import PathFinder
 from typing import Any
 
 import cloudpickle
@@ -51,12 +53,14 @@ def ship(function: Callable[..., Any]) -> Shipped:
     )
     caveat = ""
     for modules in ([module for module in list(sys.modules.values()) if is_users(module)], []):
-        pickler = _Pickler(buffer := io.BytesIO(), modules)
+        buffer = io.BytesIO()
+        pickler = _Pickler(buffer, modules)
         try:
             pickler.dump_by_value(function)
             return replace(described, pickled=buffer.getvalue(), caveat=caveat, files=pickler.files)
         except Exception as error:
-            caveat, problem = _FROM_FILES.format(error), f"{name} cannot be sent to a worker process: {error}"
+            caveat = _FROM_FILES.format(error)
+            problem = f"{name} cannot be sent to a worker process: {error}"
     return replace(described, problem=problem)
 
 
@@ -72,14 +76,42 @@ def _address(module: types.ModuleType) -> tuple[str, str | None]:
     return module.__name__, vars(module).get("__file__")
 
 
-class _Namespace:
-    """Unpickles as a module's own dict, so that its functions see a setting that is changed through the module."""
+class _Later:
+    """Unpickles as the value of a call."""
 
-    def __init__(self, module: types.ModuleType) -> None:
-        self.module = module
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.call = function, arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return arrival.namespace, _address(self.module)
+        return self.call
+
+
+def _is_built(module: Any) -> bool:
+    """Whether it is a compiled extension that cannot be imported by its name."""
+    file = vars(module).get("__file__") if isinstance(module, types.ModuleType) else None
+    return str(file).endswith(".so") and "." not in module.__name__ and not PathFinder.find_spec(module.__name__)
+
+
+def _libraries() -> list[str]:
+    """Those that the user has loaded. A package's own are loaded when it is imported."""
+    return sorted(path for path in torch.ops.loaded_libraries if "site-packages" not in path and os.path.exists(path))
+
+
+def _kernel(value: Any) -> Any:
+    """How to rebuild a Triton kernel, or a function of a built extension. None for any other value."""
+    if isinstance(value, types.BuiltinFunctionType) and _is_built(sys.modules.get(value.__module__)):
+        return getattr, (sys.modules[value.__module__], value.__name__)
+    jit = sys.modules.get("triton.runtime.jit")
+    if jit and isinstance(value, jit.JITCallable):  # it holds a lock, and compiled code
+        names = list(inspect.signature(type(value)).parameters)[1:]
+        options = {name: getattr(value, "_repr" if name == "repr" else name) for name in names}
+        return arrival.triton_kernel, (type(value), value.fn, options, value.raw_src, value.starting_line_number)
+    autotuner = sys.modules.get("triton.runtime.autotuner")
+    if autotuner and isinstance(value, autotuner.Autotuner):
+        # Tuned again for each run, it could pick another config, and so seem to drift.
+        choices = _Later(arrival.kept, f"tuner {id(value)}", value.cache)
+        return object.__new__, (type(value),), vars(value) | {"cache": choices}
+    return None
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -87,7 +119,8 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file)
         self.modules = {module.__name__: module for module in modules}
         self.files: dict[str, list[str]] = {}
-        self.globals_ref.update({id(vars(module)): _Namespace(module) for module in modules})
+        # A function gets its module's own dict, so that it sees a setting that is changed through the module.
+        self.globals_ref.update({id(vars(module)): _Later(arrival.namespace, *_address(module)) for module in modules})
         # Where each top-level value of the user's lives, in case it has to be made anew from the file.
         self.homes = {id(v): (m, key) for m in modules for key, v in list(vars(m).items()) if has_fallback}
 
@@ -106,7 +139,8 @@ class _Pickler(cloudpickle.Pickler):
                     cloudpickle.unregister_pickle_by_value(module)
 
     def reducer_override(self, value: Any) -> Any:
-        if path := ops.path_from_torch(value):
+        path = ops.path_from_torch(value)
+        if path:
             return eval, (f"__import__('torch').{path}", {})
         if isinstance(value, types.CodeType) and value.co_filename in self.files:  # cloudpickle drops the file's name
             return marshal.loads, (marshal.dumps(value),)
@@ -119,12 +153,14 @@ class _Pickler(cloudpickle.Pickler):
             raise pickle.PicklingError(_COMPILED)
         if isinstance(value, _CACHED) and value.__module__ in (*self.modules, "__main__"):  # else it goes by name
             return arrival.cached, (value.__wrapped__, value.cache_parameters())
-        reduced = super().reducer_override(value)
+        reduced = _kernel(value) or super().reducer_override(value)
         if isinstance(value, types.FunctionType) and reduced is not NotImplemented:
             return self._function(value, reduced)
         return reduced
 
     def _module(self, module: types.ModuleType) -> Any:
+        if _is_built(module):
+            return arrival.extension, _address(module)
         if self.modules.get(module.__name__) is module:
             values = {key: value for key, value in vars(module).items() if key not in _NOT_SENT}
             return arrival.module, _address(module), values, None, None, arrival.fill
@@ -144,12 +180,13 @@ class _Pickler(cloudpickle.Pickler):
     def _function(self, function: types.FunctionType, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
         if function.__module__ == arrival.__name__:
             return reduced
-        file, home = function.__code__.co_filename, sys.modules.get(function.__globals__.get("__name__", ""))
+        file = function.__code__.co_filename
+        home = sys.modules.get(function.__globals__.get("__name__", ""))
         if file not in self.files and (home is None or home.__name__ == "__main__" or is_users(home)):
             linecache.checkcache(file)
             self.files[file] = linecache.getlines(file)
         package = function.__globals__.get("__package__") or ""
-        imported = [
+        imported: list[Any] = [
             self.modules[name]
             for code in nested_code(function.__code__)
             for step in dis.get_instructions(code)
@@ -157,5 +194,7 @@ class _Pickler(cloudpickle.Pickler):
             for name in (step.argval, step.argval.partition(".")[0], f"{package}.{step.argval}".rstrip("."))
             if name in self.modules
         ]
+        # Ops that a library registered are reached through `torch.ops`, where no pickler sees them.
+        imported += [_Later(eval, f"__import__('torch').ops.load_library({path!r})", {}) for path in _libraries()]
         make, arguments, state, _, _, set_state = reduced
         return make, arguments, (set_state, state, imported), None, None, arrival.finish_function

@@ -10,7 +10,8 @@ from ..._case.case import output_shape
 from ..._judge.wording import joined
 
 _MOST_CLAUSES = 3
-_MOST_VALUES = 2  # a longer list of them says nothing
+_MOST_VALUES = 3  # a longer list of them says nothing
+_REASON = "for {}"  # it is named only if all have one, as any few cases have a few reasons
 _LEAST_SHARE = 1 / 3  # of the passing cases still in question, that a clause must rule out. Fewer could be chance.
 
 
@@ -33,7 +34,7 @@ def _traits(row: Any) -> dict[str, Any]:
         "where the output has over {:,} values": math.prod(output_shape(case)),
         "where an axis is over {:,} pixels long": max(*row.input_size, *row.output_size),
         "where an axis shrinks by more than {:.3g} times": max(ratios),
-        "for {}": row.reason,
+        _REASON: row.reason,
     }
 
 
@@ -45,7 +46,7 @@ def _clauses(failing: pd.DataFrame, passing: pd.DataFrame) -> Iterator[tuple[str
             below = theirs < ours.min()
             if below.any():
                 yield str(words).format(theirs[below].max()), passing[~below]
-        elif ours.nunique() <= _MOST_VALUES:
+        elif ours.nunique() <= (1 if words == _REASON else _MOST_VALUES):
             yield str(words).format(joined([str(value) for value in ours.unique()], "or")), passing[theirs.isin(ours)]
 
 

@@ -14,7 +14,7 @@ from ..._judge.outcome import FAILURES
 from ..._judge.wording import counted, joined
 from ..._runners import catalogue
 from ..._workers import schedule
-from .hard_cases import HARD, Chosen
+from .hard_cases import Chosen
 from .in_common import in_common
 from .shrink import shrink
 from .sweep import outcome_in
@@ -31,7 +31,7 @@ _REMARKS = {
 class Failure(NamedTuple):
     """One kind of failure."""
 
-    rows: pd.DataFrame  # of the table, smallest first
+    rows: pd.DataFrame  # of the table
     title: str
     case: Case  # the smallest found
     explanation: str
@@ -132,7 +132,7 @@ class Report:
         further = made[made["compiled_for"] != "the first call"]
         lead = (
             f"With dynamic shapes, {counted(len(runs), 'case')} took {counted(len(made), 'compile')}: "
-            f"{len(made) - len(further)} for the dtypes and keywords, and {len(further)} where a guard of such a graph failed."
+            f"{len(made) - len(further)} for the dtypes and keywords, and {len(further)} where a guard failed."
         )
         return [lead, *(f"  {row.reason}: {row.compiled_for}" for row in further.itertuples())]
 
@@ -145,8 +145,7 @@ class Report:
     def _ipython_display_(self) -> None:
         from .failures import Note
 
-        order = [hard.reason for hard in HARD]
-        table = self.table.sort_values("reason", key=lambda reasons: reasons.map(order.index), kind="stable")
+        table = self.table
         notes = []
         for failure in self._failures:  # each shrunk case gets a row, so that it can be opened
             notes.append(Note(failure.explanation, failure.title, len(table)))

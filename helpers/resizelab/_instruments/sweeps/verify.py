@@ -1,6 +1,5 @@
 """Whether a function is a right resize: a sweep of the hard cases."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 import torch
 import torch.nn.functional as F
 
-from ..._case.case import DTYPES, Case, output_shape, sides
+from ..._case.case import DTYPES, Case, sides
 from ..._case.tensors import to_numpy
 from ..._judge.findings import Finding
 from ..._referee.arrays import difference
@@ -84,7 +83,7 @@ def run_hard_cases(
     settings = _settings(function, backend)
     own, *compiled = settings.runners.values()
     assert own.function
-    chosen = sorted(_choose(own.function, **choices), key=lambda choice: elements(choice.case))
+    chosen = list(_choose(own.function, **choices))
     eager = catalogue.built_in(settings)["eager"]
     shown: set[Any] = set()
     gradings = [_Verifying(k, choice.case, eager, against == "eager", shown) for k, choice in enumerate(chosen)]
@@ -100,10 +99,6 @@ def run_hard_cases(
     table = table_of([choice.case for choice in chosen], rows, settings, against)
     table.insert(1, "reason", [chosen[k].hard.reason for k in table["case_id"]])
     return table, chosen
-
-
-def elements(case: Case) -> int:
-    return case.input.numel() + math.prod(output_shape(case))
 
 
 def _settings(function: Callable[..., Any], backend: Any) -> Settings:
@@ -172,5 +167,5 @@ def _worth_compiling(chosen: list[Chosen]) -> list[int]:
         is_plain = hard in HARD[:2]
         if is_plain or dtypes[k] == main:
             variant = (layout, case.align_corners) if is_plain and dtypes[k] == main else ()
-            picked.setdefault((hard.reason, case.mode, case.antialias, dtypes[k], variant), k)
+            picked.setdefault((HARD.index(hard), case.mode, case.antialias, dtypes[k], variant), k)
     return list(picked.values())
