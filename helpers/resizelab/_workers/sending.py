@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import gc
 import importlib
 import inspect
 import io
@@ -89,7 +90,17 @@ class _Later:
 def _is_built(module: Any) -> bool:
     """Whether it is a compiled extension that cannot be imported by its name."""
     file = vars(module).get("__file__") if isinstance(module, types.ModuleType) else None
-    return str(file).endswith(".so") and "." not in module.__name__ and not PathFinder.find_spec(module.__name__)
+    if not str(file).endswith(".so") or "." in module.__name__:
+        return False
+    found = PathFinder.find_spec(module.__name__)
+    return not found or found.origin != file
+
+
+def _module_named(name: str) -> Any:
+    """`load_inline` does not list its modules in `sys.modules`."""
+    if name in sys.modules:
+        return sys.modules[name]
+    return next((m for m in gc.get_objects() if type(m) is types.ModuleType and vars(m).get("__name__") == name), None)
 
 
 def _libraries() -> list[str]:
@@ -99,8 +110,9 @@ def _libraries() -> list[str]:
 
 def _kernel(value: Any) -> Any:
     """How to rebuild a Triton kernel, or a function of a built extension. None for any other value."""
-    if isinstance(value, types.BuiltinFunctionType) and _is_built(sys.modules.get(value.__module__)):
-        return getattr, (sys.modules[value.__module__], value.__name__)
+    if isinstance(value, types.BuiltinFunctionType) and value.__module__:
+        module = _module_named(value.__module__)
+        return (getattr, (module, value.__name__)) if _is_built(module) else None
     jit = sys.modules.get("triton.runtime.jit")
     if jit and isinstance(value, jit.JITCallable):  # it holds a lock, and compiled code
         names = list(inspect.signature(type(value)).parameters)[1:]

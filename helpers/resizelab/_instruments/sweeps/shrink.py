@@ -1,6 +1,7 @@
 """Shrink a case while its finding stays the same. Every step is run: eager picks kernels by size and layout."""
 
 import contextlib
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from ..._judge.asking import on_noise
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
 from ..._judge.judge import Judge
+from ..._referee.problem import Check
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._workers import schedule
@@ -38,8 +40,20 @@ class _Sizes(NamedTuple):
 def shrink(
     comparison: Comparison, a: str, b: str, of: str | None, progress: Callable[[str], None] = lambda words: None
 ) -> Case:
-    """Take the smallest candidate that keeps the fault, again and again, until none does."""
+    """Seeking a cause in vain is slow. So a defect with none is first shrunk by its bound alone, and then graded."""
     search = _Search(comparison, a, b, comparison.side_at_fault(a, b, of))
+    if search.finding.verdict == "defect" and not search.finding.causes:
+        hasty = copy.copy(search)
+        hasty.assumed = {
+            name: comparison.judge.grade(comparison[name], search.finding.of) for name in search.finding.blamed
+        }
+        if search.accepts(_smallest(hasty, progress)):
+            return search.case
+    return _smallest(search, progress)
+
+
+def _smallest(search: "_Search", progress: Callable[[str], None]) -> Case:
+    """Take the smallest candidate that keeps the fault, again and again, until none does."""
     tried = set[_Sizes]()
     while len(tried) < _MOST_TRIES and search.compiles < _MOST_COMPILES:
         case = search.case
@@ -115,6 +129,7 @@ class _Search:
         self.case = comparison.case
         self.finding = comparison.finding(a, b, of)
         self.compiles = 0
+        self.assumed: dict[str, Any] = {}  # the grade that a run is given unseen, if it is beyond its bound
         runners = sorted(filter(None, map(comparison.runnable, (a, b))), key=lambda runner: runner.worker.compiles)
         self._wanted = {runner.name: _behaviour(comparison.judge, comparison[runner.name], of) for runner in runners}
         # If the decomposition behaves as the compiled side does, it screens each candidate before a compile.
@@ -135,6 +150,9 @@ class _Search:
             if runner.compiler and not runner.compiler.traced_on:
                 self.compiles += 1
             runs[name] = schedule.run_again(runner, case)
+            look = judge.first_look(runs[name], of)
+            if name in self.assumed and isinstance(look, Check) and look.beyond:
+                judge.remember(name, of, self.assumed[name])
             if _behaviour(judge, runs[name], of) != self._wanted[name]:
                 return False
         finding = judge.finding(runs[self.finding.a], runs[self.finding.b], of)

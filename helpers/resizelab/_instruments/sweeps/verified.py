@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..._case.case import Case
-from ..._case.tensors import memory_format
 from ..._comparing.comparing import run_case
 from ..._judge.outcome import FAILURES
 from ..._judge.wording import counted, joined
@@ -80,8 +79,9 @@ class Report:
             passing = passing[passing["requires_grad"]]
         title = f"{row.runner}: {outcome} in {counted(len(rows), 'case')}, {in_common(rows, passing)}".rstrip(", ")
         case, words = (row.case, row.message) if state in _UNSHRUNK else _shrunk(row)
-        where = f"{case!r}, {memory_format(case.input).replace('both', 'contiguous')}"
-        return Failure(rows, title, case, f"Smallest: {where}. Found by: {row.reason}.\n{words}")
+        x = case.input
+        strides = "" if x.stride() == x.new_empty(x.shape).stride() else f" with strides {x.stride()}"
+        return Failure(rows, title, case, f"First seen on {row.reason!r}. Smallest: {case!r}{strides}.\n{words}")
 
     def _headline(self) -> str:
         runs = len(self.table)

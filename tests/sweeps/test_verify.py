@@ -1,0 +1,135 @@
+"""`verify` passes what is right, fails what is wrong, and gives evidence that holds."""
+
+import itertools
+import os
+
+import pytest
+import resizes
+import torch
+import torch.nn.functional as F
+
+import resizelab as rl
+from resizelab import _cli
+
+slow = pytest.mark.slow
+
+
+def verify(function, mode="bilinear", dtype="float32", **keywords):
+    return rl.verify(function, mode=mode, dtype=dtype, progress=False, **keywords)
+
+
+def run_test(source, function):
+    name = source.partition("def test_")[2].partition("(")[0]
+    exec(source, scope := {"__name__": "__main__", name: function})
+    scope[f"test_{name}"]()
+
+
+def assert_regression_test(report, broken, mended):
+    source = report.regression_test()
+    assert len(source.splitlines()) < 30 and "resizelab" not in source and "base64" not in source
+    run_test(source, mended)
+    with pytest.raises((AssertionError, IndexError, RuntimeError)):
+        run_test(source, broken)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        dict(dtype=None),
+        pytest.param(dict(mode=["linear", "nearest", "area"], axes=1), marks=slow),
+        pytest.param(dict(mode=["trilinear", "nearest-exact"], axes=3, dtype="bfloat16"), marks=slow),
+        pytest.param(dict(mode="bicubic", antialias=[False, True], dtype=["uint8", torch.float64]), marks=slow),
+    ],
+)
+def test_a_right_resize_passes(keywords):
+    report = verify(resizes.right, **keywords)
+    report.assert_passed()
+    assert report.passed and report.case is None and set(report.table["status"]) == {"ok"}
+    assert report.table["reason"].nunique() > 30
+
+
+WRONG = [  # a function, its dtype, its outcome, and words of its report
+    (resizes.two_items_at_most, "float32", "defect", "only where the batch is over 2"),
+    (resizes.backward_ignores_strides, "float32", "defect", "in the gradient"),
+    (lambda x, **call: resizes.right(x.detach(), **call), "float32", "no gradient", "detached"),
+    (lambda x, **call: resizes.exact(x, **call), "float32", "other form", "returns float64"),
+    (resizes.uses_its_input_as_scratch, "uint8", "changed input", "wrote to its input"),
+    (resizes.fails_on_one_row, "uint8", "error", "IndexError"),
+    pytest.param(resizes.drops_its_last_block, "float32", "defect", "only where the output has over", marks=slow),
+    pytest.param(resizes.truncates, "uint8", "defect", "truncation", marks=slow),
+    pytest.param(resizes.sums_in_half, "float16", "defect", "values up to 20,000", marks=slow),
+    pytest.param(resizes.adds_an_epsilon, "float32", "defect", "values under 0.001", marks=slow),
+    pytest.param(resizes.takes_corners_by_default, "float64", "defect", "align_corners=False", marks=slow),
+]
+
+
+@pytest.mark.parametrize("function, dtype, outcome, words", WRONG)
+def test_a_wrong_resize_fails_and_gets_a_test(function, dtype, outcome, words):
+    report = verify(function, dtype=dtype)
+    assert not report.passed and outcome in set(report.table["outcome"])
+    with pytest.raises(AssertionError) as raised:
+        report.assert_passed()
+    said = " ".join(str(raised.value).split())
+    assert words in said and repr(report.case) in said
+    assert f"mine: {outcome}" in repr(rl.compare(report.case, runners=[], custom={"mine": function}))
+    assert_regression_test(report, function, resizes.right)
+
+
+def test_drift_and_a_crash_fail_and_endless_crashes_stop_early():
+    calls = itertools.count()
+    report = verify(lambda x, **call: resizes.right(x, **call) * (1 + 2e-7 * next(calls)), "nearest", requires_grad=False)
+    assert not report.passed and {"drift", "defect"} & set(report.table["outcome"])
+    report = verify(lambda x, **call: os.abort(), "nearest")
+    assert not report.passed and set(report.table["outcome"]) == {"crashed"} and "stopped early" in repr(report)
+
+
+def test_declined_cases_are_counted_and_a_keyword_that_it_lacks_is_never_sent():
+    def narrow(x, size):
+        if x.shape[1] > 4:
+            raise NotImplementedError("up to four channels")
+        return resizes.right(x, mode="bilinear", size=size)
+
+    report = verify(narrow)
+    assert report.passed and "Declined: 6 runs, only where there are over 4 channels" in repr(report)
+    assert not verify(lambda x, size: narrow(x.repeat(1, 5, 1, 1), size)).passed
+    assert verify(lambda x, scale_factor: resizes.right(x, mode="nearest", scale_factor=scale_factor), "nearest").passed
+
+
+def test_against_eager_accepts_eagers_own_faults_and_demands_its_memory_format():
+    assert verify(F.interpolate, against="eager").passed
+    report = verify(resizes.right, against="eager")
+    assert set(report.table["outcome_causes"]) == {(), ("memory format",)} and "strides differ" in repr(report)
+    assert_regression_test(report, resizes.right, F.interpolate)
+
+
+def test_markdown_has_the_coverage_the_timings_and_the_versions():
+    report = verify(F.interpolate, "linear", against="eager")
+    times = report.timings()
+    assert (times[["forward_ms", "backward_ms", "eager_forward_ms", "eager_backward_ms"]] > 0).all(axis=None)
+    assert all(words in report.markdown() for words in ("a batch of 9", "backward_ms", torch.__version__, "passed all"))
+    with pytest.raises(ValueError, match="No case failed"):
+        report.regression_test()
+
+
+@pytest.mark.parametrize(
+    "function, keywords, words",
+    [
+        (3, {}, "Expected a function"),
+        (lambda x: x, {}, "size or scale_factor"),
+        (lambda x, size: x, dict(mode=["nearest", "area"]), "several if the function takes it"),
+        (F.interpolate, dict(mode="bilnear"), "bilnear"),
+        (F.interpolate, dict(axes=3), "5-D"),
+        (F.interpolate, dict(dtype="half precision"), "dtype must be"),
+        (F.interpolate, dict(device="abacus"), "abacus"),
+        (F.interpolate, dict(backend="eager"), "runs no decomposition"),
+    ],
+)
+def test_bad_arguments(function, keywords, words):
+    with pytest.raises(ValueError, match=words):
+        verify(function, **keywords)
+
+
+@pytest.mark.parametrize("name, code", [("right", 0), ("uses_its_input_as_scratch", 1), ("absent", 2)])
+def test_the_command(name, code, capsys):
+    assert _cli.main(["verify", f"{resizes.__file__}:{name}", "--mode", "nearest", "--dtype", "uint8"]) == code
+    assert name in "".join(capsys.readouterr())
