@@ -225,6 +225,19 @@ def test_a_script_holds_the_function_as_it_was_when_judged(monkeypatch):
     assert "a = -0.5" in result.script("planted") and "pickle" not in result.script("planted")
 
 
+def test_a_script_sets_the_settings_that_were_in_force():
+    def by_the_default_dtype(x, **keywords):
+        return F.interpolate(x, **keywords) + (torch.ones(()).dtype != torch.float64)
+
+    torch.set_default_dtype(torch.float64)
+    try:
+        result = rl.compare(CASE, runners=[], custom={"mine": by_the_default_dtype})
+    finally:
+        torch.set_default_dtype(torch.float32)
+    source = result.script("mine")
+    assert "torch.set_default_dtype(torch.float64)" in source and run_script(source).code == 0
+
+
 @pytest.mark.slow
 def test_a_script_swaps_the_decomposition_too():
     def nearest(x, size, mode):

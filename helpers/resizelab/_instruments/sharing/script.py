@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ..._case.case import GRAD_MODES, Case
-from ..._case.tensors import storage_of, to_numpy
+from ..._case.tensors import memory_format, storage_of, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
 from ..._judge.grades import RIGHT
@@ -38,7 +38,8 @@ def gradient(resize):
     x = make_input()
     output = resize(x)
     seed = torch.from_numpy(np.random.RandomState(0).standard_normal(output.shape)).to(x.dtype)
-    return torch.autograd.grad(output, x, torch.empty_like(output).copy_(seed))[0]
+    given = torch.empty_permuted(output.shape, {like}.dim_order(), dtype=output.dtype, device=output.device)
+    return torch.autograd.grad(output, x, given.copy_(seed))[0]
 """
 
 
@@ -54,15 +55,14 @@ def script(comparison: Comparison, a: str, b: str, of: str | None, public: bool 
     finding = comparison.finding(a, b, of)
     if not len(comparison.case.input) or (of == "grad" and finding.verdict == "not-compared"):
         raise ValueError(f"There is nothing to reproduce. {finding.explanation}")
-    conditions, environment = comparison.settings.conditions, comparison.environment
-    settings = f"torch.set_num_threads({conditions.threads})\n"
-    if conditions.deterministic:
-        settings += f"torch.set_deterministic_debug_mode({conditions.deterministic})\n"
+    environment = comparison.environment
     sides = [("a", a, b), ("b", b, a)]
     runner = comparison.settings.runners.get(a)
     if runner and runner.function:  # it goes last, so that nothing that it leaves behind can reach the other side
         sides.reverse()
-    parts = [settings + _input(comparison), _GRADIENT if of == "grad" else ""]
+    parts = [comparison.settings.conditions.source() + _input(comparison)]
+    if of == "grad":
+        parts.append(_GRADIENT.format(like="x" if memory_format(comparison.case.input) == "strided" else "output"))
     parts += [_side(comparison, *side, of, public) for side in sides]
     body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
     if 'unpack("' in body:

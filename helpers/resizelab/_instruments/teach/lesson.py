@@ -27,6 +27,7 @@ from ..._views.still.sheet import png
 from ..._workers.settings import make_settings
 
 _MOST_FRAMES = 80  # of a live figure in a rendered page
+_NAME = "your function"
 _HINTS = {  # for the outcomes that are no verdict on values
     "other form": "it should return the input's dtype.",
     "no gradient": "no gradient reaches its input.",
@@ -126,11 +127,11 @@ def _control(name: str, kind: Any, default: Any) -> Any:
 
 def check(function: Callable[..., Any], case: Case) -> bool:
     """Grade the answer to an exercise, a function that is called as `F.interpolate` is, and show what is wrong."""
-    result = run_case(case, make_settings(runners=[], custom={"yours": function}))
-    outcome = result.outcome("yours")
-    finding = result.finding("yours", of=outcome.of)
-    print(result["yours"].printed, end="")
-    if result["yours"].ran == "kernel":
+    result = run_case(case, make_settings(runners=[], custom={_NAME: function}))
+    outcome = result.outcome(_NAME)
+    finding = result.finding(_NAME, of=outcome.of)
+    print(result[_NAME].printed, end="")
+    if result[_NAME].ran == "kernel":
         print("Not yet: it only calls torch's kernel.")
         return False
     if outcome.state in ("identical", "rounding") and not outcome.causes:
@@ -141,7 +142,7 @@ def check(function: Callable[..., Any], case: Case) -> bool:
     if get_ipython() and finding.unequal:
         view = ResultView(result, Selection(of=outcome.of)).at_worst()
         # A fault that lies within the bound, as a bias does, shows only by its sign.
-        display(draw_view(view if view.panels["yours"].count else view.select(scale="linear")))
+        display(draw_view(view if view.panels[_NAME].count else view.select(scale="linear")))
     return False
 
 
