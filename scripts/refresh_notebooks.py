@@ -10,20 +10,27 @@ import nbformat
 from PIL import Image, ImageOps
 
 from resizelab._instruments.sharing import notebooks
+from resizelab._instruments.sharing.files import replacing
 from resizelab._instruments.sharing.unattended import execute
 
 ROOT = Path(__file__).resolve().parents[1]
 # Which picture of each lesson.
 SHOWN = {"01": 0, "02": 2, "03": 2, "04": 0, "05": 0, "06": 1, "07": 1, "08": 1, "09": 1, "10": 5, "11": 1}
+SHOWN |= {"12": 1, "13": 1, "14": 0}
+RELEASED = "# Earlier releases, whose copies users still have. At a release, copy the lines above to here.\n"
 
 for path in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.ipynb")):
     print(path.name, flush=True)
-    path.write_bytes(f"{nbformat.writes(execute(path))}\n".encode())
-    if (number := path.name[:2]) in SHOWN:
+    executed = execute(path)
+    with replacing(path) as file:
+        file.write(f"{nbformat.writes(executed)}\n".encode())
+    number = path.name[:2]
+    if number in SHOWN:
         outputs = [output.get("data", {}) for cell in notebooks.read(path).cells for output in cell.get("outputs", [])]
         picture = [data["image/png"] for data in outputs if "image/png" in data][SHOWN[number]]
         image = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
         ImageOps.pad(image, (440, 200), Image.Resampling.LANCZOS, "white").save(ROOT / f"docs/images/{number}.png")
 
 paths = sorted(ROOT.glob("notebooks/*.ipynb"))
-notebooks.DIGESTS.write_text("".join(f"{hashlib.sha256(p.read_bytes()).hexdigest()}  {p.name}\n" for p in paths))
+current = "".join(f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}\n" for path in paths)
+notebooks.DIGESTS.write_text(current + RELEASED + notebooks.DIGESTS.read_text().partition(RELEASED)[2])

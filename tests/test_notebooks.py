@@ -1,17 +1,28 @@
 """The notebooks as committed, and run from top to bottom."""
 
+import functools
+import hashlib
+import itertools
 import re
 from pathlib import Path
 
 import nbformat
 import pytest
+import torch
+import torch.nn.functional as F
 
+import resizelab as rl
 from resizelab._instruments.sharing import notebooks
 from resizelab._instruments.sharing.render import to_page
 from resizelab._instruments.sharing.unattended import execute
+from support import noise
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(.*\)$|(view|result|edited|yours|broken|bench)\Z)", re.M)
+
+
+def code_of(path):
+    return [cell.source for cell in notebooks.read(path).cells if cell.cell_type == "code"]
 
 
 def problems(notebook):
@@ -47,6 +58,22 @@ def test_the_committed_notebook(path):
             and "## The answer" in prose
             and any(re.search(r"teach\.live\(|rl\.workbench\(", cell.source) for cell in notebook.cells)
         )
+
+
+def test_each_notebook_is_trusted_and_so_are_the_last_releases():
+    current, _, earlier = notebooks.DIGESTS.read_text().partition("#")
+    assert current.split()[::2] == [hashlib.sha256(path.read_bytes()).hexdigest() for path in NOTEBOOKS]
+    assert "290a02611af06235c1c8c9f4eca77630303d33cbf20f9491f6db4a1835cc1703  00_explorer.ipynb" in earlier
+
+
+def test_each_lesson_leads_to_the_next_on_the_readmes_paths():
+    readme = (NOTEBOOKS[0].parents[1] / "README.md").read_text()
+    sections = re.findall(r"^### .*?(?=^##)", readme, re.S | re.M)
+    paths = [re.findall(r"\(notebooks/(\w+\.ipynb)\)", section) for section in sections]
+    assert len(paths) == 2 and {*paths[0], *paths[1]} == {path.name for path in NOTEBOOKS[1:]}
+    for name, following in (pair for path in paths for pair in itertools.pairwise(path)):
+        ending = notebooks.read(NOTEBOOKS[0].with_name(name)).cells[-1].source
+        assert re.search(rf"Next.*\({following}\)", ending), name
 
 
 def test_a_latex_output_is_text_with_a_formula():
@@ -92,15 +119,78 @@ for widget in [thing for thing in gc.get_objects() if type(thing) is Live]:
 @pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_notebook_runs_and_its_solutions_solve(path, tmp_path):
-    """Each cell is run twice in a row, as a reader may do."""
-    notebook, cells, solutions = notebooks.read(path), [], 0
+    """All cells are run, and then all again in the same kernel, with each solution after its exercise."""
+    notebook, again, solutions = notebooks.read(path), [], 0
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cells += [nbformat.v4.new_code_cell(cell.source), cell]
+            again.append(cell.source)
         elif solution := re.match(r"<details><summary>Solution.*?```python\n(.*?)```", cell.source, re.S):
-            cells.append(nbformat.v4.new_code_cell(f"assert not solved\n{solution[1]}assert solved"))
+            again.append(f"assert not solved\n{solution[1]}assert solved")
             solutions += 1
-    assert solutions == sum(cell.source.count("solved = ") for cell in notebook.cells if cell.cell_type == "code")
-    notebook.cells = [*cells, nbformat.v4.new_code_cell(_MOVE_CONTROLS)]
+    assert solutions == sum(source.count("solved = ") for source in code_of(path))
+    notebook.cells += map(nbformat.v4.new_code_cell, [_MOVE_CONTROLS, *again])
     nbformat.write(notebook, tmp_path / path.name)
     assert set(problems(execute(tmp_path / path.name))) <= {"too large"}  # it holds each picture twice
+
+
+def run_until(last, sources, scope):
+    """Run cells in this process, up to the first that holds `last`."""
+    for source in sources:
+        exec(source, scope)
+        if last in source:
+            return scope
+    raise AssertionError(f"No cell holds {last!r}.")
+
+
+@pytest.mark.slow
+def test_the_grid_of_formats_at_a_models_sizes():
+    first, *rest = code_of(NOTEBOOKS[5])
+    scope = run_until("SIDE, SIZE", [first], {"__name__": "__main__"}) | dict(SIDE=256, SIZE=224)
+    table = run_until("table = survival(", rest, scope)["table"]
+    ran = table[table["status"] == "ok"]
+    assert set(table["status"]) <= {"ok", "unsupported"} and ran["output_size"].str[-1].eq(224).all()
+    assert set(ran["verdict"]) <= {"identical", "rounding", "convention"}
+    assert set(ran[ran["runner"] == "compiled"]["ran"]) == {"decomposition", "kernel"}
+    plain = ran[ran["layout"].isin(["contiguous", "channels_last"]) & (ran["device"] == "cpu")]
+    assert len(plain) >= 88 and set(plain["format"]) == {"kept"}
+
+
+def skips_a_rounding(x, wanted):
+    return F.interpolate(x, scale_factor=2, mode="bilinear") - wanted
+
+
+def has_a_compiled_gradient_of_its_own(x, _):
+    y = F.interpolate(x.float(), size=(5, 7), mode="bilinear")
+    return 2 * y - y.detach() if torch.compiler.is_compiling() else y
+
+
+def draws_numbers(x, _):
+    return F.interpolate(x * torch.rand_like(x), scale_factor=2)
+
+
+def has_no_resize(x, _):
+    return x * (2 if torch.compiler.is_compiling() else 3)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:capture")
+@pytest.mark.parametrize(
+    "model, conclusion",
+    [
+        (skips_a_rounding, "It is the fusion"),
+        (has_a_compiled_gradient_of_its_own, "It is a fault elsewhere: the gap in gradient"),
+        (draws_numbers, "Neither: two eager calls differ"),
+        (has_no_resize, "Cannot tell"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_the_fusion_notebook_on_a_readers_function(model, conclusion, capsys, monkeypatch):
+    monkeypatch.setattr(rl, "sweep", functools.partial(rl.sweep, backend="aot_eager"))  # to save time
+    x = noise(1, 2, 4, 6).bfloat16()
+    if model is has_a_compiled_gradient_of_its_own:
+        x = x.float().requires_grad_()
+    first, *rest = code_of(NOTEBOOKS[14])
+    scope = run_until("arguments = ", [first], {"__name__": "__main__"})
+    scope.update(model=model, arguments=(x, F.interpolate(x.detach(), scale_factor=2)))
+    run_until("print(conclusion(", rest, scope)
+    assert capsys.readouterr().out.splitlines()[-1].startswith(conclusion)
