@@ -171,8 +171,10 @@ def test_a_function_that_only_calls_the_kernel_proves_nothing():
 @pytest.mark.slow
 def test_where_there_is_no_decomposition_it_says_so(case):
     result = rl.compare(case, runners=["eager", "decomposed", "compiled"])
-    if result["decomposed"].status == "ok":
-        pytest.skip("this torch has a decomposition")
+    op = torch.ops.aten._upsample_bilinear2d_aa if case.antialias else torch.ops.aten._adaptive_avg_pool3d
+    if op.default in torch._decomp.decomposition_table:
+        assert (result["decomposed"].status, result["decomposed"].ran) == ("ok", "decomposition")
+        return
     assert result["decomposed"].status == "unsupported" and "no decomposition" in result["decomposed"].message
     assert result["compiled"].ran == "kernel" and result.finding("compiled", "eager").verdict == "same-kernel"
 
@@ -220,17 +222,40 @@ def test_outside_libraries_decline_rather_than_cast(x):
         assert result[name].message in result.finding(name).explanation
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-def test_cuda(dtype, tmp_path):
-    x = STRIDED["x[0][None]"].to("cuda", dtype)
-    result = rl.compare(rl.Case(x, mode="bilinear", size=(9, 5), requires_grad=True))
-    assert [result[name].ran for name in ("eager", "compiled", "decomposed")] == [
-        "kernel",
-        "generated",
-        "decomposition",
+def test_an_edit_that_the_compiled_run_never_reached_is_an_error():
+    run = compiled(backend="eager", decomposition=planted())["compiled"]
+    assert run.status == "error" and "never reached" in run.message
+
+
+def test_the_forward_and_backward_graphs_have_their_own_headings():
+    graph = compiled(CASE.replace(requires_grad=True), backend="aot_eager")["compiled"].graph
+    assert [line for line in graph.splitlines() if line.startswith("# ")] == [
+        "# Dynamo",
+        "# AOT autograd, forward",
+        "# AOT autograd, backward",
     ]
-    assert not any(result.finding(name, of=of).blamed for name in list(result)[1:] for of in ("output", "grad"))
-    result.save(tmp_path / "cuda.rlz")
-    loaded = rl.load(tmp_path / "cuda.rlz")
-    assert loaded.case.input.is_cpu and loaded.case.input.stride() == x.stride() and "gpu" in loaded.environment
+
+
+def test_what_a_decomposition_prints_is_clean_at_every_compile():
+    def prints(x, size, mode):
+        print("traced")
+        return F.interpolate(x, size=size) * 1
+
+    for size in (4, 5):
+        run = compiled(CASE.replace(size=size), backend="aot_eager", decomposition=prints)["compiled"]
+        assert set(run.printed.splitlines()) == {"traced"}
+
+
+def test_the_gradient_that_is_handed_in_has_the_outputs_format():
+    def tells(x, **call):
+        y = F.interpolate(x, **call)
+        y.register_hook(lambda g: print(g.stride() == y.stride()))
+        return y
+
+    case = CASE.replace(input=CASE.input.contiguous(memory_format=torch.channels_last), requires_grad=True)
+    assert rl.compare(case, runners=[], custom={"mine": tells})["mine"].printed == "True\n"
+
+
+def test_a_function_that_lacks_a_parameter_is_told_how_it_is_called():
+    message = rl.compare(CASE, runners=[], custom={"mine": lambda x: x})["mine"].message
+    assert "function(x, mode='bilinear', size=(6, 14))" in message and "Add mode, size" in message

@@ -34,7 +34,8 @@ def nearest(x, size):
     return y
 
 def describe(x, **_):
-    print(type(gather.fn).__name__, gather.fn.do_not_specialize, len(gather.configs), source_of.src, gather.fn.cache_key)
+    jit = gather.fn
+    print(type(jit).__name__, jit.do_not_specialize, len(gather.configs), source_of.src, jit.cache_key)
     return x
 """
 IN_CELLS = f"""

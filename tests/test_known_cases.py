@@ -92,8 +92,9 @@ DEFECTS = {
 def test_a_real_defect_is_blamed_while_it_is_there(title):
     name, of, causes, case, _ = DEFECTS[title]
     result = rl.compare(case, runners=["eager", "decomposed", "compiled"], backend="aot_eager")
-    if result[name].status != "ok":
+    if result[name].status == "unsupported":
         pytest.skip("this torch declines the case")
+    assert result[name].status == "ok"
     finding, present = result.finding(name, of=of), is_wrong(case, result[name], of)
     assert (finding.verdict == "defect", finding.blamed, finding.causes) == (
         present,
@@ -111,7 +112,8 @@ def test_a_real_defect_is_blamed_while_it_is_there(title):
 def test_a_batch_of_photos_shrinks_to_a_reproducer(title, tmp_path):
     name, of, _, _, case = DEFECTS[title]
     result = rl.compare(case, runners=[name])
-    if result[name].status != "ok" or not is_wrong(case, result[name], of):
+    assert result[name].status in ("ok", "unsupported")
+    if result[name].status == "unsupported" or not is_wrong(case, result[name], of):
         pytest.skip(f"{title}: fixed in this torch")
     small = rl.compare(result.shrink(name), runners=[name])
     before, after = result.finding(name, of=of), small.finding(name, of=of)
@@ -269,7 +271,11 @@ def test_a_sample_of_the_random_run():
 def grade(problem, output, library):
     """Of a recorded output, which cannot be asked again."""
     look = first_look(problem, output)
-    return look if isinstance(look, Grade) else investigate(Subject(Trial(Prediction.of(problem), output)), look, not library)
+    return (
+        look
+        if isinstance(look, Grade)
+        else investigate(Subject(Trial(Prediction.of(problem), output)), look, not library)
+    )
 
 
 @settings(max_examples=25)

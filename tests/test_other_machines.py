@@ -189,3 +189,19 @@ def test_on_macos_no_process_forks_after_importing_torch(monkeypatch):
 def test_native_windows_is_told_of_wsl(tmp_path):
     done = python("import os\ndel os.fork, os.register_at_fork\nimport resizelab\nresizelab.compare", tmp_path)
     assert "WSL" in done.stderr.splitlines()[-1] and "AttributeError" not in done.stderr
+
+
+def test_cudas_documented_refusals_are_unsupported():
+    for words in ("Too much shared memory required", "its backward does not have a deterministic implementation"):
+        assert errors.classify(RuntimeError(words))[0] == "unsupported"
+
+
+def test_an_input_that_does_not_fit_on_its_device_is_a_status():
+    class TooLarge:
+        def __reduce__(self):
+            return exec, ("import torch; raise torch.OutOfMemoryError('CUDA out of memory')",)
+
+    eager = rl.compare(CASE, runners=["eager"])._comparison.settings.runners["eager"]
+    run = schedule.run_again(eager, TooLarge())
+    assert run.status == "error" and "out of memory" in run.message
+    assert schedule.run_again(eager, CASE).status == "ok"

@@ -15,6 +15,7 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
+from resizelab._runners.runner import WorkerKind
 from resizelab._workers import cache, pool
 from support import noise, python, wait_until
 
@@ -250,3 +251,12 @@ def test_the_cache_has_a_cap_and_can_be_cleared(tmp_path, monkeypatch):
     (cache.folder() / "code").touch()
     rl.clear_cache()
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_off_a_terminal_a_long_wait_is_told_once(monkeypatch, capsys):
+    monkeypatch.setattr(pool, "_LONG_WAIT", 0)
+    polls = pool._polls(WorkerKind(compiles=True))
+    for _ in range(5):
+        next(polls)
+        time.sleep(0.11)
+    assert capsys.readouterr().err.count("Waiting for torch.compile") == 1

@@ -77,7 +77,9 @@ def test_a_wrong_resize_fails_and_gets_a_test(function, dtype, outcome, words):
 
 def test_drift_and_a_crash_fail_and_endless_crashes_stop_early():
     calls = itertools.count()
-    report = verify(lambda x, **call: resizes.right(x, **call) * (1 + 2e-7 * next(calls)), "nearest", requires_grad=False)
+    report = verify(
+        lambda x, **call: resizes.right(x, **call) * (1 + 2e-7 * next(calls)), "nearest", requires_grad=False
+    )
     assert not report.passed and {"drift", "defect"} & set(report.table["outcome"])
     report = verify(lambda x, **call: os.abort(), "nearest")
     assert not report.passed and set(report.table["outcome"]) == {"crashed"} and "stopped early" in repr(report)

@@ -9,7 +9,7 @@ import torch
 from .._case.case import Case, per_axis
 from .._case.tensors import dtype_name, shape_text, to_numpy
 from .._referee.arrays import gap, sample
-from .._referee.recipe import AXIS_NAMES
+from .._referee.definition import AXIS_NAMES
 from .._runners.pytorch import earlier_call
 from .._runners.run import Run
 from .._runners.runner import Runner

@@ -19,7 +19,8 @@ def traced(compiler: Compiler, case: Case) -> tuple[str, tuple[Any, ...]]:
     """The function to compile and its arguments after x. A dynamic size is one, so that a graph serves every size."""
     keywords = case.keywords
     arguments = (keywords.pop("size"),) if compiler.dynamic and case.size is not None else ()
-    size, parameter = (", size=size", ", size") if arguments else ("", "")
+    size = ", size=size" if arguments else ""
+    parameter = ", size" if arguments else ""
     body = f"    return F.interpolate(x, {keywords_text(keywords)}{size})\n"
     return f"{_IMPORTS}def interpolate(x{parameter}):\n{body}", arguments
 
@@ -62,7 +63,10 @@ def reached_op(case: Case) -> str:
 
 def decomposed_op(case: Case) -> str:
     """The ATen op under which the decomposition is filed."""
-    return ops.pooling_op(case.input.ndim - 2) if case.mode == "area" else reached_op(case)
+    if case.mode == "area":
+        return ops.pooling_op(case.input.ndim - 2)
+    other_overload = reached_op(case).replace(".vec", ".default")
+    return other_overload if case.antialias and ops.find_decomposition(other_overload) else reached_op(case)
 
 
 def write_decomposed(runner: Runner, case: Case) -> str:
@@ -71,9 +75,12 @@ def write_decomposed(runner: Runner, case: Case) -> str:
     found = ops.find_decomposition(name)
     if found is None:
         raise Unsupported(f"This torch has no decomposition of aten.{name}.")
-    size, scales = list(case.output_size), sampling_scales(case)
+    size = list(case.output_size)
+    scales = sampling_scales(case)
     if case.mode == "area":
         call = f"(x, {size})" if len(size) > 1 else f"(x.unsqueeze(-2), {[1, *size]}).squeeze(-2)"
+    elif name.endswith(".default"):
+        call = repr((size, bool(case.align_corners), *per_axis(scales, case))).replace("(", "(x, ", 1)
     else:
         corners = "" if case.mode in WITHOUT_CORNERS else f"{bool(case.align_corners)}, "
         call = f"(x, None, {corners}{list(scales)})" if scales else f"(x, {size}, {corners}None)"
@@ -129,8 +136,9 @@ def users_arguments(function: Shipped, case: Case, is_traced: bool = False) -> s
         values.append(bool(case.align_corners))
         del rest[0]
     if rest[:1] == ["scale_factors"]:  # the .vec form takes a size or scales, and never both
-        output_size, scale_factors = (None, list(scales)) if scales[0] else (output_size, None)
-        values.append(scale_factors)
+        if scales[0]:
+            output_size = None
+        values.append(list(scales) if scales[0] else None)
     elif rest[:1] == ["scales"] and len(scales) > 1:
         values.append(list(scales))
     elif case.mode != "area":

@@ -10,7 +10,7 @@ import textwrap
 import threading
 from typing import Any
 
-from .ops import find_decomposition
+from .ops import find_decomposition, path_from_torch
 
 PARSING = threading.RLock()  # in Python 3.11, two threads in `ast.parse` at once can raise SystemError
 
@@ -21,15 +21,17 @@ _ONE_ROW = """def adaptive_avg_pool1d(input, output_size):
 """
 
 
-@functools.cache
 def installed_source(op: str, as_one_row: bool = False) -> str:
     """Imports, the op's entry, then each helper that it can reach, in order of first use. Empty if there is none."""
     found = find_decomposition(op)
-    if found is None:
-        return ""
-    entry = inspect.unwrap(found.function)
+    return _source_of(inspect.unwrap(found.function), as_one_row) if found else ""
+
+
+@functools.cache
+def _source_of(entry: Any, as_one_row: bool) -> str:
     texts: dict[str, str] = {}
-    modules, members = {"import torch"}, set()
+    imports = {"import torch"}
+    members = set()
 
     def add(function: Any) -> None:
         texts[function.__name__] = text = _without_registration(function)
@@ -40,16 +42,31 @@ def installed_source(op: str, as_one_row: bool = False) -> str:
                 if helper.__name__ not in texts:
                     add(helper)
             elif value is sys.modules.get(name, ...):
-                modules.add(f"import {name}")
+                imports.add(f"import {name}")
             elif name in entry.__globals__:
                 members.add(name)
 
     add(entry)
     if _ONLY_CALLS_THE_KERNEL.search(texts[entry.__name__]):
         return ""
-    imports = "\n".join([*sorted(modules), f"from {entry.__module__} import {', '.join(sorted(members))}\n"])
+    lines = sorted(imports)
+    if entry.__module__ == "__main__":  # nothing can be imported from a notebook
+        lines += [_binding(name, entry.__globals__[name]) for name in sorted(members)]
+    elif members:
+        lines.append(f"from {entry.__module__} import {', '.join(sorted(members))}")
+    head = "\n".join([*lines, ""])
     wrapper = [_ONE_ROW.format(entry.__name__)] if as_one_row else []
-    return "\n\n".join([imports, *wrapper, *texts.values()])
+    return "\n\n".join([head, *wrapper, *texts.values()])
+
+
+def _binding(name: str, value: Any) -> str:
+    if path_from_torch(value):
+        return f"{name} = torch.{path_from_torch(value)}"
+    if inspect.ismodule(value):
+        return f"import {value.__name__} as {name}"
+    if callable(value):
+        return f"from {value.__module__} import {value.__name__} as {name}"
+    return f"{name} = {value!r}"
 
 
 def _without_registration(function: Any) -> str:

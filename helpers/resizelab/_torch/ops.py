@@ -63,6 +63,14 @@ def find_decomposition(name: str) -> Installed | None:
     return None
 
 
+def registered_antialiased() -> dict[str, Any]:
+    """Torch's own entry for such a mode only calls the op's other overload, so a real decomposition is filed there."""
+    names = [f"_upsample_{mode}2d_aa.default" for mode in ("bilinear", "bicubic", "lanczos")]
+    table = torch._decomp.decomposition_table
+    known = {name: find_op(f"aten.{name}") for name in names if hasattr(torch.ops.aten, name.partition(".")[0])}
+    return {name: table[op] for name, op in known.items() if op in table}
+
+
 def pooling_op(axes: int) -> str:
     """The op under mode="area". One axis is pooled as a single row."""
     return f"_adaptive_avg_pool{max(2, axes)}d.default"

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import io
 import operator
 import pickle
 import re
@@ -11,6 +12,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 import torch
+
+from .ops import find_op, path_from_torch, registered_antialiased
 
 # The values that count as unchanged. Torch has two sets of switches for TF32. Setting an old one sets the new ones
 # too, so the old come first. A name with no dot has a getter and a setter.
@@ -27,6 +30,15 @@ _CONFIGS = ("_inductor.config", "_dynamo.config")
 _IN_A_CONFIG = re.compile(r"_(inductor|dynamo)\.config(\.\w+)+")
 
 
+_REGISTERED = "decomposition of "  # starts the name of one that the user registered in this process
+
+
+class TorchPickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        path = path_from_torch(value)
+        return (eval, (f"__import__('torch').{path}", {})) if path else super().reducer_override(value)
+
+
 class Setting(NamedTuple):
     name: str  # its path from `torch`
     text: str  # its value's repr
@@ -39,7 +51,7 @@ class Setting(NamedTuple):
     def literal(self) -> Any:
         """The value that the text gives. It may come from a file, so it is never executed."""
         if not (self.is_the_compilers or self.name in _UNCHANGED):
-            raise ValueError(f"{self.name!r} is no setting of torch.")
+            raise ValueError(f"The setting {self.name!r} was saved by name only. Set it, and call rerun().")
         if self.name == "default_dtype":
             return getattr(torch, self.text.removeprefix("torch."))
         return ast.literal_eval(self.text)
@@ -54,12 +66,19 @@ class Setting(NamedTuple):
 
 
 def _get(name: str) -> Any:
+    if name.startswith(_REGISTERED):
+        return torch._decomp.decomposition_table.get(find_op(name.removeprefix(_REGISTERED)))
     return operator.attrgetter(name)(torch) if "." in name else getattr(torch, f"get_{name}")()
 
 
 def _set(name: str, value: Any) -> None:
     owner, _, attribute = name.rpartition(".")
-    if owner:
+    if name.startswith(_REGISTERED):
+        op = find_op(name.removeprefix(_REGISTERED))
+        torch._decomp.decomposition_table[op] = value
+        if value is None:
+            del torch._decomp.decomposition_table[op]
+    elif owner:
         setattr(operator.attrgetter(owner)(torch), attribute, value)
     else:
         getattr(torch, f"set_{name}")(value)
@@ -78,14 +97,21 @@ def changed_settings() -> tuple[Setting, ...]:
             for key, value in _get(path)._get_dict(skip_default=True).items():
                 if value != _get(path)._config[key].default:
                     values[f"{path}.{key}"] = value
-    return tuple(Setting(name, repr(value), _pickled(name, value)) for name, value in values.items())
+    for op, function in registered_antialiased().items():
+        if not str(function.__module__).startswith("torch."):
+            values[f"{_REGISTERED}aten.{op}"] = function
+    return tuple(
+        Setting(name, getattr(value, "__name__", repr(value)), _pickled(name, value)) for name, value in values.items()
+    )
 
 
 def _pickled(name: str, value: Any) -> bytes:
+    buffer = io.BytesIO()
     try:
-        return cloudpickle.dumps(value)
+        TorchPickler(buffer).dump(value)
     except Exception as error:
-        raise ValueError(f"The value of torch.{name} cannot be sent to a worker process: {error}") from None
+        raise ValueError(f"Torch's {name} cannot be sent to a worker process: {error}") from None
+    return buffer.getvalue()
 
 
 @contextlib.contextmanager

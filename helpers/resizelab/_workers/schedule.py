@@ -117,7 +117,7 @@ def environment_of(case: Case, conditions: Conditions) -> dict[str, Any]:
     """The versions and hardware as a worker finds them, which need not be as this process does."""
     facts = _described(str(case.input.device), pool.running_server().process.pid)
     deterministic = {"deterministic": True} if conditions.deterministic else {}
-    settings = {f"torch.{setting.name}": setting.text for setting in conditions.settings}
+    settings = {setting.name: setting.text for setting in conditions.settings}
     return {**facts, "threads": conditions.threads, **deterministic, **settings}
 
 

@@ -24,6 +24,7 @@ import torch
 from .._runners import decomposition
 from .._runners.runner import Shipped
 from .._torch import ops
+from .._torch.state import TorchPickler
 from . import arrival
 from .plain_source import is_users, nested_code, plain_source
 
@@ -126,7 +127,7 @@ def _kernel(value: Any) -> Any:
     return None
 
 
-class _Pickler(cloudpickle.Pickler):
+class _Pickler(TorchPickler):
     def __init__(self, file: io.BytesIO, modules: list[types.ModuleType], has_fallback: bool = True) -> None:
         super().__init__(file)
         self.modules = {module.__name__: module for module in modules}
@@ -151,9 +152,8 @@ class _Pickler(cloudpickle.Pickler):
                     cloudpickle.unregister_pickle_by_value(module)
 
     def reducer_override(self, value: Any) -> Any:
-        path = ops.path_from_torch(value)
-        if path:
-            return eval, (f"__import__('torch').{path}", {})
+        if ops.path_from_torch(value):
+            return super().reducer_override(value)
         if isinstance(value, types.CodeType) and value.co_filename in self.files:  # cloudpickle drops the file's name
             return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, types.ModuleType):

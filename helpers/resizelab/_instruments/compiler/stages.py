@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..._comparing.comparing import make_judge
 from ..._judge.comparison import Comparison, table_row
-from ..._judge.grades import RIGHT
+from ..._judge.grade import RIGHT
 from ..._judge.judge import Judge, shared_kernels
 from ..._runners import catalogue
 from ..._runners.decomposition import installed_text

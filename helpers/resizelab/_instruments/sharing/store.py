@@ -19,7 +19,7 @@ from ..._case.tensors import Packed, pack, span
 from ..._comparing.comparing import make_judge
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
-from ..._judge.grades import Grade
+from ..._judge.grade import Grade
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Compiler, Conditions, Settings, Shipped

@@ -109,7 +109,7 @@ def _of_the_gradient(case: Case, call: str) -> Iterator[str]:
     y = F.interpolate(x, **case.keywords)
     g = torch.randn(y.shape, generator=torch.Generator().manual_seed(1)).to(case.input.dtype)
     usual = problem_of(case, "grad")
-    problem = Problem(to_numpy(g), usual.recipe, usual.arithmetic, transpose=True)
+    problem = Problem(to_numpy(g), usual.axes, usual.arithmetic, transpose=True)
     like = "x" if memory_format(case.input) == "strided" else "y"
     making += f"g = torch.empty_permuted(g.shape, {like}.dim_order(), dtype=g.dtype, device=g.device).copy_(g)\n"
     making += "(grad,) = torch.autograd.grad(y, x, g)\n"
