@@ -91,8 +91,10 @@ def antialiased_bilinear(input, output_size, align_corners, scales_h=None, scale
 @pytest.mark.slow
 def test_an_antialiased_decomposition_passes_under_inductor():
     def mine(input, output_size, align_corners):
-        if input.shape[0] != 1 or 1 in (*input.shape[1:], *output_size) or not input.is_contiguous() or align_corners:
+        if input.shape[0] != 1 or 1 in (*input.shape[1:], *output_size) or not input.is_contiguous():
             raise NotImplementedError("to save compiles")
+        if align_corners or not input.requires_grad:
+            raise NotImplementedError("likewise")
         return antialiased_bilinear(input, output_size, align_corners)
 
     report = rl.verify(mine, mode="bilinear", antialias=True, dtype="float32", backend="inductor", progress=False)

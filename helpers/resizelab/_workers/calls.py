@@ -65,14 +65,14 @@ class Call:
             torch.set_num_threads(conditions.threads)
         if torch.get_deterministic_debug_mode() != conditions.deterministic:  # setting it imports Inductor
             torch.set_deterministic_debug_mode(conditions.deterministic)
-        self.source = runner.source(self.case)
-        # The steps read their lines from linecache. A cell is in no file, and a file may have changed since it ran.
-        for file, lines in {**runner.files, _FILE: self.source.splitlines()}.items():
-            linecache.cache[file] = (0, None, lines, file)
         with contextlib.ExitStack() as stack:
             for setting in conditions.settings:
                 if runner.worker != WorkerKind() or not setting.is_the_compilers:  # which are slow to import
                     stack.enter_context(state.applied(setting))
+            self.source = runner.source(self.case)
+            # The steps read their lines from linecache. A cell is in no file, and a file may have changed since.
+            for file, lines in {**runner.files, _FILE: self.source.splitlines()}.items():
+                linecache.cache[file] = (0, None, lines, file)
             if runner.function and seeded:
                 _seed()
             function = self.function = runner.function and _load(runner.function)

@@ -12,6 +12,7 @@ from ..._judge.wording import joined
 _MOST_CLAUSES = 3
 _MOST_VALUES = 3  # a longer list of them says nothing
 _REASON = "for {}"  # it is named only if all have one, as any few cases have a few reasons
+_MOST_SPARED = 2  # passing cases that fit the words, for each failing one. With more, the words miss the point.
 _LEAST_SHARE = 1 / 3  # of the passing cases still in question, that a clause must rule out. Fewer could be chance.
 
 
@@ -33,7 +34,7 @@ def _traits(row: Any) -> dict[str, Any]:
         "where {} axis of the output is one pixel long": "an" if 1 in row.output_size else "no",
         "where the output has over {:,} values": math.prod(output_shape(case)),
         "where an axis is over {:,} pixels long": max(*row.input_size, *row.output_size),
-        "where an axis shrinks by more than {:.3g} times": max(ratios),
+        "where an axis shrinks by more than {:.3g} times": max(1, *ratios),
         _REASON: row.reason,
     }
 
@@ -60,4 +61,5 @@ def in_common(failing_rows: pd.DataFrame, passing_rows: pd.DataFrame) -> str:
             break
         said.append(words)
         passing = left
-    return f"only {joined(said)}" if said else ""
+    is_telling = said and len(passing) <= _MOST_SPARED * len(failing)
+    return f"only {joined(said)}" if is_telling else ""

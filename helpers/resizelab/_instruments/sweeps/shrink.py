@@ -15,6 +15,7 @@ from ..._judge.asking import on_noise
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
 from ..._judge.judge import Judge
+from ..._judge.notes import other_form
 from ..._referee.problem import Check
 from ..._runners import catalogue
 from ..._runners.run import Run
@@ -128,6 +129,7 @@ class _Search:
     def __init__(self, comparison: Comparison, a: str, b: str, of: str) -> None:
         self.case = comparison.case
         self.finding = comparison.finding(a, b, of)
+        self._form = () if self.finding.blamed or "reference" in (a, b) else other_form(comparison[a], comparison[b])
         self.compiles = 0
         self.assumed: dict[str, Any] = {}  # the grade that a run is given unseen, if it is beyond its bound
         runners = sorted(filter(None, map(comparison.runnable, (a, b))), key=lambda runner: runner.worker.compiles)
@@ -156,7 +158,8 @@ class _Search:
             if _behaviour(judge, runs[name], of) != self._wanted[name]:
                 return False
         finding = judge.finding(runs[self.finding.a], runs[self.finding.b], of)
-        if finding.verdict != self.finding.verdict:
+        form = other_form(runs[finding.a], runs[finding.b]) if self._form else ()
+        if (finding.verdict, form) != (self.finding.verdict, self._form):
             return False
         self.case = case
         self.finding = finding

@@ -113,15 +113,16 @@ class Report:
         for state, words in _REMARKS.items():
             rows = table[table["outcome"] == state]
             if len(rows):
-                why = rows["message"].iloc[0].partition("\n")[0] or ", ".join(
-                    dict.fromkeys(rows["outcome_causes"].sum())
-                )
-                common = in_common(rows, table.drop(rows.index))
-                remarks.append(
-                    ", ".join(filter(None, [f"{words}: {counted(len(rows), 'run')}", common]))
-                    + f" ({why}).".replace(" ()", "")
-                )
+                remarks.append(f"{words}: {counted(len(rows), 'run')}, {self._remarked(rows)}".rstrip(", ") + ".")
         return remarks
+
+    def _remarked(self, rows: pd.DataFrame) -> str:
+        """Where and why, for runs that neither failed nor plainly passed."""
+        if rows["outcome"].iloc[0] == "unsupported":
+            message = rows["message"].iloc[0].partition("\n")[0]
+            return f"{in_common(rows, self.table.drop(rows.index))} ({message})".strip()
+        causes = ", ".join(dict.fromkeys(rows["outcome_causes"].sum()))
+        return f"in {joined(rows['dtype'].unique().tolist())} ({causes})".removesuffix(" ()")
 
     def _compiles(self) -> list[str]:
         """How many there were, and the reason for each further one. Empty with no backend."""
@@ -209,6 +210,6 @@ def _shrunk(row: Any) -> tuple[Case, str]:
         return result.case, f"Its values are right, but {'; '.join(finding.notes)}."
     words = finding.explanation if row.outcome == "defect" else result[name].message
     beside_eager = result.finding(name, "eager", of)
-    if "eager" in beside_eager.blamed and beside_eager.max_abs <= beside_eager.bound:
+    if against != "eager" and "eager" in beside_eager.blamed and beside_eager.max_abs <= beside_eager.bound:
         words += ' Eager does the same here, which against="eager" accepts.'
     return result.case, words
