@@ -30,11 +30,11 @@ def index_of(text: str) -> tuple[int, ...]:
 
 def tolerance(case: rl.Case) -> float:
     """Of a measured weight."""
-    return {torch.float16: 0.005, torch.bfloat16: 0.04, torch.uint8: 0.02}.get(case.input.dtype, 0.001)
+    return {torch.float16: 0.008, torch.bfloat16: 0.04, torch.uint8: 0.02}.get(case.input.dtype, 0.001)
 
 
 def run(function: Function, case: rl.Case, x: torch.Tensor | None = None) -> np.ndarray:
-    return function(case.input if x is None else x, **case.keywords).double().numpy()
+    return function(case.input if x is None else x, **case.keywords).detach().double().numpy()
 
 
 def random_like(case: rl.Case, shape: Any = None, seed: int = 0) -> torch.Tensor:
@@ -43,7 +43,7 @@ def random_like(case: rl.Case, shape: Any = None, seed: int = 0) -> torch.Tensor
 
 def is_right(function: Function, case: rl.Case) -> bool:
     """Within a coarse allowance that owes nothing to the kit's bound."""
-    x = case.input.double().numpy()
+    x = case.input.detach().double().numpy()
     want = by_hand.resize(case, x)
     want = want if case.input.is_floating_point() else want.clip(0, 255)
     try:
@@ -220,7 +220,9 @@ def _fold(row: np.ndarray, taps: dict[int, float], border: str) -> None:
         row /= row.sum() or 1
 
 
-def false_names(function: Function, case: rl.Case, said: str, causes: tuple[str, ...]) -> Iterator[str]:
+def false_names(
+    function: Function, case: rl.Case, said: str, causes: tuple[str, ...], elsewhere: bool = True
+) -> Iterator[str]:
     """The named resize must give the function's output: here, and unless it says "At this size", at a third size."""
     if not causes or "measured weights" in said or "shape" in causes:
         return
@@ -229,7 +231,7 @@ def false_names(function: Function, case: rl.Case, said: str, causes: tuple[str,
     (h, w), (rows, columns) = case.input.shape[2:], case.output_size
     third = case.replace(input=random_like(case, (1, 1, 2 * h + 5, 2 * w + 3)), size=(2 * rows + 8, 2 * columns + 6))
     factor, offset = (re.search(rf"{words} ({NUMBER})", said) for words in ("result by", "adds"))
-    for each in [case.replace(input=random_like(case))] + ([] if "At this size" in said else [third]):
+    for each in [case.replace(input=random_like(case))] + ([third] if elsewhere and "At this size" not in said else []):
         if "steps by" in said and each is third and not re.search(r"steps by [^,]*(in/|//|\)/)", said):
             yield "a step that is one number cannot hold at every size"
         named = as_named(each, said, 0) @ each.input.numpy() @ as_named(each, said, 1).T

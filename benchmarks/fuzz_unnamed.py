@@ -108,7 +108,7 @@ def reported_rows(explanation: str) -> set[tuple[str, int]]:
 def has_true_taps(comparison: Any, resize: Callable[..., Any]) -> bool:
     """Whether the taps of the worst output are those that autograd gives."""
     case = comparison.case
-    x = case.input.double().requires_grad_()
+    x = case.input.double().clone().requires_grad_()
     (true,) = torch.autograd.grad(resize(x, **case.keywords)[comparison.finding("mine").worst], x)
     try:
         table = taps(comparison, "mine")
@@ -132,7 +132,10 @@ def run(seed: int) -> Outcome:
     is_right = reported_rows(finding.explanation) == rows[0] if rows else has_true_taps(comparison, resize)
     label = f"unnamed {seed}: {name} {sorted(rows[0]) if rows else ''} on {case!r}"
     lies = claims.false_claims(resize, case, finding.explanation)
-    lies += [f"it has no {cause}" for cause in finding.causes]
+    if finding.causes == ("alignment",) and "flat offset" in name:  # where it reaches no edge, that is a shift
+        lies += claims.false_names(resize, case, finding.explanation, finding.causes, elsewhere=False)
+    else:
+        lies += [f"it has no {cause}" for cause in finding.causes]
     return Outcome(label, is_right, finding.explanation, finding.verdict != "defect", lies)
 
 

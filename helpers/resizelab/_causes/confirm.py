@@ -57,7 +57,7 @@ def _plain_fits(subject: Subject, axes: Recipe, samples: list[Sample]) -> Iterat
         fit = Fit(axes._replace(effects=effects), arithmetic)
         if not any(part.rules_out(fit) for part in samples):
             way = rounding.read_way(samples[0], fit.recipe, arithmetic)
-            if way.distance <= rounding.CLOSE_IN_LEVELS and not way.bias:
+            if way.is_close and not way.bias:
                 yield fit._replace(first_pass=way.first_pass)
 
 

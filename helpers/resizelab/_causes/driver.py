@@ -6,18 +6,12 @@ import numpy as np
 
 from .._recipes.prediction import Trial
 from .._recipes.recipe import Gain, Recipe
-from .._referee import reference
-from . import rounding
-from .fit import Fit, axis_causes, carried, oriented, without_needless_parts
-from .numbers import free_numbers
+from . import telling
+from .fit import Fit, carried, without_needless_parts
 from .regression import NEAR
 from .search import Rows, Search, find_name, find_rows
 from .subject import Refused, Subject
 from .taps import is_linear
-
-# Pixels on an axis that pin down a smooth filter's grid, and that of one which takes whole pixels.
-_TELLING_ROWS, _TELLING_JUMPS = 8, 40
-_LEAST_SHARE = 1 / 3  # of the rows: a rule that changes fewer is said more plainly by listing them
 
 
 class Diagnosis(NamedTuple):
@@ -28,13 +22,13 @@ class Diagnosis(NamedTuple):
     others: tuple[Recipe, ...] = ()  # axes that fit as well, wherever it was asked
     was_asked: bool = False  # it also gave a second input
     also_at: Trial | None = None  # a second size at which the names hold
-    only_here: bool = False  # they had to hold at a second size, which failed or was refused
+    only_here: bool = False  # a second size was needed, and it failed there or was refused
 
 
 @np.errstate(all="ignore")
 def diagnose(subject: Subject) -> Diagnosis:
     try:
-        return _diagnose(subject)
+        return _diagnose(subject)._replace(was_asked=bool(subject.ask))
     except Refused:  # the one output is then all that there is
         return _diagnose(Subject(subject.own))
 
@@ -43,113 +37,57 @@ def _diagnose(subject: Subject) -> Diagnosis:
     # 1. Find a recipe that gives every value, here and on noise.
     search = find_name(subject)
     # 2. Keep it if it holds at a second size, or if this size shows it beyond doubt.
-    found = _name(search)
-    if found.fit:
-        # 3. Drop each part that is not needed, and list the recipes that do as well.
-        trials = [*filter(None, [found.also_at]), *subject.trials]
-        fit = without_needless_parts(found.fit, trials)
-        found = found._replace(fit=fit, others=_others(search, fit, found.also_at))
-    elif not subject.ask or is_linear(subject):
-        # 4. With no name, show the measurement.
-        found = _rows(search)
-    return found._replace(was_asked=bool(subject.ask))
+    found = _across_sizes(search)
+    # 3. With no name, show the measurement.
+    if not found.fit:
+        return Diagnosis(rows=_rows(search))
+    # 4. Drop each part that is not needed, and list the recipes that do as well.
+    trials = [found.also_at, *subject.trials] if found.also_at else subject.trials
+    fit = without_needless_parts(found.fit, trials)
+    return found._replace(fit=fit, others=_others(search, fit, found.also_at))
 
 
-def _name(search: Search) -> Diagnosis:
+def _across_sizes(search: Search) -> Diagnosis:
     subject, fit = search.subject, search.fit
-    if fit and not _depends_on_size(subject, fit):
-        return Diagnosis(fit)
     definition = subject.own.problem.recipe
-    is_tiny = any(min(axis.sizes) < _TELLING_ROWS for axis in definition.axes)
-    if not fit and (_is_telling(definition) or not (search.came_near or is_tiny)):
-        return Diagnosis()  # no name from another size could fit here
+    if fit and not telling.depends_on_size(fit, definition):
+        return Diagnosis(fit)
+    if not fit and not telling.could_hide_a_name(definition, search.came_near):
+        return Diagnosis()
     other = subject.elsewhere
     if not other:
-        return Diagnosis(fit, only_here=True) if fit and _stands_alone(subject, fit) else Diagnosis()
-    if fit and _holds_at(other, fit):
+        return Diagnosis(fit, only_here=True) if fit and telling.stands_alone(fit, subject) else Diagnosis()
+    if fit and telling.holds_at(fit, other.own):
         return Diagnosis(fit, also_at=other.own)
 
     # Rules that are alike at this size differ there, so the one that fits there is tried here.
     there = find_name(other).fit
-    if there and search.reading:
-        recipe = search.reading.tied(carried(there.recipe, definition))
-        brought = there._replace(recipe=recipe, normalised=False)
-        if recipe.transposed == search.closest.transposed and all(map(brought.gives, subject.trials)):
-            return _unless_plain(subject, brought, other)
-    if fit and _is_only_ties(subject, fit):
-        return Diagnosis(fit)
-    # A function may switch to another known rule at some sizes. If it does anything else there, this fit is chance.
-    if fit and there and not (_is_fitted(fit) or _is_fitted(there)) and _changes_many_rows(subject, fit):
+    brought = there and _brought_back(there, search)
+    if there and brought and telling.holds_at(brought, other.own, there):
+        is_rule = telling.depends_on_size(brought.without_ties(), definition)
+        return Diagnosis(brought, also_at=other.own if is_rule else None)
+    if fit and not telling.depends_on_size(fit.without_ties(), definition):
+        return Diagnosis(fit)  # only its ties differ here, whatever it does there
+
+    # A function may follow another plain rule at some sizes. If it does anything else there, this fit is chance.
+    is_plain = fit and there and not (fit.is_fitted or there.is_fitted)
+    if fit and is_plain and telling.changes_many_rows(fit, definition):
         return Diagnosis(fit, only_here=True)
     return Diagnosis()
 
 
-def _unless_plain(subject: Subject, fit: Fit, other: Subject) -> Diagnosis:
-    """Where ties are all that is left, the second size has shown nothing."""
-    return Diagnosis(
-        fit, also_at=other.own if _depends_on_size(subject, fit) and not _is_only_ties(subject, fit) else None
-    )
-
-
-def _depends_on_size(subject: Subject, fit: Fit) -> bool:
-    """Whether it has a part that another could pass for at this size."""
-    leans_in_bits = fit.bias and not fit.arithmetic.whole  # as weights of 1/3 do, in a half type
-    return bool(_axis_causes(subject, fit) or _is_fitted(fit) or leans_in_bits)
-
-
-def _axis_causes(subject: Subject, fit: Fit) -> set[str]:
-    definitions = oriented(subject.own.problem.recipe, fit.recipe.transposed).axes
-    return {cause for pair in zip(fit.recipe.axes, definitions, strict=True) for cause in axis_causes(*pair)}
-
-
-def _is_fitted(fit: Fit) -> bool:
-    """Whether it has a number that was chosen to fit. The way that each tie goes is one."""
-    recipe = fit.recipe
-    return bool(recipe.gain or fit.breaks_ties or any(free_numbers(axis) or axis.window for axis in recipe.axes))
-
-
-def _is_only_ties(subject: Subject, fit: Fit) -> bool:
-    return fit.breaks_ties and not _depends_on_size(subject, fit._replace(recipe=fit.recipe.on_axes(nudges=None)))
-
-
-def _is_telling(recipe: Recipe) -> bool:
-    """Whether the size has rows enough to tell grids apart. At a whole ratio, whole pixels hide a small move."""
-    for axis in recipe.axes:
-        shorter, longer = sorted(axis.sizes)
-        least = _TELLING_ROWS if axis.filter.widens else _TELLING_JUMPS
-        if longer > 1 and (shorter < least or not (axis.filter.widens or longer % shorter)):
-            return False
-    return True
-
-
-def _stands_alone(subject: Subject, fit: Fit) -> bool:
-    """With no second size, a fitted grid needs a telling size, and a lean in a half type may be its weights'."""
-    has_fitted_grid = any(free_numbers(axis) or axis.window for axis in fit.recipe.axes)
-    if _axis_causes(subject, fit) == {"pad"}:  # its margin is there to be seen
-        has_fitted_grid = False
-    return (not has_fitted_grid or _is_telling(fit.recipe)) and not (fit.bias and not fit.arithmetic.whole)
-
-
-def _holds_at(other: Subject, fit: Fit) -> bool:
-    problem, output = other.own
-    if fit.bias and not fit.arithmetic.whole:
-        recipe = carried(fit.recipe, problem.recipe)
-        if not rounding.looks_biased(problem.under(recipe), output):
-            return False
-    return fit.gives_at_other_size(other.own)
-
-
-def _changes_many_rows(subject: Subject, fit: Fit) -> bool:
-    definitions = oriented(subject.own.problem.recipe, fit.recipe.transposed).axes
-    for axis, definition in zip(fit.recipe.axes, definitions, strict=True):
-        change = abs(reference.matrix(axis) - reference.matrix(definition)).sum(axis=1)
-        if np.count_nonzero(change.round(9)) > _LEAST_SHARE * axis.n_out:
-            return True
-    return False
+def _brought_back(there: Fit, search: Search) -> Fit | None:
+    """A fit from the second size, if it gives every value at this one."""
+    subject, reading = search.subject, search.reading
+    if not reading or there.recipe.transposed != reading.definition.transposed:
+        return None
+    recipe = reading.tied(carried(there.recipe, subject.own.problem.recipe))
+    fit = there._replace(recipe=recipe, normalised=False)
+    return fit if all(map(fit.gives, subject.trials)) else None
 
 
 def _others(search: Search, fit: Fit, also_at: Trial | None) -> tuple[Recipe, ...]:
-    if not (search.reading and _axis_causes(search.subject, fit)):
+    if not (search.reading and fit.axis_causes(search.subject.own.problem.recipe)):
         return ()
     rivals = search.reading.as_good_as(fit.recipe)
     if also_at:
@@ -157,37 +95,39 @@ def _others(search: Search, fit: Fit, also_at: Trial | None) -> tuple[Recipe, ..
     return tuple(rivals)
 
 
-def _rows(search: Search) -> Diagnosis:
+def _rows(search: Search) -> Rows | None:
     """Beside a named rule only if a second size shows the same rule, and else beside the definition."""
     subject = search.subject
+    if subject.ask and not is_linear(subject):
+        return None
     rows = find_rows(search, may_name=True)
     if not rows or (rows.rule.causes(subject.own.problem) and not _has_rule(subject, rows)):
         rows = find_rows(search, may_name=False)
         rows = rows and _with_nothing_named(rows, subject)
     is_sharp = rows and all(axis.weight_doubt <= NEAR for axis in rows.fit.recipe.axes)
-    return Diagnosis(rows=rows if is_sharp else None)
-
-
-def _with_nothing_named(rows: Rows, subject: Subject) -> Rows | None:
-    """If the rows then say it all. Where one axis alone has odd rows, a factor can be part of their weights."""
-    rule, (factors, offsets) = rows.rule, rows.rule.recipe.gain or Gain()
-    if np.count_nonzero([len(odd) for odd in rows.odd]) == 1 and len(factors) == 1 and not any(offsets):
-        rule = rule._replace(recipe=rule.recipe._replace(gain=None))
-    return None if set(rule.causes(subject.own.problem)) - {"clamp"} else rows._replace(rule=rule)
+    return rows if is_sharp else None
 
 
 def _has_rule(subject: Subject, rows: Rows) -> bool:
     """Whether most rows follow the rule, here and at a second size."""
     rule = rows.rule
-    if any(2 * len(odd) > axis.n_out for odd, axis in zip(rows.odd, rule.recipe.axes, strict=True)):
-        return False
-    other = subject.elsewhere
+    is_mostly_odd = any(2 * len(odd) > axis.n_out for odd, axis in zip(rows.odd, rule.recipe.axes, strict=True))
+    other = None if is_mostly_odd else subject.elsewhere
     if not other:
         return False
     if rule.gives_at_other_size(other.own):
         return True
     there = find_rows(find_name(other), may_name=True)
-    if not there:
+    if not there or there.rule.recipe.axes != carried(rule.recipe, other.own.problem.recipe).axes:
         return False
-    has_same_axes = carried(rule.recipe, other.own.problem.recipe).axes == there.rule.recipe.axes
-    return has_same_axes and rule.with_axes(there.fit.recipe.axes).gives(other.own)
+    return rule.with_axes(there.fit.recipe.axes).gives(other.own)
+
+
+def _with_nothing_named(rows: Rows, subject: Subject) -> Rows | None:
+    """If the rows then say it all. Where one axis alone has odd rows, a factor can be part of their weights."""
+    rule = rows.rule
+    factors, offsets = rule.recipe.gain or Gain()
+    odd_axes = [odd for odd in rows.odd if len(odd)]
+    if len(odd_axes) == 1 and len(factors) == 1 and not any(offsets):
+        rule = rule._replace(recipe=rule.recipe._replace(gain=None))
+    return None if set(rule.causes(subject.own.problem)) - {"clamp"} else rows._replace(rule=rule)

@@ -61,17 +61,20 @@ def clamps(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
     limits = [pair for pair in dict.fromkeys(limits) if pair[0] <= low and high <= pair[1]]
     passes = ("", "width", "height") if len(recipe.axes) > 1 else ("",)
     found: list[Effect] = [Clamp(pair, first) for pair in [*limits, None] for first in passes]
-    least, most = _piled_up(trials)
+    least, most = _seen_limits(trials)
     if least <= low and high <= most and not recipe.gain:
-        found.append(Clamp((least, most)))
-    return found
+        found += [Clamp(pair) for pair in ((least, math.inf), (-math.inf, most), (least, most))]
+    return list(dict.fromkeys(found))
 
 
-def _piled_up(trials: Sequence[Trial]) -> tuple[float, float]:
-    """The least and the greatest value of the outputs, where several values lie on it. Else no limit."""
-    values = np.concatenate([sample(trial.output)[0] for trial in trials])
-    least, most = (float(str(end)) if np.sum(values == end) > 2 else None for end in (values.min(), values.max()))
-    return -math.inf if least is None else least, math.inf if most is None else most
+def _seen_limits(trials: Sequence[Trial]) -> list[float]:
+    """The least and the greatest output, if it is a round number or several values lie on it. Else no limit."""
+    values, limits = np.concatenate([sample(trial.output)[0] for trial in trials]), []
+    for end, no_limit in ((values.min(), -math.inf), (values.max(), math.inf)):
+        limit = float(str(end))  # as it was typed, if it has been through float32
+        is_round = values.dtype.kind == "f" and limit == round(limit, 1)
+        limits.append(limit if is_round or np.sum(values == end) > 2 else no_limit)
+    return limits
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from .._recipes.recipe import Recipe
 from .._recipes.resampling import Resampling
 from .._referee import reference
 from .._referee.bound import Arithmetic
+from .numbers import free_numbers
 
 
 class Fit(NamedTuple):
@@ -31,6 +32,15 @@ class Fit(NamedTuple):
     def breaks_ties(self) -> bool:
         return not self.normalised and any(axis.nudges for axis in self.recipe.axes)
 
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it has a number that was chosen to fit. The way that each tie goes is one."""
+        has_numbers = any(free_numbers(axis) or axis.window for axis in self.recipe.axes)
+        return bool(has_numbers or self.recipe.gain or self.breaks_ties)
+
+    def without_ties(self) -> "Fit":
+        return self._replace(recipe=self.recipe.on_axes(nudges=None))
+
     def on(self, trial: Trial) -> Prediction:
         return trial.problem.under(self.recipe, self.allowed)
 
@@ -47,11 +57,13 @@ class Fit(NamedTuple):
     def with_axes(self, axes: Iterable[Resampling]) -> "Fit":
         return self._replace(recipe=self.recipe._replace(axes=tuple(axes)))
 
+    def axis_causes(self, definition: Recipe) -> set[str]:
+        pairs = zip(self.recipe.axes, oriented(definition, self.recipe.transposed).axes, strict=True)
+        return {cause for pair in pairs for cause in axis_causes(*pair)}
+
     def causes(self, definition: Prediction) -> tuple[str, ...]:
         """The ids of everything that sets it apart from the definition."""
-        recipe = self.recipe
-        pairs = zip(recipe.axes, oriented(definition.recipe, recipe.transposed).axes, strict=True)
-        found = {cause for pair in pairs for cause in axis_causes(*pair)}
+        recipe, found = self.recipe, self.axis_causes(definition.recipe)
         if swaps_steps(recipe):
             found = found - {"scale"} | {"axes"}
         others = {

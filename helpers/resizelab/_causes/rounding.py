@@ -25,7 +25,7 @@ _BIASED: dict[str, Rounding] = {
 }
 _LEANING = 0.25  # of a level: halfway between the mean errors of honest rounding and of truncation
 _WITNESSES = 4  # distinct values by which one way of rounding must beat another
-CLOSE_IN_LEVELS, _CLOSE_IN_BITS = 0.25, 0.05  # the share of values that a way of rounding may miss
+_CLOSE_IN_LEVELS, _CLOSE_IN_BITS = 0.25, 0.05  # the share of values that a way of rounding may miss
 _WIDESPREAD = 0.01
 _LEAST_DISTINCT = 6  # values that must sit on the levels
 _ON_LEVELS = 0.95  # the least length of the mean of the values' phases, where one turn is one level
@@ -37,6 +37,10 @@ class Way(NamedTuple):
     distance: float
     bias: str = ""  # its direction, if the values tell it from honest rounding
     first_pass: str = ""  # "width" or "height", if they show that it rounds after that pass too
+
+    @property
+    def is_close(self) -> bool:
+        return self.distance <= _CLOSE_IN_LEVELS
 
 
 def _spacing(values: np.ndarray, arithmetic: Arithmetic) -> np.ndarray | float:
@@ -81,7 +85,7 @@ def read_way(part: Sample, recipe: Recipe, arithmetic: Arithmetic) -> Way:
         biased[direction] = min(distance(last, between, order) for last, between in stages for order in orders)
     direction = min(biased, key=biased.__getitem__)
     # In a half type, a stored weight can lean a few rows one way too, so the match has to be closer.
-    is_close = biased[direction] <= (CLOSE_IN_LEVELS if arithmetic.whole else _CLOSE_IN_BITS)
+    is_close = biased[direction] <= (_CLOSE_IN_LEVELS if arithmetic.whole else _CLOSE_IN_BITS)
     return Way(biased[direction], direction) if is_close and beats(biased[direction], way.distance) else way
 
 

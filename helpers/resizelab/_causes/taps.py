@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -40,9 +41,7 @@ def check_linear(subject: Subject, at: Index = ()) -> None:
     levels = np.unique(subject.levels[np.linspace(0, LEVELS - 1, 5).astype(int)])
     flats = list(levels.reshape(-1, *[1] * len(at)))
     flat, again = _values(subject, at, flats), _values(subject, at, [*flats, problem.data])
-    # Large weights that cancel leave large roundings, and a sum may be made in another order each time.
-    size = max(np.abs(finite_or_zero(output.astype(np.float64))).max(), np.abs(flat).max(), np.abs(levels).max())
-    rounding = 2 * problem.arithmetic.whole + _ROUNDINGS * max(U32, problem.arithmetic.storage / 4) * size
+    rounding = _largest_rounding(subject, flat)
     for first, second in zip([*flat, output[at]], again, strict=True):
         if abs(float(first) - second) > rounding:
             raise NotLinear(
@@ -52,14 +51,25 @@ def check_linear(subject: Subject, at: Index = ()) -> None:
     if np.abs(flat - straight).max() > NEAR * np.abs(flat).max() + rounding:
         inputs, outputs = (", ".join(f"{value:.4g}" for value in values) for values in (levels, flat))
         raise NotLinear(f"it is not linear: flat inputs of {inputs} give a curve, {outputs}, at {list(at)}")
-    # A weighted sum gives the mean of two outputs for the mean of their inputs.
-    halfway = subject.held((problem.data.astype(np.float64) + levels[len(levels) // 2]) / 2)
-    (got,), mean = _values(subject, at, [halfway]), (float(output[at]) + flat[len(levels) // 2]) / 2
-    is_saturated = output.dtype.kind in "iu" and output[at] in (np.iinfo(output.dtype).min, np.iinfo(output.dtype).max)
-    if abs(got - mean) > NEAR * size + rounding and not is_saturated and subject.dtype != "bool":
-        raise NotLinear(
-            f"it is not linear: halfway between this input and a grey one, {list(at)} is {got:.4g}, and not {mean:.4g}"
-        )
+
+
+def check_additive(subject: Subject, at: Index) -> None:
+    """Raise NotLinear unless the mean of the user's input and some noise gives the mean of their outputs."""
+    problem, output = subject.own
+    other = subject.levels[np.random.default_rng(0).integers(_BASE, _RAISED, problem.data.shape, np.uint8)]
+    second, got = _values(subject, at, [other, subject.held((problem.data.astype(np.float64) + other) / 2)])
+    mean = (float(output[at]) + second) / 2
+    is_rounded = problem.arithmetic.whole  # then an overshoot saturates, and a mask has no halves
+    if not is_rounded and abs(got - mean) > NEAR * np.ptp(subject.levels) + _largest_rounding(subject, [second]):
+        said = f"halfway between this input and noise, {list(at)} is {got:.4g}, and not {mean:.4g}"
+        raise NotLinear(f"it is not linear: {said}")
+
+
+def _largest_rounding(subject: Subject, outputs: Any) -> float:
+    """Large weights that cancel leave large roundings, and a sum may be made in another order each time."""
+    arithmetic, values = subject.own.problem.arithmetic, (subject.own.output, outputs, subject.levels)
+    size = max(np.abs(finite_or_zero(np.asarray(each, np.float64))).max() for each in values)
+    return 2 * arithmetic.whole + _ROUNDINGS * max(U32, arithmetic.storage / 4) * size
 
 
 def is_linear(subject: Subject) -> bool:
@@ -112,6 +122,7 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> t
         weights = responses(box, top) / height
     # 3. They must predict inputs that they were not measured on.
     if not misses(weights) <= 2 * NEAR * max(1, np.abs(weights).sum()) + rounding:
+        check_additive(subject, at)
         raise Refused(f"The weights that {list(at)} gives to single pixels do not predict it on noise.")
     taps = {index: float(weight) for index, weight in zip(box, weights, strict=True) if abs(weight) * height > noise}
     return taps, rest - float(base) * weights.sum()

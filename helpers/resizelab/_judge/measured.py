@@ -10,7 +10,7 @@ from .._causes.fit import axis_causes, oriented
 from .._causes.regression import DOUBT
 from .._causes.search import Rows
 from .._causes.subject import Refused, Subject
-from .._causes.taps import Index, NotLinear, Taps, defined_taps, measure_taps
+from .._causes.taps import Index, NotLinear, Taps, check_additive, defined_taps, measure_taps
 from .._causes.unnamed import odd_rows
 from .._recipes.resampling import Resampling
 from .._referee import reference
@@ -75,7 +75,7 @@ def _shares(weights: dict[Any, float], others: dict[Any, float], doubt: float = 
     said = sorted(weights, key=lambda name: -abs(weights[name] - others.get(name, 0)))[:_MOST_SAID]
     parts = []
     for name in sorted(said, key=list(weights).index):
-        share = f"{round(weights[name], max(decimals, 2)):.4g}"
+        share = f"{round(weights[name], max(decimals, 2)) or float(f'{weights[name]:.0e}'):.4g}"
         parts.append(f"{'all' if share == '1' else share} of {list(name) if isinstance(name, tuple) else name}")
     if len(weights) > _MOST_SAID:
         parts.append(f"some of {len(weights) - _MOST_SAID:,} more")
@@ -88,15 +88,16 @@ def taps_words(subject: Subject, worst: Index) -> list[str]:
     if problem.data.size > _MOST_ELEMENTS or not problem.extremes.all_finite:
         return []
     defined = defined_taps(problem, worst)
+    allowed = _EXPLAINED * abs(float(problem.error(output, worst))) + float(problem.bound[worst])
     try:
         taps, constant = measure_taps(subject, worst, list(defined))
+        predicted = constant + sum(weight * float(problem.data[index]) for index, weight in taps.items())
+        if not abs(problem.stored(np.array(predicted), output) - output[worst]) <= allowed:
+            check_additive(subject, worst)
+            return []
     except NotLinear as evidence:
         return [f"Further runs show that {evidence}."]
     except Refused:
-        return []
-    predicted = constant + sum(weight * float(problem.data[index]) for index, weight in taps.items())
-    allowed = _EXPLAINED * abs(float(problem.error(output, worst))) + float(problem.bound[worst])
-    if not abs(problem.stored(np.array(predicted), output) - output[worst]) <= allowed:
         return []
     # Each weight is the difference of two rounded outputs, over half of the input's range.
     doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))

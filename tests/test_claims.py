@@ -1,0 +1,337 @@
+"""Nothing is said that was not checked, and right code is no defect."""
+
+import re
+
+import claims
+import fuzz_slips
+import in_process
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import pipelines
+import resizelab as rl
+from support import after, assert_defect, noise
+from support import judge_here as judge
+
+PHOTOS = ["chelsea.png", "astronaut.png", "hubble_deep_field.jpg"]
+KINDS = {"antialias": int, "exclude_outside": int, "cubic_coeff_a": float}  # of ONNX's attributes
+
+
+def patch(name, height=36, width=48):
+    return fuzz_slips.photo(name)[..., 100 : 100 + height, 180 : 180 + width].contiguous()
+
+
+def slipped(mode, old, new):
+    lines = [line for line, _ in fuzz_slips.LINES[mode]]
+    assert any(old in line for line in lines)
+    return fuzz_slips.written([line.replace(old, new) for line in lines])
+
+
+def picking(index):
+    """Nearest, at the pixels index(i, n, m)."""
+
+    def resize(x, size, mode):
+        for axis, m in enumerate(size, 2):
+            x = x.index_select(axis, index(torch.arange(m), x.shape[axis], m).long().clamp(0, x.shape[axis] - 1))
+        return x
+
+    return resize
+
+
+def with_backward(forward, backward):
+    """`backward` takes the output's gradient and the input's shape."""
+
+    class Resize(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, call):
+            ctx.shape = x.shape
+            return forward(x, **call)
+
+        @staticmethod
+        def backward(ctx, g):
+            return backward(g, ctx.shape), None
+
+    return lambda x, **call: Resize.apply(x, call)
+
+
+def by_half_weights(x, size, mode):
+    for m in size[::-1]:
+        n = x.shape[-1]
+        centres = ((torch.arange(m) + 0.5) * n / m - 0.5).clamp(0, n - 1)
+        x = (x @ (1 - (centres - torch.arange(n)[:, None]).abs()).clamp(min=0).to(x.dtype)).mT
+    return x
+
+
+# Causes
+
+
+@pytest.mark.parametrize(
+    "mode, old, new, size",
+    [
+        ("bilinear", "n / m", "n // m", (55, 77)),
+        ("bilinear", "n / m", "n * m", (18, 24)),
+        ("bilinear", "(i + 0.5)", "(i - 0.5)", (72, 96)),
+        ("nearest", "i * step", "(i + 1) * step - 1", (9, 12)),
+        ("nearest", "n - 1", "n - 2", (108, 144)),
+    ],
+)
+def test_a_number_that_fits_one_size_only_gives_way_to_the_measurement(mode, old, new, size):
+    function, case = slipped(mode, old, new), rl.Case(patch("chelsea.png").float(), mode=mode, size=size)
+    assert_defect(finding := judge(function, case))
+    assert " takes " in finding.explanation and not claims.false_claims(function, case, finding.explanation)
+
+
+def test_one_odd_row_is_not_passed_off_as_a_grid_with_a_tie():
+    def mine(x, **call):
+        y = F.interpolate(x, **call)
+        return y.index_copy(2, torch.tensor([12]), y[:, :, 11:12])
+
+    assert_defect(finding := judge(mine, rl.Case(noise(1, 1, 10, 7), mode="nearest-exact", size=(30, 7))))
+    assert "Only row 12 differs" in finding.explanation
+
+
+def test_a_plain_name_that_holds_at_one_size_says_so():
+    def mine(x, size, mode):
+        return F.interpolate(x, size, mode=mode, align_corners=x.shape[2] == 20)
+
+    assert_defect(finding := judge(mine, rl.Case(noise(1, 1, 20, 28), mode="bilinear", size=(31, 19))), "alignment")
+    assert finding.explanation.startswith("At this size, mine samples at aligned corners")
+
+
+def test_a_second_size_tells_nearest_from_a_linear_filter_that_lands_on_pixels():
+    finding = judge(
+        lambda x, size, mode: F.interpolate(x, size), rl.Case(noise(1, 1, 24, 32), mode="bilinear", size=(12, 16))
+    )
+    assert_defect(finding, "filter", "alignment")
+
+
+@pytest.mark.parametrize("side", [2, 3])
+@pytest.mark.parametrize("name", PHOTOS[:2])
+def test_integer_code_that_drops_remainders_has_no_gain(name, side):
+    def mine(x, size, mode):
+        return sum(x[..., a::side, b::side] // side**2 for a in range(side) for b in range(side))
+
+    assert_defect(judge(mine, rl.Case(patch(name), mode="area", size=(36 // side, 48 // side))))
+
+
+def test_a_gain_is_printed_as_it_was_checked():
+    finding = judge(after(lambda y: y / 255), rl.Case(noise(1, 1, 12, 14).double(), mode="bilinear", size=(9, 20)))
+    assert "multiplies the result by 1/255." in finding.explanation
+
+
+def test_two_sides_that_share_a_fault_are_told_of_once():
+    corners = lambda x, **call: F.interpolate(x, **call, align_corners=True)  # noqa: E731
+    case = rl.Case(noise(1, 1, 12, 14), mode="bilinear", size=(9, 20))
+    said = rl.compare(case, runners=[], custom={"p": corners, "q": corners}).finding("p", "q").explanation
+    assert said.startswith("Each of p and q samples") and said.count("aligned corners") == 1 and "ONNX" not in said
+
+
+@pytest.mark.parametrize(
+    "mode, call",
+    [
+        ("nearest", dict(mode="nearest")),
+        ("nearest", dict(mode="nearest-exact")),
+        ("linear", dict(mode="bilinear", align_corners=True)),
+        ("cubic", dict(mode="bicubic", antialias=True)),
+    ],
+)
+def test_the_line_for_onnx_sets_a_node_that_gives_the_same(mode, call):
+    image = patch("astronaut.png", 37, 47)[0].permute(1, 2, 0).numpy()
+    x, size = rl.load_image(image).float(), (22, 30)
+    dump = F.interpolate(x, size, **call)
+    line = judge_dump(dump, rl.Case(x, mode="area", size=size)).explanation.splitlines()[-1]
+    attributes = dict(re.findall(r"(\w+)=([\w.-]*\w)", line))
+    attributes |= {name: kind(attributes[name]) for name, kind in KINDS.items() if name in attributes}
+    node = pipelines.onnx_runtime(
+        attributes.pop("mode"), attributes.pop("coordinate_transformation_mode"), size, **attributes
+    )
+    assert f"mode={mode}" in line
+    np.testing.assert_allclose(node(image), dump, atol=0.01)
+
+
+def judge_dump(output, case):
+    return in_process.compare(lambda x, **_: torch.as_tensor(output), case, recorded=True).finding("mine")
+
+
+# Clues
+
+
+def test_a_square_is_a_clue_only_if_both_squares_are_right():
+    def spoilt_if(condition):
+        return lambda x, **call: F.interpolate(x, **call) + condition(x) * x[:, :, :1, :1]
+
+    case = rl.Case(noise(1, 1, 30, 6), mode="bilinear", size=(14, 8))
+    assert "square" not in judge(spoilt_if(lambda x: x.shape[2] == 30), case).explanation
+    assert "on a square input (6×6 and 30×30)" in judge(spoilt_if(lambda x: x.shape[2] != x.shape[3]), case).explanation
+
+
+def test_a_wrap_within_its_row_is_no_slip_in_a_flat_array():
+    lines = [line.replace("(left + 1).clamp(0, n - 1)", "(left + 1) % n") for line, _ in fuzz_slips.LINES["bilinear"]]
+    function = fuzz_slips.written([line.replace("clamp(0, n - 1)", "clamp(min=0)") for line in lines])
+    said = judge(function, rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 45))).explanation
+    assert "flat array" not in said and re.search(r"(row|column) 0\b", said)
+
+
+def test_only_code_that_is_not_linear_is_said_not_to_be():
+    case = rl.Case(noise(1, 1, 12, 14), mode="bilinear", size=(9, 20))
+    largest = lambda x, size, mode: F.adaptive_max_pool2d(x, size)  # noqa: E731
+    assert "not linear" in judge(largest, case).explanation
+    huge_weights = slipped("bicubic", "centre - left", "centre * left")
+    assert "not linear" not in judge(huge_weights, case.replace(mode="bicubic")).explanation
+
+
+# Right code
+
+
+@pytest.mark.parametrize("limits", [(0, 255), (-12.5, 240)])
+@pytest.mark.parametrize("top", [189, 198, 204, 222])
+def test_a_clamp_is_a_convention_on_any_range(top, limits):
+    x = (noise(1, 1, 20, 28) * top / 255).floor()
+    finding = judge(after(lambda y: y.clamp(*limits)), rl.Case(x, mode="bicubic", size=(31, 19)))
+    assert (finding.verdict, finding.causes) == ("convention", ("clamp",))
+
+
+def test_the_gradient_of_a_clamp_is_a_convention_and_a_fault_beside_it_is_not():
+    case = rl.Case(255 * (noise(1, 1, 12, 14) > 128).float(), mode="bicubic", size=(19, 23), requires_grad=True)
+    finding = judge(after(lambda y: y.clamp(0, 255)), case, "grad")
+    assert (finding.verdict, finding.causes) == ("convention", ("clamp",))
+    assert judge(after(lambda y: (2 * y - y.detach()).clamp(0, 255)), case, "grad").verdict == "defect"
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("size", [(108, 144), (50, 31)])
+def test_weights_in_the_inputs_half_type_are_rounding(size, dtype):
+    for name in PHOTOS:
+        assert judge(by_half_weights, rl.Case(patch(name).to(dtype), mode="bilinear", size=size)).verdict == "rounding"
+
+
+def normalised_and_back(x, **call):
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    return F.interpolate((x - mean) / std, **call) * std + mean
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize("name", PHOTOS)
+def test_a_few_more_roundings_are_rounding(name, mode):
+    case = rl.Case(patch(name) / 255, mode=mode, size=(72, 96))
+    assert judge(normalised_and_back, case).verdict == "rounding"
+    assert judge(lambda x, **call: F.interpolate(x * 255, **call) / 255, case).verdict in ("rounding", "identical")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda y: y + 3e-7,
+        lambda y: y * 1.00002,
+        lambda y: y.index_fill(3, torch.tensor(5), 1e-7),
+        lambda y: y.half().float(),
+    ],
+    ids=["offset", "gain", "one column", "float16"],
+)
+def test_those_wider_bounds_let_no_small_fault_through(change):
+    x = patch("hubble_deep_field.jpg") / 255
+    assert judge(after(change), rl.Case(x * (x > x.median()), mode="nearest", size=(72, 96))).verdict == "defect"
+
+
+@pytest.mark.parametrize("form", ["%.6f", "%.3f", "%.5g"])
+def test_a_printed_dump_is_judged_by_its_digits(form):
+    case = rl.Case(patch("chelsea.png") / 255, mode="bilinear", size=(20, 31))
+
+    def printed(**more):
+        return np.char.mod(form, F.interpolate(case.input, **case.keywords, **more).numpy()).astype(float)
+
+    finding = judge_dump(printed(), case)
+    assert finding.verdict == "rounding" and f"only {form[2]} " in finding.explanation
+    assert_defect(judge_dump(printed(align_corners=True), case), "alignment")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiny_inputs_through_the_libraries_have_names(seed):
+    line = rl.Case(noise(2, 3, 4, seed=seed).double() / 14.3 - 9, mode="linear", size=5)
+    image = rl.Case((noise(2, 3, 4, 4, seed=seed) // 26).byte(), mode="bicubic", size=5)
+    for case, name in ((line, "opencv"), (image, "pillow")):
+        assert rl.compare(case, runners=[name]).finding(name).verdict != "unexplained"
+
+
+# Gradients
+
+
+def scatter(index):
+    def backward(g, shape):
+        for axis in (2, 3):
+            n, m = shape[axis], g.shape[axis]
+            blank = g.new_zeros(*g.shape[:axis], n, *g.shape[axis + 1 :])
+            g = blank.index_add(axis, index(torch.arange(m), n, m), g)
+        return g
+
+    return backward
+
+
+def upward(i, n, m):
+    return (2 * i + 1) * n // (2 * m)
+
+
+def downward(i, n, m):
+    return ((2 * i + 1) * n - 1) // (2 * m)
+
+
+@pytest.mark.parametrize("x", [noise(1, 1, 12, 8), torch.ones(1, 1, 12, 8)], ids=["noise", "flat"])
+def test_a_backward_must_break_ties_as_its_forward_does(x):
+    case = rl.Case(x, mode="nearest-exact", size=(6, 12), requires_grad=True)
+    assert judge(with_backward(picking(downward), scatter(downward)), case, "grad").verdict == "convention"
+    assert_defect(finding := judge(with_backward(picking(upward), scatter(downward)), case, "grad"), "tie")
+    assert "output row 0 reads input row 1, but its gradient goes to row 0" in finding.explanation
+
+
+def test_a_backward_by_the_definition_is_wrong_for_a_forward_with_other_ties():
+    case = rl.Case(noise(1, 1, 12, 8), mode="nearest-exact", size=(6, 12), requires_grad=True)
+    assert_defect(judge(with_backward(picking(downward), scatter(upward)), case, "grad"), "tie")
+
+
+@pytest.mark.parametrize("dtype, side", [(torch.bfloat16, 32), (torch.float16, 64)])
+def test_a_sum_in_a_half_type_is_told_from_a_wide_one(dtype, side):
+    def narrow(g, shape):
+        total = g.new_zeros(shape)
+        for term in g.flatten(2).unbind(-1):
+            total += term[..., None, None]
+        return total
+
+    def wide(factor):
+        return lambda g, shape: (factor * g.float().sum((2, 3), keepdim=True)).to(dtype)
+
+    case = rl.Case(noise(1, 2, 1, 1).to(dtype), mode="bilinear", size=(side, side), requires_grad=True)
+    summed, sound, steep = (judge(with_backward(F.interpolate, b), case, "grad") for b in (narrow, wide(1), wide(1.2)))
+    assert_defect(summed, "precision")
+    assert sound.verdict in ("rounding", "inconclusive") and "adds up" not in sound.explanation + steep.explanation
+    assert steep.verdict == "defect"
+
+
+# The fuzzer of slips
+
+
+@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 40), marks=pytest.mark.slow)], ids=["few", "more"])
+def test_slips_in_one_line(seeds):
+    assert fuzz_slips.report(list(map(fuzz_slips.run, seeds)))
+
+
+@pytest.mark.parametrize(
+    "old, new, truth, lie",
+    [
+        ("step - 0.5", "step + 0.5", "a shift of 1 pixel", "a shift of 2 pixels"),
+        ("step - 0.5", "step + 0.5", "got ", "got 1"),
+        ("(i + 0.5)", "(i - 0.5)", " takes ", " takes 1"),
+        ("(i + 0.5)", "(i - 0.5)", "The measured", "It is right with one channel. The measured"),
+        ("(i + 0.5)", "(i - 0.5)", "The measured", "It is not linear. The measured"),
+    ],
+)
+def test_the_fuzzer_catches_a_false_sentence(old, new, truth, lie):
+    function, case = slipped("bilinear", old, new), rl.Case(noise(1, 3, 13, 14), mode="bilinear", size=(9, 20))
+    finding = judge(function, case)
+
+    def lies(said):
+        return [*claims.false_names(function, case, said, finding.causes), *claims.false_claims(function, case, said)]
+
+    assert truth in finding.explanation and not lies(finding.explanation)
+    assert lies(finding.explanation.replace(truth, lie, 1))
