@@ -223,3 +223,70 @@ def test_a_drawing_does_not_show_a_way_of_rounding():
     cv2.circle(drawing, (160, 200), 50, (200, 30, 30), -1)
     match = rl.identify(drawing, cv2.resize(drawing, (107, 131)))
     assert match.found and "floor" not in match.calls["torch"] and "truncates" not in match.description
+
+
+def refuses_or_holds(match, pipeline, sizes):
+    for size in sizes:
+        image = np.random.RandomState(size).randint(60, 190, (*size, 3)).astype(np.uint8)
+        try:
+            got = code_of(match)(image)
+        except ValueError:
+            continue
+        np.testing.assert_allclose(got, pipeline(image).astype(float), rtol=0, atol=2.5, strict=True)
+
+
+def capped_after_a_floor(image):
+    """As torchvision's max_size: the long side is floored before the cap is applied."""
+    height, width = image.shape[:2]
+    short, long = 60, int(60 * max(height, width) / min(height, width))
+    if long > 100:
+        short, long = int(100 * short / long), 100
+    return cv2.resize(image, (short, long) if width <= height else (long, short))
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        capped_after_a_floor,
+        pytest.param(lambda image: cv2.resize(image, [round(n / 16) * 16 for n in image.shape[1::-1]]), marks=slow),
+        pytest.param(lambda image: cv2.resize(image, (128, 150), interpolation=cv2.INTER_AREA), marks=slow),
+    ],
+    ids=["a cap that floors twice", "multiples", "the size that it has"],
+)
+def test_code_is_right_or_refuses(pipeline):
+    match = rl.identify(photo(), pipeline)
+    refuses_or_holds(match, pipeline, np.random.RandomState(0).randint(40, 400, (40, 2)).tolist())
+    assert_ports(match, pipeline, OWN)
+
+
+@pytest.mark.parametrize("step, mode", [(2, "nearest"), (4, "nearest"), (3, "nearest-exact")])
+def test_the_simplest_resize_comes_first(step, mode):
+    for x in (rl.load_image(photo(144, 120)).float(), noise(1, 3, 48, 48) / 255):
+        match = rl.identify(x, F.interpolate(x, scale_factor=1 / step, mode=mode))
+        assert match.keywords["mode"] == mode
+
+
+def test_an_8_bit_photo_held_as_floats_gets_the_answer_that_it_gets_in_uint8():
+    image = photo(144, 256)
+    output = np.pad(cv2.resize(image, (64, 36)), [(14, 14), (0, 0), (0, 0)], constant_values=114)
+    in_bytes, in_floats = (rl.identify(x, output) for x in (image, rl.load_image(image).float()))
+    assert "with 114." in in_floats.description and in_floats.description == in_bytes.description
+    exec(in_floats.calls["torch"], scope := {})
+    assert (
+        np.abs(scope["resize"](rl.load_image(image).float())[0].permute(1, 2, 0).numpy() - output.astype(int)).max()
+        <= 1
+    )
+
+
+@pytest.mark.parametrize("decimals, dtype", [(2, np.float32), (3, np.uint8), (4, np.uint8)])
+def test_a_printed_dump_of_scaled_values_has_a_round_divisor(decimals, dtype):
+    output = (cv2.resize(photo().astype(dtype), (70, 50)) / 255).astype(float).round(decimals)
+    assert "Then it divides by 255. " in rl.identify(photo(), output).description
+
+
+def test_rows_of_patches_get_the_line_that_undoes_them():
+    resized = cv2.resize(photo(), (56, 42)).transpose(2, 0, 1)
+    output = resized.reshape(3, 3, 14, 4, 14).transpose(1, 3, 0, 2, 4).reshape(12, -1)
+    match = rl.identify(photo(), output)
+    line = match.description.partition("undo that with ")[2].partition(", and pass that")[0]
+    assert not match.found and (eval(line, dict(np=np, output=output, rows=3, columns=4)) == resized).all()

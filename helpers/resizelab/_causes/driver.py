@@ -9,7 +9,7 @@ from .._recipes.recipe import Gain, Recipe
 from . import telling
 from .fit import Fit, carried, without_needless_parts
 from .regression import NEAR
-from .search import Rows, Search, find_name, find_rows
+from .search import Rows, Search, find_name, find_rivals, find_rows
 from .subject import Refused, Subject
 from .taps import is_linear
 
@@ -44,7 +44,10 @@ def _diagnose(subject: Subject) -> Diagnosis:
     # 4. Drop each part that is not needed, and list the recipes that do as well.
     trials = [found.also_at, *subject.trials] if found.also_at else subject.trials
     fit = without_needless_parts(found.fit, trials)
-    return found._replace(fit=fit, others=_others(search, fit, found.also_at))
+    rivals = find_rivals(search, fit) if fit.axis_causes(subject.own.problem.recipe) else []
+    if found.also_at:
+        rivals = [rival for rival in rivals if rival.gives_at_other_size(found.also_at)]
+    return found._replace(fit=fit, others=tuple(rival.recipe for rival in rivals))
 
 
 def _across_sizes(search: Search) -> Diagnosis:
@@ -84,15 +87,6 @@ def _brought_back(there: Fit, search: Search) -> Fit | None:
     recipe = reading.tied(carried(there.recipe, subject.own.problem.recipe))
     fit = there._replace(recipe=recipe, normalised=False)
     return fit if all(map(fit.gives, subject.trials)) else None
-
-
-def _others(search: Search, fit: Fit, also_at: Trial | None) -> tuple[Recipe, ...]:
-    if not (search.reading and fit.axis_causes(search.subject.own.problem.recipe)):
-        return ()
-    rivals = search.reading.as_good_as(fit.recipe)
-    if also_at:
-        rivals = [rival for rival in rivals if fit.with_axes(rival.axes).gives_at_other_size(also_at)]
-    return tuple(rivals)
 
 
 def _rows(search: Search) -> Rows | None:

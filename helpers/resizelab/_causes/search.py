@@ -9,7 +9,7 @@ from .._recipes.recipe import Recipe
 from .._recipes.resampling import Resampling
 from .._referee import reference
 from .confirm import confirm
-from .fit import Fit, same_weights
+from .fit import Fit, same_weights, styled
 from .lines import Lines
 from .readings import SHORT_LIST, Reading, read_dump, read_function
 from .subject import Subject
@@ -60,6 +60,15 @@ def find_name(subject: Subject, effort: float = 1) -> Search:
     is_tried = any(same_weights(definition, other) for other in tried)
     fit = None if is_tried else confirm(subject, definition, reading.lines)
     return Search(subject, reading, closest, fit, all(map(Lines.is_near, reading.lines, closest.axes)))
+
+
+def find_rivals(search: Search, fit: Fit) -> list[Fit]:
+    """The fit on other axes, all of one style, that the lines cannot tell from its own, and that give every value."""
+    recipes = search.reading.as_good_as(fit.recipe) if search.reading else []
+    alike = [recipe for recipe in recipes if len({styled(recipe.axes[0], axis) for axis in recipe.axes}) == 1]
+    rivals = dict.fromkeys(fit.with_axes(recipe.axes).without_ties() for recipe in alike)
+    others = [rival for rival in rivals if rival != fit.without_ties()][:SHORT_LIST]
+    return [rival for rival in others if all(map(rival.gives, search.subject.trials))]
 
 
 def find_rows(search: Search, may_name: bool) -> Rows | None:

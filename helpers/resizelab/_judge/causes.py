@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._causes.fit import Fit, axis_causes, oriented, styled
+from .._causes.fit import Fit, axis_causes, oriented
 from .._recipes.grids import STEPPINGS
 from .._recipes.prediction import Prediction, blends
 from .._recipes.recipe import Gain, Recipe
@@ -35,8 +35,7 @@ def other_words(fit: Fit, rivals: Sequence[Recipe], definition: Prediction) -> t
         return frozenset(said.partition(", where torch's")[0] for said in words)
 
     found = [said(fit.recipe)]
-    alike = [rival for rival in rivals if len({styled(rival.axes[0], axis) for axis in rival.axes}) == 1]
-    for words in sorted(map(said, alike), key=len):
+    for words in sorted(map(said, rivals), key=len):
         if words and not any(known <= words for known in found):
             found.append(words)
     return tuple(" and ".join(sorted(words)) for words in found[1:])

@@ -15,7 +15,7 @@ from .missed import not_found
 from .pair import Pair, readings
 from .porting import port
 from .record import Identified as Identified
-from .simplest import simplest, treats_axes_alike
+from .simplest import simplest
 
 _MOST_SAID, _MOST_OTHERS = 3, 12  # other recipes: in the description, and in all
 _TRY_NOISE = "The function itself would tell more, or its output for noise of another size, from rl.pattern."
@@ -66,5 +66,5 @@ def _found(pair: Pair, fit: Fit, rivals: Sequence[Recipe]) -> Identified:
 
 def _others(recipe: Recipe, rivals: Sequence[Recipe]) -> tuple[str, ...]:
     """In words. One that has the same weights counts too, as it differs at another size."""
-    distinct = dict.fromkeys(map(resize_words, [recipe, *filter(treats_axes_alike, rivals)]))
+    distinct = dict.fromkeys(map(resize_words, [recipe, *rivals]))
     return tuple(distinct)[1 : _MOST_OTHERS + 1]

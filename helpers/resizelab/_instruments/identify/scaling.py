@@ -25,12 +25,13 @@ class Scaling(NamedTuple):
 
 def with_round_numbers(subject: Subject, fit: Fit) -> tuple[Fit, Scaling | None]:
     """The fit with the roundest scaling that its values cannot tell from its own, and that still gives them all."""
-    gain, (problem, output) = fit.recipe.gain, subject.own
+    gain, problem = fit.recipe.gain, subject.own.problem
     if not gain:
         return fit, None
     peak, arithmetic = problem.extremes.peak or 1, problem.arithmetic
-    rounding = arithmetic.slack + (arithmetic.whole if output.dtype.kind in "iu" else 0)
-    doubt = _SAME + arithmetic.storage + rounding / (peak * np.abs(gain.factors).min())
+    doubt = _SAME + arithmetic.storage + arithmetic.slack / (peak * np.abs(gain.factors).min())
+    if not fit.arithmetic.any_step:  # else it was fitted to the levels themselves, which rounding does not move
+        doubt += arithmetic.whole / peak
     for tolerance in (doubt, doubt / 10, doubt / 100):
         scaled = _scaling(gain, peak, tolerance)
         option = fit._replace(recipe=with_fill(subject.trials[0], fit.recipe._replace(gain=scaled.gain())))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ..._causes.confirm import confirm
-from ..._causes.fit import Fit, styled
+from ..._causes.fit import Fit
 from ..._causes.sample import Sample, even_rows
-from ..._causes.search import Search, find_name, find_rows, measure_axis
+from ..._causes.search import Search, find_name, find_rivals, find_rows, measure_axis
 from ..._causes.subject import Refused, Subject
 from ..._causes.taps import is_linear
 from ..._recipes.recipe import Recipe
@@ -38,8 +38,8 @@ def simplest(subject: Subject) -> tuple[Search, list[Recipe]]:
         return search, []
     usual = [fit.with_axes(recipe.axes) for recipe in _usual(fit.recipe)]
     usual = [option for option in usual if _gives_as_closely(subject, option, fit)]
-    rivals = search.reading.as_good_as(fit.recipe) if search.fit and search.reading else []
-    return search._replace(fit=[*usual, fit][0]), [*(option.recipe for option in usual), fit.recipe, *rivals]
+    rivals = find_rivals(search, fit) if search.fit else []
+    return search._replace(fit=[*usual, fit][0]), [option.recipe for option in (*usual, fit, *rivals)]
 
 
 def _usual(like: Recipe) -> Iterator[Recipe]:
@@ -83,7 +83,3 @@ def _by_measured_weights(search: Search) -> Fit | None:
     # A name can be near in every row, and still miss. A port can use the measured weights all the same.
     axes = [measure_axis(subject, reading, k) for k in range(len(reading.lines))]
     return confirm(subject, reading.definition._replace(axes=tuple(filter(None, axes)))) if all(axes) else None
-
-
-def treats_axes_alike(recipe: Recipe) -> bool:
-    return len({styled(recipe.axes[0], axis) for axis in recipe.axes}) == 1

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from .pair import Pair
 
 _ROUNDINGS = "int({})", "round({})", "int({} + 0.5)", "math.ceil({})"
 _STARTS = {"spare // 2": "centre", "round(spare / 2)": "centre", "(spare + 1) // 2": "centre", "0": "top left"}
-_CHECKS = 40  # sizes at which every rule is tried: one that is wrong at a tenth of all sizes passes one time in 70
+_ASPECTS = [aspect**sign for aspect in (1.1, 1.3, 1.5, 1.8, 2, 2.2, 2.5, 3, 4, 6, 10, 16) for sign in (1, -1)]
+_DRAWS = 100  # sizes of each aspect, among which one lies within a twentieth of a pixel of another rounding
 _POOL, _MOST_RUNS = 1500, 12  # sizes on which rules are compared, and those at which the function is run
 _PHOTO_SIDE = 800
 _THIN = 12  # the aspect of an input that shows a cap
@@ -51,14 +52,24 @@ class Rule(NamedTuple):
     def enlarges(self, recipe: Recipe, sizes: Sequence[int]) -> bool:
         return any(axis.step < 1 for axis in self.axes(recipe, sizes))
 
+    def lengths(self, h: float, w: float) -> tuple[list[int], dict[str, Any]]:
+        """Of the resized image, and the variables that its code has set by then."""
+        names: dict[str, Any] = {"h": h, "w": w, "math": math}
+        names["scale"] = eval(self.scale or "1", names)
+        return list(eval(self.size, names)), names
+
+    def is_about_to_change(self, sizes: Sequence[int], side: int) -> bool:
+        """Whether a move of a twentieth of a pixel, in an output of about this side, changes a length."""
+        (h, w), move = sizes, 1 + 1 / (20 * side)
+        return self.lengths(h * move, w)[0] != self.lengths(h / move, w)[0]
+
     def axes(self, recipe: Recipe, sizes: Sequence[int]) -> tuple[Resampling, ...]:
         """The recipe's axes for an input of these sizes. Empty if that leaves no pixel."""
         h, w = sizes[::-1] if recipe.transposed else sizes
-        names, found = {"h": h, "w": w, "math": math}, []
         before = any(axis.window and axis.window.before for axis in recipe.axes)
-        names["scale"] = scale = eval(self.scale or "1", names)
-        scales = scale if isinstance(scale, tuple) else (scale, scale)
-        size = eval(self.size, names)
+        size, names = self.lengths(h, w)
+        scales = names["scale"] if isinstance(names["scale"], tuple) else (names["scale"],) * 2
+        found = []
         frames = eval(self.frame, names) if self.frame else (h, w) if before else size
         for axis, n, m, frame, scale in zip(recipe.axes, (h, w), size, frames, scales, strict=True):
             spare = (n if before else m) - frame
@@ -147,12 +158,16 @@ def find_rule(pair: Pair, base: Subject, fit: Fit) -> Rule | None:
     thin = pair.at((side // 2 + 2, _THIN * (side // 2 + 2)))
     rules = _rules(recipe, max(thin.own.output.shape[2:]) if thin else 0)
     left = [rule for rule in rules if _geometry(rule.axes(recipe, own)) == _geometry(recipe.axes)]
-    # 1. Try them all at sizes of every aspect.
+    # 1. Try them all at sizes of every aspect: at any, and at one where the likeliest is about to round the other way.
     random = np.random.default_rng(0)
-    typical = min(side, _PHOTO_SIDE) * random.uniform(0.7, 2, _CHECKS)
-    aspects = _THIN ** (random.uniform(-1.1, 1.1, _CHECKS) ** 3 / 2 + random.uniform(-0.1, 0.1, _CHECKS))
-    for sizes in np.ceil(np.c_[typical * aspects, typical / aspects]).astype(int).tolist():
-        left = _surviving(left, pair, sizes, fit)
+    for aspect in _ASPECTS:
+        typical = min(side, _PHOTO_SIDE) * random.uniform(0.7, 2, (_DRAWS, 1)) * random.uniform(0.9, 1.1, (_DRAWS, 2))
+        drawn = np.ceil(typical * [aspect**0.5, aspect**-0.5]).astype(int).tolist()
+        left = _surviving(left, pair, drawn.pop(), fit)
+        for sizes in itertools.islice(
+            (sizes for sizes in drawn if left and left[0].is_about_to_change(sizes, side)), 1
+        ):
+            left = _surviving(left, pair, sizes, fit)
     # 2. Tell those that are left apart. The sizes grow: some roundings differ at only a few, and small is quick.
     typical = np.geomspace([min(side, max(own))], _PHOTO_SIDE, _POOL)
     pool = (typical * np.exp(random.uniform(-1, 0.7, (_POOL, 2))) + 8).astype(int).tolist()
