@@ -1,6 +1,9 @@
 """One outcome for a run, which every summary reads."""
 
 import itertools
+import json
+import zipfile
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,6 +12,7 @@ import torch.nn.functional as F
 import resizelab as rl
 from support import after, noise
 
+DATA = Path(__file__).with_name("data")
 CASE = rl.Case(noise(1, 3, 9, 11), mode="bilinear", size=(5, 7), requires_grad=True)
 
 
@@ -57,3 +61,19 @@ def test_a_write_to_a_results_tensor_changes_no_verdict(held):
     result = rl.compare(CASE.replace(), runners=["eager"])
     held(result).numpy()[...] *= 255
     assert [result.finding("eager", of=of).verdict for of in ("output", "grad")] == ["rounding"] * 2
+
+
+def test_format_4_still_opens():
+    loaded = rl.load(DATA / "format-4.rlz")
+    assert repr(loaded).endswith("eager: rounding\n  scratch: changed input\n  doubled: defect in the gradient (gain)")
+    assert "torch.set_float32_matmul_precision('high')" in loaded.script("eager")
+
+
+def test_what_format_3_kept_in_a_message_becomes_fields(tmp_path):
+    with zipfile.ZipFile(DATA / "format-3.rlz") as old, zipfile.ZipFile(tmp_path / "3.rlz", "w") as new:
+        manifest = json.loads(old.read("result.json"))
+        manifest["runs"][-1]["message"] = "It wrote to its input (a copy). A later call on the same input failed. Oops"
+        for name in old.namelist():
+            new.writestr(name, json.dumps(manifest) if name == "result.json" else old.read(name))
+    run = rl.load(tmp_path / "3.rlz")[manifest["runs"][-1]["name"]]
+    assert (run.wrote_to_input, run.later_failure) == (True, "Oops")

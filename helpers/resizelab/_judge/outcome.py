@@ -9,8 +9,19 @@ from .._runners.runner import Runner
 from .findings import Finding
 from .notes import other_form
 
-FAILURES = ("defect", "crashed", "error", "timeout", "no gradient", "other form", "changed input", "drift")
-DIFFERENCES = ("unexplained", "differs", "convention")  # with nobody blamed. For "differs", no cause was sought.
+# "unexamined" is beyond rounding with no cause sought, which only a function that has a defect already is left at.
+FAILURES = (
+    "defect",
+    "unexamined",
+    "crashed",
+    "error",
+    "timeout",
+    "no gradient",
+    "other form",
+    "changed input",
+    "drift",
+)
+DIFFERENCES = ("unexplained", "convention")  # beyond rounding, with nobody to blame
 AGREEMENTS = ("rounding", "identical", "same-kernel")
 GRAVEST_FIRST = (*FAILURES, *DIFFERENCES, "inconclusive", *AGREEMENTS, "unsupported", "not-compared")
 """Every verdict, every status but "ok", and what else can be wrong with a run that has the right values."""

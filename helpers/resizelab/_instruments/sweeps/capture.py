@@ -27,6 +27,9 @@ def capture(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> dict[
 
     The keys are module paths, or source lines. Each case has its input's exact strides, and the grad mode of the call.
     A compiled model is run eagerly. A warning says if a resize ran that could not be captured.
+
+    Each case is the resize alone. If the model differs when compiled, though each of its resizes is right, see the
+    notebook 14_resize_or_fusion.ipynb.
     """
     if not callable(function):
         raise ValueError(f"Expected a model or a function, not {type(function).__name__}.")
@@ -39,7 +42,7 @@ def capture(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> dict[
             watcher.misses.append(f"under your profiler, a resize out of its sight would go unnoticed. {_CANNOT_SEE}")
         else:
             _, ops = evidence.profile(lambda: function(*args, **kwargs))
-            ran = sum(bool(_ATEN_OP.fullmatch(name)) for name in ops.outermost)
+            ran = len(list(filter(_ATEN_OP.fullmatch, ops.outermost)))
     if ran > watcher.kernel_calls:
         watcher.misses.append(f"{counted(ran - watcher.kernel_calls, 'resize')} ran out of its sight. {_CANNOT_SEE}")
     elif not watcher.cases and not watcher.misses:
@@ -64,14 +67,16 @@ class _Watcher(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         output = function(*args, **kwargs)
+        op = _ATEN_OP.fullmatch(getattr(function, "__name__", ""))
         if function is F.interpolate:
             self._keep(dict(inspect.signature(F.interpolate).bind(*args, **kwargs).arguments), output)
-        elif (op := _ATEN_OP.fullmatch(getattr(function, "__name__", ""))) and not kwargs:
+        elif op and not kwargs:
             self._keep(_from_aten(op, args), output)
         return output
 
     def _keep(self, call: dict[str, Any], output: torch.Tensor) -> None:
-        self.kernel_calls += call.get("mode") != "area"
+        if call.get("mode") != "area":
+            self.kernel_calls += 1
         name = self._name()
         for key in ("size", "scale_factor"):
             if isinstance(call.get(key), list | tuple):

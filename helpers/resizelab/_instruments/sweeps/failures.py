@@ -36,7 +36,7 @@ _MARKS = {  # for each outcome, so that colour is never the only sign
     "changed input": "W",
     "drift": "D",
     "unexplained": "?",
-    "differs": "≠",
+    "unexamined": "≠",
     "convention": "c",
     "inconclusive": "~",
     "rounding": "≈",
@@ -98,7 +98,7 @@ class FailureMap(Pictured):
         for k, row in sorted(enumerate(rows), key=lambda item: (outcome_in(item[1]).rank, item[0]), reverse=True):
             outcome = outcome_in(row)
             mark = _MARKS[outcome.state]
-            colour = "bad" if outcome.failed or outcome.state == "differs" else tone(outcome.state)
+            colour = "bad" if outcome.failed else tone(outcome.state)
             tip = f"{outcome}\n{row['case']!r}"
             maps[row["runner"]][lines.index(_label(row[y]))][columns.index(_label(row[x]))] = mark, colour, tip, k
             legend[f"{mark} {outcome.state}"] = colour
@@ -137,6 +137,8 @@ class FailureMap(Pictured):
         row = self._rows[number]
         settings = row["settings"] if isinstance(row.get("settings"), Settings) else make_settings()
         selection = Selection(row.get("against") or "reference", row["outcome_of"])
+        if row.get("worst") and outcome_in(row).failed:
+            selection = selection.at(row["worst"], row["case"].input.shape)
         if selection.against not in ("reference", *settings.runners):
             settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
         self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection, buttons=self._buttons)
@@ -146,7 +148,7 @@ class FailureMap(Pictured):
         data = self._data
         columns, rows = data["columns"], data["rows"]
         paragraphs = [data["title"], "   ".join(data["legend"])]
-        paragraphs += [f"{note.title}\n{note.words}".strip() for note in data["notes"]]
+        paragraphs += [f"\n{note.title}\n{note.words}\n" if note.title else note.words for note in data["notes"]]
         notes = "\n".join(textwrap.fill(line, 110) for line in "\n".join(paragraphs).splitlines())
         across = max(1, min(len(data["maps"]), 38 // (len(columns) + 3)))
         for ax, cells in drawings.titled(data["maps"], across, 0.22 * len(rows) + 1):

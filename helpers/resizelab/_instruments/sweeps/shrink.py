@@ -74,7 +74,7 @@ def _smallest(search: "_Search", progress: Callable[[str], None]) -> Case:
 def _neighbours(now: _Sizes) -> Iterator[_Sizes]:
     """With fewer items and channels, with one spatial axis changed, or straight down to a few elements."""
     batch, channels, *lengths = now.shape
-    for planes in (1, 1), (1, min(channels, 3)), (1, channels), (min(batch, 2), 1), (min(batch, 2), min(channels, 2)):
+    for planes in itertools.product(*({1, min(n, 2), min(n, 3), n} for n in (batch, channels))):
         yield _Sizes((*planes, *lengths), now.amounts)
     for tiny in itertools.product(*({1, min(2, n), min(4, n)} for n in lengths)):
         yield _Sizes((1, 1, *tiny), tuple(map(_in_proportion, now.amounts, lengths, tiny)))

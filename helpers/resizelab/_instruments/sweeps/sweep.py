@@ -1,6 +1,7 @@
 """Many cases at once: running them in batches, and tabling the verdicts."""
 
 import concurrent.futures as futures
+import contextlib
 import math
 import pickle
 import threading
@@ -78,7 +79,9 @@ class Grading:
             run = jobs.with_later(run, later)
         self.runners[runner.name] = on_graph_of(runner, run.traced_on)
         findings = self.findings(run)
-        row = table_row(run, findings[0]) | _columns(outcome_of(case, runner, run, base, findings))
+        outcome = outcome_of(case, runner, run, base, findings)
+        row = table_row(run, findings[0]) | _columns(outcome)
+        row["worst"] = findings[-1 if outcome.of == "grad" else 0].worst
         for grad in findings[1:]:
             row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
         if self.baseline:
@@ -176,13 +179,14 @@ def run_batches(
     batches: list[list[Task]], executor: futures.Executor | None, workers: int, progress: bool
 ) -> tuple[list[Row], bool]:
     """The finished rows, and whether the user interrupted."""
-    from tqdm.auto import tqdm
-
     rows: list[Row] = []
     pending: list[futures.Future[Any]] = []
     cancel = threading.Event()
-    bar = tqdm(total=sum(map(len, batches)), unit="run", disable=not progress, leave=False)
-    with bar, cancelled_by(cancel), futures.ThreadPoolExecutor(workers) as threads:
+    with (
+        _progress_bar(sum(map(len, batches)), progress) as bar,
+        cancelled_by(cancel),
+        futures.ThreadPoolExecutor(workers) as threads,
+    ):
         try:
             for batch in batches:
                 if executor:
@@ -204,6 +208,27 @@ def run_batches(
             for future in pending:
                 future.cancel()
     return rows, False
+
+
+@contextlib.contextmanager
+def _progress_bar(runs: int, is_shown: bool) -> Iterator[Any]:
+    """In a notebook its output is emptied at the end, or the saved file would hold a widget that cannot load."""
+    from tqdm import auto
+
+    is_widget = is_shown and auto.notebook_tqdm is not auto.std_tqdm
+    with auto.tqdm(
+        total=runs, unit="run", disable=not is_shown, leave=False, **({"display": False} if is_widget else {})
+    ) as bar:
+        if not is_widget:
+            yield bar
+            return
+        from IPython.display import display
+
+        output = display(bar.container, display_id=True)
+        try:
+            yield bar
+        finally:
+            output.update({"text/plain": ""}, raw=True)
 
 
 def _listed(tasks: list[Task]) -> list[Row]:

@@ -18,7 +18,6 @@ from .in_common import in_common
 from .shrink import shrink
 from .sweep import outcome_in
 
-_NOT_PASSED = (*FAILURES, "differs")
 _UNSHRUNK = ("timeout", "drift")  # a try would take the whole time limit, or would not show it
 _REMARKS = {
     "convention": "Passed by a convention that torch leaves open, or as eager does",
@@ -34,6 +33,7 @@ class Failure(NamedTuple):
     title: str
     case: Case  # the smallest found
     explanation: str
+    worst: Any = None  # the index of its largest error
 
 
 class Report:
@@ -43,7 +43,7 @@ class Report:
         self.table = table
         self._chosen = chosen
         self._failure_map = failure_map
-        self._failed = table["outcome"].isin(_NOT_PASSED)
+        self._failed = table["outcome"].isin(FAILURES)
         self._declined = table["outcome"] == "unsupported"
         self._name = table["runner"].iloc[0]
         self._idle = [name for name, declined in self._declined.groupby(table["runner"]) if declined.all()]
@@ -66,7 +66,7 @@ class Report:
     def _failures(self) -> list[Failure]:
         """One for each kind, the gravest first. What fails uncompiled too is not told again for the compiled run."""
         failed = self.table[self._failed].drop_duplicates("case_id")
-        kinds = failed.groupby(["runner", failed["outcome"].replace("differs", "defect"), "outcome_of"], sort=False)
+        kinds = failed.groupby(["runner", failed["outcome"].replace("unexamined", "defect"), "outcome_of"], sort=False)
         found = [self._explained(rows, state) for (_, state, _), rows in kinds]
         return sorted(found, key=lambda failure: outcome_in(failure.rows.iloc[0]).rank)
 
@@ -78,10 +78,10 @@ class Report:
         if outcome.of == "grad":
             passing = passing[passing["requires_grad"]]
         title = f"{row.runner}: {outcome} in {counted(len(rows), 'case')}, {in_common(rows, passing)}".rstrip(", ")
-        case, words = (row.case, row.message) if state in _UNSHRUNK else _shrunk(row)
+        case, words, worst = (row.case, row.message, None) if state in _UNSHRUNK else _shrunk(row)
         x = case.input
         strides = "" if x.stride() == x.new_empty(x.shape).stride() else f" with strides {x.stride()}"
-        return Failure(rows, title, case, f"First seen on {row.reason!r}. Smallest: {case!r}{strides}.\n{words}")
+        return Failure(rows, title, case, f"First seen on {row.reason!r}. Smallest: {case!r}{strides}.\n{words}", worst)
 
     def _headline(self) -> str:
         runs = len(self.table)
@@ -106,8 +106,8 @@ class Report:
         ]
         if len(self._chosen) > table["case_id"].nunique():
             remarks.append("It stopped early, after a timeout or many crashes.")
-        if (table["outcome"] == "differs").any():
-            remarks.append("Once a defect is confirmed, further runs beyond rounding are only marked as differing.")
+        if (table["outcome"] == "unexamined").any():
+            remarks.append("An unexamined run is beyond rounding too. After the first defect, no cause was sought.")
         if (table["ran"] == "kernel").any():
             remarks.append(f"Only torch's own kernel ran in {counted((table['ran'] == 'kernel').sum(), 'run')}.")
         for state, words in _REMARKS.items():
@@ -150,7 +150,7 @@ class Report:
         notes = []
         for failure in self._failures:  # each shrunk case gets a row, so that it can be opened
             notes.append(Note(failure.explanation, failure.title, len(table)))
-            table = pd.concat([table, failure.rows[:1].assign(case=[failure.case])])
+            table = pd.concat([table, failure.rows[:1].assign(case=[failure.case], worst=[failure.worst])])
         notes += [Note("\n".join(self._remarks()) + "\n" + "\n".join(self._compiles()))]
         view = self._failure_map(table, "dtype", "reason")
         view._retitle(
@@ -196,8 +196,8 @@ class Report:
         return "\n\n".join(parts) + "\n"
 
 
-def _shrunk(row: Any) -> tuple[Case, str]:
-    """The smallest case found that has the row's outcome, and its explanation."""
+def _shrunk(row: Any) -> tuple[Case, str, Any]:
+    """The smallest case found that has the row's outcome, its explanation, and where it is worst."""
     settings, name, against, of = row.settings, row.runner, row.against, row.outcome_of
     eager = catalogue.built_in(settings)["eager"]
     settings = settings.with_runners([eager, settings.runners[name]])
@@ -207,9 +207,9 @@ def _shrunk(row: Any) -> tuple[Case, str]:
         result = smaller
     finding = result.finding(name, against if row.outcome == "other form" else "reference", of)
     if row.outcome == "other form":
-        return result.case, f"Its values are right, but {'; '.join(finding.notes)}."
+        return result.case, f"Its values are right, but {'; '.join(finding.notes)}.", None
     words = finding.explanation if row.outcome == "defect" else result[name].message
     beside_eager = result.finding(name, "eager", of)
     if against != "eager" and "eager" in beside_eager.blamed and beside_eager.max_abs <= beside_eager.bound:
         words += ' Eager does the same here, which against="eager" accepts.'
-    return result.case, words
+    return result.case, words, finding.worst

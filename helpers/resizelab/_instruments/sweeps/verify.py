@@ -47,14 +47,14 @@ class _Verifying(Grading):
         for of in sides(judge.case):
             kind = of, judge.case.input.dtype
             is_beyond = self._is_beyond(run, of)
-            if found and found[0].verdict in ("defect", "differs"):  # a wrong output has a wrong gradient
+            if found and found[0].verdict in ("defect", "unexamined"):  # a wrong output has a wrong gradient
                 found.append(Finding(run.name, "reference", of, "not-compared"))
             elif is_beyond and self.baseline and self._follows_eager(run, of):
                 found.append(Finding(run.name, "reference", of, "convention", causes=("as eager",)))
             elif is_beyond and kind in self.shown and not self._follows_eager(run, of):
                 # The function has failed already, and seeking each cause would take a hundred times as long as a run.
                 apart = judge.gap(run, reference, of)
-                found.append(Finding(run.name, "reference", of, "differs", **apart._asdict() if apart else {}))
+                found.append(Finding(run.name, "reference", of, "unexamined", **apart._asdict() if apart else {}))
             else:
                 found.append(judge.finding(run, reference, of))
                 if found[-1].blamed:
@@ -107,7 +107,7 @@ def _settings(function: Callable[..., Any], backend: Any) -> Settings:
         raise ValueError(f"Expected a function, not {type(function).__name__}.")
     if backend == "eager":
         raise ValueError("The backend 'eager' runs no decomposition. Use 'aot_eager' or 'inductor'.")
-    settings = make_settings([], backend or "inductor", dynamic=True, decomposition=function)
+    settings = make_settings([], backend or "inductor", dynamic=bool(backend), decomposition=function)
     shipped = settings.decomposition
     assert shipped
     if shipped.problem:

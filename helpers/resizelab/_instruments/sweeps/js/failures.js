@@ -23,7 +23,9 @@ function render({ model, el }) {
   const columnClass = columns.some((label) => label.length > 2) ? "rl-column rl-upright" : "rl-column";
   const blocks = Object.entries(maps).map(([runner, cells]) => {
     const lines = rows.flatMap((label, y) => [div("rl-row", label), ...cells[y].map(cellButton)]);
-    const grid = div("rl-cells", ...lines, div(""), ...columns.map((label) => div(columnClass, label)));
+    const labels = [div(""), ...columns.map((label) => div(columnClass, label))];
+    // A report's map is tall, so its labels go where the eye starts.
+    const grid = div("rl-cells", ...(headline ? [...labels, ...lines] : [...lines, ...labels]));
     grid.style.gridTemplateColumns = `repeat(${columns.length + 1}, auto)`;
     return div("", make("b", {}, runner), grid);
   });
