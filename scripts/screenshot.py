@@ -43,7 +43,7 @@ def workbench(lab: driver.Lab) -> None:
     page.locator(".rl-budget b").first.wait_for()
     page.locator(".rl-card").first.wait_for()
     (view := page.locator(".rl-workbench")).evaluate("element => element.scrollIntoView()")
-    take(page, "workbench", view, page.locator(".rl-actions"))
+    take(page, "workbench", view, page.locator(".rl-main"))
 
 
 def identify(lab: driver.Lab) -> None:

@@ -91,6 +91,8 @@ function render({ model, el }) {
   return () => {
     clearInterval(timer);
     outputs.disconnect();
+    for (const sibling of output?.parentElement?.children ?? []) sibling.classList.remove("rl-stand-in"); // it was closed
+    for (const style of output?.previousElementSibling?.querySelectorAll("style") ?? []) style.disabled = false;
     kernel.close();
   };
 }
