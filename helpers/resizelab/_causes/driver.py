@@ -11,7 +11,6 @@ from .fit import Fit, carried, without_needless_parts
 from .regression import NEAR
 from .search import Rows, Search, find_name, find_rivals, find_rows
 from .subject import Refused, Subject
-from .taps import is_linear
 
 
 class Diagnosis(NamedTuple):
@@ -92,8 +91,6 @@ def _brought_back(there: Fit, search: Search) -> Fit | None:
 def _rows(search: Search) -> Rows | None:
     """Beside a named rule only if a second size shows the same rule, and else beside the definition."""
     subject = search.subject
-    if subject.ask and not is_linear(subject):
-        return None
     rows = find_rows(search, may_name=True)
     if not rows or (rows.rule.causes(subject.own.problem) and not _has_rule(subject, rows)):
         rows = find_rows(search, may_name=False)

@@ -100,10 +100,10 @@ class Lines:
         """Whether a candidate leaves no more than the coarsest rounding could."""
         return self.few.error(axis) <= 2 * NEAR * np.ptp(self.x) + 8 * self.noise + self.floor()
 
-    def mostly_fits(self, axis: Resampling) -> bool:
+    def has_odd_rows(self, axis: Resampling) -> bool:
         """Whether a candidate with no gain gives most rows, and is far off in the rest. No free number mends that."""
         errors = np.abs(self.y - self.predict(axis)[0]).max(axis=1)
-        return bool(np.quantile(errors, MOST) <= min(4 * self.noise, NEAR * errors.max()))
+        return bool(np.quantile(errors, MOST) <= 4 * self.noise < NEAR * errors.max() and axis.filter.widens)
 
     def fits(self, axis: Resampling) -> bool:
         """Whether a candidate leaves no more than rounding, in every row."""

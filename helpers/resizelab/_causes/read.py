@@ -36,9 +36,7 @@ def read_axis(lines: Lines, definition: Resampling, hints: Sequence[Resampling] 
         return sorted(options, key=lambda axis: score([few], [axis], [definition]))
 
     for _ in range(DEPTH):
-        if not found or not (
-            few.error(found[0]) <= few.noise or (found[0].filter.widens and few.mostly_fits(found[0]))
-        ):
+        if not found or not (few.error(found[0]) <= few.noise or few.has_odd_rows(found[0])):
             found = extended()
         # A grid that runs off the image can pass for a pad. Where whole pixels are picked, a crop can pass for a scale.
         if _strays(found[0]) or (found[0].window and not found[0].filter.widens):

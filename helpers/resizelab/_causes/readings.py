@@ -22,8 +22,8 @@ from .subject import Subject
 
 SHORT_LIST = 12  # candidates of all the axes together, that are combined
 _OTHER_STYLE = 0.005  # in a score: far below a cause's price, so it only decides between equal answers
-# The runs that one axis's free weights may take. Either limit is reached in about a second.
-_MOST_RUNS, _MOST_ELEMENTS = 600, 3e8
+# The runs that one axis's free weights may take. Either limit is reached in a fraction of a second.
+_MOST_RUNS, _MOST_ELEMENTS = 600, 6e7
 _GRADIENT_RUNS = 128  # a gradient has no other lines, so it always gets so many
 
 
@@ -88,7 +88,7 @@ def read_function(subject: Subject, effort: float = 1) -> Iterator[Reading]:
     most_runs = effort * min(_MOST_RUNS, _MOST_ELEMENTS / (problem.data.size + output.size))
     if problem.transpose:
         most_runs = max(most_runs, _GRADIENT_RUNS)
-    weights = cache(lambda k: probes[k].weights(most_runs, int(SPARE_LINES * effort**0.5)))
+    weights = cache(lambda k: probes[k].weights(most_runs, int(SPARE_LINES * effort ** (1 / 3))))
     lines = []
     for k, probe in enumerate(probes):
         if not problem.transpose:

@@ -1,5 +1,6 @@
 """At one size: find the simplest recipe that gives every value, or else the measured weights that do."""
 
+import itertools
 import operator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from .fit import Fit, same_weights, styled
 from .lines import Lines
 from .readings import SHORT_LIST, Reading, read_dump, read_function
 from .subject import Subject
+from .taps import is_linear
 from .unnamed import measured_axis, named_part
 
 _MOST_TRIED = 3  # recipes of each reading
@@ -22,8 +24,12 @@ class Search(NamedTuple):
     subject: Subject
     reading: Reading | None  # the deepest that was needed; None if it does not resize axis by axis
     closest: Recipe  # the axes that were read first, whether or not they fit
-    fit: Fit | None
-    came_near: bool = True  # whether any recipe was near the lines, settled or not
+    fit: Fit | None = None
+
+    @property
+    def came_near(self) -> bool:
+        """Whether the closest recipe is near the lines, though they may not settle its numbers."""
+        return not self.reading or all(map(Lines.is_near, self.reading.lines, self.closest.axes))
 
 
 class Rows(NamedTuple):
@@ -37,29 +43,31 @@ class Rows(NamedTuple):
 def find_name(subject: Subject, effort: float = 1) -> Search:
     """Read ever deeper, and confirm the best few recipes of each reading."""
     definition = subject.own.problem.recipe
-    reading, closest, tried = None, definition, list[Recipe]()
-    previous = None
+    search, tried = Search(subject, None, definition), list[Recipe]()
+
+    def attempt(reading: Reading, recipe: Recipe) -> Fit | None:
+        tried.append(recipe)
+        is_ruled_out = subject.ask and any(map(Lines.has_odd_rows, reading.lines, recipe.axes))
+        return None if is_ruled_out else confirm(subject, recipe, reading.lines)
+
+    def is_new(recipe: Recipe) -> bool:
+        return not any(same_weights(recipe, other) for other in tried)
+
     for reading in read_function(subject, effort) if subject.ask else read_dump(subject.own):
-        if previous and all(map(operator.is_, reading.candidates, previous.candidates)):
+        if search.reading and all(map(operator.is_, reading.candidates, search.reading.candidates)):
             continue  # nothing new was read
-        previous, ranked = reading, reading.ranked()
-        closest = ranked[0]
-        most = len(tried) + _MOST_TRIED
-        for recipe in reading.near(ranked):
-            if any(same_weights(recipe, other) for other in tried):
-                continue
-            if fit := confirm(subject, recipe, reading.lines):
-                return Search(subject, reading, closest, fit)
-            tried.append(recipe)
-            if len(tried) == most:
-                break
+        ranked = reading.ranked()
+        search = Search(subject, reading, ranked[0])
+        for recipe in itertools.islice(filter(is_new, reading.near(ranked)), _MOST_TRIED):
+            if fit := attempt(reading, recipe):
+                return search._replace(fit=fit)
+        if subject.own.output.dtype.kind == "f" and not is_linear(subject):  # integers may only saturate
+            break
+    if not search.reading:
+        return search._replace(fit=confirm(subject, definition))
     # An effect such as a wrap spoils the lines, so the definition is tried however they read.
-    if reading is None:
-        return Search(subject, None, closest, confirm(subject, definition))
-    definition = reading.tied(reading.definition)
-    is_tried = any(same_weights(definition, other) for other in tried)
-    fit = None if is_tried else confirm(subject, definition, reading.lines)
-    return Search(subject, reading, closest, fit, all(map(Lines.is_near, reading.lines, closest.axes)))
+    definition = search.reading.tied(search.reading.definition)
+    return search._replace(fit=attempt(search.reading, definition) if is_new(definition) else None)
 
 
 def find_rivals(search: Search, fit: Fit) -> list[Fit]:
@@ -74,7 +82,7 @@ def find_rivals(search: Search, fit: Fit) -> list[Fit]:
 def find_rows(search: Search, may_name: bool) -> Rows | None:
     """Measure the matrix of each axis that leaves its rule. Unless it `may_name` another, that is the definition."""
     subject, reading, closest = search[:3]
-    if reading is None:
+    if reading is None or not is_linear(subject):
         return None
     axes, rules, odd = [], [], []
     for k, (lines, definition) in enumerate(zip(reading.lines, reading.definition.axes, strict=True)):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,9 @@ class Subject:
     """Makes `elsewhere`."""
     dtype: str = ""
     """Of the function's input, as NumPy has no bfloat16, and the data of a mask is held as bytes."""
+
+    is_linear: bool | None = field(default=None, init=False)
+    """What `taps.is_linear` found."""
 
     @cached_property
     def levels(self) -> np.ndarray:

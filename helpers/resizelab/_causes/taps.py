@@ -1,5 +1,6 @@
 """What one output element is made of, measured on the function as a black box. It needs no separable filter."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -73,11 +74,14 @@ def _largest_rounding(subject: Subject, outputs: Any) -> float:
 
 
 def is_linear(subject: Subject) -> bool:
-    try:
-        check_linear(subject)
-    except NotLinear:
-        return False
-    return True
+    """As far as a few runs show. They are made once."""
+    if subject.is_linear is None:
+        subject.is_linear = False
+        with contextlib.suppress(NotLinear):
+            if subject.ask:
+                check_linear(subject)
+            subject.is_linear = True
+    return subject.is_linear
 
 
 def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> tuple[Taps, float]:

@@ -9,16 +9,21 @@ from .._causes import rounding
 from .._causes.subject import Subject
 from .._referee.arrays import finite_or_zero, sample
 from .._referee.bound import U32, Arithmetic
-from .._referee.problem import Problem
+from .._referee.problem import Check, Problem
 from .wording import number
 
 _ROUNDINGS = 8  # of a value on its way to another scale and back: subtract, divide, two passes of two, multiply, add
 _MOST_DIGITS = 15
 
 
-def wider_bound(subject: Subject) -> tuple[Arithmetic, str] | None:
+def wider_bound(subject: Subject, check: Check) -> tuple[Arithmetic, str] | None:
     """The least of the wider bounds that every trial keeps to, and a sentence on what it is for."""
-    if subject.own.problem.arithmetic.whole or rounding.looks_biased(*subject.own):
+    problem, output = subject.own
+    first = np.unravel_index(check.outside.argmax(), output.shape)
+    is_far = not abs(problem.error(output, first)) <= _ROUNDINGS * problem.bound[first] + 2 * _most_at_full_scale(
+        problem
+    )
+    if is_far or problem.arithmetic.whole or rounding.looks_biased(problem, output):
         return None
     for arithmetic, words in _options(subject):
         if all(problem.in_arithmetic(arithmetic).passes(output) for problem, output in subject.trials[::-1]):
@@ -44,10 +49,16 @@ def _floor(subject: Subject) -> float:
         return _ROUNDINGS / 2 * unit * peak if unit <= U32 and peak <= 255 else 0.0
     problem, output = subject.on_noise(1, unit**0.5)
     error = problem.error(output)
-    largest, full_scale = float(np.abs(error).max()), max(peak, 255) if peak > 1 else 1
+    largest = float(np.abs(error).max())
     # An offset or a wrong pixel errs there too, but not in most values and by a new amount in each.
     is_rounding = problem.check(output).beyond > output.size / 2 and error.std() > largest / _ROUNDINGS
-    return 2 * largest if is_rounding and largest <= _ROUNDINGS * unit * full_scale else 0.0
+    return 2 * largest if is_rounding and largest <= _most_at_full_scale(subject.own.problem) else 0.0
+
+
+def _most_at_full_scale(problem: Problem) -> float:
+    """The error of a few roundings at 1, at 255, or at the peak of an image that has more."""
+    arithmetic, peak = problem.arithmetic, problem.extremes.peak
+    return _ROUNDINGS * max(arithmetic.compute, arithmetic.storage) * (max(peak, 255) if peak > 1 else 1)
 
 
 def printing_error(output: np.ndarray) -> tuple[float, str]:

@@ -70,7 +70,7 @@ def _in_arithmetic(arithmetic: Arithmetic, subject: Subject, claims_torch: bool)
 def _beyond_bound(subject: Subject, check: Check, claims_torch: bool) -> Grade:
     problem, output = subject.own
     with contextlib.suppress(Refused):
-        if wider := allowances.wider_bound(subject):
+        if wider := allowances.wider_bound(subject, check):
             arithmetic, words = wider
             problem = problem.in_arithmetic(arithmetic)
             return _within_bound(problem, problem.check(output)).under(arithmetic).saying(words)

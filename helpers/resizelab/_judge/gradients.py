@@ -14,26 +14,32 @@ def against_forward(graded: Grade, backward: Subject, forward: Subject, claims_t
     """A backward must be its own forward's transpose, however that breaks ties, and wherever it clamps."""
     recipe = backward.own.problem.recipe
     if graded.kind in (*RIGHT, "convention") and recipe.axes[0].filter.jumps and set(graded.causes) <= {"tie"}:
-        words = _other_ties(graded, backward, forward)
+        words = _other_ties(backward, forward)
         return Grade(fault(claims_torch), ("tie",), (words,)) if words else graded
     if graded.breach and not graded.fit and recipe.overshoots:
         return _through_a_clamp(graded, backward, forward) or graded
     return graded
 
 
-def _other_ties(graded: Grade, backward: Subject, forward: Subject) -> str:
-    """Words for the first output whose gradient goes astray. The forward is read on noise, which shows every tie."""
+def _other_ties(backward: Subject, forward: Subject) -> str:
+    """Words for an output whose gradient goes astray. Both sides are read on noise, and that output is followed."""
     fit = find_name(forward).fit
     if not fit or set(fit.causes(forward.own.problem)) - {"tie"}:
         return ""  # the forward has a fault of its own
-    back = graded.fit.recipe if graded.fit else backward.own.problem.recipe
-    for ours, theirs, noun in zip(fit.recipe.axes, back.axes, line_nouns(len(back.axes)), strict=True):
+    other = find_name(backward).fit
+    shape, nouns = backward.own.problem.data.shape, line_nouns(len(fit.recipe.axes))
+    for k, (ours, theirs) in enumerate(zip(fit.recipe.axes, other.recipe.axes, strict=True) if other else ()):
         change = reference.matrix(ours) - reference.matrix(theirs)
-        for row in np.flatnonzero(abs(change).sum(axis=1) > 1 / ours.n_in):
-            return (
-                f"is not the transpose of its own forward, as the two break ties in other ways: output {noun} {row} "
-                f"reads input {noun} {change[[row]].argmax()}, but its gradient goes to {noun} {change[[row]].argmin()}"
-            )
+        for row in np.flatnonzero(abs(change).sum(axis=1) > 1 / ours.n_in)[:1]:
+            alone = np.zeros(shape, backward.levels.dtype)
+            alone.swapaxes(0, 2 + k)[row] = 1
+            (gradient,) = backward.outputs([alone])
+            read, written = change[[row]].argmax(), change[[row]].argmin()
+            if gradient.take(written, 2 + k).any() and not gradient.take(read, 2 + k).any():
+                return (
+                    "is not the transpose of its own forward, as the two break ties in other ways: output "
+                    f"{nouns[k]} {row} reads input {nouns[k]} {read}, but its gradient goes to {nouns[k]} {written}"
+                )
     return ""
 
 

@@ -12,7 +12,7 @@ from ..._recipes.recipe import Recipe
 from ..._recipes.resampling import Resampling
 from ..._referee.definition import define
 
-_EFFORT = 10  # times the runs that a comparison spends on free weights
+_EFFORT = 30  # times the runs that a comparison spends on free weights
 # Torch's own resizes, the simplest first: the mode, align_corners and antialias.
 _USUAL = (
     ("nearest", False, False),
@@ -75,10 +75,8 @@ def _as_torch_does(subject: Subject) -> Fit | None:
 
 def _by_measured_weights(search: Search) -> Fit | None:
     subject, reading = search.subject, search.reading
-    if subject.ask and not is_linear(subject):
-        return None
     rows = find_rows(search, may_name=True)
-    if rows or not reading:
+    if rows or not reading or not is_linear(subject):
         return rows.fit if rows else None
     # A name can be near in every row, and still miss. A port can use the measured weights all the same.
     axes = [measure_axis(subject, reading, k) for k in range(len(reading.lines))]
