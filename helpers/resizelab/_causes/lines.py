@@ -102,8 +102,10 @@ class Lines:
 
     def has_odd_rows(self, axis: Resampling) -> bool:
         """Whether a candidate with no gain gives most rows, and is far off in the rest. No free number mends that."""
+        if axis.pads or not axis.filter.widens:
+            return False
         errors = np.abs(self.y - self.predict(axis)[0]).max(axis=1)
-        return bool(np.quantile(errors, MOST) <= 4 * self.noise < NEAR * errors.max() and axis.filter.widens)
+        return bool(np.quantile(errors, MOST) <= 4 * self.noise < NEAR * errors.max())
 
     def fits(self, axis: Resampling) -> bool:
         """Whether a candidate leaves no more than rounding, in every row."""

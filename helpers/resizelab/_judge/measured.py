@@ -40,13 +40,13 @@ def rows_words(rows: Rows, subject: Subject, worst: Index) -> list[str]:
         rule = "that rule" if axis_causes(named, definitions[k]) else "the definition"
         theirs, ours = _row(recipe.axes[k], row, noun, gain), _row(named, row, noun, 1)
         taken = _shares(theirs, ours, doubt * abs(gain) / DOUBT)
-        if not theirs and any(recipe.fill):
-            taken += f" (it is {numbers_words(recipe.fill)})"
         sentences += [
             f"{rows_that_differ(odd, named.n_out, noun)} from {rule}.",
             f"{noun.capitalize()} {row} takes {taken}, where {rule} takes {_shares(ours, theirs)}.",
         ]
         gain = 1
+    if recipe.pads and any(recipe.fill) and not rows.rule.recipe.pads:
+        sentences.append(f"Where it takes no input, it gives {numbers_words(recipe.fill)}.")
     return sentences
 
 
