@@ -13,7 +13,7 @@ from ..._case.case import GRAD_MODES, Case
 from ..._case.tensors import memory_format, storage_of, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
-from ..._judge.grades import RIGHT
+from ..._judge.grade import RIGHT
 from ..._referee.arrays import difference
 from ..._runners import pytorch
 from ..._runners.runner import Runner, Shipped
