@@ -186,7 +186,7 @@ def sweeps() -> None:
 def verify() -> None:
     """From the call to the printed report, which shrinks and explains the failures."""
     sys.path.append(str(Path(__file__).parents[1] / "tests/sweeps"))
-    import resizes
+    import kernel_faults
 
     def took(function: Any, passes: bool) -> float:
         start = time.perf_counter()
@@ -194,13 +194,13 @@ def verify() -> None:
         assert repr(report) and report.passed == passes
         return time.perf_counter() - start
 
-    took(resizes.right, True)  # the workers' start is not counted
+    took(kernel_faults.right, True)  # the workers' start is not counted
     bare = median(seconds(lambda: subprocess.run([sys.executable, "-c", "import torch"], check=True)) for _ in range(5))
-    right = median(took(resizes.right, True) for _ in range(3))
+    right = median(took(kernel_faults.right, True) for _ in range(3))
     figure = f"{right / bare:.1f}× `import torch`: {right:.1f} s against {bare:.1f} s"
     row("`verify` of a right function", figure, "3×", right / bare <= 3)
     wrong = ["two_items_at_most", "drops_its_last_block", "takes_corners_by_default", "backward_ignores_strides"]
-    ratios = [took(getattr(resizes, name), False) / right for name in wrong]
+    ratios = [took(getattr(kernel_faults, name), False) / right for name in wrong]
     row("of four wrong ones", f"{min(ratios):.1f} to {max(ratios):.1f}× a right one", "3×", max(ratios) <= 3)
 
 

@@ -3,8 +3,8 @@
 import itertools
 import os
 
+import kernel_faults
 import pytest
-import resizes
 import torch
 import torch.nn.functional as F
 
@@ -42,24 +42,24 @@ def assert_regression_test(report, broken, mended):
     ],
 )
 def test_a_right_resize_passes(keywords):
-    report = verify(resizes.right, **keywords)
+    report = verify(kernel_faults.right, **keywords)
     report.assert_passed()
     assert report.passed and report.case is None and set(report.table["status"]) == {"ok"}
     assert report.table["reason"].nunique() > 30
 
 
 WRONG = [  # a function, its dtype, its outcome, and words of its report
-    (resizes.two_items_at_most, "float32", "defect", "only where the batch is over 2"),
-    (resizes.backward_ignores_strides, "float32", "defect", "in the gradient"),
-    (lambda x, **call: resizes.right(x.detach(), **call), "float32", "no gradient", "detached"),
-    (lambda x, **call: resizes.exact(x, **call), "float32", "other form", "returns float64"),
-    (resizes.uses_its_input_as_scratch, "uint8", "changed input", "wrote to its input"),
-    (resizes.fails_on_one_row, "uint8", "error", "IndexError"),
-    pytest.param(resizes.drops_its_last_block, "float32", "defect", "only where the output has over", marks=slow),
-    pytest.param(resizes.truncates, "uint8", "defect", "truncation", marks=slow),
-    pytest.param(resizes.sums_in_half, "float16", "defect", "values up to 20,000", marks=slow),
-    pytest.param(resizes.adds_an_epsilon, "float32", "defect", "values under 0.001", marks=slow),
-    pytest.param(resizes.takes_corners_by_default, "float64", "defect", "align_corners=False", marks=slow),
+    (kernel_faults.two_items_at_most, "float32", "defect", "only where the batch is over 2"),
+    (kernel_faults.backward_ignores_strides, "float32", "defect", "in the gradient"),
+    (lambda x, **call: kernel_faults.right(x.detach(), **call), "float32", "no gradient", "detached"),
+    (lambda x, **call: kernel_faults.exact(x, **call), "float32", "other form", "returns float64"),
+    (kernel_faults.uses_its_input_as_scratch, "uint8", "changed input", "wrote to its input"),
+    (kernel_faults.fails_on_one_row, "uint8", "error", "IndexError"),
+    pytest.param(kernel_faults.drops_its_last_block, "float32", "defect", "only where the output has over", marks=slow),
+    pytest.param(kernel_faults.truncates, "uint8", "defect", "truncation", marks=slow),
+    pytest.param(kernel_faults.sums_in_half, "float16", "defect", "values up to 20,000", marks=slow),
+    pytest.param(kernel_faults.adds_an_epsilon, "float32", "defect", "values under 0.001", marks=slow),
+    pytest.param(kernel_faults.takes_corners_by_default, "float64", "defect", "align_corners=False", marks=slow),
 ]
 
 
@@ -72,13 +72,13 @@ def test_a_wrong_resize_fails_and_gets_a_test(function, dtype, outcome, words):
     said = " ".join(str(raised.value).split())
     assert words in said and repr(report.case) in said
     assert f"mine: {outcome}" in repr(rl.compare(report.case, runners=[], custom={"mine": function}))
-    assert_regression_test(report, function, resizes.right)
+    assert_regression_test(report, function, kernel_faults.right)
 
 
 def test_drift_and_a_crash_fail_and_endless_crashes_stop_early():
     calls = itertools.count()
     report = verify(
-        lambda x, **call: resizes.right(x, **call) * (1 + 2e-7 * next(calls)), "nearest", requires_grad=False
+        lambda x, **call: kernel_faults.right(x, **call) * (1 + 2e-7 * next(calls)), "nearest", requires_grad=False
     )
     assert not report.passed and {"drift", "defect"} & set(report.table["outcome"])
     report = verify(lambda x, **call: os.abort(), "nearest")
@@ -89,19 +89,21 @@ def test_declined_cases_are_counted_and_a_keyword_that_it_lacks_is_never_sent():
     def narrow(x, size):
         if x.shape[1] > 4:
             raise NotImplementedError("up to four channels")
-        return resizes.right(x, mode="bilinear", size=size)
+        return kernel_faults.right(x, mode="bilinear", size=size)
 
     report = verify(narrow)
     assert report.passed and "Declined: 6 runs, only where there are over 4 channels" in repr(report)
     assert not verify(lambda x, size: narrow(x.repeat(1, 5, 1, 1), size)).passed
-    assert verify(lambda x, scale_factor: resizes.right(x, mode="nearest", scale_factor=scale_factor), "nearest").passed
+    assert verify(
+        lambda x, scale_factor: kernel_faults.right(x, mode="nearest", scale_factor=scale_factor), "nearest"
+    ).passed
 
 
 def test_against_eager_accepts_eagers_own_faults_and_demands_its_memory_format():
     assert verify(F.interpolate, against="eager").passed
-    report = verify(resizes.right, against="eager")
+    report = verify(kernel_faults.right, against="eager")
     assert set(report.table["outcome_causes"]) == {(), ("memory format",)} and "strides differ" in repr(report)
-    assert_regression_test(report, resizes.right, F.interpolate)
+    assert_regression_test(report, kernel_faults.right, F.interpolate)
 
 
 def test_markdown_has_the_coverage_the_timings_and_the_versions():
@@ -133,5 +135,5 @@ def test_bad_arguments(function, keywords, words):
 
 @pytest.mark.parametrize("name, code", [("right", 0), ("uses_its_input_as_scratch", 1), ("absent", 2)])
 def test_the_command(name, code, capsys):
-    assert _cli.main(["verify", f"{resizes.__file__}:{name}", "--mode", "nearest", "--dtype", "uint8"]) == code
+    assert _cli.main(["verify", f"{kernel_faults.__file__}:{name}", "--mode", "nearest", "--dtype", "uint8"]) == code
     assert name in "".join(capsys.readouterr())

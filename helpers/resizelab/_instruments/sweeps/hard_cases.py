@@ -84,7 +84,7 @@ def input_source(shape: tuple[int, ...], dtype: torch.dtype, peak: float, layout
 
 
 def made_by(source: str, device: str) -> torch.Tensor:
-    scope = {"torch": torch}
+    scope: dict[str, Any] = {"torch": torch}
     exec(source, scope)
     return prepared(scope["x"], "", "", device)[0]
 

@@ -15,7 +15,8 @@ from ..._workers import errors, schedule
 from ..._workers.calls import Call
 from .options import cases
 
-_SIZES = {  # by the number of axes, with their scales: an input shrunk for a model, and features that a decoder doubles
+_SIZES: dict[int, Any] = {
+    # by the number of axes, with their scales: an input shrunk for a model, and features that a decoder doubles
     1: {(8, 2, 48_000): 1 / 3, (8, 256, 1024): 2},
     2: {(1, 3, 720, 1280): 0.35, (8, 64, 64, 64): 2},
     3: {(1, 2, 128, 160, 160): 0.6, (1, 32, 24, 32, 32): 2},

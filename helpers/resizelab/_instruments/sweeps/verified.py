@@ -208,7 +208,7 @@ def _shrunk(row: Any) -> tuple[Case, str, Any]:
     finding = result.finding(name, against if row.outcome == "other form" else "reference", of)
     if row.outcome == "other form":
         return result.case, f"Its values are right, but {'; '.join(finding.notes)}.", None
-    words = finding.explanation if row.outcome == "defect" else result[name].message
+    words = finding.explanation if row.outcome in ("defect", "unexamined") else result[name].message
     beside_eager = result.finding(name, "eager", of)
     if against != "eager" and "eager" in beside_eager.blamed and beside_eager.max_abs <= beside_eager.bound:
         words += ' Eager does the same here, which against="eager" accepts.'
