@@ -270,7 +270,7 @@ def test_the_inspector_measures_a_runs_taps_beside_the_defined_ones():
     assert np.allclose(seam["taps"], [(1, 2, 0.75, 0.25), (1, 3, 0.25, 0.75)], atol=1e-5)
     mixed = measured("mixed")
     assert ["[1, 0, 1, 3]", "0.75", "0"] in mixed["tables"][0] and not any(tap[2] for tap in mixed["taps"])
-    assert "no weighted sum" in measured("curve")["lines"][0]
+    assert "cannot be measured" in measured("curve")["lines"][0]
 
 
 def test_every_view_shows_a_wrong_shape_a_flip_a_pad_and_a_mixed_batch(tmp_path):

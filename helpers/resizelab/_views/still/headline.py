@@ -2,7 +2,7 @@
 
 from ..._judge.comparison import Comparison
 from ..._judge.judge import shared_kernels
-from ..._judge.outcome import GRAVEST_FIRST
+from ..._judge.outcome import FAILURES, GRAVEST_FIRST
 from ..._judge.wording import joined
 from .selection import Selection
 from .since_saved import since_saved
@@ -23,7 +23,8 @@ def headline(result: Comparison, panels: list[Panel], selection: Selection) -> s
 def _clauses(panels: list[Panel], base: str) -> list[str]:
     """One for each set of runs with the same state and causes, the gravest first."""
     clauses = []
-    for state in dict.fromkeys([*GRAVEST_FIRST, *PHRASES]):  # those with no outcome yet come last
+    # A difference whose cause is still to come may yet be a failure. Other runs with no outcome come last.
+    for state in dict.fromkeys([*FAILURES, "differs", *GRAVEST_FIRST, *PHRASES]):
         for causes in dict.fromkeys(panel.causes for panel in panels if panel.state == state):
             names = [panel.name for panel in panels if (panel.state, panel.causes) == (state, causes)]
             verbs = {"s": "", "is": "are"} if len(names) > 1 else {"s": "s", "is": "is"}

@@ -16,6 +16,7 @@ _TONE_OF = {"unexplained": "unknown", "convention": "differs", "rounding": "good
 # In a headline, of one run. "{s}" and "{is}" follow the number of runs.
 PHRASES = {
     "defect": "show{s} a defect",
+    "unexamined": "differ{s} beyond rounding",
     "crashed": "crashed",
     "error": "raised an error",
     "timeout": "timed out",
@@ -23,7 +24,6 @@ PHRASES = {
     "other form": "return{s} another form",
     "changed input": "wrote to the input",
     "drift": "give{s} another result on a later call",
-    "differs": "differ{s} beyond rounding",
     "unexplained": "differ{s} for no reason found",
     "convention": "differ{s} by convention",
     "inconclusive": "{is} inconclusive in this dtype",
@@ -33,6 +33,7 @@ PHRASES = {
     "unsupported": "cannot run this case",
     "not-compared": "give{s} nothing to compare",
     # These have no outcome yet.
+    "differs": "differ{s} beyond rounding",
     "checking": "{is} being checked",
     "interrupted": "did not finish, after an interrupt",
     "running": "{is} still running",
