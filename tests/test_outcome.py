@@ -58,7 +58,9 @@ def test_a_library_or_a_dump_owes_no_gradient_and_no_dtype():
 
 @pytest.mark.parametrize("held", [lambda r: r.case.input, lambda r: r["eager"].output, lambda r: r["eager"].grad])
 def test_a_write_to_a_results_tensor_changes_no_verdict(held):
-    result = rl.compare(CASE.replace(), runners=["eager"])
+    case = CASE.replace()
+    result = rl.compare(case, runners=["eager"])
+    case.input.numpy()[...] = 0
     held(result).numpy()[...] *= 255
     assert [result.finding("eager", of=of).verdict for of in ("output", "grad")] == ["rounding"] * 2
 

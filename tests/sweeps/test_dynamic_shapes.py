@@ -53,6 +53,8 @@ def test_a_baked_size_is_found_and_every_later_question_meets_the_same_graph(tmp
     assert result.finding("compiled").blamed and "traced on 1×3×10×12 to 7×9" in explanation
     assert "one channel" not in explanation  # which would be a fresh trace, and right
     assert python(result.script("compiled"), tmp_path).returncode == 1
+    result.save(tmp_path / "saved.rlz")
+    assert rl.load(tmp_path / "saved.rlz").rerun(decomposition=BAKED).finding("compiled").blamed
 
 
 @pytest.mark.slow

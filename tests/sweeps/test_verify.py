@@ -75,6 +75,16 @@ def test_a_wrong_resize_fails_and_gets_a_test(function, dtype, outcome, words):
     assert_regression_test(report, function, kernel_faults.right)
 
 
+def test_the_displayed_report_has_a_picture_and_opens_its_smallest_case_on_the_fault():
+    report = verify(kernel_faults.two_items_at_most, "nearest", "uint8")
+    shown = report._as_map()
+    picture, label = shown._png()
+    assert picture.startswith(b"\x89PNG") and "only where the batch is over 2" in label
+    shown._open(shown._data["notes"][0].row)
+    assert repr(shown.view.wait().case) == repr(report.case) and shown.view._viewer.selection.batch == 2
+    shown.view.close()
+
+
 def test_drift_and_a_crash_fail_and_endless_crashes_stop_early():
     calls = itertools.count()
     report = verify(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,7 +39,7 @@ def notes_on(case: Case, pair: Sequence[tuple[Run, Runner | None]], of: str) -> 
 
 
 def _forms(case: Case, runs: Sequence[tuple[Run, Runner]], of: str) -> Iterator[str]:
-    outputs = [values for run, _ in runs if (values := run.values(of)) is not None]
+    outputs: list[Any] = [run.values(of) for run, _ in runs]
     if len(outputs) == 1:
         if outputs[0].dtype != case.input.dtype:
             yield f"{runs[0][0].name} returns {dtype_name(outputs[0].dtype)} for {dtype_name(case.input.dtype)} input"

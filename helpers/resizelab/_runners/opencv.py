@@ -28,7 +28,8 @@ def write(runner: Runner, case: Case) -> str:
     height, width = (1, *case.output_size)[-2:]
     flag = f"interpolation=cv2.{_FLAGS[case.mode]}"
     call = f"cv2.resize(image, ({width}, {height}), {flag})"
-    if (scales := sampling_scales(case)) and not case.align_corners:
+    scales = sampling_scales(case)
+    if scales and not case.align_corners:
         fy, fx = (1.0, *scales)[-2:]
         crop = f"[:{height}, :{width}]  # OpenCV rounds the size, torch floors it"
         call = f"cv2.resize(image, None, fx={fx!r}, fy={fy!r}, {flag}){crop}"

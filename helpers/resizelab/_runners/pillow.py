@@ -29,7 +29,8 @@ def write(runner: Runner, case: Case) -> str:
     rows, columns = (1, *x.shape[2:])[-2:]
     height, width = (1, *case.output_size)[-2:]
     box = ""
-    if (scales := sampling_scales(case)) and not case.align_corners:
+    scales = sampling_scales(case)
+    if scales and not case.align_corners:
         fy, fx = (1.0, *scales)[-2:]  # the box is the part of the image that the floored size covers
         box = f", box=(0, 0, {min(columns, width / fx)!r}, {min(rows, height / fy)!r})"
     return f"""import numpy as np

@@ -62,7 +62,8 @@ def profile(function: Callable[..., T], *arguments: Any) -> tuple[T, Ops]:
     for thread in threads:
         in_op = [False]  # for each open range: whether it is an op, or inside one
         for event in thread:
-            if (kind := event.kind()) == "push":
+            kind = event.kind()
+            if kind == "push":
                 namespace, _, name = event.name().partition("::")
                 if namespace == "aten":
                     ops.names.add(name)

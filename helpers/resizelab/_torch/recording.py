@@ -28,7 +28,9 @@ class Value:
     """A tensor, as a window on a store. It is not a NamedTuple, which `pytree` would take apart."""
 
     def __init__(self, store: int, x: torch.Tensor) -> None:
-        self.store, self.dtype, self.shape = store, x.dtype, tuple(x.shape)
+        self.store = store
+        self.dtype = x.dtype
+        self.shape = tuple(x.shape)
         self.strides, self.offset = x.stride(), int(x.storage_offset())
 
     def of(self, flat: torch.Tensor) -> torch.Tensor:
@@ -100,7 +102,8 @@ def record(function: Callable[[torch.Tensor], Any], x: torch.Tensor, megabytes: 
 
 
 def _is_source(frame: FrameType) -> bool:
-    file, name = frame.f_code.co_filename, frame.f_code.co_qualname
+    file = frame.f_code.co_filename
+    name = frame.f_code.co_qualname
     if file == _DECOMPOSITIONS:
         return not name.startswith("type_casts")
     return not file.startswith((TORCH_FOLDER, KIT_FOLDER))
@@ -111,7 +114,8 @@ class _Recorder(TorchDispatchMode):
         super().__init__()
         self.ops: list[Op] = []
         self.stores: list[torch.Tensor] = []
-        self._most_megabytes, self._megabytes = megabytes, 0.0
+        self._most_megabytes = megabytes
+        self._megabytes = 0.0
         self._latest: dict[int, int] = {}  # the store that each live storage holds now
         self._unnamed: dict[int, tuple[Any, ...]] = {}  # by id: a tensor, its op's `variables`, and its place there
 
@@ -152,7 +156,8 @@ class _Recorder(TorchDispatchMode):
             self.stores[store] = self.stores[store].clone()
         result = op(*args, **(kwargs or {}))
         made: dict[int, int | None] = {self._add(x): old for x, old in zip(written, before, strict=True)}
-        known, tensors = len(self.stores), _tensors_in(result)
+        known = len(self.stores)
+        tensors = _tensors_in(result)
         outputs = [self.value(x) for x in tensors]
         made |= dict.fromkeys(range(known, len(self.stores)))
         variables = [""] * len(outputs)
@@ -187,7 +192,8 @@ def _place() -> Place:
         if frame.f_code.co_name in _CASTING and frame.f_code.co_filename == _DECOMPOSITIONS:
             return _decorator_of(frame)
         frame = frame.f_back
-    code, line = frame.f_code, frame.f_lineno
+    code = frame.f_code
+    line = frame.f_lineno
     names = [name for name in code.co_qualname.split(".") if not name.startswith("<")]  # no <listcomp> or <lambda>
     return _place_in(code, names[-1] if names else code.co_name, line)
 

@@ -90,7 +90,8 @@ class Call:
         signal.setitimer(signal.ITIMER_REAL, min(self.runner.conditions.timeout, _LONGEST_ALARM))
 
     def _compile(self, compiler: Compiler, function: Any, stack: contextlib.ExitStack) -> Callable[[torch.Tensor], Any]:
-        runner, case = self.runner, self.case
+        runner = self.runner
+        case = self.case
         source, arguments = pytorch.traced(compiler, case)
         earlier = pytorch.earlier_call(compiler, case)
         # Which calls share graphs. A user's decomposition may depend on the shape that it was traced on, so by default

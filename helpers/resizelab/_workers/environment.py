@@ -34,7 +34,8 @@ def describe(_: Runner, device: str) -> dict[str, Any]:
     """A job, so that it tells of the process that does the work."""
     import cv2
 
-    processor, version = platform.processor() or platform.machine(), "unknown"
+    processor = platform.processor() or platform.machine()
+    version = "unknown"
     with contextlib.suppress(OSError, IndexError):
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     with contextlib.suppress(metadata.PackageNotFoundError):

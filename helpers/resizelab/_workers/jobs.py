@@ -21,7 +21,7 @@ from .._torch.compiling import Artifacts
 from . import cache, errors, wire
 from .calls import Call
 
-_MOST_TIMED_CALLS = 5
+_MOST_TIMED_CALLS = 5  # the best of so many is steady enough for a panel
 _ENOUGH_TIMING = 0.02  # seconds
 _FOR_A_MASK = (
     ". For a mask, use mode='nearest-exact' on x.to(torch.uint8), or on x.float() if a label is over 255, and convert "

@@ -74,7 +74,9 @@ def main(descriptor: int, modules: str) -> None:
             if not request:
                 break
             _preload(request.decode())
-            channel, log, lifeline = descriptors[0], descriptors[1], socket.socket(fileno=descriptors[2])
+            channel = descriptors[0]
+            log = descriptors[1]
+            lifeline = socket.socket(fileno=descriptors[2])
             pid = os.fork()
             if pid == 0:
                 _become_worker(channel, log, [requests, child_ended, alarm, lifeline, *lifelines.values()])

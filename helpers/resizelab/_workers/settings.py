@@ -32,11 +32,15 @@ def make_settings(
         raise ValueError(f"timeout must be a number of seconds above zero, not {timeout!r}.")
     shipped = None if decomposition is None else ship(decomposition)
     settings = Settings({}, _compiler(backend, dynamic, options), shipped, Conditions(timeout))
-    claiming, outside = _users_runners(custom, claims_torch=True), _users_runners(libraries, claims_torch=False)
-    if twice := claiming.keys() & outside.keys():
+    claiming = _users_runners(custom, claims_torch=True)
+    outside = _users_runners(libraries, claims_torch=False)
+    twice = claiming.keys() & outside.keys()
+    if twice:
         raise ValueError(f"{min(twice)!r} is in both custom and libraries.")
     known = catalogue.built_in(settings) | claiming | outside
-    chosen = catalogue.BUILT_IN_NAMES if runners is None else [runners] if isinstance(runners, str) else runners
+    if isinstance(runners, str):
+        runners = [runners]
+    chosen = catalogue.BUILT_IN_NAMES if runners is None else runners
     try:
         return settings.with_runners(known[name] for name in (*chosen, *claiming, *outside) if name != "reference")
     except KeyError as unknown:

@@ -70,7 +70,8 @@ def _as_html(ladder: Ladder) -> Markup:
 
 
 def climb(comparison: Comparison) -> Ladder:
-    case, settings = comparison.case, comparison.settings
+    case = comparison.case
+    settings = comparison.settings
     comparison.check_device()
     built_in = catalogue.built_in(settings)
     rungs = [built_in["eager"]]

@@ -8,7 +8,8 @@ from ..._views.still.markup import Markup, table, text
 
 def dispatch_html(trace: pd.DataFrame) -> Markup:
     """Rows that differ only in grad mode or in requires_grad are one row."""
-    rows, sentences = [], []
+    rows = []
+    sentences = []
     for call, tries in trace.astype(object).fillna("").groupby("call", sort=False):
         sentences.append(f"A {call} call is handled by {joined(tries['handler'].unique().tolist(), 'or')}.")
         for _, alike in tries.groupby(["handler", "tensor_class", "functions", "kernels", "while_tracing"], sort=False):

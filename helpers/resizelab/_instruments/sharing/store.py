@@ -66,7 +66,8 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
 
 
 def _settings_record(settings: Settings) -> dict[str, Any]:
-    compiler, conditions = settings.compiler, settings.conditions
+    compiler = settings.compiler
+    conditions = settings.conditions
     return {
         "names": [name for name, runner in settings.runners.items() if not runner.is_earlier],
         "libraries": [name for name, runner in settings.runners.items() if not runner.claims_torch],
@@ -155,7 +156,9 @@ def _tuples(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_tensor(record: dict[str, Any], archive: zipfile.ZipFile) -> Packed:
-    dtype, shape, strides = record["dtype"], tuple(record["shape"]), tuple(record["strides"])
+    dtype = record["dtype"]
+    shape = tuple(record["shape"])
+    strides = tuple(record["strides"])
     if dtype not in ALL_DTYPES or not all(type(n) is int and n >= 0 for n in shape + strides):
         raise ValueError("It is damaged: a tensor has an impossible dtype, shape or stride.")
     check_size("A tensor in it", shape[2:], math.prod(shape[:2]))

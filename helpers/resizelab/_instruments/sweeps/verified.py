@@ -144,6 +144,9 @@ class Report:
         return "\n".join(textwrap.fill(line, 100) for line in "\n\n".join(paragraphs).split("\n"))
 
     def _ipython_display_(self) -> None:
+        self._as_map()._ipython_display_()
+
+    def _as_map(self) -> Any:
         from .failures import Note
 
         table = self.table
@@ -158,7 +161,7 @@ class Report:
             title="Each cell shows the gravest outcome of its runs.",
             notes=notes,
         )
-        view._ipython_display_()
+        return view
 
     def timings(self) -> pd.DataFrame:
         """Forward and backward times in milliseconds, beside eager's, at sizes that models use."""
@@ -198,7 +201,10 @@ class Report:
 
 def _shrunk(row: Any) -> tuple[Case, str, Any]:
     """The smallest case found that has the row's outcome, its explanation, and where it is worst."""
-    settings, name, against, of = row.settings, row.runner, row.against, row.outcome_of
+    settings = row.settings
+    name = row.runner
+    against = row.against
+    of = row.outcome_of
     eager = catalogue.built_in(settings)["eager"]
     settings = settings.with_runners([eager, settings.runners[name]])
     result = run_case(row.case, settings)
