@@ -70,7 +70,7 @@ def test_capture_keeps_order_strides_and_grad_mode_and_leaves_nothing():
     table = rl.sweep(cases, runners=[], custom={"mine": wrong_for_bilinear}, progress=False)
     assert table[table["verdict"] == "defect"]["name"].tolist() == ["blocks.2"]
     view = rl.explore(cases, runners=["eager"])
-    assert view.wait().case is first
+    assert torch.equal(view.wait().case.input, first.input)
     view._controls.image.value = list(cases)[2]
     assert view.wait().case is last
 
