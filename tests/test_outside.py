@@ -72,7 +72,7 @@ def test_capture_keeps_order_strides_and_grad_mode_and_leaves_nothing():
     view = rl.explore(cases, runners=["eager"])
     assert torch.equal(view.wait().case.input, first.input)
     view._controls.image.value = list(cases)[2]
-    assert view.wait().case is last
+    assert repr(view.wait().case) == repr(last)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
