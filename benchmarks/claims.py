@@ -66,8 +66,12 @@ def _values(function: Function, case: rl.Case, said: str) -> Iterator[str]:
 
 
 def _gradient(function: Function, case: rl.Case, at: tuple[int, ...]) -> np.ndarray:
+    """NaN for code that has none, as it rounds its values."""
     x = random_like(case).requires_grad_()
-    return torch.autograd.grad(function(x, **case.keywords)[at], x)[0].numpy()
+    try:
+        return torch.autograd.grad(function(x, **case.keywords)[at], x)[0].numpy()
+    except RuntimeError:
+        return np.full(x.shape, np.nan)
 
 
 def _axis_matrix(function: Function, case: rl.Case, k: int) -> np.ndarray:
@@ -123,7 +127,7 @@ def _taps(function: Function, case: rl.Case, said: str) -> Iterator[str]:
         stated = true.copy() if "more" in taken else np.zeros(true.shape)
         for weight, index in re.findall(rf"(\S+) of ({INDEX})", taken):
             stated[index_of(index)] = value_of(weight.replace("all", "1"))
-        if np.abs(stated - true).max() > tolerance(case) * max(1, np.abs(true).max()):
+        if not np.abs(stated - true).max() <= tolerance(case) * max(1, np.abs(true).max()):
             yield f"{at} takes {true[true != 0]}"
 
 
@@ -159,7 +163,7 @@ def _linearity(function: Function, case: rl.Case, said: str) -> Iterator[str]:
 # What the words for a named cause say, as a resize of one axis.
 
 
-def as_named(case: rl.Case, said: str, k: int) -> np.ndarray:
+def as_named(case: rl.Case, said: str, k: int, nudge: float = 0.0) -> np.ndarray:
     """The matrix of axis k of a 2-D case, built from the sentences alone. LookupError for a name that it lacks."""
     n, m, along = case.input.shape[2 + k], case.output_size[k], ("height", "width")[k]
 
@@ -181,6 +185,7 @@ def as_named(case: rl.Case, said: str, k: int) -> np.ndarray:
     for i in range(m):
         centre = (i + Fraction(1, 2)) * step - Fraction(1, 2) if "centres" in grid or "+ 0.5" in grid else i * step
         centre += Fraction(value_of(shift[0])).limit_denominator(10**9) if shift else 0
+        centre += Fraction(nudge)
         if is_nearest:
             taps = {int((centre if floors else centre + Fraction(1, 2)) // 1): 1.0}
         else:
@@ -234,13 +239,18 @@ def false_names(
     for each in [case.replace(input=random_like(case))] + ([third] if elsewhere and "At this size" not in said else []):
         if "steps by" in said and each is third and not re.search(r"steps by [^,]*(in/|//|\)/)", said):
             yield "a step that is one number cannot hold at every size"
-        named = as_named(each, said, 0) @ each.input.numpy() @ as_named(each, said, 1).T
+        # A tie may go either way at the third size, and here if that is said.
+        may_tie = each is third or "tie" in causes
+        rows, columns = (_as_near_as_named(function, each, said, k, may_tie) for k in (0, 1))
+        named = rows @ each.input.numpy() @ columns.T
         named = named * (value_of(factor[1]) if factor else 1) + (value_of(offset[1]) if offset else 0)
-        is_off = np.abs(run(function, each) - named) > 1e-6 * np.abs(named).max()
-        # A tie may go either way at the third size, and here if that is said. It spoils whole rows and columns.
-        may_tie = (each is third or "tie" in causes) and (case.mode.startswith("nearest") or "pixel" in said)
-        for axis in (2, 3) if may_tie else ():
-            spoilt = is_off.all(axis=5 - axis, keepdims=True)
-            is_off &= ~spoilt if spoilt.mean() < 0.3 or each is not third else True
-        if is_off.any():
+        if (np.abs(run(function, each) - named) > 1e-6 * np.abs(named).max()).any():
             yield f"the named resize is not the function at {tuple(each.input.shape[2:])}"
+
+
+def _as_near_as_named(function: Function, case: rl.Case, said: str, k: int, may_tie: bool) -> np.ndarray:
+    up, down = as_named(case, said, k), as_named(case, said, k, -1e-8)
+    if not may_tie or np.allclose(up, down, atol=1e-6):
+        return up
+    goes_down = _axis_matrix(function, case, k).argmax(axis=1) == down.argmax(axis=1)
+    return np.where(goes_down[:, None], down, up)

@@ -143,9 +143,11 @@ def planted(seed: int) -> tuple[claims.Function, rl.Case, str, set[str]]:
         lines[k] = draw.choice(list(slips(lines[k])) or [lines[k]])
         function = written(lines)
         try:
-            runs = claims.run(function, case).shape[2:] == case.output_size
+            exact = claims.run(function, case, case.input.double())
         except Exception:
             continue
+        # NaN has no meaning in an integer type.
+        runs = exact.shape[2:] == case.output_size and (case.input.is_floating_point() or np.isfinite(exact).all())
         if runs and not claims.is_right(function, case):
             return function, case, lines[k], LINES[mode][k][1]
 
@@ -155,10 +157,12 @@ def run(seed: int, judge: Any = in_process.compare) -> Outcome:
     finding = judge(function, case).finding("mine")
     said, causes = finding.explanation, finding.causes
     lies = [f"{cause} belongs to another line" for cause in causes if cause not in possible]
-    if finding.verdict != "defect" and causes != ("tie",):
+    if causes == ("tie",):  # any slip can move only ties at some size, and that is checked below
+        lies = []
+    elif finding.verdict != "defect":
         lies.append(f"the verdict is {finding.verdict}")
     try:
-        lies += claims.false_names(function, case, said, causes)
+        lies += claims.false_names(function, case, said, causes, elsewhere=causes != ("tie",))
     except LookupError as name:
         lies.append(f"no slip makes {name}")
     lies += claims.false_claims(function, case, said)

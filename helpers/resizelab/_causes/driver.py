@@ -59,15 +59,14 @@ def _across_sizes(search: Search) -> Diagnosis:
     other = subject.elsewhere
     if not other:
         return Diagnosis(fit, only_here=True) if fit and telling.stands_alone(fit, subject) else Diagnosis()
-    if fit and telling.holds_at(fit, other.own):
-        return Diagnosis(fit, also_at=other.own)
+    if fit and telling.holds_at(fit, other):
+        return _at_both_sizes(fit, subject, other)
 
     # Rules that are alike at this size differ there, so the one that fits there is tried here.
     there = find_name(other).fit
     brought = there and _brought_back(there, search)
-    if there and brought and telling.holds_at(brought, other.own, there):
-        is_rule = telling.depends_on_size(brought.without_ties(), definition)
-        return Diagnosis(brought, also_at=other.own if is_rule else None)
+    if brought and telling.holds_at(brought, other, was_read_there=True):
+        return _at_both_sizes(brought, subject, other)
     if fit and not telling.depends_on_size(fit.without_ties(), definition):
         return Diagnosis(fit)  # only its ties differ here, whatever it does there
 
@@ -76,6 +75,12 @@ def _across_sizes(search: Search) -> Diagnosis:
     if fit and is_plain and telling.changes_many_rows(fit, definition):
         return Diagnosis(fit, only_here=True)
     return Diagnosis()
+
+
+def _at_both_sizes(fit: Fit, subject: Subject, other: Subject) -> Diagnosis:
+    """The second size has no ties, so it says nothing of them."""
+    has_more_than_ties = telling.depends_on_size(fit.without_ties(), subject.own.problem.recipe)
+    return Diagnosis(fit, also_at=other.own if has_more_than_ties else None)
 
 
 def _brought_back(there: Fit, search: Search) -> Fit | None:
@@ -121,4 +126,5 @@ def _with_nothing_named(rows: Rows, subject: Subject) -> Rows | None:
     odd_axes = [odd for odd in rows.odd if len(odd)]
     if len(odd_axes) == 1 and len(factors) == 1 and not any(offsets):
         rule = rule._replace(recipe=rule.recipe._replace(gain=None))
-    return None if set(rule.causes(subject.own.problem)) - {"clamp"} else rows._replace(rule=rule)
+    saturation = {"clamp"} if subject.own.problem.arithmetic.whole else set()
+    return None if set(rule.causes(subject.own.problem)) - saturation else rows._replace(rule=rule)

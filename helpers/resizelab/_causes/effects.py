@@ -70,9 +70,10 @@ def clamps(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
 def _seen_limits(trials: Sequence[Trial]) -> list[float]:
     """The least and the greatest output, if it is a round number or several values lie on it. Else no limit."""
     values, limits = np.concatenate([sample(trial.output)[0] for trial in trials]), []
+    is_fine = not (trials[0].problem.arithmetic.storage or trials[0].problem.arithmetic.whole)  # else all are round
     for end, no_limit in ((values.min(), -math.inf), (values.max(), math.inf)):
         limit = float(str(end))  # as it was typed, if it has been through float32
-        is_round = values.dtype.kind == "f" and limit == round(limit, 1)
+        is_round = is_fine and limit == round(limit, 1)
         limits.append(limit if is_round or np.sum(values == end) > 2 else no_limit)
     return limits
 

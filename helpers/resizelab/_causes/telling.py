@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._recipes.prediction import Trial
 from .._recipes.recipe import Recipe
 from .._recipes.resampling import Resampling
 from .._referee import reference
@@ -28,16 +27,17 @@ def could_hide_a_name(definition: Recipe, came_near: bool) -> bool:
     return (came_near or is_tiny) and not all(map(_is_telling, definition.axes))
 
 
-def holds_at(fit: Fit, trial: Trial, there: Fit | None = None) -> bool:
-    """Whether the fit gives a trial of a second size. That is known if it was read `there`."""
-    problem, output = trial
-    recipe = carried(fit.recipe, problem.recipe)
-    for here, other in zip(fit.recipe.axes, recipe.axes, strict=True):
-        if here.stretch != 1 and here.filter.jumps and max(min(here.sizes), min(other.sizes)) < _TELLING_JUMPS:
-            return False
-    if _leans_in_bits(fit) and not rounding.looks_biased(problem.under(recipe), output):
+def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
+    """Whether the fit gives a second size's output."""
+    problem, output = other.own
+    if not (was_read_there or fit.gives_at_other_size(other.own)):
         return False
-    return bool(there) or fit.gives_at_other_size(trial)
+    if _leans_in_bits(fit):
+        return rounding.looks_biased(problem.under(carried(fit.recipe, problem.recipe)), output)
+    if any(axis.filter.jumps and free_numbers(axis) for axis in fit.recipe.axes):
+        # Whole pixels show a number so roughly that one which changes with the size can fit two sizes.
+        return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))
+    return True
 
 
 def stands_alone(fit: Fit, subject: Subject) -> bool:

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,8 +19,8 @@ Respond = Callable[[Case, str, Sequence[np.ndarray]], Iterable[np.ndarray | str]
 
 _BATCH = 1 << 22  # elements, of the probes that travel together and their outputs
 _FEWEST = 8  # pixels that the shorter side of an axis keeps
-_TELLING = {1: 200, 2: 60, 3: 20}  # pixels on the longer side, by the number of axes, at which grids are far apart
-_APART, _GROWTH = 1.2, 5  # factors on the longer of two sizes, and on both
+_TELLING = {1: 200, 2: 70, 3: 20}  # pixels on the longer side, by the number of axes, at which grids are far apart
+_APART, _GROWTH = 1.37, 5  # factors on the ratio, chosen to leave it no simple one, and on both sizes
 _ODD_POWER = 1.137  # moves a scale away from 1, and off its ties
 
 
@@ -58,8 +57,10 @@ def tried(case: Case, of: str, respond: Respond) -> Trial | None:
 def _at_other_size(case: Case, of: str, respond: Respond) -> Subject | None:
     """A function that knows only one ratio refuses any other, so that one is tried next."""
     for keeps_ratio in (False, True):
-        if (other := at_other_size(case, keeps_ratio)) and (own := tried(other, of, respond)):
-            return replace(subject_of(other, of, own, respond), other_size=lambda: None)
+        other = at_other_size(case, keeps_ratio)
+        own = other and tried(other, of, respond)
+        if other and own:
+            return subject_of(other, of, own, respond)
     return None
 
 
@@ -78,7 +79,7 @@ def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
         sizes = [(_GROWTH * n, _GROWTH * m) for n, m in sizes]
     else:  # each axis has a length of its own, unless the function may expect them to be equal
         least = _TELLING[len(sizes)]
-        sizes = [_untied(n, m, least * _APART ** sizes.index((n, m))) for n, m in sizes]
+        sizes = [_untied(n, m, least * (1 + sizes.index((n, m)) / 4)) for n, m in sizes]
     ins, outs = zip(*sizes, strict=True)
     if case.size is None:
         scales = tuple(s if keeps_ratio else s**_ODD_POWER for s in per_axis(case.scale_factor, case))
