@@ -52,8 +52,11 @@ def is_borrowing() -> bool:
 
 
 def requirements(project: dict, has_torch: bool, has_cv2: bool, dev: bool = False) -> list[str]:
-    """Pip would refuse a torch such as 2.11.0a0, and would write one OpenCV package over another."""
-    present = tuple(name for name, has in {"torch": has_torch, "opencv": has_cv2}.items() if has)
+    """Pip would refuse a torch such as 2.11.0a0, and would write one OpenCV package over another.
+
+    A torch of the user's own comes with the Triton that it needs.
+    """
+    present = tuple(name for name, has in {"torch": has_torch, "triton": has_torch, "opencv": has_cv2}.items() if has)
     wanted = [*project["dependencies"], "ipywidgets>=8"]  # version 7 is for front ends older than JupyterLab 4
     if dev:
         wanted += project["optional-dependencies"]["dev"]

@@ -91,3 +91,10 @@ def test_a_transposed_dump_of_a_nearest_resize():
 def test_a_dump_that_is_mere_noise_has_no_cause():
     case = rl.Case(noise(2, 1, 4, 8), mode="bilinear", size=(4, 16))
     assert judge(lambda x, **_: noise(2, 1, 4, 16), case, "dump") == ("defect", ())
+
+
+@pytest.mark.parametrize("shape, size", [((182, 200), (10, 11)), ((182, 2), (10, 1)), ((3, 1500), (2, 700))])
+@pytest.mark.parametrize("side", ["output", "gradient"])
+def test_grid_sample_is_no_defect_on_few_rows_or_long_ones(shape, size, side):
+    case = rl.Case(noise(1, 1, *shape) - 128, mode="bilinear", size=size, requires_grad=True)
+    assert judge(resizes.by_grid_sample, case, side) == ("rounding", ())

@@ -16,7 +16,8 @@ import resizelab as rl
 from resizelab._case.case import cotangent
 from resizelab._case.definition import problem_of
 from resizelab._causes.subject import Subject
-from resizelab._judge.grades import Grade, first_look, investigate
+from resizelab._judge.grade import Grade
+from resizelab._judge.grades import first_look, investigate
 from resizelab._recipes.prediction import Prediction, Trial
 from support import QUICK, noise, one_pixel, preset, python, ramp
 

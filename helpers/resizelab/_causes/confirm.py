@@ -13,7 +13,7 @@ from .coarse import COARSE_WEIGHTS
 from .effects import offered, with_effects
 from .fit import Fit
 from .lines import Lines
-from .nudges import with_normalised_grid
+from .nudges import is_normalised
 from .numbers import free_numbers
 from .regression import NEAR
 from .sample import Sample, even_rows, telling_rows
@@ -104,10 +104,9 @@ def _ways_to_round(recipe: Recipe, part: Sample, measured: Sequence[Lines]) -> I
     # 1. In the case's own arithmetic.
     yield from _with_bias(part, options)
     # 2. With coordinates that are rounded at the size of the row.
-    if measured and all(axis.filter.widens for axis in recipe.axes) and not part.rules_out(plain):
-        axes = list(filter(None, map(with_normalised_grid, measured, recipe.axes)))
-        if len(axes) == len(measured):
-            yield plain.with_axes(axes)._replace(normalised=True)
+    is_smooth = measured and all(axis.filter.widens for axis in recipe.axes)
+    if is_smooth and not part.rules_out(plain) and is_normalised(measured, recipe.axes):
+        yield plain._replace(normalised=True)
     # 3. Rounded to whole numbers, or to 8 bits.
     for option in options:
         yield from _with_bias(part, [_if_gain_matters(part, fit) for fit in rounding.on_levels(part, option.recipe)])
@@ -179,8 +178,6 @@ def _is_borne_out(subject: Subject, fit: Fit) -> bool:
     count += sum(len(mix.values) for mix in (recipe.items, recipe.channels) if mix)
     for axis in recipe.axes:
         count += len(free_numbers(axis)) + (2 if axis.window else 0)
-        if fit.normalised and axis.nudges and axis.nudges.values.any():
-            count += axis.n_out
     # A mask has few values, but each change between neighbours is evidence too.
     evidence = max(len(np.unique(output)) - 2, int(np.count_nonzero(np.diff(output))) // 10)
     return not count or evidence >= _VALUES_PER_NUMBER * count

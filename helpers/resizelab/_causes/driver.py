@@ -72,7 +72,7 @@ def _across_sizes(search: Search) -> Diagnosis:
 
     # A function may follow another plain rule at some sizes. If it does anything else there, this fit is chance.
     is_plain = fit and there and not (fit.is_fitted or there.is_fitted)
-    if fit and is_plain and telling.changes_many_rows(fit, definition):
+    if fit and is_plain and telling.is_worth_a_name(fit, definition):
         return Diagnosis(fit, only_here=True)
     return Diagnosis()
 
@@ -89,7 +89,7 @@ def _brought_back(there: Fit, search: Search) -> Fit | None:
     if not reading or there.recipe.transposed != reading.definition.transposed:
         return None
     recipe = reading.tied(carried(there.recipe, subject.own.problem.recipe))
-    fit = there._replace(recipe=recipe, normalised=False)
+    fit = there._replace(recipe=recipe)
     return fit if all(map(fit.gives, subject.trials)) else None
 
 

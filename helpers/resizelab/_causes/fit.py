@@ -23,14 +23,14 @@ class Fit(NamedTuple):
     @property
     def allowed(self) -> Arithmetic:
         """With a bias, each rounding can be a whole level off, and not only half."""
-        factor = 2 if self.bias else 1
-        if self.arithmetic.whole:
-            return self.arithmetic._replace(whole=factor * self.arithmetic.whole)
-        return self.arithmetic._replace(storage=factor * self.arithmetic.storage)
+        factor, arithmetic = 2 if self.bias else 1, self.arithmetic._replace(row_wide=self.normalised)
+        if arithmetic.whole:
+            return arithmetic._replace(whole=factor * arithmetic.whole)
+        return arithmetic._replace(storage=factor * arithmetic.storage)
 
     @property
     def breaks_ties(self) -> bool:
-        return not self.normalised and any(axis.nudges for axis in self.recipe.axes)
+        return any(axis.nudges for axis in self.recipe.axes)
 
     @property
     def is_fitted(self) -> bool:
@@ -50,9 +50,9 @@ class Fit(NamedTuple):
         return self.on(trial).passes(trial.output)
 
     def gives_at_other_size(self, trial: Trial) -> bool:
-        """The same, with the recipe carried to the trial's size. How each coordinate rounds there is not known."""
+        """The same, with the recipe carried to the trial's size."""
         recipe = carried(self.recipe, trial.problem.recipe)
-        return trial.problem.under(recipe, self.allowed._replace(row_wide=self.normalised)).passes(trial.output)
+        return trial.problem.under(recipe, self.allowed).passes(trial.output)
 
     def with_axes(self, axes: Iterable[Resampling]) -> "Fit":
         return self._replace(recipe=self.recipe._replace(axes=tuple(axes)))

@@ -1,12 +1,13 @@
-"""How each coordinate was rounded. A tie, or a normalised grid, is then one rule for a whole row of the output."""
+"""How each coordinate was rounded: which way each tie went, and whether the grid was normalised."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._recipes.resampling import Measured, Resampling
 from .._referee.arrays import rms
-from .._referee.bound import Arithmetic, coordinate_error
+from .._referee.bound import ROW_WIDE, Arithmetic, coordinate_error
 from .lines import Lines
 
 _LEAST_TIE = 1e-9  # pixels: clear of float64's own rounding
@@ -20,23 +21,27 @@ def with_ties(lines: Lines, axis: Resampling) -> Resampling:
     if not axis.filter.jumps or axis.coarse:
         return axis
     axis = axis.but(nudges=None)
-    return _moved(lines, axis, _tie_limits(axis, lines.arithmetic, lines.rows), are_ties=True)
+    moves = _moves(lines, axis, _tie_limits(axis, lines.arithmetic, lines.rows), are_ties=True)
+    return axis.but(nudges=Measured(moves)) if moves.any() else axis
 
 
-def with_normalised_grid(lines: Lines, axis: Resampling) -> Resampling | None:
-    """The axis with the measured error of each coordinate, if those are a normalised grid's all along the row."""
-    arithmetic = lines.arithmetic
-    limits = coordinate_error(axis, arithmetic._replace(row_wide=True))
-    if 8 * limits[0] <= arithmetic.storage:  # too fine for the type to show, except beside a zero
-        return axis.but(nudges=Measured(0 * limits))
-    moved = _moved(lines, axis, limits, are_ties=False)
-    if moved.nudges is None:
-        return axis
-    moves = moved.nudges.values
-    first = moves[: max(_FIRST_PART, len(moves) // _FIRST_PART)]
-    spread = np.ptp(np.quantile(first, [0.25, 0.75])) / 2 + arithmetic.compute
-    is_ordinary = (np.abs(moves) <= coordinate_error(axis, arithmetic)).all()
-    return moved if is_ordinary or spread >= _LEAST_SPREAD * np.abs(moves).max() else None
+def is_normalised(measured: Sequence[Lines], axes: Sequence[Resampling]) -> bool:
+    """Whether the measured errors of the coordinates are those of a normalised grid, and not of torch's own formula."""
+    shown = False
+    for lines, axis in zip(measured, axes, strict=True):
+        arithmetic = lines.arithmetic
+        limits = coordinate_error(axis, arithmetic._replace(row_wide=True))
+        if ROW_WIDE * limits[0] <= arithmetic.storage:  # too fine for the type to show, except beside a zero
+            shown = True
+            continue
+        moves = _moves(lines, axis, limits, are_ties=False)
+        if (np.abs(moves) <= coordinate_error(axis, arithmetic)).all():
+            continue
+        first = moves[: max(_FIRST_PART, len(moves) // _FIRST_PART)]
+        if np.ptp(np.quantile(first, [0.25, 0.75])) / 2 + arithmetic.compute < _LEAST_SPREAD * np.abs(moves).max():
+            return False
+        shown = True
+    return shown
 
 
 def _tie_limits(axis: Resampling, arithmetic: Arithmetic, rows: np.ndarray) -> np.ndarray:
@@ -54,12 +59,12 @@ def _tie_limits(axis: Resampling, arithmetic: Arithmetic, rows: np.ndarray) -> n
     return limits * rounds
 
 
-def _moved(lines: Lines, axis: Resampling, limits: np.ndarray, are_ties: bool) -> Resampling:
-    """Move each coordinate, within its limit, to where its row fits best. A tie moves all the way or not at all."""
+def _moves(lines: Lines, axis: Resampling, limits: np.ndarray, are_ties: bool) -> np.ndarray:
+    """The move of each coordinate, within its limit, at which its row fits best. A tie moves fully or not at all."""
     (plain, fill), (down, _), (up, _) = (lines.predict(axis, sign * limits) for sign in (0, -1, 1))
     least = _JUMP * lines.peak / max(1.0, axis.step) if are_ties else 0
     if np.abs(up - down).max() <= least:
-        return axis
+        return np.zeros(axis.n_out)
     # The gain is taken from whichever fits best, as every row may be a tie.
     guess = min((plain, down, up), key=lambda guess: rms(lines.leftover(guess, fill)))
     left = guess + lines.leftover(guess, fill) - plain
@@ -73,4 +78,4 @@ def _moved(lines: Lines, axis: Resampling, limits: np.ndarray, are_ties: bool) -
         gained = share * (2 * overlap - share * size)
         moves[lines.rows] = np.where(gained > best, share * target, moves[lines.rows])
         best = np.maximum(best, gained)
-    return axis.but(nudges=Measured(moves)) if moves.any() else axis
+    return moves

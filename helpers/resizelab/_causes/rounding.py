@@ -114,6 +114,9 @@ def on_levels(part: Sample, recipe: Recipe) -> Iterator[Fit]:
     others = (0, *range(2, exact.ndim))
     if own.whole or len(np.unique(before_gain[:, 0])) < _LEAST_DISTINCT:
         return
+    # Many equal values, as the zeros of a mask or a gradient, count as one.
+    _, which, counts = np.unique(before_gain, return_inverse=True, return_counts=True)
+    shares = 1 / counts[which]
     for step in dict.fromkeys([1, 1 / 255, 2 / 255, high / 255, (high - low) / 255]):
         # A half type's own values sit on such levels too.
         if (high - low) < _LEAST_DISTINCT * step or 4 * own.storage * max(high, -low) >= step:
@@ -122,7 +125,7 @@ def on_levels(part: Sample, recipe: Recipe) -> Iterator[Fit]:
         levels = before_gain / step
         span = np.ptp(levels, others, keepdims=True)
         levels = levels * np.where(span > 1, span.round() / span, 1)
-        phases = np.exp(2j * np.pi * levels).mean(others, keepdims=True)
+        phases = (np.exp(2j * np.pi * levels) * shares).sum(others, keepdims=True) / shares.sum(others, keepdims=True)
         if np.abs(phases).min() > _ON_LEVELS and np.mean(np.abs(levels - exact / step) > 0.05) > _WIDESPREAD:
             # A fitted offset has taken up the bias of the rounding, which is half a level if it truncates.
             bias = (np.angle(phases) / (2 * np.pi) + 0.25) % 1 - 0.25

@@ -54,7 +54,10 @@ def stands_alone(fit: Fit, subject: Subject) -> bool:
     return bool(fit.arithmetic.any_step or rounding.read_way(part, fit.recipe, fit.arithmetic).is_close)
 
 
-def changes_many_rows(fit: Fit, definition: Recipe) -> bool:
+def is_worth_a_name(fit: Fit, definition: Recipe) -> bool:
+    """For a rule at one size: it changes many rows, or it takes the other of the two steps that the call offers."""
+    if fit.axis_causes(definition) == {"scale"} and all(axis.stepping in ("size", "scale") for axis in fit.recipe.axes):
+        return True
     for axis, defined in zip(fit.recipe.axes, oriented(definition, fit.recipe.transposed).axes, strict=True):
         change = abs(reference.matrix(axis) - reference.matrix(defined)).sum(axis=1)
         if np.count_nonzero(change.round(9)) > _LEAST_SHARE * axis.n_out:

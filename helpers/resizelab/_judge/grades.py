@@ -16,9 +16,7 @@ from .._referee.arrays import chunks
 from .._referee.bound import Arithmetic
 from .._referee.problem import Check, Problem
 from . import allowances, causes, gradients, sizes, symptoms
-from .grade import RIGHT as RIGHT
-from .grade import TORCH_CONVENTIONS, fault, is_too_coarse
-from .grade import Grade as Grade
+from .grade import TORCH_CONVENTIONS, Grade, fault, is_too_coarse
 from .measured import rows_words
 from .wording import sizes_words
 

@@ -19,8 +19,6 @@ _GAIN_ROUNDINGS = 4  # of a factor and an offset: their own, the product and the
 class Prediction(Problem):
     """The referee's problem, with a recipe in the place of the definition."""
 
-    recipe: Recipe = None  # type: ignore[assignment]
-
     def __init__(self, data: np.ndarray, recipe: Recipe, arithmetic: Arithmetic, transpose: bool = False) -> None:
         super().__init__(data, recipe.axes, arithmetic, transpose)
         self.recipe = recipe

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._referee import reference
-from .._referee.bound import ROW_WIDE, Arithmetic, coordinate_error
 from .._referee.definition import Alignment, Axis, lay_grid
 from .._referee.reference import Taps
 from .grids import LONE_PIXEL_AT_ZERO, STEPPINGS
 
-LEAST_DOUBT = 1e-12  # of a measured weight or coordinate, as least squares in float64 loses digits
+LEAST_DOUBT = 1e-12  # of a measured weight, as least squares in float64 loses digits
 
 
 class Window(NamedTuple):
@@ -61,7 +60,7 @@ class Resampling(Axis):
     window: Window | None = None
     flip: str = ""  # which is reversed: the "input" or the "output"
     coarse: Coarse | None = None
-    nudges: Measured | None = None  # how rounding moved each output's coordinate
+    nudges: Measured | None = None  # how rounding moved each output's coordinate at a tie
     weights: Weights | None = None  # if given, they take the place of all the rest
 
     @classmethod
@@ -184,13 +183,3 @@ def _blur(index: np.ndarray, weight: np.ndarray, sigma: float) -> tuple[np.ndarr
     for tap in range(count):
         spread[:, tap : tap + len(bell)] += weight[:, tap, None] * bell
     return index[:, :1] + np.arange(-radius, count + radius), spread
-
-
-@coordinate_error.register
-def _coordinate_error(axis: Resampling, arithmetic: Arithmetic, rows: np.ndarray | None = None) -> np.ndarray:
-    """A measured coordinate is known only as well as the values show it."""
-    error = coordinate_error.dispatch(Axis)(axis, arithmetic, rows)
-    if not (axis.nudges and axis.filter.widens) or arithmetic.row_wide:
-        return error
-    shown = max(arithmetic.compute, arithmetic.storage, arithmetic.whole / 255, LEAST_DOUBT)
-    return error + ROW_WIDE * min(shown, arithmetic.compute * (axis.n_in + 1))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache, reduce, singledispatch
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +51,6 @@ _FLOATS = {
 }
 
 
-@singledispatch
 def coordinate_error(axis: Axis, arithmetic: Arithmetic, rows: np.ndarray | None = None) -> np.ndarray:
     """How far each source coordinate can be off: the step, the product and the offset each round once."""
     rows = np.arange(axis.n_out) if rows is None else rows

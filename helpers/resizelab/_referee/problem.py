@@ -40,10 +40,6 @@ class Problem:
     def __init__(self, data: np.ndarray, axes: Sequence[Axis], arithmetic: Arithmetic, transpose: bool = False) -> None:
         self.data, self.axes, self.arithmetic, self.transpose = data, axes, arithmetic, transpose
 
-    @property
-    def recipe(self) -> Any:
-        return self
-
     def in_arithmetic(self, arithmetic: Arithmetic) -> Self:
         """The same problem with another bound."""
         if arithmetic == self.arithmetic:

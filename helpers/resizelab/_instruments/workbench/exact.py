@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..._referee.recipe import simplest_between
+from ..._referee.definition import simplest_between
 from ..._torch.ops import find_op
 from ..._torch.recording import LITERAL, Op, Trace, Value, call_op, map_values, parameters_of, values_in
 

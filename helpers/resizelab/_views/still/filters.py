@@ -11,8 +11,8 @@ from ..._comparing.weights import differing_rows, measure
 from ..._judge.comparison import Comparison
 from ..._judge.measured import rows_that_differ
 from ..._judge.wording import LINES, counted
+from ..._referee.definition import AXIS_NAMES, Axis
 from ..._referee.filters import POOL
-from ..._referee.recipe import AXIS_NAMES, Axis
 from ..._referee.reference import find_taps
 from .sheet import BLUE, ORANGE, axes
 
@@ -29,7 +29,7 @@ def measured(result: Comparison, names: list[str] | None, axis: int, progress: C
     case = result.case
     defined = measure(result, "reference", axis)
     along = axis % case.input.ndim - case.input.ndim  # counted from the end
-    definition = result.judge.problem().recipe.axes[along]
+    definition = result.judge.problem().axes[along]
     start, step = map(float, definition.grid)
     rows = np.arange(definition.n_out)[:, None]
     distance = np.arange(definition.n_in) - (start + step * rows)

@@ -84,11 +84,11 @@ def measured_taps(result: Comparison, name: str, index: Index) -> Inspection:
 
 def _by_axis(problem: Problem, index: Index) -> Any:
     """For each spatial axis: its letter, its rule, and the element's place on it."""
-    return zip("zyx"[2 - len(index) :], problem.recipe.axes, index[2:], strict=True)
+    return zip("zyx"[2 - len(index) :], problem.axes, index[2:], strict=True)
 
 
 def _coordinate(problem: Problem, index: Index) -> str:
-    edge, rule = (0.5, "covers j to j + 1") if problem.recipe.copies else (0, "is centred on j")
+    edge, rule = (0.5, "covers j to j + 1") if problem.copies else (0, "is centred on j")
     places = [
         f"{name} = {float(axis.grid[0] + i * axis.grid[1]) + edge:.8g}" for name, axis, i in _by_axis(problem, index)
     ]

@@ -10,8 +10,8 @@ from ..._case.tensors import dtype_name, memory_format, shape_text, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.outcome import AGREEMENTS, DIFFERENCES, Outcome
 from ..._judge.wording import duration, number
+from ..._referee.definition import Axis
 from ..._referee.problem import Check
-from ..._referee.recipe import Axis
 from ..._referee.reference import find_taps
 from ..._runners.run import Run
 from ..._runners.runner import Runner
@@ -49,7 +49,7 @@ class ResultView(View):
         self.base = result[selection.against if selection.against in self.arrays else "reference"]
         self.selection = selection._replace(of=of, against=self.base.name).within(self.shape)
 
-        axes = forward.recipe.axes
+        axes = forward.axes
         self.inner = None
         interior = []
         if selection.interior:
