@@ -24,7 +24,8 @@ _EXPLAINED = 0.1  # of the error at the worst output: what its taps may leave ov
 
 def rows_words(rows: Rows, subject: Subject, worst: Index) -> list[str]:
     """For each axis with odd rows: which they are, and one of them."""
-    recipe, problem, sentences = rows.fit.recipe, subject.own.problem, []
+    recipe, problem = rows.fit.recipe, subject.own.problem
+    sentences = ["It is the backward of a resize with other weights."] if problem.transpose else []
     definitions = oriented(problem.recipe, recipe.transposed).axes
     # A gain that is not named is part of the first measured axis's weights.
     gain = recipe.gain.factors[0] if recipe.gain and not rows.rule.recipe.gain else 1.0
@@ -33,6 +34,7 @@ def rows_words(rows: Rows, subject: Subject, worst: Index) -> list[str]:
     ):
         if not len(odd):
             continue
+        label = f"output {noun}" if problem.transpose else noun
         at, doubt = worst[2 + k], recipe.axes[k].weight_doubt
         if gain != 1:
             odd = odd_rows(reference.matrix(recipe.axes[k]) * gain, doubt * abs(gain), named, problem.arithmetic)
@@ -41,8 +43,8 @@ def rows_words(rows: Rows, subject: Subject, worst: Index) -> list[str]:
         theirs, ours = _row(recipe.axes[k], row, noun, gain), _row(named, row, noun, 1)
         taken = _shares(theirs, ours, doubt * abs(gain) / DOUBT)
         sentences += [
-            f"{rows_that_differ(odd, named.n_out, noun)} from {rule}.",
-            f"{noun.capitalize()} {row} takes {taken}, where {rule} takes {_shares(ours, theirs)}.",
+            f"{rows_that_differ(odd, named.n_out, label)} from {rule}.",
+            f"{label.capitalize()} {row} takes {taken}, where {rule} takes {_shares(ours, theirs)}.",
         ]
         gain = 1
     if recipe.pads and any(recipe.fill) and not rows.rule.recipe.pads:
