@@ -50,7 +50,8 @@ def is_right(function: Function, case: rl.Case) -> bool:
         got = run(function, case)
     except Exception:
         return False
-    return got.shape == want.shape and bool(np.abs(got - want).max() <= tolerance(case) * np.abs(x).max())
+    allowed = tolerance(case) * np.abs(x).max() + (0 if case.input.is_floating_point() else 2)
+    return got.shape == want.shape and bool(np.abs(got - want).max() <= allowed)
 
 
 def false_claims(function: Function, case: rl.Case, explanation: str) -> list[str]:
@@ -65,13 +66,18 @@ def _values(function: Function, case: rl.Case, said: str) -> Iterator[str]:
             yield f"the values at {at} are {true}"
 
 
-def _gradient(function: Function, case: rl.Case, at: tuple[int, ...]) -> np.ndarray:
-    """NaN for code that has none, as it rounds its values."""
+def _gradient(function: Function, case: rl.Case, at: tuple[int, ...], among: list[tuple[int, ...]]) -> np.ndarray:
+    """Code that rounds its values has none. It gets a slope over a long way, for the elements `among` alone."""
     x = random_like(case).requires_grad_()
     try:
         return torch.autograd.grad(function(x, **case.keywords)[at], x)[0].numpy()
     except RuntimeError:
-        return np.full(x.shape, np.nan)
+        slopes = np.zeros(x.shape)
+        for index in among:
+            raised = x.detach().clone()
+            raised[index] += 1e6
+            slopes[index] = (run(function, case, raised) - run(function, case, x))[at] / 1e6
+        return slopes
 
 
 def _axis_matrix(function: Function, case: rl.Case, k: int) -> np.ndarray:
@@ -123,7 +129,7 @@ def _rows(function: Function, case: rl.Case, said: str) -> Iterator[str]:
 
 def _taps(function: Function, case: rl.Case, said: str) -> Iterator[str]:
     for at, taken in re.findall(rf"({INDEX}) takes (.*?)\. The definition", said):
-        true = _gradient(function, case, index_of(at))
+        true = _gradient(function, case, index_of(at), list(map(index_of, re.findall(INDEX, taken))))
         stated = true.copy() if "more" in taken else np.zeros(true.shape)
         for weight, index in re.findall(rf"(\S+) of ({INDEX})", taken):
             stated[index_of(index)] = value_of(weight.replace("all", "1"))

@@ -101,6 +101,8 @@ def taps_words(subject: Subject, worst: Index) -> list[str]:
         return [f"Further runs show that {evidence}."]
     except Refused:
         return []
+    if not taps:  # which may be because it saturates
+        return [f"{list(worst)} is {constant:.4g} for every input that was tried."]
     # Each weight is the difference of two rounded outputs, over half of the input's range.
     doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
     adds = f", and adds {constant:.4g}" if abs(constant) > allowed else ""

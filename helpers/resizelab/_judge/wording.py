@@ -26,7 +26,8 @@ def beside(got: float, want: float) -> str:
         size, error = max(abs(got), abs(want)), abs(got - want)
         decimals = max(5 - math.floor(math.log10(size)), 1 - math.floor(math.log10(error)))
         got, want = round(got, decimals), round(want, decimals)
-    return f"got {got:.16g}, expected {want:.16g}" if math.isfinite(got - want) else f"got {got:g}, expected {want:g}"
+        return f"got {got!r}, expected {want!r}".replace(".0,", ",").removesuffix(".0")
+    return f"got {got:g}, expected {want:g}"
 
 
 def sizes_words(problem: Problem) -> str:
