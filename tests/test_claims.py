@@ -193,6 +193,55 @@ def test_a_clamp_is_a_convention_on_any_range(top, limits):
     assert (finding.verdict, finding.causes) == ("convention", ("clamp",))
 
 
+@pytest.mark.parametrize("shape, size", [((2, 1), (3, 1)), ((3, 4), (7, 9)), ((12, 14), (74, 46))])
+@pytest.mark.parametrize("of", ["output", "grad"])
+def test_a_clamp_to_the_inputs_range_is_a_convention_at_any_size(shape, size, of):
+    case = rl.Case(noise(1, 1, *shape) - 100, mode="bicubic", size=size, requires_grad=True)
+    finding = judge(lambda x, **call: F.interpolate(x, **call).clamp(x.min(), x.max()), case, of)
+    assert (finding.verdict, finding.causes) == ("convention", ("clamp",))
+
+
+def test_a_clamp_between_a_rescaling_and_its_undoing():
+    case = rl.Case(patch("astronaut.png") / 255 * (torch.arange(48) > 9), mode="bicubic", size=(57, 71))
+    finding = judge(lambda x, **call: (F.interpolate(2 * x - 1, **call).clamp(-1, 1) + 1) / 2, case)
+    assert (finding.verdict, finding.causes) == ("convention", ("clamp",))
+
+
+def to_each_channels_range(x, **call):
+    return F.interpolate(x, **call).clamp(x.amin((2, 3), keepdim=True), x.amax((2, 3), keepdim=True))
+
+
+@pytest.mark.parametrize("function", [after(lambda y: y.clamp(0.02, 0.98)), to_each_channels_range])
+def test_other_clamps_that_hold_the_input(function):
+    finding = judge(function, rl.Case(noise(1, 3, 14, 18) / 283 + 0.05, mode="bicubic", size=(31, 19)))
+    assert (finding.verdict, finding.causes) == ("convention", ("clamp",))
+
+
+def test_the_gradient_of_a_relu_on_black_is_a_clamps_and_that_of_a_lost_row_is_not():
+    x = noise(1, 1, 12, 14) * (torch.arange(12) < 8)[:, None]
+    case = rl.Case(x, mode="bilinear", size=(19, 23), requires_grad=True)
+    assert judge(after(torch.relu), case, "grad").causes == ("clamp",)
+    assert judge(after(lambda y: torch.cat([y[:, :, :-1], y[:, :, -1:].detach()], 2)), case, "grad").verdict == "defect"
+
+
+@pytest.mark.parametrize(
+    "dtype, ours, theirs", [(torch.float32, "nearest", "nearest-exact"), (torch.bfloat16, "bilinear", "nearest")]
+)
+@pytest.mark.parametrize("side", [8, 64])
+def test_the_backward_of_another_mode_at_a_whole_ratio(dtype, ours, theirs, side):
+    case = rl.Case(noise(1, 1, 16, 16).to(dtype), mode=ours, size=(side, side), requires_grad=True)
+    finding = judge(lambda x, size, mode: F.interpolate(x, size, mode=theirs), case, "grad")
+    assert finding.verdict == "defect" or (side == 64 and theirs == "nearest-exact")  # those two then agree
+    assert set(finding.causes) <= {"alignment", "filter"}
+
+
+def test_an_offset_in_a_half_type_gets_no_factor():
+    finding = judge(
+        after(lambda y: y + 0.7), rl.Case((patch("astronaut.png") / 8).half(), mode="bilinear", size=(27, 31))
+    )
+    assert "mine adds 0.7 to every value." in finding.explanation
+
+
 def test_the_gradient_of_a_clamp_is_a_convention_and_a_fault_beside_it_is_not():
     case = rl.Case(255 * (noise(1, 1, 12, 14) > 128).float(), mode="bicubic", size=(19, 23), requires_grad=True)
     finding = judge(after(lambda y: y.clamp(0, 255)), case, "grad")
@@ -218,6 +267,15 @@ def test_a_few_more_roundings_are_rounding(name, mode):
     case = rl.Case(patch(name) / 255, mode=mode, size=(72, 96))
     assert judge(normalised_and_back, case).verdict == "rounding"
     assert judge(lambda x, **call: F.interpolate(x * 255, **call) / 255, case).verdict in ("rounding", "identical")
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("name", ["astronaut.png", "coffee.png"])
+def test_going_to_another_range_and_back_is_rounding(name, dtype):
+    x = F.interpolate(fuzz_slips.photo(name).float(), (40, 52), mode="area").round()
+    case = rl.Case((x / 255).to(dtype), mode="bilinear", size=(27, 31))
+    assert judge(lambda x, **call: (F.interpolate(2 * x - 1, **call) + 1) / 2, case).verdict == "rounding"
+    assert judge(lambda x, **call: F.interpolate(x - x.mean(), **call) + x.mean(), case).verdict == "rounding"
 
 
 @pytest.mark.parametrize(

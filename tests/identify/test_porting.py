@@ -250,8 +250,11 @@ def capped_after_a_floor(image):
         capped_after_a_floor,
         pytest.param(lambda image: cv2.resize(image, [round(n / 16) * 16 for n in image.shape[1::-1]]), marks=slow),
         pytest.param(lambda image: cv2.resize(image, (128, 150), interpolation=cv2.INTER_AREA), marks=slow),
+        pytest.param(
+            lambda image: cv2.resize(cv2.blur(image, (1 + 2 * (min(image.shape[:2]) > 250),) * 2), (40, 48)), marks=slow
+        ),
     ],
-    ids=["a cap that floors twice", "multiples", "the size that it has"],
+    ids=["a cap that floors twice", "multiples", "the size that it has", "a blur for large ones"],
 )
 def test_code_is_right_or_refuses(pipeline):
     match = rl.identify(photo(), pipeline)

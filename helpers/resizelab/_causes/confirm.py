@@ -26,9 +26,8 @@ _VALUES_PER_NUMBER = 3  # distinct ones, that bear out each fitted number where 
 def confirm(subject: Subject, axes: Recipe, measured: Sequence[Lines] = ()) -> Fit | None:
     """The first fit with these axes that gives every value of every trial. Those with no free number come first."""
     samples = samples_of(subject, axes)
-    for fit in _plain_fits(subject, axes, samples):
-        if all(map(fit.gives, subject.trials)):
-            return fit
+    if plain := plain_fit(subject, axes, samples):
+        return plain
     recipe = complete(subject, axes, samples)
     for fit, parts in _fitted(subject, recipe, samples, measured):
         fit = fit._replace(recipe=values.with_fill(subject.trials[0], fit.recipe))
@@ -48,17 +47,18 @@ def samples_of(subject: Subject, axes: Recipe) -> list[Sample]:
     return [Sample(subject.noise, axes, even_rows(subject.noise.output.shape)), own] if subject.noise else [own]
 
 
-def _plain_fits(subject: Subject, axes: Recipe, samples: list[Sample]) -> Iterator[Fit]:
+def plain_fit(subject: Subject, axes: Recipe, samples: list[Sample]) -> Fit | None:
     """The axes alone, and then with each effect in turn. In a coarse type, most values must round as the fit's do."""
     if axes.pads or _is_far(samples[0], axes):
-        return
+        return None
     arithmetic = subject.own.problem.arithmetic
     for effects in [(), *((effect,) for effect in offered(subject.trials, axes))]:
         fit = Fit(axes._replace(effects=effects), arithmetic)
         if not any(part.rules_out(fit) for part in samples):
             way = rounding.read_way(samples[0], fit.recipe, arithmetic)
-            if way.is_close and not way.bias:
-                yield fit._replace(first_pass=way.first_pass)
+            if way.is_close and not way.bias and all(map(fit.gives, subject.trials)):
+                return fit._replace(first_pass=way.first_pass)
+    return None
 
 
 def complete(subject: Subject, axes: Recipe, samples: list[Sample]) -> Recipe:
@@ -133,9 +133,12 @@ def _is_far(part: Sample, recipe: Recipe) -> bool:
 
 def _if_gain_matters(part: Sample, fit: Fit) -> Fit:
     """Without a gain so faint that it is the rounding of a weight or a mix, or the bias of an honest kernel."""
-    x, arithmetic = part.simulate(fit.recipe), fit.arithmetic
+    x, arithmetic, gain = part.simulate(fit.recipe), fit.arithmetic, fit.recipe.gain
     faint = max((2 * U32 + arithmetic.storage) * rms(x), 0.6 * arithmetic.whole)
-    return fit if rms(fit.recipe.gained(x) - x) > faint else fit._replace(recipe=fit.recipe._replace(gain=None))
+    if gain and np.abs(np.subtract(gain.factors, 1)).max() * rms(x) <= faint:
+        gain = gain._replace(factors=(1.0,))
+    recipe = fit.recipe._replace(gain=gain)
+    return fit._replace(recipe=recipe if rms(recipe.gained(x) - x) > faint else recipe._replace(gain=None))
 
 
 def _with_bias(part: Sample, fits: list[Fit]) -> Iterator[Fit]:

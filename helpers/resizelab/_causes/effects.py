@@ -13,7 +13,7 @@ import numpy as np
 
 from .._recipes.prediction import Prediction, Trial
 from .._recipes.recipe import Effect, Recipe
-from .._referee.arrays import rms, sample
+from .._referee.arrays import finite_or_zero, rms, sample
 from .._referee.filters import POOL
 from .sample import Sample
 from .subject import ALPHA_CHANNELS
@@ -42,10 +42,28 @@ class Clamp(Effect):
         return f".clamp({limits})"
 
     def between(self, y: np.ndarray, problem: Prediction) -> np.ndarray:
-        return self.after(y, problem, ()) if self.first_pass else y
+        return y.clip(*(self.limits or problem.extremes[:2]), out=y) if self.first_pass else y
 
     def after(self, y: np.ndarray, problem: Prediction, matrices: Sequence[Any]) -> np.ndarray:
-        return y.clip(*(self.limits or problem.extremes[:2]), out=y)
+        if self.limits:  # as the input's type holds them
+            return y.clip(*np.array(self.limits, np.result_type(problem.data, np.float32)), out=y)
+        return _within_range(y, problem.data, problem.calls)
+
+
+@dataclass(frozen=True)
+class ClampEachPlane(Effect):
+    cause = "clamp"
+    words = "clamps each channel to the range that it has in the input"
+    code = ".clamp(*(end[..., None, None] for end in x.flatten(2).aminmax(dim=2)))"
+
+    def after(self, y: np.ndarray, problem: Prediction, matrices: Sequence[Any]) -> np.ndarray:
+        return _within_range(y, problem.data, math.prod(y.shape[:2]))
+
+
+def _within_range(y: np.ndarray, x: np.ndarray, parts: int) -> np.ndarray:
+    """Each of so many equal parts of y, clamped to the finite range of that part of x."""
+    x = finite_or_zero(x.reshape(parts, -1))
+    return y.reshape(parts, -1).clip(x.min(axis=1)[:, None], x.max(axis=1)[:, None]).reshape(y.shape)
 
 
 def clamps(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
@@ -61,6 +79,8 @@ def clamps(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
     limits = [pair for pair in dict.fromkeys(limits) if pair[0] <= low and high <= pair[1]]
     passes = ("", "width", "height") if len(recipe.axes) > 1 else ("",)
     found: list[Effect] = [Clamp(pair, first) for pair in [*limits, None] for first in passes]
+    if trials[-1].output.shape[1] == problem.data.shape[1] > 1:
+        found.append(ClampEachPlane())
     least, most = _seen_limits(trials)
     if least <= low and high <= most and not recipe.gain:
         found += [Clamp(pair) for pair in ((least, math.inf), (-math.inf, most), (least, most))]
@@ -72,8 +92,8 @@ def _seen_limits(trials: Sequence[Trial]) -> list[float]:
     values, limits = np.concatenate([sample(trial.output)[0] for trial in trials]), []
     is_fine = not (trials[0].problem.arithmetic.storage or trials[0].problem.arithmetic.whole)  # else all are round
     for end, no_limit in ((values.min(), -math.inf), (values.max(), math.inf)):
-        limit = float(str(end))  # as it was typed, if it has been through float32
-        is_round = is_fine and limit == round(limit, 1)
+        limit = float(str(end.astype(np.result_type(end, np.float32))))  # as typed, if it went through float32
+        is_round = is_fine and limit == round(limit, 2)
         limits.append(limit if is_round or np.sum(values == end) > 2 else no_limit)
     return limits
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._recipes.recipe import Recipe
 from .._recipes.resampling import Resampling
 from .._referee import reference
-from .confirm import confirm
+from .confirm import confirm, plain_fit, samples_of
 from .fit import Fit, same_weights, styled
 from .lines import Lines
 from .readings import SHORT_LIST, Reading, read_dump, read_function
@@ -44,6 +44,9 @@ def find_name(subject: Subject, effort: float = 1) -> Search:
     """Read ever deeper, and confirm the best few recipes of each reading."""
     definition = subject.own.problem.recipe
     search, tried = Search(subject, None, definition), list[Recipe]()
+    # A clamp needs no reading, and can spoil one.
+    if definition.overshoots and (fit := plain_fit(subject, definition, samples_of(subject, definition))):
+        return search._replace(fit=fit)
 
     def attempt(reading: Reading, recipe: Recipe) -> Fit | None:
         tried.append(recipe)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from .._recipes.prediction import Prediction, Trial
 from .._referee.arrays import sample, to_bits
+from .._referee.bound import Arithmetic
 
 LEVELS = 256  # that a probe's values are drawn from
 _TOP = LEVELS - 4  # of noise, so that a clamp to its own range differs from a clamp to 255
@@ -58,7 +59,12 @@ class Subject:
     @cached_property
     def elsewhere(self) -> "Subject | None":
         """The same function on noise, at a second size. Its ratio is not whole, if the function takes such a one."""
-        return self.other_size()
+        other = self.other_size()
+        return other and other.in_arithmetic(self.own.problem.arithmetic)
+
+    def in_arithmetic(self, arithmetic: Arithmetic) -> "Subject":
+        """The same, with another bound for every trial."""
+        return replace(self, own=self.own._replace(problem=self.own.problem.in_arithmetic(arithmetic)))
 
     def held(self, values: np.ndarray) -> np.ndarray:
         """As the function's input holds them."""
@@ -72,7 +78,9 @@ class Subject:
         """Several runs as one, stacked along the batch."""
         own, outputs = self.own.problem, list(self.outputs(inputs))
         data, output = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (inputs, outputs))
-        return Trial(Prediction(data, own.recipe, own.arithmetic, own.transpose), output)
+        problem = Prediction(data, own.recipe, own.arithmetic, own.transpose)
+        problem.calls = len(inputs)
+        return Trial(problem, output)
 
     def on_noise(self, seed: int, factor: float = 1.0) -> Trial:
         """A trial on noise whose values are multiplied by `factor`. A small output is made several times."""

@@ -16,43 +16,59 @@ _ROUNDINGS = 8  # of a value on its way to another scale and back: subtract, div
 _MOST_DIGITS = 15
 
 
-def wider_bound(subject: Subject, check: Check) -> tuple[Arithmetic, str] | None:
+def least_wider_bound(subject: Subject, check: Check) -> tuple[Arithmetic, str] | None:
     """The least of the wider bounds that every trial keeps to, and a sentence on what it is for."""
     problem, output = subject.own
     first = np.unravel_index(check.outside.argmax(), output.shape)
-    is_far = not abs(problem.error(output, first)) <= _ROUNDINGS * problem.bound[first] + 2 * _most_at_full_scale(
-        problem
-    )
-    if is_far or problem.arithmetic.whole or rounding.looks_biased(problem, output):
+    is_far = not abs(problem.error(output, first)) <= _ROUNDINGS * problem.bound[
+        first
+    ] + _ROUNDINGS * _most_at_full_scale(problem)
+    if is_far:
         return None
-    for arithmetic, words in _options(subject):
+    for arithmetic, words in wider_bounds(subject):
         if all(problem.in_arithmetic(arithmetic).passes(output) for problem, output in subject.trials[::-1]):
             return arithmetic, words
     return None
 
 
-def _options(subject: Subject) -> Iterator[tuple[Arithmetic, str]]:
+def wider_bounds(subject: Subject) -> Iterator[tuple[Arithmetic, str]]:
+    """Those that it has earned, the least first. An integer type gets none, as one more rounding is a whole level."""
     problem = subject.own.problem
+    if problem.arithmetic.whole:
+        return
     more = problem.arithmetic._replace(any_step=True)
-    yield more, f"It needs a bound for more roundings to {more.name} than torch has, as of its weights or each pass."
-    slack = _floor(subject)
-    if slack and not problem.transpose:
-        words = f"It errs by up to {number(slack)} even in dark values, as code does that normalises and goes back."
-        yield more._replace(slack=more.slack + slack), f"{words} Its bound allows for that."
+    if not rounding.looks_biased(*subject.own):
+        yield more, f"It needs a bound for more roundings to {more.name} than torch has, as of weights or passes."
+    slack = 0 if problem.transpose else _floor(subject)
+    if slack:
+        words = "It rounds as coarsely in dark values as in bright ones, as code does that normalises and goes back."
+        yield more._replace(slack=more.slack + slack), f"{words} Its bound allows {number(slack)} more."
 
 
 def _floor(subject: Subject) -> float:
-    """The error that does not shrink with the input, if it is that of a few roundings at the image's full scale."""
+    """The error that is left in nearly black values, if it is that of a few roundings at the image's full scale."""
     arithmetic, peak = subject.own.problem.arithmetic, subject.own.problem.extremes.peak
     unit = max(arithmetic.compute, arithmetic.storage)
     if not subject.ask:  # one output cannot show it, so only what is too small to be any fault is allowed
         return _ROUNDINGS / 2 * unit * peak if unit <= U32 and peak <= 255 else 0.0
-    problem, output = subject.on_noise(1, unit**0.5)
-    error = problem.error(output)
-    largest = float(np.abs(error).max())
-    # An offset or a wrong pixel errs there too, but not in most values and by a new amount in each.
-    is_rounding = problem.check(output).beyond > output.size / 2 and error.std() > largest / _ROUNDINGS
-    return 2 * largest if is_rounding and largest <= _most_at_full_scale(subject.own.problem) else 0.0
+    # Noise that keeps clear of any clamp, and is so dim that a rounding at full scale outweighs its own.
+    noise = subject.trials[0].problem.data[: len(subject.own.problem.data)]
+    noise, dim = (noise + np.mean(subject.levels, dtype=float)) / 2, unit**0.75
+    longest = 2 + int(np.argmax(noise.shape[2:]))
+    is_bright = np.indices(noise.shape, sparse=True)[longest] < noise.shape[longest] / 2
+    # The scale that it goes to may be a constant, or the image's own mean.
+    for factors in (dim, np.where(is_bright, 1, dim)):
+        problem, output = subject.trial([subject.held(noise * factors)])
+        is_dark = np.abs(problem.expected) <= 2 * dim * np.abs(noise).max()
+        error = problem.error(output)[is_dark]
+        largest = float(np.abs(error).max(initial=0))
+        # An offset or a wrong pixel errs there too, but not in most values and by a new amount in each.
+        is_rounding = (
+            problem.check(output).outside[is_dark].sum() > error.size / 2 and error.std() > largest / _ROUNDINGS
+        )
+        if is_rounding and largest <= _most_at_full_scale(subject.own.problem):
+            return _ROUNDINGS / 2 * largest  # the user's image may be brighter than this one
+    return 0.0
 
 
 def _most_at_full_scale(problem: Problem) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._causes import rounding
-from .._causes.confirm import confirm
+from .._causes.confirm import confirm, plain_fit, samples_of
 from .._causes.driver import Diagnosis, diagnose
 from .._causes.fit import Fit
 from .._causes.subject import Refused, Subject, levels_of, make_noise
@@ -52,8 +52,8 @@ def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
 
 
 def _in_arithmetic(arithmetic: Arithmetic, subject: Subject, claims_torch: bool) -> Grade:
-    problem, output = subject.own.problem.in_arithmetic(arithmetic), subject.own.output
-    subject = replace(subject, own=Trial(problem, output))
+    subject = subject.in_arithmetic(arithmetic)
+    problem, output = subject.own
     check = problem.check(output)
     if check.beyond:
         return _beyond_bound(subject, check, claims_torch)
@@ -68,11 +68,26 @@ def _in_arithmetic(arithmetic: Arithmetic, subject: Subject, claims_torch: bool)
 def _beyond_bound(subject: Subject, check: Check, claims_torch: bool) -> Grade:
     problem, output = subject.own
     with contextlib.suppress(Refused):
-        if wider := allowances.wider_bound(subject, check):
+        if wider := allowances.least_wider_bound(subject, check):
             arithmetic, words = wider
             problem = problem.in_arithmetic(arithmetic)
             return _within_bound(problem, problem.check(output)).under(arithmetic).saying(words)
-    return _graded(subject, check, diagnose(subject), claims_torch).under(problem.arithmetic)
+    found = diagnose(subject)
+    with contextlib.suppress(Refused):
+        if not (found.fit or found.rows) and (graded := _clamped_in_a_wider_bound(subject, claims_torch)):
+            return graded
+    return _graded(subject, check, found, claims_torch).under(problem.arithmetic)
+
+
+def _clamped_in_a_wider_bound(subject: Subject, claims_torch: bool) -> Grade | None:
+    recipe = subject.own.problem.recipe
+    for arithmetic, words in allowances.wider_bounds(subject) if recipe.overshoots else ():
+        wider = subject.in_arithmetic(arithmetic)
+        if fit := plain_fit(wider, recipe, samples_of(wider, recipe)):
+            check = wider.own.problem.check(wider.own.output)
+            graded = _graded(wider, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch)
+            return graded.under(arithmetic).saying(words)
+    return None
 
 
 def _within_bound(problem: Problem, check: Check) -> Grade:

@@ -6,19 +6,16 @@ from .._causes.search import find_name
 from .._causes.subject import Subject
 from .._referee import reference
 from .._referee.arrays import gap
+from .._referee.problem import Check, Problem
 from .grade import RIGHT, TOO_COARSE, Grade, fault
-from .wording import counted, line_nouns
+from .wording import line_nouns
 
 
-def against_forward(graded: Grade, backward: Subject, forward: Subject, claims_torch: bool) -> Grade:
-    """A backward must be its own forward's transpose, however that breaks ties, and wherever it clamps."""
-    recipe = backward.own.problem.recipe
-    if graded.kind in (*RIGHT, "convention") and recipe.axes[0].filter.jumps and set(graded.causes) <= {"tie"}:
-        words = _other_ties(backward, forward)
-        return Grade(fault(claims_torch), ("tie",), (words,)) if words else graded
-    if graded.breach and not graded.fit and recipe.overshoots:
-        return _through_a_clamp(graded, backward, forward) or graded
-    return graded
+def with_other_ties(graded: Grade, backward: Subject, forward: Subject, claims_torch: bool) -> Grade:
+    """A backward must be its own forward's transpose, however that breaks its ties."""
+    may_differ = graded.kind in (*RIGHT, "convention") and set(graded.causes) <= {"tie"}
+    words = _other_ties(backward, forward) if may_differ and backward.own.problem.axes[0].filter.jumps else ""
+    return Grade(fault(claims_torch), ("tie",), (words,)) if words else graded
 
 
 def _other_ties(backward: Subject, forward: Subject) -> str:
@@ -43,25 +40,28 @@ def _other_ties(backward: Subject, forward: Subject) -> str:
     return ""
 
 
-def _through_a_clamp(graded: Grade, backward: Subject, forward: Subject) -> Grade | None:
-    """If the gradient is right once the outputs at a clamp's limits are given none."""
+def through_a_clamp(check: Check, backward: Subject, forward: Subject) -> Grade | None:
+    """The grade, if the gradient differs only for outputs that lie at the limits of a clamp."""
     (low, high, _), output = forward.own.problem.extremes, forward.own.output
-    at_limit = np.zeros(output.shape, bool)
-    for end, is_reached in ((output.min(), output.min() <= low), (output.max(), output.max() >= high)):
-        if is_reached and np.count_nonzero(output == end) > 1:
-            at_limit |= output == end
-    if not at_limit.any() or at_limit.all() or output.shape != backward.own.problem.data.shape:
+    is_moved = forward.own.problem.check(output).outside
+    ends = [output == end for end in (min(output.min(), low), max(output.max(), high))]
+    ends = [at_end for at_end in ends if at_end.sum() > 1 or is_moved[at_end].any()]
+    if not ends:
         return None
-    problem, gradient = backward.trial([backward.own.problem.data * ~at_limit])
-    if not problem.passes(gradient):
-        return None
-    # It may pass on less than the whole gradient there, but never more.
-    problem, gradient = backward.trial([at_limit.astype(problem.data.dtype)])
-    most = reference.apply([abs(matrix) for matrix in problem.matrices()], problem.data)
-    if (np.abs(gradient) > most + problem.bound).any():
-        return None
-    words = f"differs only for the {counted(int(at_limit.sum()), 'output')} at its limits, as that of a clamp does"
-    return Grade("convention", ("clamp",), (words,), outside=graded.outside, breach=graded.breach)
+    own, at_limit = backward.own.problem, np.logical_or.reduce(ends)
+    if own.recipe.overshoots and (is_moved.any() or not at_limit.all()):
+        # Rounding decides whether a value on the limit passes its gradient on. None passes on more than it got.
+        others, only = (backward.trial([own.data * mask]) for mask in (~at_limit, at_limit))
+        most = reference.apply([abs(matrix) for matrix in own.matrices()], np.abs(only.problem.data))
+        is_clamp = others.problem.passes(others.output) and np.abs(only.output, dtype=float).sum() <= np.sum(
+            most + only.problem.bound
+        )
+    else:
+        blocked = (Problem(own.data * ~mask, own.axes, own.arithmetic, True) for mask in (*ends, at_limit))
+        is_clamp = not at_limit.all() and any(problem.passes(backward.own.output) for problem in blocked)
+    words = "differs only for outputs that lie at the limits of its range, as that of a clamp does"
+    breach = own.worst(backward.own.output, check.outside)
+    return Grade("convention", ("clamp",), (words,), outside=check.beyond, breach=breach) if is_clamp else None
 
 
 def narrow_sums(backward: Subject, claims_torch: bool) -> Grade | None:

@@ -24,7 +24,7 @@ from .asking import subject_of
 from .findings import Finding
 from .grade import RIGHT, Grade, fault
 from .grades import first_look, investigate
-from .gradients import against_forward
+from .gradients import through_a_clamp, with_other_ties
 from .measured import taps_words
 from .onnx import onnx_words
 from .outcome import GRAVEST_FIRST
@@ -79,15 +79,15 @@ class Judge:
     def _investigated(self, run: Run, of: str, check: Check) -> Grade:
         """If names do not cover it all: with the taps of its worst output, and with what makes it right."""
         runner, subject = self.runners[run.name], self.subject(run, of)
-        graded = investigate(subject, check, runner.claims_torch)
         if (
             of == "grad"
             and subject.ask
             and run.output is not None
             and run.output.shape == subject.own.problem.data.shape
         ):
-            with contextlib.suppress(Refused):
-                graded = against_forward(graded, subject, self.subject(run, "output"), runner.claims_torch)
+            graded = _of_gradient(subject, self.subject(run, "output"), check, runner.claims_torch)
+        else:
+            graded = investigate(subject, check, runner.claims_torch)
         is_foreign = not subject.ask or (runner.function and not runner.claims_torch)
         if graded.fit and is_foreign and set(graded.causes) & causes.GEOMETRY:
             return graded._replace(onnx=onnx_words(graded.fit.recipe))
@@ -197,6 +197,17 @@ class Judge:
             bound = float(self.allowance(a, b, of, apart.worst)) if has_shape else math.nan
             facts |= apart._asdict() | {"bound": bound}
         return Finding(a.name, b.name, of, verdict, **facts)
+
+
+def _of_gradient(backward: Subject, forward: Subject, check: Check, claims_torch: bool) -> Grade:
+    """As `investigate`, beside what its own forward does."""
+    with contextlib.suppress(Refused):
+        if check.beyond and (graded := through_a_clamp(check, backward, forward)):
+            return graded
+    graded = investigate(backward, check, claims_torch)
+    with contextlib.suppress(Refused):
+        return with_other_ties(graded, backward, forward, claims_torch)
+    return graded
 
 
 def shared_kernels(a: Run, b: Run, of: str) -> list[str]:

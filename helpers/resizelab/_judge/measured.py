@@ -59,7 +59,7 @@ def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
         return f"Every {noun} differs"
     if len(rows) == rows[-1] - rows[0] + 1 > 2:
         return f"{noun.capitalize()}s {rows[0]} to {rows[-1]} differ"
-    more = [f"{len(rows) - _MOST_SAID:,} more"] if len(rows) > _MOST_SAID else []
+    more = [f"{len(rows) - _MOST_SAID:,} more {noun.split()[-1]}s"] if len(rows) > _MOST_SAID else []
     return f"{noun.capitalize()}s {joined([*map(str, rows[:_MOST_SAID]), *more])} differ"
 
 
@@ -105,7 +105,7 @@ def taps_words(subject: Subject, worst: Index) -> list[str]:
         return [f"{list(worst)} is {constant:.4g} for every input that was tried."]
     # Each weight is the difference of two rounded outputs, over half of the input's range.
     doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
-    adds = f", and adds {constant:.4g}" if abs(constant) > allowed else ""
+    adds = f", and adds about {constant:.{1 if doubt else 3}g}" if abs(constant) > allowed else ""
     theirs, ours = _shares(taps, defined, doubt), _shares(defined, taps)
     if theirs == _shares(defined, taps, doubt) and not adds:
         return []  # the fault is finer than the digits that could be measured

@@ -19,9 +19,11 @@ _GAIN_ROUNDINGS = 4  # of a factor and an offset: their own, the product and the
 class Prediction(Problem):
     """The referee's problem, with a recipe in the place of the definition."""
 
+    calls = 1  # the data may be the inputs of several, one after another along the batch
+
     def __init__(self, data: np.ndarray, recipe: Recipe, arithmetic: Arithmetic, transpose: bool = False) -> None:
         super().__init__(data, recipe.axes, arithmetic, transpose)
-        self.recipe = recipe
+        self.recipe = recipe._replace(fill=()) if transpose else recipe  # no gradient shows the fill of a pad
 
     @classmethod
     def of(cls, problem: Problem) -> "Prediction":
@@ -36,8 +38,8 @@ class Prediction(Problem):
         other = Prediction(self.data, recipe, arithmetic or self.arithmetic, self.transpose)
         if (other.recipe, other.arithmetic) == (self.recipe, self.arithmetic):
             return self
-        other.extremes = self.extremes
-        if recipe._replace(gain=None) == self.recipe._replace(gain=None):
+        other.extremes, other.calls = self.extremes, self.calls
+        if other.recipe._replace(gain=None) == self.recipe._replace(gain=None):
             other.resized = self.resized
         return other
 

@@ -11,6 +11,7 @@ from ..._case.case import Case
 from ..._case.tensors import shape_text
 from ..._causes.effects import Clamp
 from ..._causes.fit import Fit
+from ..._causes.search import find_name
 from ..._causes.subject import Subject, make_noise
 from ..._comparing.comparing import respond
 from ..._judge.wording import joined, within
@@ -19,7 +20,6 @@ from ..._referee.arrays import gap
 from ..._runners.runner import Runner
 from .pair import Pair
 from .scaling import Scaling, with_round_numbers
-from .simplest import simplest
 from .sizing import Rule, find_rule, other_sizes
 from .writing import Candidate, Writer
 
@@ -55,7 +55,7 @@ def _ruled(pair: Pair, own: Fit) -> Iterator[tuple[Fit, Rule, list[Trial]]]:
     subjects = list(map(pair.at, sizes))
     for is_own in (True, False):
         base = pair.subject if is_own else pair.at((3 * side + 11, 2 * side + 7))
-        fit = own if is_own else base and simplest(base)[0].fit
+        fit = own if is_own else base and find_name(base).fit
         rule = find_rule(pair, base, fit) if base and fit else None
         if not (base and fit and rule):
             continue

@@ -11,6 +11,7 @@ from ..._causes.values import with_fill
 from ..._recipes.recipe import Gain
 
 _SAME = 3e-6  # relative: numbers this close are one number that went through float32
+_DIVISORS = 1.0, 255.0, 256.0
 
 
 class Scaling(NamedTuple):
@@ -49,6 +50,8 @@ def _scaling(gain: Gain, peak: float, tolerance: float) -> Scaling:
 
     if len(factors) == 1 and not offsets.any() and abs(factors[0]) < 1:
         return Scaling(short(1 / factors, abs(1 / factors[0]))[0])
-    divisor = 255.0 if peak > 2 and np.abs(factors).max() < 0.5 else 1.0  # from 8 bits to about 1
-    std = 1 / (divisor * factors)
-    return Scaling(divisor, short(-offsets * std, peak / divisor), short(std, float(np.abs(std).max())))
+    forms = []
+    for divisor in _DIVISORS:
+        std = 1 / (divisor * factors)
+        forms.append(Scaling(divisor, short(-offsets * std, peak / divisor), short(std, float(np.abs(std).max()))))
+    return min(forms, key=lambda form: len(str(form)))

@@ -202,10 +202,11 @@ def _placing(rules: list[Rule], subject: Subject, fit: Fit) -> list[Rule]:
 
 
 def other_sizes(axes: Sequence[Resampling]) -> list[tuple[int, int]]:
-    """Tall, wide, square, and smaller than the output. No rule was chosen on these, as they are drawn apart.
+    """Tall, wide, square, as large as a photo, and smaller than the output. No rule was chosen on these.
 
-    The wide one shrinks by more than 4, from where some pipelines take a first, coarse step.
+    From some size or ratio on, pipelines take a first, coarse step, or another filter.
     """
     side = max(16, *(axis.sizes[1] for axis in axes))
-    shares = (2.13, 1.27), (1.07, 4.31), (1.43, 1.43), (0.67, 0.83)
+    large = max(2.13, _PHOTO_SIDE / side)
+    shares = (2.13, 1.27), (1.07, 4.31), (1.43, 1.43), (large, 1.07 * large), (0.67, 0.83)
     return [(int(side * a) | 1, int(side * b) | 1) for a, b in shares]

@@ -20,7 +20,9 @@ def _traits(row: Any) -> dict[str, Any]:
     """For each way to put it, a case's value. Where two say as much, the earlier is used."""
     case = row.case
     ratios = [n / m for n, m in zip(row.input_size, row.output_size, strict=True)]
+    is_reused = getattr(row, "compiled_for", None) == ""
     return {
+        "where it went through {} from an earlier case": "a graph" if is_reused else "no graph",
         "in {}": row.dtype,
         "with mode={}": case.mode,
         "with antialias={}": case.antialias,
