@@ -8,7 +8,6 @@ import math
 import operator
 import os
 import sys
-import textwrap
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -193,7 +192,7 @@ def _row(run: "rl.Run", finding: "rl.Finding") -> dict[str, Any]:
 
 def _as_table(graded: "list[tuple[rl.Run, rl.Finding]]") -> str:
     """A row for each finding, and then the explanation of each that is more than rounding."""
-    from ._judge.wording import number
+    from ._judge.wording import number, wrapped
 
     rows = [["runner", "of", "status", "ran", "verdict", "max_abs", "beyond rounding", "causes"]]
     notes = ""
@@ -201,7 +200,7 @@ def _as_table(graded: "list[tuple[rl.Run, rl.Finding]]") -> str:
         numbers = ["-", "-"] if math.isnan(f.max_abs) else [number(f.max_abs), f"{f.beyond:,}"]
         rows.append([f.a, f.of, run.status, run.ran or "-", f.verdict, *numbers, ", ".join(f.causes)])
         if f.verdict not in ("identical", "rounding"):
-            notes += "\n\n" + textwrap.fill(f.explanation, 100)
+            notes += "\n\n" + wrapped(f.explanation)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows) + notes
 

@@ -1,9 +1,10 @@
 """The verdict on a pair of runs."""
 
 import math
-import textwrap
 from dataclasses import dataclass
 from typing import Any
+
+from .wording import wrapped
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,4 +36,4 @@ class Finding:
         return f"{self.verdict}: {self.explanation}"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(textwrap.fill(repr(self), 100, break_on_hyphens=False))
+        printer.text(wrapped(repr(self)))

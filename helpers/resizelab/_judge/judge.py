@@ -79,25 +79,16 @@ class Judge:
     def _investigated(self, run: Run, of: str, check: Check) -> Grade:
         """If names do not cover it all: with the taps of its worst output, and with what makes it right."""
         runner, subject = self.runners[run.name], self.subject(run, of)
-        if (
-            of == "grad"
-            and subject.ask
-            and run.output is not None
-            and run.output.shape == subject.own.problem.data.shape
-        ):
+        has_forward = of == "grad" and run.output is not None and run.output.shape == subject.own.problem.data.shape
+        if has_forward and subject.ask:
             graded = _of_gradient(subject, self.subject(run, "output"), check, runner.claims_torch)
         else:
             graded = investigate(subject, check, runner.claims_torch)
         is_foreign = not subject.ask or (runner.function and not runner.claims_torch)
         if graded.fit and is_foreign and set(graded.causes) & causes.GEOMETRY:
             return graded._replace(onnx=onnx_words(graded.fit.recipe))
-        if (
-            graded.kind != fault(runner.claims_torch)
-            or graded.fit
-            or not graded.breach
-            or not subject.ask
-            or self.brief
-        ):
+        has_no_name = graded.kind == fault(runner.claims_torch) and not graded.fit
+        if self.brief or not (has_no_name and graded.breach and subject.ask):
             return graded
         worst = graded.breach
         if graded.within is None:

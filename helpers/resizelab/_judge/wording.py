@@ -1,6 +1,7 @@
 """Numbers, counts and lists as they read best."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 
 from .._referee.problem import Problem
@@ -43,6 +44,11 @@ def number(value: float) -> str:
         return f"{value:,.0f}"
     mantissa, exponent = f"{value:.1e}".split("e")
     return f"{mantissa}e{int(exponent)}"
+
+
+def wrapped(text: str, width: int = 100) -> str:
+    """Each of its lines is wrapped on its own."""
+    return "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in text.split("\n"))
 
 
 def within(distance: float) -> str:

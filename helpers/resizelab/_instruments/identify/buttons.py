@@ -13,7 +13,7 @@ def _identified(input: torch.Tensor, output: Path) -> Answer:
 
     match = identify(input, output, None)
     code = match.calls.get("torch", "")
-    return Answer(f"<p>{markup.text(match.description)}</p>{markup.fold('Its torch code', code)}", code)
+    return Answer(f"<p>{markup.lines(match.description)}</p>{markup.fold('Its torch code', code)}", code)
 
 
 BUTTONS = [UploadQuestion("Finding the resize that made", _identified)]

@@ -14,7 +14,7 @@ from .describing import describe, resize_words
 from .missed import not_found
 from .pair import Pair, readings
 from .porting import port
-from .record import Identified as Identified
+from .record import Identified
 from .simplest import simplest
 
 _MOST_SAID, _MOST_OTHERS = 3, 12  # other recipes: in the description, and in all

@@ -1,12 +1,12 @@
 """What `identify` returns."""
 
 import os
-import textwrap
 from typing import TYPE_CHECKING
 
 import torch
 
-from .identify import Identified
+from ..._judge.wording import wrapped
+from .record import Identified
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,7 @@ class Match:
         write_page(self._record, path)
 
     def __repr__(self) -> str:
-        return textwrap.fill(self.description, 100)
+        return wrapped(self.description)
 
     def _ipython_display_(self) -> None:
         from .view import show

@@ -12,7 +12,7 @@ from ..._views.still.figure import draw_view
 from ..._views.still.selection import Selection
 from ..._views.still.view import Panel, Scene, View, extremes, value_ranges
 from ..sharing import page
-from .identify import Identified
+from .record import Identified
 
 
 class MatchView(View):
@@ -62,7 +62,7 @@ def answer_html(match: Identified) -> str:
         markup.code(source, wrap=True) if name == "torch" else markup.fold(f"The same in {name}", source)
         for name, source in match.calls.items()
     )
-    return f"<p>{verdict} {markup.text(match.description)}</p>{''.join(listings)}"
+    return f"<p>{verdict} {markup.lines(match.description)}</p>{''.join(listings)}"
 
 
 def write_page(match: Identified, path: str | os.PathLike[str]) -> None:

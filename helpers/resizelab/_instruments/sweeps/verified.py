@@ -1,6 +1,5 @@
 """The report of `verify`."""
 
-import textwrap
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import pandas as pd
 from ..._case.case import Case
 from ..._comparing.comparing import run_case
 from ..._judge.outcome import FAILURES
-from ..._judge.wording import counted, joined
+from ..._judge.wording import counted, joined, wrapped
 from ..._runners import catalogue
 from ..._workers import schedule
 from .hard_cases import Chosen
@@ -141,7 +140,7 @@ class Report:
         paragraphs = [self._headline()]
         paragraphs += [f"{failure.title}.\n{failure.explanation}" for failure in self._failures]
         paragraphs.append("\n".join([*self._remarks(), *self._compiles()]))
-        return "\n".join(textwrap.fill(line, 100) for line in "\n\n".join(paragraphs).split("\n"))
+        return wrapped("\n\n".join(paragraphs))
 
     def _ipython_display_(self) -> None:
         self._as_map()._ipython_display_()

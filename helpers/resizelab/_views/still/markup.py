@@ -34,6 +34,11 @@ def text(value: Any) -> str:
     return escape("" if value is None else str(value)).replace("$", "<span>$</span>")
 
 
+def lines(words: str) -> str:
+    """Text whose line breaks are kept."""
+    return "<br>".join(map(text, words.split("\n")))
+
+
 def chip(words: str, colour: str) -> Markup:
     style = "background-color:{};color:{};padding:1px 6px;border-radius:4px".format(*TONES[colour])
     return Markup(f'<span style="{style}">{text(words)}</span>')
