@@ -12,6 +12,7 @@ from PIL import Image
 import resizelab as rl
 from resizelab._causes.lines import Lines
 from resizelab._causes.subject import Subject
+from resizelab._judge.asking import at_other_size
 from support import after, assert_defect, noise, one_pixel, planted, run_mine
 from support import judge_here as judge
 
@@ -226,3 +227,13 @@ def test_the_further_runs_are_freed_at_once():
         assert not any(type(held) in (Subject, Lines) for held in gc.get_objects())
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("n, m", [(1, 1), (1, 48), (15, 30), (500, 225), (4000, 3), (50, 1000)])
+def test_a_second_size_is_small_untied_and_resizes_the_same_way(n, m):
+    case = rl.Case(noise(1, 1, n), size=m)
+    other, alike = at_other_size(case), at_other_size(case, keeps_ratio=True)
+    (n_in,), (n_out,) = other.input.shape[2:], other.output_size
+    assert math.gcd(n_in, n_out) == 1 < min(n_in, n_out) and (n_in < n_out) == (n <= m)
+    assert alike.input.shape[2] != n and alike.input.shape[2] * m == alike.output_size[0] * n
+    assert min(n_in, n_out) < 200 and min(alike.input.shape[2], *alike.output_size) <= 200

@@ -20,7 +20,7 @@ Respond = Callable[[Case, str, Sequence[np.ndarray]], Iterable[np.ndarray | str]
 _BATCH = 1 << 22  # elements, of the probes that travel together and their outputs
 _FEWEST = 8  # pixels that the shorter side of an axis keeps
 _TELLING = {1: 200, 2: 70, 3: 20}  # pixels on the longer side, by the number of axes, at which grids are far apart
-_APART, _GROWTH = 1.37, 5  # factors on the ratio, chosen to leave it no simple one, and on both sizes
+_APART = 1.37  # a factor on the ratio, which leaves it no simple one
 _ODD_POWER = 1.137  # moves a scale away from 1, and off its ties
 
 
@@ -75,11 +75,10 @@ def on_noise(case: Case, shape: Sequence[int] | None = None, seed: int = 1, **ch
 def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
     """On noise, at sizes that tell grids apart, and by default have no ties. None if that is past a limit."""
     sizes = list(zip(case.input.shape[2:], case.output_size, strict=True))
-    if keeps_ratio:
-        sizes = [(_GROWTH * n, _GROWTH * m) for n, m in sizes]
-    else:  # each axis has a length of its own, unless the function may expect them to be equal
-        least = _TELLING[len(sizes)]
-        sizes = [_untied(n, m, least * (1 + sizes.index((n, m)) / 4)) for n, m in sizes]
+    # Each axis has a length of its own, unless the function may expect them to be equal.
+    lengths = [_TELLING[len(sizes)] * (1 + sizes.index(pair) / 4) for pair in sizes]
+    choose = _in_proportion if keeps_ratio else _untied
+    sizes = [choose(*pair, length) for pair, length in zip(sizes, lengths, strict=True)]
     ins, outs = zip(*sizes, strict=True)
     if case.size is None:
         scales = tuple(s if keeps_ratio else s**_ODD_POWER for s in per_axis(case.scale_factor, case))
@@ -93,13 +92,23 @@ def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
 
 
 def _untied(n_in: int, n_out: int, length: float) -> tuple[int, int]:
-    """An odd input and an even output with no common factor, further apart than these, so that the ratio changes."""
+    """An odd input and an even output, further apart than these, with no common factor and far from a whole ratio."""
     ratio = _APART * max(n_in / n_out, n_out / n_in)
-    shorter = math.ceil(max(length / ratio, min(n_in, n_out, _FEWEST)))
-    sizes = shorter + 1, math.ceil((shorter + 2) * ratio)
-    n_in, n_out = sizes if n_in <= n_out else sizes[::-1]
-    n_in += 1 - n_in % 2
-    n_out += n_out % 2
-    while math.gcd(n_in, n_out) > 1:
-        n_in, n_out = (n_in + 2, n_out) if n_in > n_out else (n_in, n_out + 2)
-    return n_in, n_out
+    shorter = math.ceil(max(length / ratio, min(n_in, n_out, _FEWEST))) + 2
+    longer = math.ceil(shorter * ratio)
+    grows = n_in <= n_out
+    if shorter % 2 != grows:
+        shorter += 1
+    while longer % 2 == shorter % 2 or math.gcd(shorter, longer) > 1 or not 1 / 7 < longer / shorter % 1 < 6 / 7:
+        longer += 1
+    return (shorter, longer) if grows else (longer, shorter)
+
+
+def _in_proportion(n_in: int, n_out: int, length: float) -> tuple[int, int]:
+    """Another pair with the same ratio."""
+    common = math.gcd(n_in, n_out)
+    n_in, n_out = n_in // common, n_out // common
+    factor = math.ceil(max(length / max(n_in, n_out), _FEWEST / min(n_in, n_out)))
+    if factor == common:
+        factor += 1
+    return factor * n_in, factor * n_out

@@ -59,7 +59,7 @@ def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
         return f"Every {noun} differs"
     if len(rows) == rows[-1] - rows[0] + 1 > 2:
         return f"{noun.capitalize()}s {rows[0]} to {rows[-1]} differ"
-    more = [f"{len(rows) - _MOST_SAID:,} more {noun.split()[-1]}s"] if len(rows) > _MOST_SAID else []
+    more = [f"{len(rows) - _MOST_SAID:,} more"] if len(rows) > _MOST_SAID else []
     return f"{noun.capitalize()}s {joined([*map(str, rows[:_MOST_SAID]), *more])} differ"
 
 

@@ -11,7 +11,7 @@ import torch
 from .._case.case import Case
 from .._case.tensors import Packed
 from .._torch.compiling import Traced
-from .._torch.state import Setting, changed_settings
+from .._torch.state import IMPORT_CONFIGS, Setting, changed_settings
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -72,7 +72,7 @@ class Conditions:
         if self.deterministic:
             lines.append(f"torch.set_deterministic_debug_mode({self.deterministic})")
         if any(setting.is_the_compilers for setting in self.settings):
-            lines.append("import torch._dynamo.config, torch._inductor.config")
+            lines.append(IMPORT_CONFIGS)
         lines += [setting.source() for setting in self.settings]
         return "".join(f"{line}\n" for line in lines)
 

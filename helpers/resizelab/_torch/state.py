@@ -27,6 +27,7 @@ _UNCHANGED: dict[str, list[Any]] = {
     "backends.mkldnn.matmul.fp32_precision": ["none", "ieee"],
 }
 _CONFIGS = ("_inductor.config", "_dynamo.config")
+IMPORT_CONFIGS = "import " + ", ".join(f"torch.{config}" for config in _CONFIGS)  # a line for a script
 _IN_A_CONFIG = re.compile(r"_(inductor|dynamo)\.config(\.\w+)+")
 
 
