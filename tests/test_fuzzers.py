@@ -98,3 +98,7 @@ def test_a_dump_that_is_mere_noise_has_no_cause():
 def test_grid_sample_is_no_defect_on_few_rows_or_long_ones(shape, size, side):
     case = rl.Case(noise(1, 1, *shape) - 128, mode="bilinear", size=size, requires_grad=True)
     assert judge(resizes.by_grid_sample, case, side) == ("rounding", ())
+
+
+def test_the_doubt_of_measured_weights_is_no_clamp():
+    assert planted_run(50306)[1:3] == ("defect", ())

@@ -68,9 +68,10 @@ def _within_range(y: np.ndarray, x: np.ndarray, parts: int) -> np.ndarray:
 
 def clamps(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
     """Only limits that hold the whole input: anything tighter destroys the image, and is no convention."""
-    if not recipe.overshoots:
-        return []
     problem = trials[-1].problem
+    # Beside measured weights, a clamp of floats would only hide their doubt.
+    if not recipe.overshoots or (problem.data.dtype.kind == "f" and any(axis.weights for axis in recipe.axes)):
+        return []
     low, high, _ = problem.extremes
     limits: list[Any] = []
     if problem.data.dtype.kind in "iu":
