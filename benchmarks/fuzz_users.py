@@ -167,7 +167,7 @@ class Outcome(NamedTuple):
 
     @property
     def wrongly_passed(self) -> bool:
-        return self.beyond and self.verdict in PASSING
+        return self.beyond and self.verdict in PASSING and not self.is_listed
 
 
 def plant(seed: int, side: str) -> tuple[rl.Case, dict[str, dict[str, Any]]]:
@@ -213,7 +213,7 @@ def planted_run(seed: int, side: str = "output", judge: Callable[..., Any] = jud
         is_biased = cause == "truncation" and abs(change.mean()) > 0.25
         showing |= {cause} if is_biased or (beyond and (np.abs(change) > 2 * bound + 1e-12).any()) else set()
     outcome = Outcome(label, *judged, beyond, frozenset(faults), frozenset(showing))
-    if side == "dump" and outcome.wrong_causes:
+    if side == "dump" and (outcome.wrong_causes or outcome.wrongly_passed):
         others = causes_of_others(with_faults(faults), case)
         return outcome._replace(is_listed=any(other <= outcome.planted for other in others if other))
     return outcome

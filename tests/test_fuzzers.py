@@ -102,3 +102,8 @@ def test_grid_sample_is_no_defect_on_few_rows_or_long_ones(shape, size, side):
 
 def test_the_doubt_of_measured_weights_is_no_clamp():
     assert planted_run(50306)[1:3] == ("defect", ())
+
+
+@pytest.mark.parametrize("seed", [50024, 50051, 50106], ids=["a grid like ties", "whole numbers", "a gentle curve"])
+def test_a_dump_names_or_lists_the_planted_rule_or_names_nothing(seed):
+    assert report([planted_run(seed, "dump")], [], least_named=0)

@@ -43,7 +43,8 @@ def _diagnose(subject: Subject) -> Diagnosis:
     # 4. Drop each part that is not needed, and list the recipes that do as well.
     trials = [found.also_at, *subject.trials] if found.also_at else subject.trials
     fit = without_needless_parts(found.fit, trials)
-    rivals = find_rivals(search, fit) if fit.axis_causes(subject.own.problem.recipe) else []
+    may_have_rivals = fit.axis_causes(subject.own.problem.recipe) or (fit.breaks_ties and not subject.elsewhere)
+    rivals = find_rivals(search, fit) if may_have_rivals else []
     if found.also_at:
         rivals = [rival for rival in rivals if rival.gives_at_other_size(found.also_at)]
     return found._replace(fit=fit, others=tuple(rival.recipe for rival in rivals))

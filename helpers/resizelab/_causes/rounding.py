@@ -25,7 +25,7 @@ _BIASED: dict[str, Rounding] = {
 }
 _LEANING = 0.25  # of a level: halfway between the mean errors of honest rounding and of truncation
 _WITNESSES = 4  # distinct values by which one way of rounding must beat another
-_CLOSE_IN_LEVELS, _CLOSE_IN_BITS = 0.25, 0.05  # the share of values that a way of rounding may miss
+_CLOSE_IN_LEVELS, CLOSE_IN_BITS = 0.25, 0.05  # the share of values that a way of rounding may miss
 _WIDESPREAD = 0.01
 _LEAST_DISTINCT = 6  # values that must sit on the levels
 _ON_LEVELS = 0.95  # the least length of the mean of the values' phases, where one turn is one level
@@ -85,7 +85,7 @@ def read_way(part: Sample, recipe: Recipe, arithmetic: Arithmetic) -> Way:
         biased[direction] = min(distance(last, between, order) for last, between in stages for order in orders)
     direction = min(biased, key=biased.__getitem__)
     # In a half type, a stored weight can lean a few rows one way too, so the match has to be closer.
-    is_close = biased[direction] <= (_CLOSE_IN_LEVELS if arithmetic.whole else _CLOSE_IN_BITS)
+    is_close = biased[direction] <= (_CLOSE_IN_LEVELS if arithmetic.whole else CLOSE_IN_BITS)
     return Way(biased[direction], direction) if is_close and beats(biased[direction], way.distance) else way
 
 
@@ -126,7 +126,8 @@ def on_levels(part: Sample, recipe: Recipe) -> Iterator[Fit]:
         span = np.ptp(levels, others, keepdims=True)
         levels = levels * np.where(span > 1, span.round() / span, 1)
         phases = (np.exp(2j * np.pi * levels) * shares).sum(others, keepdims=True) / shares.sum(others, keepdims=True)
-        if np.abs(phases).min() > _ON_LEVELS and np.mean(np.abs(levels - exact / step) > 0.05) > _WIDESPREAD:
+        needs_rounding = np.abs(exact / step - np.rint(exact / step)) > 0.05
+        if np.abs(phases).min() > _ON_LEVELS and needs_rounding.mean() > _WIDESPREAD:
             # A fitted offset has taken up the bias of the rounding, which is half a level if it truncates.
             bias = (np.angle(phases) / (2 * np.pi) + 0.25) % 1 - 0.25
             name = "whole numbers" if step == 1 else f"8 bits, in levels of {step * 255:.4g}/255"

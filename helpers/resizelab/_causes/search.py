@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._recipes.grids import ALIGNMENTS
 from .._recipes.recipe import Recipe
 from .._recipes.resampling import Resampling
 from .._referee import reference
@@ -76,6 +77,8 @@ def find_name(subject: Subject, effort: float = 1) -> Search:
 def find_rivals(search: Search, fit: Fit) -> list[Fit]:
     """The fit on other axes, all of one style, that the lines cannot tell from its own, and that give every value."""
     recipes = search.reading.as_good_as(fit.recipe) if search.reading else []
+    if fit.breaks_ties:  # another grid can take the very pixels that its ties do
+        recipes += [fit.recipe.on_axes(alignment=alignment) for alignment in ALIGNMENTS]
     alike = [recipe for recipe in recipes if len({styled(recipe.axes[0], axis) for axis in recipe.axes}) == 1]
     rivals = dict.fromkeys(fit.with_axes(recipe.axes).without_ties() for recipe in alike)
     others = [rival for rival in rivals if rival != fit.without_ties()][:SHORT_LIST]

@@ -51,7 +51,8 @@ def stands_alone(fit: Fit, subject: Subject) -> bool:
         return True
     # In a coarse type the bound is wide enough for a gentle curve, so a gain must give most values to the last bit.
     part = Sample(subject.own, fit.recipe, even_rows(subject.own.output.shape))
-    return bool(fit.arithmetic.any_step or rounding.read_way(part, fit.recipe, fit.arithmetic).is_close)
+    way = rounding.read_way(part, fit.recipe, fit.arithmetic)
+    return fit.arithmetic.any_step or (way.is_close if fit.arithmetic.whole else way.distance <= rounding.CLOSE_IN_BITS)
 
 
 def is_worth_a_name(fit: Fit, definition: Recipe) -> bool:

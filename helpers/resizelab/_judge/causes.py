@@ -36,7 +36,7 @@ def other_words(fit: Fit, rivals: Sequence[Recipe], definition: Prediction) -> t
 
     found = [said(fit.recipe)]
     for words in sorted(map(said, rivals), key=len):
-        if words and not any(known <= words for known in found):
+        if words and not any(known and known <= words for known in found):
             found.append(words)
     return tuple(" and ".join(sorted(words)) for words in found[1:])
 
