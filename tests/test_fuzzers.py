@@ -102,6 +102,7 @@ def test_grid_sample_is_no_defect_on_few_rows_or_long_ones(shape, size, side):
 
 def test_the_doubt_of_measured_weights_is_no_clamp():
     assert planted_run(50306)[1:3] == ("defect", ())
+    assert not fuzz_unnamed.run(50149).lies
 
 
 @pytest.mark.parametrize("seed", [50024, 50051, 50106], ids=["a grid like ties", "whole numbers", "a gentle curve"])

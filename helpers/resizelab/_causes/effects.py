@@ -68,17 +68,17 @@ def _within_range(y: np.ndarray, x: np.ndarray, parts: int) -> np.ndarray:
 
 def clamps(trials: Sequence[Trial], recipe: Recipe) -> list[Effect]:
     """Only limits that hold the whole input: anything tighter destroys the image, and is no convention."""
-    problem = trials[-1].problem
-    # Beside measured weights, a clamp of floats would only hide their doubt.
-    if not recipe.overshoots or (problem.data.dtype.kind == "f" and any(axis.weights for axis in recipe.axes)):
+    if not recipe.overshoots:
         return []
+    problem = trials[-1].problem
     low, high, _ = problem.extremes
+    passes = ("", "width", "height") if len(recipe.axes) > 1 else ("",)
     limits: list[Any] = []
     if problem.data.dtype.kind in "iu":
         limits.append((np.iinfo(problem.data.dtype).min, np.iinfo(problem.data.dtype).max))
-    limits += _USUAL_LIMITS
-    limits = [pair for pair in dict.fromkeys(limits) if pair[0] <= low and high <= pair[1]]
-    passes = ("", "width", "height") if len(recipe.axes) > 1 else ("",)
+    if any(axis.weights for axis in recipe.axes):  # any other clamp could only be hiding the doubt of those weights
+        return [Clamp(pair, first) for pair in limits for first in passes if first]
+    limits = [pair for pair in dict.fromkeys([*limits, *_USUAL_LIMITS]) if pair[0] <= low and high <= pair[1]]
     found: list[Effect] = [Clamp(pair, first) for pair in [*limits, None] for first in passes]
     if trials[-1].output.shape[1] == problem.data.shape[1] > 1:
         found.append(ClampEachPlane())
