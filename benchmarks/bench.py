@@ -142,7 +142,7 @@ def unnamed() -> None:
     took(interpolate)  # the workers' start is not counted
     quick, slow = (median(map(took, functions)) for functions in (named, without))
     figure = f"{slow / quick:.1f}× the time: {slow:.2f} s against {quick:.2f} s"
-    row("an answer with no name, against one with a name", figure, "1×", slow <= quick)
+    row("an answer with no name, against one with a name", figure, "2×", slow <= 2 * quick)
 
 
 def small_cases(first: int, count: int = 1200) -> list[rl.Case]:

@@ -121,6 +121,11 @@ def test_a_gain_is_printed_as_it_was_checked():
     assert "multiplies the result by 1/255." in finding.explanation
 
 
+def test_a_step_is_the_roundest_that_fits():
+    case = rl.Case(patch("coffee.png", 16, 24).float(), mode="bicubic", size=(4, 6))
+    assert "steps by 0.5 × in/out," in judge(slipped("bicubic", "step - 0.5", "step * 0.5"), case).explanation
+
+
 def test_two_sides_that_share_a_fault_are_told_of_once():
     corners = lambda x, **call: F.interpolate(x, **call, align_corners=True)  # noqa: E731
     case = rl.Case(noise(1, 1, 12, 14), mode="bilinear", size=(9, 20))

@@ -121,5 +121,5 @@ def _decimals(axis: Resampling, name: str, digits: int) -> list[Resampling]:
     if name == "stretch":
         scale = round(1 / (axis.step or 1), digits)
         values += [axis.stretch / (scale * axis.step)] if scale * axis.step else []
-        values = [value for value in values if 0.5 < value / axis.stretch < 2] or [axis.stretch]
+        values = [value for value in values if 0.5 < value / axis.stretch < 2] or [1.0]
     return [with_numbers(axis, [name], [value]) for value in values]
