@@ -20,10 +20,8 @@ def least_wider_bound(subject: Subject, check: Check) -> tuple[Arithmetic, str] 
     """The least of the wider bounds that every trial keeps to, and a sentence on what it is for."""
     problem, output = subject.own
     first = np.unravel_index(check.outside.argmax(), output.shape)
-    is_far = not abs(problem.error(output, first)) <= _ROUNDINGS * problem.bound[
-        first
-    ] + _ROUNDINGS * _most_at_full_scale(problem)
-    if is_far:
+    beyond_any = _ROUNDINGS * problem.bound[first] + _ROUNDINGS * _most_at_full_scale(problem)
+    if not abs(problem.error(output, first)) <= beyond_any:  # NaN is beyond any too
         return None
     for arithmetic, words in wider_bounds(subject):
         if all(problem.in_arithmetic(arithmetic).passes(output) for problem, output in subject.trials[::-1]):
@@ -63,9 +61,8 @@ def _floor(subject: Subject) -> float:
         error = problem.error(output)[is_dark]
         largest = float(np.abs(error).max(initial=0))
         # An offset or a wrong pixel errs there too, but not in most values and by a new amount in each.
-        is_rounding = (
-            problem.check(output).outside[is_dark].sum() > error.size / 2 and error.std() > largest / _ROUNDINGS
-        )
+        is_widespread = problem.check(output).outside[is_dark].sum() > error.size / 2
+        is_rounding = is_widespread and error.std() > largest / _ROUNDINGS
         if is_rounding and largest <= _most_at_full_scale(subject.own.problem):
             return _ROUNDINGS / 2 * largest  # the user's image may be brighter than this one
     return 0.0

@@ -53,9 +53,8 @@ def through_a_clamp(check: Check, backward: Subject, forward: Subject) -> Grade 
         # Rounding decides whether a value on the limit passes its gradient on. None passes on more than it got.
         others, only = (backward.trial([own.data * mask]) for mask in (~at_limit, at_limit))
         most = reference.apply([abs(matrix) for matrix in own.matrices()], np.abs(only.problem.data))
-        is_clamp = others.problem.passes(others.output) and np.abs(only.output, dtype=float).sum() <= np.sum(
-            most + only.problem.bound
-        )
+        passed_on = np.abs(only.output, dtype=float).sum()
+        is_clamp = others.problem.passes(others.output) and passed_on <= np.sum(most + only.problem.bound)
     else:
         blocked = (Problem(own.data * ~mask, own.axes, own.arithmetic, True) for mask in (*ends, at_limit))
         is_clamp = not at_limit.all() and any(problem.passes(backward.own.output) for problem in blocked)
