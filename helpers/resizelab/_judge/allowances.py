@@ -39,7 +39,7 @@ def wider_bounds(subject: Subject) -> Iterator[tuple[Arithmetic, str]]:
         yield more, f"It needs a bound for more roundings to {more.name} than torch has, as of weights or passes."
     slack = 0 if problem.transpose else _floor(subject)
     if slack:
-        words = "It rounds as coarsely in dark values as in bright ones, as code does that normalises and goes back."
+        words = "It errs by a few roundings even in nearly black values, as code does that normalises and goes back."
         yield more._replace(slack=more.slack + slack), f"{words} Its bound allows {number(slack)} more."
 
 
