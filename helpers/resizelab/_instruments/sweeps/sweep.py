@@ -1,7 +1,6 @@
 """Many cases at once: running them in batches, and tabling the verdicts."""
 
 import concurrent.futures as futures
-import contextlib
 import math
 import pickle
 import threading
@@ -30,6 +29,7 @@ from ..._workers import jobs, pool, probing, schedule
 from ..._workers.environment import usable_cores
 from ..._workers.schedule import Task
 from ..._workers.settings import make_settings
+from ..progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -183,7 +183,7 @@ def run_batches(
     pending: list[futures.Future[Any]] = []
     cancel = threading.Event()
     with (
-        _progress_bar(sum(map(len, batches)), progress) as bar,
+        progress_bar(sum(map(len, batches)), progress) as bar,
         cancelled_by(cancel),
         futures.ThreadPoolExecutor(workers) as threads,
     ):
@@ -208,27 +208,6 @@ def run_batches(
             for future in pending:
                 future.cancel()
     return rows, False
-
-
-@contextlib.contextmanager
-def _progress_bar(runs: int, is_shown: bool) -> Iterator[Any]:
-    """In a notebook its output is emptied at the end, or the saved file would hold a widget that cannot load."""
-    from tqdm import auto
-
-    is_widget = is_shown and auto.notebook_tqdm is not auto.std_tqdm
-    with auto.tqdm(
-        total=runs, unit="run", disable=not is_shown, leave=False, **({"display": False} if is_widget else {})
-    ) as bar:
-        if not is_widget:
-            yield bar
-            return
-        from IPython.display import display
-
-        output = display(bar.container, display_id=True)
-        try:
-            yield bar
-        finally:
-            output.update({"text/plain": ""}, raw=True)
 
 
 def _listed(tasks: list[Task]) -> list[Row]:
