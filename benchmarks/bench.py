@@ -185,7 +185,7 @@ def sweeps() -> None:
 
 def verify() -> None:
     """From the call to the printed report, which shrinks and explains the failures."""
-    sys.path.append(str(Path(__file__).parents[1] / "tests/sweeps"))
+    sys.path.append(str(Path(__file__).parents[1] / "tests/verify"))
     import kernel_faults
 
     def took(function: Any, passes: bool) -> float:

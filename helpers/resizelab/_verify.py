@@ -7,7 +7,7 @@ from ._api import failure_map
 from ._workers import pool
 
 if TYPE_CHECKING:
-    from ._instruments.sweeps.verified import Report
+    from ._instruments.verify.verified import Report
 
 
 def verify(
@@ -30,8 +30,8 @@ def verify(
     memory format must be eager's. With a `backend`, it is also compiled in the place of torch's decomposition.
     """
     pool.running_server()
-    from ._instruments.sweeps.verified import Report
-    from ._instruments.sweeps.verify import run_hard_cases
+    from ._instruments.verify.verified import Report
+    from ._instruments.verify.verify import run_hard_cases
 
     choices = dict(mode=mode, antialias=antialias, axes=axes, dtype=dtype, device=device, requires_grad=requires_grad)
     return Report(*run_hard_cases(function, against, backend, progress, **choices), failure_map)

@@ -12,10 +12,10 @@ from ..._judge.outcome import FAILURES
 from ..._judge.wording import counted, joined, wrapped
 from ..._runners import catalogue
 from ..._workers import schedule
+from ..sweeps.shrink import shrink
+from ..sweeps.sweep import outcome_in
 from .hard_cases import Chosen
 from .in_common import in_common
-from .shrink import shrink
-from .sweep import outcome_in
 
 _UNSHRUNK = ("timeout", "drift")  # a try would take the whole time limit, or would not show it
 _REMARKS = {
@@ -146,7 +146,7 @@ class Report:
         self._as_map()._ipython_display_()
 
     def _as_map(self) -> Any:
-        from .failures import Note
+        from ..sweeps.failures import Note
 
         table = self.table
         notes = []

@@ -17,8 +17,8 @@ from ..._runners.runner import Runner
 from ..._torch import compiling
 from ..._workers import schedule
 from ..._workers.calls import Call
+from ..sweeps.sweep import outcome_in
 from .hard_cases import Chosen, input_source, made_by
-from .sweep import outcome_in
 
 _MOST_TRIES = 30
 _MOST_LITERALS = 48  # expected values that can be written out

@@ -20,9 +20,9 @@ from ..._runners.run import Run
 from ..._runners.runner import Runner, Settings, Shipped
 from ..._workers import jobs
 from ..._workers.settings import make_settings
+from ..sweeps.options import cases, listed
+from ..sweeps.sweep import Grading, check_against, default_workers, run_batches, table_of, tasks_of
 from .hard_cases import HARD, Chosen, hard_cases
-from .options import cases, listed
-from .sweep import Grading, check_against, default_workers, run_batches, table_of, tasks_of
 
 _AXES = {"linear": 1, "trilinear": 3}
 _MOST_CRASHES = 20  # each costs a new process

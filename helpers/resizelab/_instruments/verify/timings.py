@@ -13,7 +13,7 @@ from ..._runners.run import Run
 from ..._runners.runner import Runner
 from ..._workers import errors, schedule
 from ..._workers.calls import Call
-from .options import cases
+from ..sweeps.options import cases
 
 _SIZES: dict[int, Any] = {
     # by the number of axes, with their scales: an input shrunk for a model, and features that a decoder doubles
