@@ -161,8 +161,9 @@ def clamped(x, **keywords):
 
 
 def by_index(x, size, mode):
-    """In integers, with the ties of nearest-exact broken downward."""
+    """In integers, with the ties of nearest-exact broken downward where floating point could do so too."""
     for axis, m in enumerate(size, start=2):
         n, i = x.shape[axis], torch.arange(m)
-        x = x.index_select(axis, i * n // m if mode == "nearest" else ((2 * i + 1) * n - 1) // (2 * m))
+        down = 0 if n % m == 0 else 1  # any other step that has ties is inexact in binary
+        x = x.index_select(axis, i * n // m if mode == "nearest" else ((2 * i + 1) * n - down) // (2 * m))
     return x

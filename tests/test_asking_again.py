@@ -58,7 +58,7 @@ def test_a_missing_half_is_no_tie(n, m):
 
 
 def test_only_one_rule_for_all_ties_is_a_convention():
-    case = rl.Case(noise(1, 2, 8), mode="nearest-exact", size=4)
+    case = rl.Case(noise(1, 2, 8), mode="nearest-exact", size=12)
     downward = taking(lambda i, n, m: ((2 * i + 1) * n - 1) // (2 * m))
     finding = judge(downward, case)
     assert (finding.verdict, finding.causes) == ("convention", ("tie",))

@@ -342,14 +342,14 @@ def downward(i, n, m):
 
 @pytest.mark.parametrize("x", [noise(1, 1, 12, 8), torch.ones(1, 1, 12, 8)], ids=["noise", "flat"])
 def test_a_backward_must_break_ties_as_its_forward_does(x):
-    case = rl.Case(x, mode="nearest-exact", size=(6, 12), requires_grad=True)
+    case = rl.Case(x, mode="nearest-exact", size=(9, 12), requires_grad=True)
     assert judge(with_backward(picking(downward), scatter(downward)), case, "grad").verdict == "convention"
     assert_defect(finding := judge(with_backward(picking(upward), scatter(downward)), case, "grad"), "tie")
-    assert "output row 0 reads input row 1, but its gradient goes to row 0" in finding.explanation
+    assert "output row 1 reads input row 2, but its gradient goes to row 1" in finding.explanation
 
 
 def test_a_backward_by_the_definition_is_wrong_for_a_forward_with_other_ties():
-    case = rl.Case(noise(1, 1, 12, 8), mode="nearest-exact", size=(6, 12), requires_grad=True)
+    case = rl.Case(noise(1, 1, 12, 8), mode="nearest-exact", size=(9, 12), requires_grad=True)
     assert_defect(judge(with_backward(picking(downward), scatter(upward)), case, "grad"), "tie")
 
 
@@ -369,6 +369,97 @@ def test_a_sum_in_a_half_type_is_told_from_a_wide_one(dtype, side):
     assert_defect(summed, "precision")
     assert sound.verdict in ("rounding", "inconclusive") and "adds up" not in sound.explanation + steep.explanation
     assert steep.verdict == "defect"
+
+
+@pytest.mark.parametrize("of", ["output", "grad"])
+@pytest.mark.parametrize(
+    "mode, n, m, verdict",
+    [
+        *(("nearest", n, m, "defect") for n, m in [(4, 8), (8, 4), (16, 4), (6, 4), (12, 4)]),
+        *(("nearest-exact", n, m, "defect") for n, m in [(8, 4), (2, 1), (16, 4), (24, 4)]),
+        ("nearest", 4, 6, "convention"),
+        ("nearest", 4, 12, "convention"),
+        ("nearest-exact", 4, 6, "convention"),
+        ("nearest-exact", 12, 9, "convention"),
+    ],
+)
+def test_the_other_pixel_is_a_defect_where_nothing_rounds_the_coordinate(mode, n, m, verdict, of):
+    mine = picking(downward if mode == "nearest-exact" else lambda i, n, m: (i * n - 1) // m)
+    assert judge(mine, rl.Case(noise(1, 2, n, n), mode=mode, size=(m, m), requires_grad=True), of).verdict == verdict
+
+
+def test_a_library_may_round_an_exact_half_down():
+    case = rl.Case(noise(1, 2, 8, 8), mode="nearest-exact", size=(4, 4))
+    finding = in_process.compare(picking(downward), case, library=True).finding("mine")
+    assert (finding.verdict, finding.causes) == ("convention", ("tie",))
+
+
+def from_the_centre(x, size, mode):
+    """Its coordinates are measured from the middle of the row, so they are rounded at the size of the row."""
+    for axis, m in enumerate(size, 2):
+        n = x.shape[axis]
+        c = (torch.arange(m, dtype=x.dtype) / (m / n) + (n - 1) / 2 - (m - 1) / (2 * (m / n))).clamp(0, n - 1)
+        x = x.index_select(axis, c.long()).lerp(
+            x.index_select(axis, c.ceil().long()), c.frac().view(-1, *[1] * (3 - axis))
+        )
+    return x
+
+
+def about_the_mean(x, **call):
+    mean = x.mean((2, 3), keepdim=True)
+    return F.interpolate(x - mean, **call) + mean
+
+
+def with_gradient(function, change):
+    def mine(x, **call):
+        (x := x.clone()).register_hook(change)
+        return function(x, **call)
+
+    return mine
+
+
+@pytest.mark.parametrize("shape, size", [((17, 256), (17, 85)), ((256, 65), (85, 46))])
+def test_coordinates_from_the_centre_of_the_row_are_rounding(shape, size):
+    case = rl.Case(255 * (noise(2, 3, *shape) > 128).float(), mode="bilinear", size=size)
+    assert judge(from_the_centre, case).verdict == "rounding"
+    for change in (lambda y: y * 1.00001, lambda y: y + 2e-3 * (torch.arange(size[1]) == 40)):
+        assert judge(lambda x, change=change, **call: change(from_the_centre(x, **call)), case).verdict == "defect"
+
+
+GRADIENT_SIZES = [((256, 256), (351, 256)), ((129, 65), (32, 16)), ((13, 1), (4, 8)), ((33, 47), (70, 29))]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("function", [from_the_centre, about_the_mean])
+def test_a_gradient_may_round_its_coordinates_and_rescale_as_its_output_may(function, dtype):
+    for shape, size in GRADIENT_SIZES:
+        case = rl.Case(noise(1, 2, *shape, dtype=dtype), mode="bilinear", size=size, requires_grad=True)
+        assert judge(function, case, "grad").verdict in ("rounding", "identical")
+
+
+@pytest.mark.parametrize("function", [F.interpolate, from_the_centre, about_the_mean])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda g: g * 1.0002,
+        lambda g: g + 1e-6,
+        lambda g: g + 3e-4 * (torch.arange(47) == 20),
+        lambda g: g.half().float(),
+    ],
+    ids=["gain", "offset", "one column", "float16"],
+)
+def test_those_allowances_let_no_small_fault_in_a_gradient_through(change, function):
+    case = rl.Case(noise(1, 2, 33, 47), mode="bilinear", size=(12, 29), requires_grad=True)
+    assert judge(with_gradient(function, change), case, "grad").verdict == "defect"
+
+
+def test_a_wrong_shape_for_an_empty_batch_is_a_defect():
+    case = rl.Case(torch.rand(0, 3, 8, 8), mode="bilinear", size=(7, 9))
+    result = rl.compare(case, runners=["eager"], custom={"mine": lambda x, **_: x.new_zeros(1, 1, 1, 1)})
+    for other in ("reference", "eager"):
+        assert_defect(finding := result.finding("mine", other), "shape")
+        assert "(1, 1, 1, 1)" in finding.explanation and "(0, 3, 7, 9)" in finding.explanation
+    assert result.finding("eager").verdict == "not-compared" and result.figure()
 
 
 # The fuzzer of slips

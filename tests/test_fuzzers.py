@@ -78,7 +78,7 @@ def test_a_name_that_fails_at_another_size_is_not_given():
     assert verdict == "defect" and "alignment" not in named
 
 
-@pytest.mark.parametrize("x, size", [(noise(1, 3, 2192), (1096,)), (noise(1, 3, 4, 8), (8, 5))])
+@pytest.mark.parametrize("x, size", [(noise(1, 3, 2192), (1644,)), (noise(1, 3, 4, 8), (8, 5))])
 def test_ties_in_a_dump_are_no_defect(x, size):
     assert judge(resizes.by_index, rl.Case(x, mode="nearest-exact", size=size), "dump") == ("convention", ("tie",))
 

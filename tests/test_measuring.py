@@ -170,7 +170,7 @@ def test_a_short_axis_is_not_taken_for_the_other():
     assert_defect(judge(resizes.Planted(mode="bicubic"), case), "filter")
 
 
-@pytest.mark.parametrize("shape, size", [((6, 5, 6), (3, 9, 7)), ((12, 10), (6, 5)), ((40, 28), (20, 18))])
+@pytest.mark.parametrize("shape, size", [((4, 5, 6), (6, 9, 7)), ((12, 10), (9, 3)), ((40, 28), (30, 18))])
 def test_a_dump_with_ties_on_two_axes_is_no_defect(shape, size):
     def prefers_floor(x, size, mode):
         for axis, m in enumerate(size, 2):

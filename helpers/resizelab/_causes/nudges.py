@@ -25,6 +25,17 @@ def with_ties(lines: Lines, axis: Resampling) -> Resampling:
     return axis.but(nudges=Measured(moves)) if moves.any() else axis
 
 
+def misses_exact_coordinate(axis: Resampling) -> bool:
+    """Whether it takes the other pixel at a coordinate that no arithmetic rounds, as when it doubles or halves."""
+    return bool(axis.nudges and axis.nudges.values[~_may_round(axis, np.arange(axis.n_out))].any())
+
+
+def errs_more_than_torch(lines: Lines, axis: Resampling) -> bool:
+    """Whether a measured coordinate is further off than torch's own formula can leave it."""
+    limits = coordinate_error(axis, lines.arithmetic._replace(row_wide=True))
+    return bool((np.abs(_moves(lines, axis, limits, are_ties=False)) > coordinate_error(axis, lines.arithmetic)).any())
+
+
 def is_normalised(measured: Sequence[Lines], axes: Sequence[Resampling]) -> bool:
     """Whether the measured errors of the coordinates are those of a normalised grid, and not of torch's own formula."""
     shown = False
@@ -33,30 +44,37 @@ def is_normalised(measured: Sequence[Lines], axes: Sequence[Resampling]) -> bool
         limits = coordinate_error(axis, arithmetic._replace(row_wide=True))
         if ROW_WIDE * limits[0] <= arithmetic.storage:  # too fine for the type to show, except beside a zero
             shown = True
-            continue
-        moves = _moves(lines, axis, limits, are_ties=False)
-        if (np.abs(moves) <= coordinate_error(axis, arithmetic)).all():
-            continue
-        first = moves[: max(_FIRST_PART, len(moves) // _FIRST_PART)]
-        if np.ptp(np.quantile(first, [0.25, 0.75])) / 2 + arithmetic.compute < _LEAST_SPREAD * np.abs(moves).max():
-            return False
-        shown = True
+        elif errs_more_than_torch(lines, axis):
+            moves = _moves(lines, axis, limits, are_ties=False)
+            first = moves[: max(_FIRST_PART, len(moves) // _FIRST_PART)]
+            if np.ptp(np.quantile(first, [0.25, 0.75])) / 2 + arithmetic.compute < _LEAST_SPREAD * np.abs(moves).max():
+                return False
+            shown = True
     return shown
 
 
 def _tie_limits(axis: Resampling, arithmetic: Arithmetic, rows: np.ndarray) -> np.ndarray:
-    """How far rounding can move each coordinate. The floor of a product that no arithmetic rounds has no ties."""
-    limits, step = np.maximum(coordinate_error(axis, arithmetic, rows), _LEAST_TIE), axis.grid[1]
+    """How far rounding can move each coordinate. The floor of an exact product has no ties.
+
+    To round an exact half down is a rule that libraries have, so that is still read as a tie.
+    """
+    limits = np.maximum(coordinate_error(axis, arithmetic, rows), _LEAST_TIE)
+    return limits * _may_round(axis, rows) if axis.alignment.floors else limits
+
+
+def _may_round(axis: Resampling, rows: np.ndarray) -> np.ndarray:
+    """For each of these outputs, whether floating point can miss the coordinate at which a nearest filter picks."""
+    step = axis.grid[1]
     is_exact = step.denominator.bit_count() == 1 and step > 0 and axis.stretch == 1 and not axis.shift
-    if not (axis.alignment.floors and axis.filter.copies and is_exact):
-        return limits
-    places, rounds = axis.places(rows), np.zeros(len(rows), bool)
+    if not (axis.filter.copies and is_exact):
+        return np.ones(len(rows), bool)
+    places, rounds = axis.places(rows) + axis.alignment.centred / 2, np.zeros(len(rows), bool)
     for kind in (np.float32, np.float64):  # it may still round on its way through 1/step
         index: Any = places.astype(kind)
         scale = kind(1 / step)
         for product in (index * kind(step), index / scale, index * (kind(1) / scale)):
             rounds |= product != places * float(step)
-    return limits * rounds
+    return rounds
 
 
 def _moves(lines: Lines, axis: Resampling, limits: np.ndarray, are_ties: bool) -> np.ndarray:

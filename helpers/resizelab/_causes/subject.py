@@ -38,6 +38,8 @@ class Subject:
     """Makes `elsewhere`."""
     dtype: str = ""
     """Of the function's input, as NumPy has no bfloat16, and the data of a mask is held as bytes."""
+    forward: "Subject | None" = None
+    """For a gradient: the same function's output."""
 
     is_linear: bool | None = field(default=None, init=False)
     """What `taps.is_linear` found."""

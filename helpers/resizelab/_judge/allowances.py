@@ -6,9 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._causes import rounding
+from .._causes.measure_function import Probe
+from .._causes.nudges import errs_more_than_torch
 from .._causes.subject import Subject
 from .._referee.arrays import finite_or_zero, sample
-from .._referee.bound import U32, Arithmetic
+from .._referee.bound import ROW_WIDE, U32, Arithmetic
 from .._referee.problem import Check, Problem
 from .wording import number
 
@@ -20,7 +22,9 @@ def least_wider_bound(subject: Subject, check: Check) -> tuple[Arithmetic, str] 
     """The least of the wider bounds that every trial keeps to, and a sentence on what it is for."""
     problem, output = subject.own
     first = np.unravel_index(check.outside.argmax(), output.shape)
-    beyond_any = _ROUNDINGS * problem.bound[first] + _ROUNDINGS * _most_at_full_scale(problem)
+    row_wide = ROW_WIDE * problem.arithmetic.compute * sum(axis.n_in for axis in problem.axes)  # in pixels
+    steepest = problem.extremes.peak * (max(1, problem.data.size / output.size) if problem.transpose else 1)
+    beyond_any = _ROUNDINGS * (problem.bound[first] + _most_at_full_scale(problem) + row_wide * steepest)
     if not abs(problem.error(output, first)) <= beyond_any:  # NaN is beyond any too
         return None
     for arithmetic, words in wider_bounds(subject):
@@ -37,10 +41,39 @@ def wider_bounds(subject: Subject) -> Iterator[tuple[Arithmetic, str]]:
     more = problem.arithmetic._replace(any_step=True)
     if not rounding.looks_biased(*subject.own):
         yield more, f"It needs a bound for more roundings to {more.name} than torch has, as of weights or passes."
-    slack = 0 if problem.transpose else _floor(subject)
-    if slack:
-        words = "It errs by a few roundings even in nearly black values, as code does that normalises and goes back."
+    if _has_looser_coordinates(subject.forward or subject):
+        more = more._replace(row_wide=True)
+        yield more, ""
+    if slack := _rounding_of_mean(subject) if problem.transpose else _floor(subject):
+        words = "It errs by a few roundings even in values near zero, as code does that normalises and goes back."
         yield more._replace(slack=more.slack + slack), f"{words} Its bound allows {number(slack)} more."
+
+
+def _has_looser_coordinates(forward: Subject) -> bool:
+    """Whether its coordinates are rounded more than torch's. Its gradient then goes by the same ones.
+
+    No coordinate changes what a flat input gives, so that is held to the usual bound.
+    """
+    problem = forward.own.problem
+    if problem.transpose or not (forward.ask and problem.axes[0].filter.widens):
+        return False
+    probes = [(Probe(forward, k), axis) for k, axis in enumerate(problem.recipe.axes, 2)]
+    flat = forward.trial([np.full(problem.data.shape, forward.levels[-1])])
+    if not flat.problem.passes(flat.output) or any(probe.output_axis != probe.axis for probe, _ in probes):
+        return False
+    return any(errs_more_than_torch(probe.lines(axis), axis) for probe, axis in probes)
+
+
+def _rounding_of_mean(backward: Subject) -> float:
+    """The backward of "subtract the mean, and add it back" gives each pixel two shares of one sum, which cancel.
+
+    What is left is the rounding of that sum over a plane, and of its terms, divided by the number of pixels.
+    """
+    arithmetic, pixels = backward.own.problem.arithmetic, backward.own.output[0, 0].size
+    planes = np.concatenate([trial.problem.data for trial in backward.trials], dtype=float)
+    planes = planes.reshape(-1, planes[0, 0].size)
+    size = np.max(np.abs(planes.sum(axis=1)) + np.linalg.norm(planes, axis=1))
+    return float(_ROUNDINGS * max(arithmetic.compute, arithmetic.storage) * size / pixels)
 
 
 def _floor(subject: Subject) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._causes.fit import Fit, axis_causes, oriented
+from .._causes.nudges import misses_exact_coordinate
 from .._recipes.grids import STEPPINGS
 from .._recipes.prediction import Prediction, blends
 from .._recipes.recipe import Gain, Recipe
@@ -160,6 +161,12 @@ def _axes(fit: Fit, own: Sequence[Resampling]) -> str:
     return "swaps the steps of height and width"
 
 
+def _tie(fit: Fit, own: Sequence[Resampling]) -> str:
+    is_exact = any(map(misses_exact_coordinate, fit.recipe.axes))
+    how = "though nothing rounds it" if is_exact else "within its own rounding"
+    return f"takes the other pixel where a coordinate lies on a boundary, {how}"
+
+
 def _filter_words(axis: Resampling) -> str:
     return (
         "the pixel at or before the coordinate" if axis.filter.copies and axis.alignment.floors else axis.filter.words
@@ -187,5 +194,5 @@ WORDS: dict[str, Callable[[Fit, Sequence[Resampling]], str]] = {
     "gain": _gain,
     "precision": _precision,
     "truncation": _truncation,
-    "tie": lambda fit, own: "takes the other pixel where a coordinate lies on a boundary, within its own rounding",
+    "tie": _tie,
 }

@@ -98,7 +98,7 @@ def _not_astray(judge: Judge, run: Run, graded: Grade, of: str, reference: Run |
     """How near it is to the reference, if that is not the other side, and what wider bound it has earned."""
     sentences = [_right(judge, run, reference, of)] if reference else []
     if graded.row_wide:
-        sentences.append(f"{run.name} rounds its coordinates at the size of the whole row, as grid_sample does.")
+        sentences.append(f"{run.name} needs a bound for coordinates that are rounded at the size of the whole row.")
     return [*sentences, *graded.measured]
 
 

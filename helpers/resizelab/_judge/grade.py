@@ -43,7 +43,12 @@ class Grade(NamedTuple):
 
     def under(self, arithmetic: Arithmetic) -> "Grade":
         """It was judged in this arithmetic."""
-        return self._replace(any_step=arithmetic.any_step, wide_sums=arithmetic.wide_sums, slack=arithmetic.slack)
+        return self._replace(
+            row_wide=self.row_wide or arithmetic.row_wide,
+            any_step=arithmetic.any_step,
+            wide_sums=arithmetic.wide_sums,
+            slack=arithmetic.slack,
+        )
 
     def saying(self, *sentences: str) -> "Grade":
         return self._replace(measured=(*self.measured, *filter(None, sentences)))

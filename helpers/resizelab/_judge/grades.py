@@ -9,6 +9,7 @@ from .._causes import rounding
 from .._causes.confirm import confirm, plain_fit, samples_of
 from .._causes.driver import Diagnosis, diagnose
 from .._causes.fit import Fit
+from .._causes.nudges import misses_exact_coordinate
 from .._causes.subject import Refused, Subject, levels_of, make_noise
 from .._recipes.prediction import Trial
 from .._recipes.recipe import Recipe
@@ -33,6 +34,12 @@ def first_look(problem: Problem, output: np.ndarray) -> Grade | Check:
         return check
     graded = _within_bound(problem, check)
     return check if graded.kind == "inconclusive" else graded
+
+
+def empty_batch(problem: Problem, shape: tuple[int, ...], claims_torch: bool) -> Grade | None:
+    """The grade of an output with another shape than the definition's."""
+    want = problem.expected.shape
+    return None if shape == want else Grade(fault(claims_torch), ("shape",), (sizes.shape_words(shape, want),))
 
 
 def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
@@ -166,7 +173,8 @@ def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, clai
         return _within_bound(problem, check)._replace(row_wide=fit.normalised)
     if not problem.extremes.all_finite and fit.on(subject.own).check(output).non_finite:
         said["non-finite"] = causes.NON_FINITE
-    if said.keys() <= TORCH_CONVENTIONS or (not claims_torch and "batch" not in said):
+    is_left_open = said.keys() <= TORCH_CONVENTIONS and not any(map(misses_exact_coordinate, fit.recipe.axes))
+    if is_left_open or (not claims_torch and "batch" not in said):
         graded = graded._replace(kind="convention")
     unseen = [words for cause, words in causes.words_for(found.fit, problem).items() if cause not in said]
     graded = graded.saying(*(f"On noise it also {words}." for words in unseen))

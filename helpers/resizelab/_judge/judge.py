@@ -23,7 +23,7 @@ from . import causes
 from .asking import subject_of
 from .findings import Finding
 from .grade import RIGHT, Grade, fault
-from .grades import first_look, investigate
+from .grades import empty_batch, first_look, investigate
 from .gradients import through_a_clamp, with_other_ties
 from .measured import taps_words
 from .onnx import onnx_words
@@ -60,8 +60,10 @@ class Judge:
     def first_look(self, run: Run, of: str) -> Grade | Check | None:
         """The grade if that is known, or needs no further run. None for the reference, and with nothing to grade."""
         values = run.values(of)
-        if values is None or run.ran == "reference" or not len(self.case.input):
+        if values is None or run.ran == "reference":
             return None
+        if not len(self.case.input):  # it has no values, and only its shape can be wrong
+            return empty_batch(self.problem(of), tuple(values.shape), self.runners[run.name].claims_torch)
         if (run.name, of) not in self._grades:
             problem, output = self.problem(of), to_numpy(values)
             look = first_look(problem, output)
@@ -168,7 +170,7 @@ class Judge:
         """The finding, without its explanation."""
         grades = {run.name: graded for run, graded in self.grades(a, b, of).items()}
         blamed = tuple(name for name, graded in grades.items() if graded.kind == "defect")
-        if a.values(of) is None or b.values(of) is None or not len(self.case.input):
+        if a.values(of) is None or b.values(of) is None or not grades:
             return Finding(a.name, b.name, of, "not-compared", blamed=blamed)
         apart = self.gap(a, b, of)
         # Further runs can show a fault in a side that equals the reference here.
@@ -192,6 +194,7 @@ class Judge:
 
 def _of_gradient(backward: Subject, forward: Subject, check: Check, claims_torch: bool) -> Grade:
     """As `investigate`, beside what its own forward does."""
+    backward.forward = forward
     with contextlib.suppress(Refused):
         if check.beyond and (graded := through_a_clamp(check, backward, forward)):
             return graded
