@@ -1,5 +1,6 @@
 """Each way in which a comparison can lie, and the evidence of what really ran."""
 
+import numbers
 import sys
 
 import pytest
@@ -258,4 +259,64 @@ def test_the_gradient_that_is_handed_in_has_the_outputs_format():
 
 def test_a_function_that_lacks_a_parameter_is_told_how_it_is_called():
     message = rl.compare(CASE, runners=[], custom={"mine": lambda x: x})["mine"].message
-    assert "function(x, mode='bilinear', size=(6, 14))" in message and "Add mode, size" in message
+    assert "function(x, size=(6, 14))" in message and "Add size" in message
+
+
+def test_a_function_with_one_filter_is_not_sent_its_name():
+    def smooth(x, size):
+        return F.interpolate(x, size, mode="bilinear", antialias=True)
+
+    result = rl.compare(CASE.replace(antialias=True), runners=[], custom={"mine": smooth})
+    assert result.finding("mine").verdict == "rounding" and "function(x, size=(6, 14))" in result["mine"].call
+
+
+def refuses(x, size):
+    raise NotImplementedError("whole scales only")
+
+
+def passes_a_refusal_on(x, size):
+    try:
+        return numbers.Real.__float__(1)  # a library's own `raise NotImplementedError`
+    except NotImplementedError as error:
+        raise error
+
+
+def fails_while_refusing(x, size):
+    try:
+        return refuses(x, size)
+    except NotImplementedError:
+        return x[999]
+
+
+@pytest.mark.parametrize(
+    "function, status",
+    [
+        (refuses, "unsupported"),
+        (passes_a_refusal_on, "unsupported"),
+        (fails_while_refusing, "error"),
+        (lambda x, size: F.interpolate(x, size, mode="trilinear"), "error"),  # torch's Python raises it
+        (lambda x, size: F.interpolate(x & x, size), "error"),  # "not implemented for 'Float'"
+        (lambda x, size: torch.compile(refuses, backend="eager", fullgraph=True)(x, size), "unsupported"),
+    ],
+)
+def test_only_the_users_own_refusal_declines(function, status):
+    result = rl.compare(CASE, runners=["decomposed", "compiled"], backend="aot_eager", decomposition=function)
+    assert [result["decomposed"].status, result["compiled"].status] == [status] * 2
+
+
+def test_a_recompile_is_given_the_guard_that_had_no_graph_yet(monkeypatch):
+    from resizelab._torch.compiling import Compiled
+
+    def reasons():
+        function = Compiled("def interpolate(x):\n    return x + 1", "eager", True, {})
+        found = []
+        for x in noise(1, 5, 7), noise(2, 5, 7), noise(3, 5, 14)[..., ::2], noise(3, 6, 9)[:, :5, :7]:
+            function(x)
+            found.append(function.ran.reason)
+        return found
+
+    first, batch, steps, crop = quiet = reasons()
+    assert first == "the first call" and "size mismatch at index 0" in batch
+    assert "stride mismatch at index 2" in steps and "stride()" in crop
+    monkeypatch.setattr("torch._dynamo.guards.is_recompiles_verbose_enabled", lambda: True)
+    assert reasons() == quiet

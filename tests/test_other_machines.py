@@ -92,7 +92,7 @@ def test_a_loaded_cuda_result_is_never_passed_off_as_the_cpus(tmp_path):
     for question in (lambda: loaded.shrink("eager"), lambda: loaded.weights("eager"), loaded.stages, loaded.steps):
         with pytest.raises(ValueError, match="made on cuda:0"):
             question()
-    assert "storage.to('cuda:0', torch.float32)" in loaded.script("eager")
+    assert "dtype=torch.float32, device='cuda:0')" in loaded.script("eager")
     loaded.environment["device"] = "cpu"  # so that only the model differs
     assert loaded.rerun().finding("eager", "eager (saved)").verdict == "identical"
 

@@ -1,11 +1,13 @@
 """Copying, packing and describing tensors without losing their strides."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+ALIGNMENT = 64  # elements. No vector load asks for more, so a smaller offset with the same remainder acts alike.
 _CONTIGUOUS = ".clone(memory_format=torch.contiguous_format)"
 _LAST = f".movedim(1, -1){_CONTIGUOUS}.movedim(-1, 1)"
 # Each is the code that follows a tensor, which the explorer's copied code repeats.
@@ -25,25 +27,54 @@ def span(shape: Sequence[int], strides: Sequence[int]) -> int:
     return 0 if 0 in shape else 1 + sum((n - 1) * s for n, s in zip(shape, strides, strict=True))
 
 
-def storage_of(x: torch.Tensor) -> torch.Tensor:
-    """The stretch of storage that x covers, as a flat view."""
-    return x.detach().resolve_neg().as_strided((span(x.shape, x.stride()),), (1,))
+def may_overlap(x: torch.Tensor) -> bool:
+    """Whether two elements of x could share a place in memory, as after `expand` or `unfold`."""
+    covered = 1
+    for stride, length in sorted(zip(x.stride(), x.shape, strict=True)):
+        if length > 1 and stride < covered:
+            return True
+        covered += (length - 1) * stride
+    return False
 
 
-def exact_copy(x: torch.Tensor, dtype: torch.dtype | None = None, device: str | None = None) -> torch.Tensor:
-    """Copy with every stride kept. `clone` and `to` rewrite those of gapped and overlapping tensors."""
+def unexpanded(x: torch.Tensor) -> torch.Tensor:
+    """The view of x in which each axis with a stride of 0 has one element."""
+    return x.detach()[tuple(slice(None) if stride else slice(1) for stride in x.stride())]
+
+
+def poison(dtype: torch.dtype) -> float:
+    """What lies around the input that a function is handed, so that a stray read shows."""
+    if dtype.is_floating_point:
+        return math.nan
+    return 127 if dtype == torch.int8 else 255
+
+
+def _laid_out(like: torch.Tensor, values: torch.Tensor, device: Any, poisoned: bool = False) -> torch.Tensor:
+    """New storage that holds only `values`, which have the shape of `unexpanded(like)`. The rest is 0, or poison.
+
+    The strides are those of `like`. So is the offset, less whole multiples of the alignment, but one that is not 0
+    never becomes 0.
+    """
+    offset = like.storage_offset() and (like.storage_offset() - 1) % ALIGNMENT + 1
+    length = offset + span(like.shape, like.stride()) + (ALIGNMENT if poisoned else 0)
     with torch.inference_mode(False):
-        storage = storage_of(x).to(device or x.device, dtype or x.dtype, copy=True)
-        return storage.as_strided(x.shape, x.stride()).detach()
+        storage = torch.full((length,), poison(values.dtype) if poisoned else 0, dtype=values.dtype, device=device)
+        view = storage.as_strided(like.shape, like.stride(), offset).detach()
+        unexpanded(view).copy_(values)
+    return view
+
+
+def exact_copy(
+    x: torch.Tensor, dtype: torch.dtype | None = None, device: str | None = None, poisoned: bool = False
+) -> torch.Tensor:
+    """Copy with every stride kept, and none of the values between. `clone` and `to` rewrite gapped strides."""
+    return _laid_out(x, unexpanded(x).to(dtype or x.dtype), device or x.device, poisoned)
 
 
 def filled_like(x: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    """The values, with the strides and device of x. Strides that overlap cannot hold them, and are given up."""
-    length = span(x.shape, x.stride())
-    with torch.inference_mode(False):
-        if length < x.numel() or 0 in x.stride():
-            return x.new_empty(x.shape).copy_(values)
-        return x.new_zeros(length).as_strided(x.shape, x.stride()).copy_(values)
+    """The values, laid out as x is, amid poison. Strides that overlap cannot hold them, and are given up."""
+    like = x.new_empty(x.shape) if may_overlap(x) else x
+    return _laid_out(like, values.to(x.dtype), x.device, poisoned=True)
 
 
 def packed_like(x: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
@@ -59,16 +90,21 @@ class Packed(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     strides: tuple[int, ...]
-    data: np.ndarray  # the bytes of `storage_of`
+    data: np.ndarray  # the bytes of its storage, from its first element to its last
+    offset: int = 0  # elements of storage before the first
 
     def unpack(self) -> torch.Tensor:
         dtype = getattr(torch, self.dtype)
-        flat = torch.from_numpy(self.data).view(dtype) if self.data.size else torch.empty(0, dtype=dtype, device="cpu")
-        return flat.as_strided(self.shape, self.strides)
+        data = np.pad(self.data, (self.offset * dtype.itemsize, 0)) if self.offset else self.data
+        flat = torch.from_numpy(data).view(dtype) if data.size else torch.empty(0, dtype=dtype, device="cpu")
+        return flat.as_strided(self.shape, self.strides, self.offset)
 
 
 def pack(x: torch.Tensor) -> Packed:
-    return Packed(dtype_name(x.dtype), tuple(x.shape), x.stride(), storage_of(x).cpu().view(torch.uint8).numpy())
+    """It takes the gaps as they are, so a user's tensor goes through `exact_copy` first."""
+    storage = x.detach().as_strided((span(x.shape, x.stride()),), (1,))
+    data = storage.cpu().view(torch.uint8).numpy()
+    return Packed(dtype_name(x.dtype), tuple(x.shape), x.stride(), data, int(x.storage_offset()))
 
 
 def to_numpy(x: torch.Tensor) -> np.ndarray:
@@ -115,8 +151,8 @@ def with_dtype(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """Convert and keep the strides. Floats are rounded and saturated on their way to integers, never wrapped."""
     if x.dtype == dtype:
         return x
-    flat = storage_of(x)
+    values = unexpanded(x)
     if not dtype.is_floating_point and dtype != torch.bool:
         info = torch.iinfo(dtype)
-        flat = flat.cpu().double().nan_to_num().round().clamp(info.min, info.max)  # MPS has no float64
-    return flat.to(dtype).to(x.device).as_strided(x.shape, x.stride())
+        values = values.cpu().double().nan_to_num().round().clamp(info.min, info.max)  # MPS has no float64
+    return _laid_out(x, values.to(dtype), x.device)

@@ -8,6 +8,7 @@ from .._torch import ops
 from .._torch.compiling import Traced
 from .runner import Compiler, Runner, Shipped, Unsupported
 
+IMPLIED = ("mode", "antialias")  # they pick the filter, and a function that has just one needs no such parameter
 _IMPORTS = "import torch\nimport torch.nn.functional as F\n\n"
 
 
@@ -113,6 +114,11 @@ def takes(function: Shipped, keyword: str) -> bool:
     return {"size": True, "scale_factor": any(are_scales), "align_corners": not all(are_scales)}.get(keyword, False)
 
 
+def withheld(function: Shipped, case: Case) -> list[str]:
+    """Those keywords of the case that the function is not sent, as it is taken to have that filter built in."""
+    return [name for name in IMPLIED if name in case.keywords and not takes(function, name)]
+
+
 def _after_the_size(function: Shipped) -> list[str]:
     return list(function.positional[function.positional.index("output_size") + 1 :])
 
@@ -124,7 +130,8 @@ def users_arguments(function: Shipped, case: Case, is_traced: bool = False) -> s
     """
     if "output_size" not in function.positional:
         needed = {name: getattr(case, name) for name in DEFAULTS if name in function.required}
-        texts = {name: repr(value) for name, value in (case.keywords | needed).items() if name not in function.withheld}
+        left_out = withheld(function, case)
+        texts = {name: repr(value) for name, value in (case.keywords | needed).items() if name not in left_out}
         if is_traced and case.size is not None:
             texts["size"] = "tuple(output_size)" if isinstance(case.size, tuple) else "output_size[0]"
         return ", ".join(f"{name}={text}" for name, text in texts.items())

@@ -49,7 +49,7 @@ class Run:
     traced_on: Traced | None = None
     """The call on which the graph that ran was traced."""
     compiled_for: str = ""
-    """If this run made that graph: the guard of the first graph that it failed, or "the first call"."""
+    """If this run made that graph: the guard that it failed, or "the first call"."""
     layout: str | None = None
     """If a function returned an array: code that arranges it as the output."""
 

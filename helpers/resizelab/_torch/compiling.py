@@ -96,7 +96,7 @@ class Artifacts:
 
     graphs: list[str] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
-    reason: str = ""  # the guard of the first graph that its call failed
+    reason: str = ""  # the guard that its call failed
     traced_on: Traced | None = None  # it is noted by the first run that uses it
     has_the_edit: bool = False  # whether the user's decomposition was traced into it
 
@@ -116,6 +116,10 @@ class Compiled:
         self._code = namespace["interpolate"].__code__
         self._function = torch.compile(namespace["interpolate"], backend=self._witness, dynamic=dynamic, fullgraph=True)
         self._latest = Artifacts()
+        self._made_for: dict[
+            tuple[str, ...], str
+        ] = {}  # by a graph's id and a guard of it: the graph made on failing it
+        self._refusal: tuple[Exception, Any] | None = None  # the decomposition's, with the traceback that Dynamo strips
         self.ran: Artifacts | None = None
         self.is_frozen = False  # a call that no graph admits is then declined
 
@@ -124,12 +128,24 @@ class Compiled:
         self._latest.traced_on = traced_on
         self.is_frozen = True
 
+    def _reason(self) -> str:
+        """The guard that causes this compile: the first one that the call fails and that has no graph of its own yet.
+
+        A call fails some guard of every graph. Where an earlier call failed the same one, the graph that was made for
+        that call is the one that might have served, so it is asked next.
+        """
+        entries = torch._dynamo.utils.guard_failures.pop(self._code, [])  # as in "0/1: 2 <= x.size()[0]  # its origin"
+        failed = dict(str(entry).split(": ", 1) for entry in entries)
+        guard = "the first call"
+        step: tuple[str, ...] = ()
+        while (graph := self._made_for.get(step, "")) in failed:
+            guard = re.split(r"  #|; |\n", failed[graph])[0]  # verbose logging lists further guards
+            step = graph, guard.partition(", actual")[0]
+        self._made_for[step] = str(torch._guards.CompileContext.current_compile_id())
+        return guard
+
     def _witness(self, graph: Any, inputs: Any) -> Callable[..., Any]:
-        # One entry for each earlier graph, as in "0/1: 2 <= x.size()[0]  # its origin". The first graph's is told.
-        failed = torch._dynamo.utils.guard_failures.pop(self._code, ["the first call"])
-        first = min(map(str, failed), key=lambda entry: (entry.find(":"), entry))
-        reason = re.sub(r"^[\d/]+: ", "", first).partition("  #")[0].partition("\n")[0]
-        artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"], reason=reason)
+        artifacts = self._latest = Artifacts([f"# Dynamo\n{graph.code.strip()}"], reason=self._reason())
         inner = self._backend(graph, inputs)
 
         def run(*arguments: Any) -> Any:
@@ -139,11 +155,13 @@ class Compiled:
         return run
 
     def __call__(self, *arguments: Any) -> Any:
-        self.ran = None
+        self.ran = self._refusal = None
         try:
             with torch.compiler.set_stance("fail_on_recompile") if self.is_frozen else nullcontext():
                 output = self._function(*arguments)
         except RuntimeError as error:
+            if self._refusal:
+                raise self._refusal[0].with_traceback(self._refusal[1]) from None
             if "fail_on_recompile" in str(error):
                 raise NotImplementedError("The graph of the earlier call does not admit this one.") from None
             raise
@@ -170,7 +188,11 @@ class Compiled:
         def edit(*arguments: Any) -> Any:
             if get_proxy_mode():  # else Dynamo only wants the output's shape, and keeps none of the ops
                 self._latest.has_the_edit = True
-            return decomposition and decomposition(*arguments)
+            try:
+                return decomposition and decomposition(*arguments)
+            except NotImplementedError as error:
+                self._refusal = error, error.__traceback__
+                raise
 
         with ExitStack() as stack:
             stack.enter_context(patch.object(debugging, "boxed_nop", record))

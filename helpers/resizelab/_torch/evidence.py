@@ -1,14 +1,17 @@
 """Which ATen ops a call really ran, from the profiler. A dispatch mode would change what it observes."""
 
+import os
 import re
-import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
+from unittest.mock import patch
 
 import torch
 
 T = TypeVar("T")
+_autograd: Any = torch.autograd
+_SILENT = "6"  # above all of Kineto's levels
 _KERNEL = re.compile(r"_?(upsample_|adaptive_avg_pool|avg_pool)")
 _MOVES_DATA = re.compile(
     r"(as_strided|alias|clone|contiguous|copy|detach|empty|expand|permute|reshape|resize|select|slice|squeeze|to"
@@ -20,27 +23,36 @@ class Ops(NamedTuple):
     names: set[str]
     outermost: list[str]  # those that no other op called, in order
 
-    def kernels(self) -> tuple[str, ...]:
-        """The native resize kernels. Pooling to one pixel has `mean` as its kernel."""
+    def kernels(self, is_users: bool = False) -> tuple[str, ...]:
+        """The native resize kernels. Torch pools to one pixel by `mean`, but a mean that a user takes is their own."""
         found = {name for name in self.names if _KERNEL.match(name)}
-        if "mean" in self.names and (self._work() == ["mean"] or any("adaptive" in name for name in found)):
+        is_alone = self._work() == ["mean"] and not is_users
+        if "mean" in self.names and (is_alone or any("adaptive" in name for name in found)):
             found.add("mean")
         return tuple(sorted(found))
 
     def only_calls_kernel(self) -> bool:
         work = self._work()
-        return len(work) == 1 and work[0] in self.kernels()
+        return len(work) == 1 and work[0] in self.kernels(is_users=True)
 
     def _work(self) -> list[str]:
         return [name for name in self.outermost if not _MOVES_DATA.fullmatch(name.lstrip("_"))]
 
 
 @cache
-def _legacy_config() -> Any:
-    from torch.autograd import profiler_legacy
+def _config() -> Any:
+    """Kineto logs each start and stop to stderr, unless its level is raised when it is first used."""
+    config = torch.autograd.profiler.profile().config()
+    with patch.dict(os.environ, KINETO_LOG_LEVEL=_SILENT):
+        _start(config)
+        _autograd._disable_profiler()
+    return config
 
-    with warnings.catch_warnings(action="ignore"):
-        return profiler_legacy.profile().config()
+
+def _start(config: Any) -> None:
+    activities = {torch.profiler.ProfilerActivity.CPU}
+    _autograd._prepare_profiler(config, activities)
+    _autograd._enable_profiler(config, activities)
 
 
 def is_profiling() -> bool:
@@ -50,26 +62,23 @@ def is_profiling() -> bool:
 def profile(function: Callable[..., T], *arguments: Any) -> tuple[T, Ops]:
     """The call's value, and the ops that it ran.
 
-    The raw events of the legacy profiler cost microseconds, which a sweep can afford for every case.
+    The profiler's raw events take a third of a millisecond, which a sweep can afford for every case.
     """
-    autograd: Any = torch.autograd
-    autograd._enable_profiler_legacy(_legacy_config())
+    _start(_config())
     try:
         value = function(*arguments)
     finally:
-        threads = autograd._disable_profiler_legacy()
+        recorded = _autograd._disable_profiler()
     ops = Ops(set(), [])
-    for thread in threads:
-        in_op = [False]  # for each open range: whether it is an op, or inside one
-        for event in thread:
-            kind = event.kind()
-            if kind == "push":
-                namespace, _, name = event.name().partition("::")
-                if namespace == "aten":
-                    ops.names.add(name)
-                    if not in_op[-1]:
-                        ops.outermost.append(name)
-                in_op.append(in_op[-1] or namespace == "aten")
-            elif kind == "pop" and len(in_op) > 1:
-                in_op.pop()
+    _collect(recorded.experimental_event_tree(), ops, is_in_op=False)
     return value, ops
+
+
+def _collect(events: list[Any], ops: Ops, is_in_op: bool) -> None:
+    for event in events:
+        namespace, _, name = event.name.partition("::")
+        if namespace == "aten":
+            ops.names.add(name)
+            if not is_in_op:
+                ops.outermost.append(name)
+        _collect(event.children, ops, is_in_op or namespace == "aten")

@@ -126,7 +126,8 @@ class Call:
         return resize
 
     def fresh_input(self) -> torch.Tensor:
-        return exact_copy(self.case.input).requires_grad_(self.case.requires_grad)
+        """A copy of the case's, with NaN, or 255, in all of its storage that the view does not cover."""
+        return exact_copy(self.case.input, poisoned=True).requires_grad_(self.case.requires_grad)
 
     def synchronise(self) -> None:
         """Wait for the case's device. A fault on it is raised here, and not in some later run."""

@@ -1,5 +1,6 @@
 """What a runner raised, as a status and a message that names no folder of this machine."""
 
+import dis
 import os
 import re
 import sys
@@ -11,13 +12,14 @@ import torch
 
 from .._runners.run import Run
 from .._runners.runner import Unsupported
-from .._torch.recording import file_name
+from .._torch.recording import TORCH_FOLDER, file_name
 
 # Torch has no exception type for these, so its words have to serve.
 _DECLINES = re.compile(
     r"not implemented (for|on)|NotImplementedError|Input dtype must be"
     r"|Too much shared memory required|does not have a deterministic implementation"
 )
+_TRACED_RAISE = "raised exception NotImplementedError"  # Dynamo's words where it only traces the statement
 _DEVICE_FAULT = re.compile(r"(CUDA|HIP) error|device-side assert|illegal memory access|CUBLAS_STATUS_EXECUTION_FAILED")
 _NO_COMPILER = re.compile(r"InvalidCxxCompiler|No working C\+\+ compiler")
 _DYNAMO_ADVICE = re.compile(r"\n+(?:Set TORCHDYNAMO_VERBOSE|from user code)")
@@ -38,19 +40,37 @@ def is_device_fault(error: BaseException) -> bool:
     return isinstance(error, torch.AcceleratorError) or bool(_DEVICE_FAULT.search(str(error)))
 
 
-def classify(error: BaseException) -> tuple[str, str]:
-    """The status, "unsupported" or "error", and the message."""
+def classify(error: BaseException, is_users: bool = False) -> tuple[str, str]:
+    """The status, "unsupported" or "error", and the message. A user's function declines only in so many words."""
     if isinstance(error, Unsupported):
         return "unsupported", str(error)
     text = _DYNAMO_ADVICE.split(str(error))[0].strip()
     message = f"{type(error).__name__}: {text}"
     if _NO_COMPILER.search(message):
         return "unsupported", _INSTALL_A_COMPILER
-    declines = isinstance(error, NotImplementedError) or _DECLINES.search(text)
+    declines = isinstance(error, NotImplementedError) or bool(_DECLINES.search(text))
+    if is_users:
+        declines = _is_deliberate(error)
     status = "unsupported" if declines and "INTERNAL ASSERT" not in text else "error"
     if len(message) > _LONGEST:
         message = message[:_LONGEST].rsplit(" ", 1)[0] + " …"
     return status, without_paths(message)
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    """Whether a `raise NotImplementedError` outside torch began it. Torch raises the same type for a missing kernel."""
+    if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):  # it wraps what was raised in a trace
+        if _TRACED_RAISE in str(error):
+            return True
+        while error.__context__ and not isinstance(error, NotImplementedError):
+            error = error.__context__
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if not last or not isinstance(error, NotImplementedError):
+        return False
+    code = last.tb_frame.f_code
+    return dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS" and not code.co_filename.startswith(TORCH_FOLDER)
 
 
 def users_frames(error: BaseException | None, files: Files) -> list[Frame]:

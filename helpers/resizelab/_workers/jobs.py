@@ -12,13 +12,14 @@ import torch
 
 from .._case.case import Case, cotangent, output_shape, wants_grad
 from .._case.outputs import as_output
-from .._case.tensors import exact_copy, memory_format, pack
+from .._case.tensors import exact_copy, pack
 from .._runners import pytorch
 from .._runners.run import Run
 from .._runners.runner import Runner, Shipped, Unsupported
 from .._torch import evidence
 from .._torch.compiling import Artifacts
 from . import cache, errors, wire
+from .backward import as_gradient_of, per_element
 from .calls import Call
 
 _MOST_TIMED_CALLS = 5  # the best of so many is steady enough for a panel
@@ -40,13 +41,14 @@ def execute(runner: Runner, case: Case) -> Run:
     try:
         with call.ready() as resize:
             x = call.fresh_input()
+            before = runner.function and _checksum(x)
             if call.compiled:  # a profile of the first call would show the native op, from tracing
                 resize(x)
             output, seen = evidence.profile(resize, x)
             call.synchronise()
             output, layout = as_output(output, output_shape(case))
             run = replace(_with_evidence(call, output, seen), layout=layout and layout.code)
-            if runner.function and _checksum(x) != _checksum(case.input):
+            if runner.function and _checksum(x) != before:
                 run = replace(run, message=_WROTE_TO_INPUT, wrote_to_input=True)
             if wants_grad(case) and (runner.claims_torch or output.requires_grad):
                 run = _with_grad(run, call, resize, x, output)
@@ -72,7 +74,7 @@ def _with_error(run: Run, call: Call, error: BaseException) -> Run:
     runner = call.runner
     if errors.is_device_fault(error):
         spoiled.set()
-    status, message = errors.classify(error)
+    status, message = errors.classify(error, is_users=bool(runner.function))
     frames = errors.users_frames(error, runner.files)
     is_torchs = runner.claims_torch and not runner.function and not isinstance(error, Unsupported)
     if status == "unsupported" and is_torchs and not call.case.input.is_floating_point():
@@ -92,7 +94,7 @@ def _with_error(run: Run, call: Call, error: BaseException) -> Run:
 
 def _how_it_is_called(function: Shipped, case: Case) -> str:
     """For a function that lacks a parameter."""
-    lacking = [name for name in case.keywords if not pytorch.takes(function, name) and name not in function.withheld]
+    lacking = [name for name in case.keywords if not pytorch.takes(function, name) and name not in pytorch.IMPLIED]
     if not lacking or "output_size" in function.positional:
         return ""
     return (
@@ -103,7 +105,7 @@ def _how_it_is_called(function: Shipped, case: Case) -> str:
 
 def _with_evidence(call: Call, output: torch.Tensor, seen: evidence.Ops) -> Run:
     runner = call.runner
-    kernels = seen.kernels()
+    kernels = seen.kernels(is_users=bool(runner.function))
     message = ""
     ran = "kernel" if kernels else "decomposition"
     if not runner.claims_torch:
@@ -137,16 +139,13 @@ def _with_grad(run: Run, call: Call, resize: Callable[..., Any], x: torch.Tensor
         torch.autograd.grad(resize(x), x, seed)
     (grad,), seen = evidence.profile(torch.autograd.grad, output, x, seed)
     call.synchronise()
-    return replace(run, grad=grad if grad.is_cpu else exact_copy(grad, device="cpu"), grad_kernels=seen.kernels())
-
-
-def as_gradient_of(x: torch.Tensor, output: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    """In the output's memory format, as the next layer would give it. CUDA picks its backward kernel by that.
-
-    For an input in neither format, the axes lie in the input's order, so that a backward meets odd strides too.
-    """
-    like = x if memory_format(x) == "strided" and x.ndim == output.ndim else output
-    return torch.empty_permuted(output.shape, like.dim_order(), dtype=output.dtype, device=output.device).copy_(values)
+    if call.runner.function:
+        graph = call.compiled.ran if call.compiled else None
+        grad = per_element(grad, resize, x, seed)
+        if call.compiled:  # a dense copy may have gone through another graph
+            call.compiled.ran = graph
+    kernels = seen.kernels(is_users=bool(call.runner.function))
+    return replace(run, grad=exact_copy(grad, device="cpu"), grad_kernels=kernels)
 
 
 def _checksum(x: torch.Tensor) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ..._case.case import GRAD_MODES, Case
-from ..._case.tensors import memory_format, storage_of, to_numpy
+from ..._case.tensors import ALIGNMENT, may_overlap, memory_format, poison, span, to_numpy, unexpanded
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
 from ..._judge.grade import RIGHT
@@ -41,6 +41,10 @@ def gradient(resize):
     given = torch.empty_permuted(output.shape, {like}.dim_order(), dtype=output.dtype, device=output.device)
     return torch.autograd.grad(output, x, given.copy_(seed))[0]
 """
+_SUMMED = """x = make_input()  # its elements share memory, so only the sums of their gradients count
+places = torch.arange(len(x.untyped_storage()), device="cpu").as_strided(x.shape, x.stride()).flatten()
+bound = bound + torch.finfo(x.dtype).eps * (a.abs() + b.abs())  # sharing a sum out rounds it again
+a, b, bound = (torch.bincount(places, y)[places] for y in (a, b, bound))"""
 
 
 def comment(text: str) -> str:
@@ -90,14 +94,21 @@ def _tensor(values: np.ndarray, digits: int | None = None) -> str:
 
 
 def _input(comparison: Comparison) -> str:
+    """Only the values of the view go in. The rest of its storage is filled as it is in a worker."""
     case = comparison.case
     device = comparison.environment["device"]
     x = case.input
-    target = f"{x.dtype}" if device == "cpu" else f"{device!r}, {x.dtype}"
+    values = unexpanded(x)
+    offset = x.storage_offset()
+    shape = tuple(values.shape)
+    length = offset + span(x.shape, x.stride()) + ALIGNMENT
+    filler = "torch.nan" if x.is_floating_point() else poison(x.dtype)
     tracked = ".requires_grad_()" if case.requires_grad else ""
     return (
-        f"\ndef make_input():\n    storage = {_tensor(to_numpy(storage_of(x)))}\n"
-        f"    return storage.to({target}).as_strided({tuple(x.shape)}, {x.stride()}){tracked}\n"
+        f"\ndef make_input():\n    values = {_tensor(to_numpy(values))}\n"
+        f"    storage = torch.full(({length},), {filler}, dtype={x.dtype}, device={device!r})  # a stray read shows\n"
+        f"    storage.as_strided({shape}, {x.stride()}, {offset}).copy_(values.view{shape})\n"
+        f"    return storage.as_strided({tuple(x.shape)}, {x.stride()}, {offset}){tracked}\n"
     )
 
 
@@ -180,10 +191,10 @@ def _verdict(comparison: Comparison, finding: Finding) -> str:
         dtype = comparison.case.input.dtype
         largest = torch.finfo(dtype).max if dtype.is_floating_point else "torch.inf"
         lines.append(f"a, b = (y.clamp(-{largest}, {largest}) for y in (a, b))  # past that, rounding gives infinity")
-    lines += [
-        f"bound = {_tensor(_rounded_up(bound), 5)}  # what rounding allows",
-        "beyond = ~((a - b).abs() <= bound) & (a != b) & ~(a.isnan() & b.isnan())",
-    ]
+    lines.append(f"bound = {_tensor(_rounded_up(bound), 5)}  # what rounding allows")
+    if of == "grad" and may_overlap(comparison.case.input):
+        lines.append(_SUMMED)
+    lines.append("beyond = ~((a - b).abs() <= bound) & (a != b) & ~(a.isnan() & b.isnan())")
     condition = "beyond.any()"
     if is_comparable and finding.verdict in ("defect", "convention", "unexplained"):
         more, condition = _hidden_fault(comparison, finding, np.asarray(bound))

@@ -15,7 +15,7 @@ import torch
 from ..._case.case import ALL_DTYPES, OPTIONS, check_call, options_of, restore, sides
 from ..._case.images import find_path
 from ..._case.limits import check_size, limits
-from ..._case.tensors import Packed, pack, span
+from ..._case.tensors import ALIGNMENT, Packed, exact_copy, pack, span
 from ..._comparing.comparing import make_judge
 from ..._judge.comparison import Comparison
 from ..._judge.findings import Finding
@@ -27,7 +27,7 @@ from ..._torch.compiling import Traced
 from ..._torch.state import Setting
 from .files import replacing
 
-FORMAT = 4
+FORMAT = 5
 _MANIFEST = "result.json"
 _TENSORS = ("output", "grad", "repeated")
 _FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
@@ -43,10 +43,11 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
         def stored(value: Any) -> Any:
             if not isinstance(value, torch.Tensor):
                 return value
-            packed = pack(value)
+            packed = pack(exact_copy(value))  # a result that an older release saved has values in its gaps
             member = f"tensors/{len(archive.namelist())}"
             archive.writestr(member, packed.data.data)
-            return {"member": member, "dtype": packed.dtype, "shape": packed.shape, "strides": packed.strides}
+            layout = {"shape": packed.shape, "strides": packed.strides, "offset": packed.offset}
+            return {"member": member, "dtype": packed.dtype, **layout}
 
         manifest = {
             "format": "resizelab result",
@@ -159,13 +160,15 @@ def _read_tensor(record: dict[str, Any], archive: zipfile.ZipFile) -> Packed:
     dtype = record["dtype"]
     shape = tuple(record["shape"])
     strides = tuple(record["strides"])
-    if dtype not in ALL_DTYPES or not all(type(n) is int and n >= 0 for n in shape + strides):
-        raise ValueError("It is damaged: a tensor has an impossible dtype, shape or stride.")
+    offset = record.get("offset", 0)  # up to version 4 there was none
+    is_counted = all(type(n) is int and n >= 0 for n in (*shape, *strides, offset))
+    if dtype not in ALL_DTYPES or not is_counted or offset > ALIGNMENT:
+        raise ValueError("It is damaged: a tensor has an impossible dtype, shape, stride or offset.")
     check_size("A tensor in it", shape[2:], math.prod(shape[:2]))
     size = span(shape, strides) * getattr(torch, dtype).itemsize
     if archive.getinfo(record["member"]).file_size != size or size > 8 * limits.elements:
         raise ValueError("It is damaged: a tensor's data does not match its shape, or is past the limit of elements.")
-    return Packed(dtype, shape, strides, np.frombuffer(archive.read(record["member"]), np.uint8).copy())
+    return Packed(dtype, shape, strides, np.frombuffer(archive.read(record["member"]), np.uint8).copy(), offset)
 
 
 def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
