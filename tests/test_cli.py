@@ -122,3 +122,20 @@ def test_a_pipe_is_written_to_and_stays_a_pipe(image, tmp_path):
         page = threads.submit(pipe.read_text)
         assert main(["compare", image, "--size", "3", "--runners", "eager", "--html", str(pipe)]) == 0
         assert "</html>" in page.result(timeout=60) and pipe.is_fifo()
+
+
+def test_verify_takes_a_file_inside_a_package(tmp_path, monkeypatch):
+    (folder := tmp_path / "their_package/kernels").mkdir(parents=True)
+    (folder.parent / "__init__.py").write_text("MODE = 'nearest'")
+    (folder / "__init__.py").write_text("from torch.nn.functional import interpolate")
+    (folder / "types.py").write_text(
+        "import their_package\nfrom . import interpolate\n"
+        "def resize(x, size):\n    return interpolate(x, size, mode=their_package.MODE)"
+    )
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    flags = ["--mode", "nearest", "--axes", "1", "--dtype", "uint8", "--against", "eager"]
+    try:
+        assert main(["verify", f"{folder / 'types.py'}:resize", *flags]) == 0
+    finally:
+        for name in [name for name in sys.modules if name.startswith("their_package")]:
+            del sys.modules[name]

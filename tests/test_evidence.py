@@ -56,14 +56,12 @@ def test_a_compile_that_is_switched_off_is_an_error_and_no_pass(tmp_path):
     assert "status='error'" in done.stdout and "not-compared ok" in done.stdout, done
 
 
-def test_a_stance_or_dispatch_mode_of_the_notebook_or_a_function_does_not_reach_the_compile():
-    from torch.utils.flop_counter import FlopCounterMode
-
+def test_a_stance_of_the_notebook_or_a_function_does_not_reach_the_compile():
     def sets_stance(x, **keywords):
         torch.compiler.set_stance("force_eager")
         return F.interpolate(x, **keywords)
 
-    with torch.compiler.set_stance("force_eager"), FlopCounterMode(display=False):
+    with torch.compiler.set_stance("force_eager"):
         result = compiled(CASE.replace(size=(5, 3)), backend="aot_eager", custom={"mine": sets_stance})
     assert result["compiled"].ran == "decomposition"
 

@@ -109,9 +109,11 @@ registers = """
 STABLE_TORCH_LIBRARY(my_ops, m) { m.def("marker() -> ()"); }
 """
 load_inline("my_ops", registers, no_implicit_headers=True, is_python_module=False)
+as_a_module = source + registers.replace("my_ops", "more_ops")  # the default, of which torch keeps no list
+load_inline("more_ops", as_a_module, no_implicit_headers=True)
 
 def by_module(x, size, mode):
-    assert torch.ops.my_ops.marker
+    assert torch.ops.my_ops.marker and torch.ops.more_ops.marker
     return x[..., [built.source_of(i, x.shape[2], size) for i in range(size)]]
 
 def by_function(x, size, mode):

@@ -1,8 +1,10 @@
 """Stand-ins for CUDA, MPS, ARM, containers and Windows, each written from that system's sources or manual."""
 
+import contextlib
 import os
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -205,3 +207,11 @@ def test_an_input_that_does_not_fit_on_its_device_is_a_status():
     run = schedule.run_again(eager, TooLarge())
     assert run.status == "error" and "out of memory" in run.message
     assert schedule.run_again(eager, CASE).status == "ok"
+
+
+def test_a_worker_selects_the_cases_device(monkeypatch):
+    selected = []
+    monkeypatch.setattr(torch.accelerator, "device_index", lambda k: selected.append(k) or contextlib.nullcontext())
+    eager = rl.compare(CASE, runners=["eager"])._comparison.settings.runners["eager"]
+    with calls.Call(eager, unchecked(CASE, input=SimpleNamespace(is_cpu=False, device=torch.device("cuda:1")))).ready():
+        assert selected == [1]

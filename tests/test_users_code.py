@@ -1,10 +1,12 @@
 """What runs in a worker is the code that the user has now, and a script holds the same."""
 
+import base64
 import importlib
 import re
 import sys
 import wsgiref.util
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -184,3 +186,44 @@ def test_saving_runs_nothing(tmp_path):
     result.save(tmp_path / "result.rlz")
     assert (tmp_path / "calls").read_text() == before
     assert result.finding("mine").fix == {"align_corners": True} and (tmp_path / "calls").read_text() != before
+
+
+SETTINGS = """import torch
+PAGE = torch.full((4, 500), 31337.0)
+PAGE[0, 0] = 1
+GAIN = PAGE[0, :1]
+TOKEN = "hun" + "ter2"
+bilinear_offset = torch.tensor(3.0)
+def gain():
+    return GAIN
+def upload():
+    return TOKEN
+"""
+
+
+def test_a_pickled_script_holds_only_what_is_read_of_a_module(tmp_path, monkeypatch):
+    (tmp_path / "their_numbers.py").write_text(SETTINGS)
+    monkeypatch.syspath_prepend(tmp_path)
+    numbers = importlib.import_module("their_numbers")
+    monkeypatch.setitem(sys.modules, "their_numbers", sys.modules.pop("their_numbers"))
+
+    def mine(x, size, mode):
+        return F.interpolate(x, size, mode=mode) * numbers.gain() + getattr(numbers, f"{mode}_offset")
+
+    result = run_mine(mine, CASE)
+    (tmp_path / "their_numbers.py").unlink()
+    source = result.script("mine")
+    pickled = base64.b64decode(source.split('"""')[1])
+    assert (
+        b"hunter2" not in pickled and b"upload" not in pickled and numbers.PAGE[1, :1].numpy().tobytes() not in pickled
+    )
+    assert run_script(source).code == 1
+
+
+@pytest.mark.parametrize(
+    "huge", [lambda y: y.expand(-1, -1, 10**6, 10**6), lambda y: np.broadcast_to(y[0, 0].numpy(), (10**6, 10**6))]
+)
+def test_an_output_of_a_huge_shape_is_reported_and_never_made_dense(huge):
+    result = run_mine(lambda x, size: huge(x[..., :1, :1]), CASE)
+    assert result["mine"].status == "error" and result["mine"].output is None
+    assert re.search("wrong shape: [1×]*1000000×1000000, where 1×1×9×5", result.finding("mine").explanation)

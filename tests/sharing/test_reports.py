@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 import resizelab as rl
-from resizelab._workers.plain_source import BLANK, plain_source
+from resizelab._instruments.sharing.plain_source import BLANK, plain_source
 from script_runner import run_script
 from support import noise, run_mine
 

@@ -1,5 +1,6 @@
 """What a user's function returned, or what was recorded elsewhere, as a tensor that can be judged."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from PIL import Image
 from .case import ALL_DTYPES
 from .decoding import Decoded
 from .images import check_extent, read_stored, to_tensor
-from .tensors import dtype_name
+from .tensors import dtype_name, shape_text
 
 
 class Layout(NamedTuple):
@@ -74,8 +75,20 @@ def layout_of(x: torch.Tensor, shape: Sequence[int]) -> Layout:
     return AS_TORCH
 
 
+def _check_not_huge(found: Sequence[int], expected: Sequence[int]) -> None:
+    """A view can have any shape at no cost, so this comes before anything that could make it dense."""
+    if math.prod(found) > 2 * math.prod(expected):  # a case may be past this process's limits, and a size rounded up
+        try:
+            check_extent("It", tuple(found))
+        except ValueError:
+            shapes = f"{shape_text(found)}, where {shape_text(expected)} is expected"
+            raise ValueError(f"Its output has the wrong shape: {shapes}. That is too large to keep.") from None
+
+
 def as_output(output: Any, shape: Sequence[int]) -> tuple[torch.Tensor, Layout | None]:
     """A tensor is taken as it is. An array or PIL image may be laid out as images are, and the layout is returned."""
+    if isinstance(output, torch.Tensor | np.ndarray):
+        _check_not_huge(output.shape, shape)
     if isinstance(output, torch.Tensor):
         return _plain(output), None
     if isinstance(output, Image.Image):  # a palette image gives its colours, and not their numbers

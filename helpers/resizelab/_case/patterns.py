@@ -44,7 +44,7 @@ def pattern(name: str, size: Sequence[int] | None = None, channels: int = 1) -> 
             values = centred[-1] + sum(centred[:-1]) / 5 >= 0
         case _:  # the frequency rises to one cycle in two pixels at the edge
             values = 0.5 + 0.5 * np.cos(math.pi * sum(c**2 for c in centred) / max(size))
-    levels = torch.tensor(np.rint(values * 255), dtype=torch.float32)
+    levels = torch.tensor(np.rint(values * 255), dtype=torch.float32, device="cpu")
     return levels.expand(1, channels, *size).contiguous()
 
 

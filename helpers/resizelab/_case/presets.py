@@ -11,7 +11,8 @@ class Preset(NamedTuple):
     dynamic: bool = False
 
     def tensor(self) -> torch.Tensor:
-        return eval(self.source, {"torch": torch})
+        with torch.device("cpu"):
+            return eval(self.source, {"torch": torch})
 
 
 def _seeded(seed: int) -> str:

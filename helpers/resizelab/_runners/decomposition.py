@@ -69,12 +69,9 @@ def shipped(copy: Decomposition) -> Shipped:
     entry = _entry(copy.source)
     name = entry.name if entry else "decomposition"
     positional = tuple(a.arg for a in (*entry.args.posonlyargs, *entry.args.args)) if entry else ()
-    text = f"{copy.source}\nfunction = {name}"
     return Shipped(
         name,
         pickle.dumps(copy),
-        text=text,
-        public_text=text,
         positional=positional,
         required=positional[: len(positional) - len(entry.args.defaults)] if entry else (),
         keywords=(*positional, *(a.arg for a in entry.args.kwonlyargs)) if entry and not entry.args.kwarg else None,

@@ -6,8 +6,10 @@ from .._case.case import DEFAULTS, WITHOUT_CORNERS, Case, keywords_text, per_axi
 from .._case.tensors import span
 from .._torch import ops
 from .._torch.compiling import Traced
+from .._torch.state import is_literal
 from .runner import Compiler, Runner, Shipped, Unsupported
 
+BLANK = "FILL_IN"  # for a value that may be private. No such name exists, so a script stops at it.
 IMPLIED = ("mode", "antialias")  # they pick the filter, and a function that has just one needs no such parameter
 _IMPORTS = "import torch\nimport torch.nn.functional as F\n\n"
 
@@ -26,12 +28,18 @@ def traced(compiler: Compiler, case: Case) -> tuple[str, tuple[Any, ...]]:
     return f"{_IMPORTS}def interpolate(x{parameter}):\n{body}", arguments
 
 
+def options_text(options: dict[str, Any]) -> str:
+    """As source, with a blank for each value that is no literal."""
+    items = (f"{name!r}: {repr(value) if is_literal(value) else BLANK}" for name, value in options.items())
+    return f"{{{', '.join(items)}}}"
+
+
 def write_compiled(runner: Runner, case: Case) -> str:
     compiler = runner.compiler
     assert compiler
     source, arguments = traced(compiler, case)
     backend = "backend" if compiler.function else repr(compiler.backend)
-    options = f", options={compiler.options!r}" if compiler.options else ""
+    options = f", options={options_text(compiler.options)}" if compiler.options else ""
     call = ", ".join(["x", *map(repr, arguments)])
     earlier = earlier_call(compiler, case)
     return (

@@ -8,6 +8,8 @@ import torch
 from .._case.tensors import Packed, pack
 from .._torch.compiling import Traced
 
+LEFT_BEHIND = "left behind"  # the `failure` of a run that would not have been the one that the user's process makes
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
@@ -45,7 +47,7 @@ class Run:
     """If a later call on the same input failed: its message."""
     wrote_to_input: bool = False
     failure: str = ""
-    """What stopped it: the name of the exception, or how its process ended."""
+    """What stopped it: the name of the exception, how its process ended, or "left behind"."""
     traced_on: Traced | None = None
     """The call on which the graph that ran was traced."""
     compiled_for: str = ""

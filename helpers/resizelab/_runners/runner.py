@@ -11,6 +11,7 @@ import torch
 from .._case.case import Case
 from .._case.tensors import Packed
 from .._torch.compiling import Traced
+from .._torch.overrides import Overrides, current_overrides
 from .._torch.state import IMPORT_CONFIGS, Setting, changed_settings
 
 DEFAULT_TIMEOUT = 300.0
@@ -28,8 +29,6 @@ class Shipped:
     pickled: bytes = b""
     problem: str = ""  # why there is no pickle
     caveat: str = ""  # what the pickle could not hold
-    text: str = ""  # source that binds it to the name `function`, if it has plain source
-    public_text: str = ""  # the same for a public report: only what it reads, and blanks
     positional: tuple[str, ...] = ()  # its parameters
     required: tuple[str, ...] = ()  # those with no default
     keywords: tuple[str, ...] | None = None  # those that it takes, unless it takes any
@@ -59,15 +58,16 @@ class Compiler:
 
 @dataclass(frozen=True)
 class Conditions:
-    """What of the caller's state reaches a worker. The defaults are the state that it has now."""
+    """The caller's state, as a worker needs to know it. The defaults are the state that it has now."""
 
     timeout: float = DEFAULT_TIMEOUT
     threads: int = field(default_factory=torch.get_num_threads)  # eager picks some kernels by it
     deterministic: int = field(default_factory=torch.get_deterministic_debug_mode)
     settings: tuple[Setting, ...] = field(default_factory=changed_settings)
+    overrides: Overrides = field(default_factory=current_overrides)  # which cannot reach a worker
 
     def source(self) -> str:
-        """Lines that set all of them in a script."""
+        """Lines that set the threads, the determinism and the settings in a script."""
         lines = [f"torch.set_num_threads({self.threads})"]
         if self.deterministic:
             lines.append(f"torch.set_deterministic_debug_mode({self.deterministic})")

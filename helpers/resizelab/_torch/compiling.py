@@ -1,6 +1,7 @@
 """`torch.compile` with a witness, so that a silent fall back to eager cannot pass for a compiled run."""
 
 import difflib
+import functools
 import hashlib
 import itertools
 import os
@@ -21,6 +22,8 @@ from .ops import find_op
 
 BACKENDS = ("inductor", "aot_eager_decomp_partition", "aot_eager", "eager")
 _KEPT = 64  # compiled functions; Dynamo is reset when there are more
+# Whatever the user has set, as a run that fell back to eager would say nothing.
+_ALWAYS_COMPILE = dict(recompile_limit=1 << 20, accumulated_recompile_limit=1 << 20, error_on_recompile=False)
 _serial = itertools.count()
 
 
@@ -45,16 +48,16 @@ def registered_backends() -> list[str]:
 
 def warm_up() -> None:
     """Import the compiler outside any time limit, and keep its precompiled headers with the rest of its cache."""
-    import torch._inductor.compile_fx
     from torch._inductor import codecache, cpp_builder
 
     headers = os.path.join(os.environ["TORCHINDUCTOR_CACHE_DIR"], "precompiled_headers")
     vars(codecache).update(_HEADER_DIR=headers, _HEADER_LOCK_DIR=os.path.join(headers, "locks"))
     vars(cpp_builder).update(shlex=SimpleNamespace(**vars(shlex) | {"split": _split_command}))
-    # The key of the AOT autograd cache leaves the decompositions out, so it would answer for an edited one.
-    source = Path(torch._decomp.decompositions.__file__).read_bytes()
-    torch.compiler.config.cache_key_tag += hashlib.sha256(source).hexdigest()
-    torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
+
+
+@functools.cache
+def _decompositions_digest() -> str:
+    return hashlib.sha256(Path(torch._decomp.decompositions.__file__).read_bytes()).hexdigest()
 
 
 def _split_command(command: str) -> list[str]:
@@ -194,7 +197,12 @@ class Compiled:
                 self._refusal = error, error.__traceback__
                 raise
 
+        # The key of the AOT autograd cache leaves the decompositions out, so it would answer for an edited one.
+        config: Any = torch.compiler.config
+        tag = config.cache_key_tag + _decompositions_digest()
         with ExitStack() as stack:
+            stack.enter_context(config.patch(cache_key_tag=tag))
+            stack.enter_context(torch._dynamo.config.patch(_ALWAYS_COMPILE))
             stack.enter_context(patch.object(debugging, "boxed_nop", record))
             stack.enter_context(patch.object(GraphLowering, "save_output_code", lambda c: self._latest.code.append(c)))
             if decomposition:

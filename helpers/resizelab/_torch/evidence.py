@@ -1,8 +1,9 @@
 """Which ATen ops a call really ran, from the profiler. A dispatch mode would change what it observes."""
 
+import contextlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
@@ -59,19 +60,24 @@ def is_profiling() -> bool:
     return torch.autograd._profiler_enabled()
 
 
-def profile(function: Callable[..., T], *arguments: Any) -> tuple[T, Ops]:
-    """The call's value, and the ops that it ran.
+@contextlib.contextmanager
+def profiled() -> Iterator[Ops]:
+    """The ops that run meanwhile. They are filled in at the end, even one by an exception.
 
     The profiler's raw events take a third of a millisecond, which a sweep can afford for every case.
     """
+    ops = Ops(set(), [])
     _start(_config())
     try:
-        value = function(*arguments)
+        yield ops
     finally:
-        recorded = _autograd._disable_profiler()
-    ops = Ops(set(), [])
-    _collect(recorded.experimental_event_tree(), ops, is_in_op=False)
-    return value, ops
+        _collect(_autograd._disable_profiler().experimental_event_tree(), ops, is_in_op=False)
+
+
+def profile(function: Callable[..., T], *arguments: Any) -> tuple[T, Ops]:
+    """The call's value, and the ops that it ran."""
+    with profiled() as ops:
+        return function(*arguments), ops
 
 
 def _collect(events: list[Any], ops: Ops, is_in_op: bool) -> None:

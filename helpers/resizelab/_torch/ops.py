@@ -2,9 +2,11 @@
 
 import inspect
 import operator
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import torch
+from torch._library.custom_ops import OPDEFS
 
 
 def has_mode(mode: str) -> bool:
@@ -36,6 +38,28 @@ def path_from_torch(value: Any) -> str | None:
     if isinstance(value, torch._ops.OpOverloadPacket | torch._ops.OpOverload):
         return f"ops.{value}"
     return None
+
+
+def custom_ops(words: Collection[str]) -> list[Any]:
+    """The ops of `torch.library.custom_op` that code with these words could reach through `torch.ops`."""
+    ops = [op for op in list(OPDEFS.values()) if "ops" in words and op._namespace in words]
+    return [op for op in ops if op._name in words] or ops
+
+
+def parts_of(op: Any) -> tuple[tuple[Any, ...], dict[str, Any], str]:
+    """Of a custom op: the arguments of `arrival.custom_op`, the state for `finish_op`, and its module's name."""
+    names = ("_init_fn", "_abstract_fn", "_setup_context_fn", "_backward_fn", "_disabled_kernel")
+    wrappers = {device: inspect.unwrap(wrapper) for device, wrapper in op._backend_fns.items()}
+    casts = {device: getattr(op, f"_autocast_{device}_dtype", None) for device in ("cpu", "cuda")}  # in torch 2.11
+    state = {
+        "attributes": {name: getattr(op, name) for name in names},
+        "kernels": {device: inspect.getclosurevars(wrapper).nonlocals["fn"] for device, wrapper in wrappers.items()},
+        "rules": op._torch_dispatch_fns,
+        "vmap": op._vmap_fn,
+        "casts": getattr(op, "_autocast_dtype", casts),
+    }
+    is_tritons = op._init_fn.__module__ == "torch._library.triton"  # which wraps the function, and makes it the fake
+    return (op._qualname, op._schema, op._tags), state, (op._abstract_fn if is_tritons else op._init_fn).__module__
 
 
 def is_compiled(value: Any) -> bool:

@@ -14,13 +14,18 @@ from .._case.case import GRAD_MODES, Case
 from .._case.tensors import exact_copy
 from .._runners import pytorch
 from .._runners.runner import Compiler, Runner, Shipped, WorkerKind
-from .._torch import compiling, state
+from .._torch import compiling, evidence, state
 
 _FILE = "<runner>"
 _LONGEST_ALARM = 1e7  # seconds; the timer takes no infinity
 _NOT_REACHED = (
     "The compiled run never reached your decomposition, so it says nothing about it. Either this backend does not "
     "decompose, or F.interpolate does not call aten.{} here, as with deterministic algorithms on a GPU."
+)
+_STAYS_BEHIND = (
+    "It has no verdict. In your process it would meet {}, which cannot be sent to a worker, so the worker would grade "
+    "other code than you run. Remove that for this call. To grade its code, pass it as a function, or set it up "
+    "inside your function."
 )
 _compile_once = lru_cache(1024)(compile)  # a sweep meets the same source many times
 
@@ -30,7 +35,7 @@ def _define(name: str, source: str, **namespace: Any) -> Any:
     return namespace[name]
 
 
-def _load(shipped: Shipped) -> Callable[..., Any]:
+def load(shipped: Shipped) -> Callable[..., Any]:
     """Each load undoes whatever the last call did to the function's own variables."""
     if not shipped.pickled:
         raise RuntimeError(shipped.problem)
@@ -52,6 +57,7 @@ class Call:
         self.source = ""
         self.function: Any = None  # the user's
         self.compiled: compiling.Compiled | None = None
+        self.left_behind = ""  # why the run was stopped, if it would have met one of the user's overrides
 
     @contextlib.contextmanager
     def ready(self, seeded: bool = True) -> Iterator[Callable[[torch.Tensor], Any]]:
@@ -61,13 +67,18 @@ class Call:
         """
         runner = self.runner
         conditions = runner.conditions
+        if conditions.overrides.modes and (runner.claims_torch or runner.function):
+            self._stop_at(f"the active torch mode {conditions.overrides.modes[-1]}")
+        may_compile = runner.worker != WorkerKind()  # the compiler is slow to import
         if torch.get_num_threads() != conditions.threads:
             torch.set_num_threads(conditions.threads)
         if torch.get_deterministic_debug_mode() != conditions.deterministic:  # setting it imports Inductor
             torch.set_deterministic_debug_mode(conditions.deterministic)
         with contextlib.ExitStack() as stack:
+            if not self.case.input.is_cpu:  # Triton launches on the current device, and a timer waits only for that
+                stack.enter_context(torch.accelerator.device_index(self.case.input.device.index))
             for setting in conditions.settings:
-                if runner.worker != WorkerKind() or not setting.is_the_compilers:  # which are slow to import
+                if may_compile or not setting.is_the_compilers:
                     stack.enter_context(state.applied(setting))
             self.source = runner.source(self.case)
             # The steps read their lines from linecache. A cell is in no file, and a file may have changed since.
@@ -75,7 +86,8 @@ class Call:
                 linecache.cache[file] = (0, None, lines, file)
             if runner.function and seeded:
                 _seed()
-            function = self.function = runner.function and _load(runner.function)
+            function = self.function = runner.function and load(runner.function)
+            stack.enter_context(conditions.overrides.guarded(self._stop_at, may_compile))
             if runner.compiler:
                 resize = self._compile(runner.compiler, function, stack)
             else:
@@ -85,6 +97,20 @@ class Call:
             self.restart_clock()
             stack.enter_context(getattr(torch, GRAD_MODES[self.case.grad_mode])())
             yield resize
+
+    def _stop_at(self, override: str) -> None:
+        self.left_behind = _STAYS_BEHIND.format(override)
+        raise RuntimeError(self.left_behind)
+
+    def profile(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, evidence.Ops]:
+        """The call's value and the ops that it ran. It raises if the user's process has another kernel for one."""
+        ops = evidence.Ops(set(), [])
+        try:
+            with evidence.profiled() as ops:
+                return function(*arguments), ops
+        finally:
+            if name := self.runner.conditions.overrides.kernel_among(ops.names, self.case.input.device.type):
+                self._stop_at(f"the kernel that is registered over torch's own for aten::{name}")
 
     def restart_clock(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, min(self.runner.conditions.timeout, _LONGEST_ALARM))
@@ -106,7 +132,7 @@ class Call:
             (case.input.dtype, case.input.device, case.grad_mode, case.requires_grad),
             (sharing, isinstance(case.size, tuple)),
         )
-        backend = _load(compiler.function) if compiler.function and compiler.function.pickled else compiler.backend
+        backend = load(compiler.function) if compiler.function and compiler.function.pickled else compiler.backend
         self.compiled = compiled = compiling.cached(key, source, backend, compiler.dynamic, compiler.options)
         decomposition = None
         if runner.function:

@@ -12,9 +12,9 @@ import torch
 
 from .._case.case import Case, cotangent, output_shape, wants_grad
 from .._case.outputs import as_output
-from .._case.tensors import exact_copy, pack
+from .._case.tensors import exact_copy, pack, unexpanded
 from .._runners import pytorch
-from .._runners.run import Run
+from .._runners.run import LEFT_BEHIND, Run
 from .._runners.runner import Runner, Shipped, Unsupported
 from .._torch import evidence
 from .._torch.compiling import Artifacts
@@ -44,7 +44,7 @@ def execute(runner: Runner, case: Case) -> Run:
             before = runner.function and _checksum(x)
             if call.compiled:  # a profile of the first call would show the native op, from tracing
                 resize(x)
-            output, seen = evidence.profile(resize, x)
+            output, seen = call.profile(resize, x)
             call.synchronise()
             output, layout = as_output(output, output_shape(case))
             run = replace(_with_evidence(call, output, seen), layout=layout and layout.code)
@@ -72,6 +72,8 @@ def _with_artifacts(run: Run, case: Case, artifacts: Artifacts) -> Run:
 
 def _with_error(run: Run, call: Call, error: BaseException) -> Run:
     runner = call.runner
+    if call.left_behind:
+        return replace(run, status="error", failure=LEFT_BEHIND, message=call.left_behind)
     if errors.is_device_fault(error):
         spoiled.set()
     status, message = errors.classify(error, is_users=bool(runner.function))
@@ -137,7 +139,7 @@ def _with_grad(run: Run, call: Call, resize: Callable[..., Any], x: torch.Tensor
     seed = as_gradient_of(x, output, seed)
     if call.compiled:  # the backward graph is compiled on first use
         torch.autograd.grad(resize(x), x, seed)
-    (grad,), seen = evidence.profile(torch.autograd.grad, output, x, seed)
+    (grad,), seen = call.profile(torch.autograd.grad, output, x, seed)
     call.synchronise()
     if call.runner.function:
         graph = call.compiled.ran if call.compiled else None
@@ -154,7 +156,7 @@ def _checksum(x: torch.Tensor) -> int:
 
 def fingerprint(runner: Runner, output: torch.Tensor | None) -> int | None:
     """A checksum of the output of a user's code. Torch's own is not checked for drift."""
-    return _checksum(output.contiguous()) if runner.worker.owner and output is not None else None
+    return _checksum(unexpanded(output).contiguous()) if runner.worker.owner and output is not None else None
 
 
 def later_calls(runner: Runner, case: Case, first: int | None, most: int = _MOST_TIMED_CALLS) -> Run:

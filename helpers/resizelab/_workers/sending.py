@@ -2,20 +2,18 @@
 
 import dis
 import functools
-import gc
 import importlib
 import inspect
 import io
 import linecache
 import marshal
-import os
+import operator
 import pickle
 import sys
 import threading
 import types
 from collections.abc import Callable
 from dataclasses import replace
-from importlib.machinery import PathFinder
 from typing import Any
 
 import cloudpickle
@@ -26,10 +24,11 @@ from .._runners.runner import Shipped
 from .._torch import ops
 from .._torch.state import TorchPickler
 from . import arrival
-from .plain_source import is_users, nested_code, plain_source
+from .origins import is_built, is_library, is_users, module_named, nested_code, op_libraries, words_in
 
 _NOT_SENT = ("__builtins__", "__cached__", "__loader__", "__spec__")
 _FROM_FILES = "Its modules could not be sent ({}), so they were read from their files, without later changes."
+_REMADE = "{} could not be sent, so its module's file was run again to make it, without later changes."
 _COMPILED = "it was made by torch.compile. Call torch.compile inside your function, or pass backend= or decomposition="
 _CACHED: Any = type(functools.cache(len))
 _registry = threading.Lock()
@@ -47,8 +46,6 @@ def ship(function: Callable[..., Any]) -> Shipped:
     takes_any = not parameters or any(p.kind == p.VAR_KEYWORD for p in parameters)
     described = Shipped(
         name,
-        text=plain_source(function),
-        public_text=plain_source(function, public=True),
         positional=positional,
         required=required,
         keywords=None if takes_any else tuple(p.name for p in parameters),
@@ -56,9 +53,10 @@ def ship(function: Callable[..., Any]) -> Shipped:
     caveat = ""
     for modules in ([module for module in list(sys.modules.values()) if is_users(module)], []):
         buffer = io.BytesIO()
-        pickler = _Pickler(buffer, modules)
+        pickler = Sender(buffer, modules)
         try:
             pickler.dump_by_value(function)
+            caveat = caveat or " ".join(map(_REMADE.format, pickler.remade))
             return replace(described, pickled=buffer.getvalue(), caveat=caveat, files=pickler.files)
         except Exception as error:
             caveat = _FROM_FILES.format(error)
@@ -88,32 +86,26 @@ class _Later:
         return self.call
 
 
-def _is_built(module: Any) -> bool:
-    """Whether it is a compiled extension that cannot be imported by its name."""
-    file = vars(module).get("__file__") if isinstance(module, types.ModuleType) else None
-    if not str(file).endswith(".so") or "." in module.__name__:
-        return False
-    found = PathFinder.find_spec(module.__name__)
-    return not found or found.origin != file
+def _registrations(words: set[str]) -> list[Any]:
+    """What registers the ops that code with these words may call. No pickler sees what `torch.ops` leads to."""
+    loads = [f"__import__('torch').ops.load_library({path!r})" for path in op_libraries("ops" in words)]
+    return [*(_Later(eval, load, {}) for load in loads), *ops.custom_ops(words)]
 
 
-def _module_named(name: str) -> Any:
-    """`load_inline` does not list its modules in `sys.modules`."""
-    if name in sys.modules:
-        return sys.modules[name]
-    return next((m for m in gc.get_objects() if type(m) is types.ModuleType and vars(m).get("__name__") == name), None)
-
-
-def _libraries() -> list[str]:
-    """Those that the user has loaded. A package's own are loaded when it is imported."""
-    return sorted(path for path in torch.ops.loaded_libraries if "site-packages" not in path and os.path.exists(path))
+def _custom_op(op: Any) -> tuple[Any, ...]:
+    arguments, state, home = ops.parts_of(op)
+    if is_library(home):
+        return arrival.installed_op, (home, arguments[0])
+    return arrival.custom_op, arguments, state, None, None, arrival.finish_op
 
 
 def _kernel(value: Any) -> Any:
-    """How to rebuild a Triton kernel, or a function of a built extension. None for any other value."""
+    """How to rebuild a custom op, a Triton kernel, or a function of a built extension. None for any other value."""
+    if isinstance(value, torch.library.CustomOpDef):
+        return _custom_op(value)
     if isinstance(value, types.BuiltinFunctionType) and value.__module__:
-        module = _module_named(value.__module__)
-        return (getattr, (module, value.__name__)) if _is_built(module) else None
+        module = module_named(value.__module__)
+        return (getattr, (module, value.__name__)) if is_built(module) else None
     jit = sys.modules.get("triton.runtime.jit")
     if jit and isinstance(value, jit.JITCallable):  # it holds a lock, and compiled code
         names = list(inspect.signature(type(value)).parameters)[1:]
@@ -127,11 +119,14 @@ def _kernel(value: Any) -> Any:
     return None
 
 
-class _Pickler(TorchPickler):
+class Sender(TorchPickler):
+    """It pickles by value whatever is in these modules of the user's."""
+
     def __init__(self, file: io.BytesIO, modules: list[types.ModuleType], has_fallback: bool = True) -> None:
         super().__init__(file)
         self.modules = {module.__name__: module for module in modules}
         self.files: dict[str, list[str]] = {}
+        self.remade: list[str] = []  # the names of the values that are made anew from a file
         # A function gets its module's own dict, so that it sees a setting that is changed through the module.
         self.globals_ref.update({id(vars(module)): _Later(arrival.namespace, *_address(module)) for module in modules})
         # Where each top-level value of the user's lives, in case it has to be made anew from the file.
@@ -152,14 +147,16 @@ class _Pickler(TorchPickler):
                     cloudpickle.unregister_pickle_by_value(module)
 
     def reducer_override(self, value: Any) -> Any:
-        if ops.path_from_torch(value):
-            return super().reducer_override(value)
+        if path := ops.path_from_torch(value):  # the op is looked up last, once it is registered
+            found = _Later(eval, f"__import__('torch').{path}", {})
+            return operator.getitem, ([*_registrations(set(path.split("."))), found], -1)
         if isinstance(value, types.CodeType) and value.co_filename in self.files:  # cloudpickle drops the file's name
             return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, types.ModuleType):
             return self._module(value)
         if id(value) in self.homes and not self._can_send(value):
             module, key = self.homes[id(value)]
+            self.remade.append(f"{module.__name__}.{key}")
             return arrival.from_file, (*_address(module), key)
         if ops.is_compiled(value):
             raise pickle.PicklingError(_COMPILED)
@@ -171,20 +168,22 @@ class _Pickler(TorchPickler):
         return reduced
 
     def _module(self, module: types.ModuleType) -> Any:
-        if _is_built(module):
+        if is_built(module):
             return arrival.extension, _address(module)
         if self.modules.get(module.__name__) is module:
-            values = {key: value for key, value in vars(module).items() if key not in _NOT_SENT}
-            return arrival.module, _address(module), values, None, None, arrival.fill
+            return arrival.module, _address(module), self.values_of(module), None, None, arrival.fill
         if sys.modules.get(module.__name__) is module:  # by name, even if it is of a subclass, as torch's configs are
             return importlib.import_module, (module.__name__,)
         return super().reducer_override(module)
 
+    def values_of(self, module: types.ModuleType) -> dict[str, Any]:
+        return {key: value for key, value in vars(module).items() if key not in _NOT_SENT}
+
     def _can_send(self, value: Any) -> bool:
-        if isinstance(value, types.FunctionType | type | torch.Tensor):
+        if isinstance(value, types.FunctionType | type | torch.Tensor | torch.library.CustomOpDef):
             return not ops.is_compiled(value)
         try:
-            _Pickler(io.BytesIO(), list(self.modules.values()), has_fallback=False).dump(value)
+            Sender(io.BytesIO(), list(self.modules.values()), has_fallback=False).dump(value)
         except Exception:
             return False
         return True
@@ -206,7 +205,8 @@ class _Pickler(TorchPickler):
             for name in (step.argval, step.argval.partition(".")[0], f"{package}.{step.argval}".rstrip("."))
             if name in self.modules
         ]
-        # Ops that a library registered are reached through `torch.ops`, where no pickler sees them.
-        imported += [_Later(eval, f"__import__('torch').ops.load_library({path!r})", {}) for path in _libraries()]
+        words = words_in(function.__code__)
+        words |= {text for word in words if isinstance(text := function.__globals__.get(word), str)}
+        imported += _registrations(words)
         make, arguments, state, _, _, set_state = reduced
         return make, arguments, (set_state, state, imported), None, None, arrival.finish_function

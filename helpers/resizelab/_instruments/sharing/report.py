@@ -8,7 +8,8 @@ from ..._case.case import arguments_text, describe_input
 from ..._case.tensors import to_numpy
 from ..._comparing.fixes import with_fix
 from ..._judge.comparison import Comparison
-from ..._workers.plain_source import BLANK
+from ..._runners.pytorch import BLANK
+from .paths import public_text
 from .script import script
 
 _LONGEST = 60_000  # characters of script; trackers refuse much more
@@ -42,6 +43,7 @@ def report(result: Comparison, a: str, b: str, of: str | None) -> str:
         values.append(f"{name}:\n{text}")
     advice = "\n\nThe script is too long for most trackers. `result.shrink` finds a smaller case."
     causes = f" ({', '.join(finding.causes)})" if finding.causes else ""
+    versions = (f"- {escaped(key)}: {escaped(public_text(key, value))}" for key, value in result.environment.items())
     parts = [
         f"## `interpolate`: {escaped(a)} against {escaped(b)}, {finding.verdict}{causes}",
         f"`F.interpolate` on {describe_input(case)} with strides {case.input.stride()}: `{arguments_text(case)}`.",
@@ -51,6 +53,6 @@ def report(result: Comparison, a: str, b: str, of: str | None) -> str:
         "### Gradients" if of == "grad" else "### Values",
         fenced("\n\n".join(values), "text"),
         "### Versions",
-        "\n".join(f"- {escaped(key)}: {escaped(value)}" for key, value in result.environment.items()),
+        "\n".join(versions),
     ]
     return "\n\n".join(parts) + "\n"

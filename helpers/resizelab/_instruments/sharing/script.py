@@ -16,8 +16,11 @@ from ..._judge.findings import Finding
 from ..._judge.grade import RIGHT
 from ..._referee.arrays import difference
 from ..._runners import pytorch
-from ..._runners.runner import Runner, Shipped
+from ..._runners.run import LEFT_BEHIND
+from ..._runners.runner import Runner, Settings, Shipped
 from ..._torch import compiling
+from .paths import without_paths
+from .users_code import pickle_of, source_of
 
 _LONGEST_LITERAL = 300  # values
 _WIDTH = 116
@@ -54,31 +57,27 @@ def comment(text: str) -> str:
 
 
 def script(comparison: Comparison, a: str, b: str, of: str | None, public: bool = False) -> str:
-    """A `public` script holds only what the user's functions read, and no pickle."""
+    """A `public` script holds only what the user's functions read, and no pickle or path."""
     of = comparison.side_at_fault(a, b, of)
     finding = comparison.finding(a, b, of)
     if not len(comparison.case.input) or (of == "grad" and finding.verdict == "not-compared"):
         raise ValueError(f"There is nothing to reproduce. {finding.explanation}")
     environment = comparison.environment
     sides = [("a", a, b), ("b", b, a)]
-    runner = comparison.settings.runners.get(a)
+    settings = without_paths(comparison.settings) if public else comparison.settings
+    runner = settings.runners.get(a)
     if runner and runner.function:  # it goes last, so that nothing that it leaves behind can reach the other side
         sides.reverse()
-    parts = [comparison.settings.conditions.source() + _input(comparison)]
+    parts = [settings.conditions.source() + _input(comparison)]
     if of == "grad":
         parts.append(_GRADIENT.format(like="x" if memory_format(comparison.case.input) == "strided" else "output"))
-    parts += [_side(comparison, *side, of, public) for side in sides]
+    parts += [_side(comparison, settings, *side, of, public) for side in sides]
     body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
     if 'unpack("' in body:
         body = f"{_UNPACK}\n{body}"
     first_sentence = re.split(r"(?<=[^.]\.) ", finding.explanation)[0]
     header = comment(f"{first_sentence} Seen with torch {environment['torch']} on {environment['device']}.")
-    source = f"{_PREAMBLE}{header}\nimport torch\n{body}"
-    try:
-        ast.parse(source)
-    except SyntaxError as error:  # Python would exit 1, which here means that they differ
-        raise ValueError(f"A setting cannot be written as source: {error.text}") from None
-    return source
+    return f"{_PREAMBLE}{header}\nimport torch\n{body}"
 
 
 def _tensor(values: np.ndarray, digits: int | None = None) -> str:
@@ -90,7 +89,7 @@ def _tensor(values: np.ndarray, digits: int | None = None) -> str:
     items = ", ".join(f"{value:.{digits}g}" if digits else repr(value) for value in values.tolist())
     items = re.sub(r"\b(inf|nan)\b", r"torch.\1", items)
     items = textwrap.fill(items, _WIDTH - 36, subsequent_indent=" " * 8)
-    return f"torch.tensor([{items}], dtype=torch.{'float64' if values.dtype.kind == 'f' else 'int64'})"
+    return f"torch.tensor([{items}], dtype=torch.{'float64' if values.dtype.kind == 'f' else 'int64'}, device='cpu')"
 
 
 def _input(comparison: Comparison) -> str:
@@ -117,17 +116,19 @@ def _exact(comparison: Comparison, like: torch.Tensor | None, of: str) -> np.nda
     return problem.expected if like is None else problem.stored(problem.expected, to_numpy(like))
 
 
-def _side(comparison: Comparison, variable: str, name: str, other: str, of: str, public: bool) -> str:
+def _side(
+    comparison: Comparison, settings: Settings, variable: str, name: str, other: str, of: str, public: bool
+) -> str:
     case = comparison.case
     run = comparison[name]
-    runner = comparison.settings.runners.get(name)
+    runner = settings.runners.get(name)
     if runner is None:
         exact = _exact(comparison, comparison[other].values(of), of)
         return f"{variable} = {_tensor(exact)}.reshape{exact.shape}  # the definition, in float64\n"
     if runner.recorded and run.output is not None:
         return f"{comment(name)}\n{variable} = {_tensor(to_numpy(run.output))}.reshape({list(run.output.shape)})\n"
     runner.check_runnable()
-    if run.status == "unsupported" and not run.call:
+    if run.failure == LEFT_BEHIND or (run.status == "unsupported" and not run.call):
         raise ValueError(f"There is no call of {name} to reproduce. {run.message}")
     call = "gradient(resize)" if of == "grad" else "resize(make_input())"
     if case.grad_mode != "grad":
@@ -135,39 +136,38 @@ def _side(comparison: Comparison, variable: str, name: str, other: str, of: str,
     imports = ""
     if run.layout is not None:
         imports = "import numpy as np\n"
-        call = f"torch.tensor(np.array({call}).copy()){run.layout}"
+        call = f"torch.from_numpy(np.array({call}).copy()){run.layout}"
     if run.repeated is not None:
         call = (
             f"[{call} for _ in range(5)]  # its calls differ, so take one that does\n"
             f"{variable} = next((y for y in {variable} if not y.equal({variable}[0])), {variable}[0])"
         )
-    return f"{imports}{comment(name)}\n{_source(runner, case, public)}{variable} = {call}\n"
+    return f"{imports}{comment(name)}\n{_source(runner, case, public, run.status == 'ok')}{variable} = {call}\n"
 
 
-def _source(runner: Runner, case: Case, public: bool) -> str:
+def _source(runner: Runner, case: Case, public: bool, has_run: bool) -> str:
     source = re.sub(r"\n+", "\n", runner.source(case)).replace("import torch\n", "")
     if runner.compiler and runner.compiler.function:
-        source = _users_code("backend", runner.compiler.function, public) + source
+        source = _users_code("backend", runner.compiler.function, public, None) + source
     if runner.compiler and runner.function:
         stand_in = pytorch.write_stand_in(runner.function, case)
         source += f"\n{stand_in}\n{compiling.swap_source(pytorch.reached_op(case))}"
     if runner.function:
-        source = f"{_users_code('function', runner.function, public)}torch.manual_seed(0)\n\n{source}"
+        code = _users_code("function", runner.function, public, case if has_run else None)
+        source = f"{code}torch.manual_seed(0)\n\n{source}"
     return source
 
 
-def _users_code(name: str, shipped: Shipped, public: bool) -> str:
+def _users_code(name: str, shipped: Shipped, public: bool, case: Case | None) -> str:
     """It runs as a module of its own, so that its names and its imports stay out of the way of this script's."""
-    text = shipped.public_text if public else shipped.text
+    text = source_of(shipped, public)
     if text or public:
         quoted = ast.unparse(ast.Module([ast.Expr(ast.Constant(f"\n{text.strip()}\n"))], []))  # as a docstring
         return f"exec({quoted}, scope := {{'__name__': '__main__'}})\n{name} = scope['function']\n"
-    if not shipped.pickled:
-        raise ValueError(shipped.problem)
     return (
         "# It has no plain source, so it is pickled. This needs cloudpickle and the same Python.\n"
         "import base64, pickle\n"
-        f'{name} = pickle.loads(base64.b64decode("""\n{base64.encodebytes(shipped.pickled).decode()}"""))\n'
+        f'{name} = pickle.loads(base64.b64decode("""\n{base64.encodebytes(pickle_of(shipped, case)).decode()}"""))\n'
     )
 
 

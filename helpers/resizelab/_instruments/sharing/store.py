@@ -1,9 +1,11 @@
 """The saved format: a ZIP of JSON and raw tensor bytes, with no pickle. docs/format.md describes it."""
 
+import ast
 import itertools
 import json
 import math
 import os
+import re
 import zipfile
 from dataclasses import asdict
 from functools import partial
@@ -24,7 +26,7 @@ from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Compiler, Conditions, Settings, Shipped
 from ..._torch.compiling import Traced
-from ..._torch.state import Setting
+from ..._torch.state import Setting, text_of
 from .files import replacing
 
 FORMAT = 5
@@ -63,7 +65,7 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
             ],
             "findings": [f | {key: repr(f[key]) for key in _FLOATS if not math.isfinite(f[key])} for f in findings],
         }
-        archive.writestr(_MANIFEST, json.dumps(manifest, indent=1, default=repr))
+        archive.writestr(_MANIFEST, json.dumps(manifest, indent=1, default=text_of))
 
 
 def _settings_record(settings: Settings) -> dict[str, Any]:
@@ -125,6 +127,16 @@ def _from_version_3(manifest: dict[str, Any]) -> None:
         run["later_failure"] = run["message"].partition("A later call on the same input failed. ")[2]
 
 
+def _from_version_4(manifest: dict[str, Any]) -> None:
+    """Up to version 4, a setting that is no literal had its whole repr, which may hold a token."""
+    for texts in manifest["settings"]["torch"], manifest["environment"]:
+        for name in [name for name in texts if ".config." in name]:
+            try:
+                ast.literal_eval(texts[name])
+            except (ValueError, SyntaxError):
+                texts[name] = "<{}>".format(*re.findall(r"[\w.]+", texts[name])[:1] or ["object"])
+
+
 def load(path: str | os.PathLike[str]) -> Comparison:
     found = find_path(path)
     try:
@@ -145,6 +157,8 @@ def load(path: str | os.PathLike[str]) -> Comparison:
                 _from_version_1(manifest)
             if manifest["version"] <= 3:
                 _from_version_3(manifest)
+            if manifest["version"] <= 4:
+                _from_version_4(manifest)
             return _rebuild(manifest, archive)
     except Exception as error:
         known = type(error) is ValueError

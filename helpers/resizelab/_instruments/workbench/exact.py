@@ -149,7 +149,9 @@ class Exact:
         if not maker or kind_of(maker) != "add" or maker.outputs[0].shape != numerator.shape:
             return 0
         unit, *terms = (
-            self.trace.tensor(item).double() if isinstance(item, Value) else torch.tensor(item, dtype=torch.float64)
+            self.trace.tensor(item).double()
+            if isinstance(item, Value)
+            else torch.tensor(item, dtype=torch.float64, device="cpu")
             for item in (divisor, maker.arguments["other"], maker.arguments["self"])
         )
         half = 2.0**unit / 2 if is_shift else unit / 2

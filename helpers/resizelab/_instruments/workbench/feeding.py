@@ -20,7 +20,7 @@ class Feeding:
     def __init__(self, trace: Trace, at: Index) -> None:
         self.trace = trace
         self._marks: dict[int, torch.Tensor] = {}
-        pixel = torch.zeros(trace.output.shape, dtype=torch.bool)
+        pixel = torch.zeros(trace.output.shape, dtype=torch.bool, device="cpu")
         pixel[at] = True
         self._mark(trace.output, pixel)
         for op in reversed(trace.ops):
@@ -31,16 +31,16 @@ class Feeding:
         """A mask of the value's shape."""
         if value.store in self._marks and value.dtype == self.trace.stores[value.store].dtype:
             return value.of(self._marks[value.store])
-        return torch.zeros((), dtype=torch.bool).expand(value.shape)
+        return torch.zeros((), dtype=torch.bool, device="cpu").expand(value.shape)
 
     def _flat(self, store: int) -> torch.Tensor:
         if store not in self._marks:
-            self._marks[store] = torch.zeros(len(self.trace.stores[store]), dtype=torch.bool)
+            self._marks[store] = torch.zeros(len(self.trace.stores[store]), dtype=torch.bool, device="cpu")
         return self._marks[store]
 
     def _mark(self, value: Value, mask: torch.Tensor) -> None:
         if value.dtype.itemsize == self.trace.stores[value.store].dtype.itemsize and mask.any():
-            places = value.offset + mask.nonzero() @ torch.tensor(value.strides, dtype=torch.long)
+            places = value.offset + mask.nonzero() @ torch.tensor(value.strides, dtype=torch.long, device="cpu")
             self._flat(value.store)[places] = True
 
     def _mark_broadcast(self, value: Value, mask: torch.Tensor) -> None:
@@ -66,7 +66,7 @@ class Feeding:
                 self._mark_indices(op, masks[0])
         except Exception:  # with no gradient to go by, any element of its inputs may feed it
             for value in op.inputs:
-                self._mark(value, torch.ones(value.shape, dtype=torch.bool))
+                self._mark(value, torch.ones(value.shape, dtype=torch.bool, device="cpu"))
 
     def _by_gradient(self, op: Op, masks: list[torch.Tensor]) -> None:
         """A gather, a sum or a product of matrices: whatever has a gradient feeds it."""

@@ -24,6 +24,8 @@ from ..._views.live.runs import Runs
 from ..._views.still.selection import Index
 from ..._workers.sending import ship
 from ..._workers.settings import make_settings
+from ..sharing.plain_source import plain_source
+from ..sharing.users_code import source_of
 from . import listing
 from .steps import Steps, record_steps
 from .walk import NAME, Walk
@@ -80,13 +82,14 @@ def _text_of(given: Any) -> str:
     if shipped.source:
         return shipped.source
     name = shipped.name if shipped.name.isidentifier() else "resize"
+    text = source_of(shipped) if shipped is given else plain_source(given)
     with PARSING:
-        program = ast.parse(shipped.text)
+        program = ast.parse(text)
     match program.body:
         case [*_, ast.Assign(value=ast.Lambda(parameters, value))]:
             program.body[-1] = ast.FunctionDef(name, parameters, [ast.Return(value)], [], lineno=0)
         case [*_, ast.FunctionDef() as entry]:
-            entry.name = entry.name if name in shipped.text else name
+            entry.name = entry.name if name in text else name
         case _:
             raise ValueError(f"{name} has no plain source to edit. Pass its text: rl.decomposition(case, source).")
     return ast.unparse(program) + "\n"

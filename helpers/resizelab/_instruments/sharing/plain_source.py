@@ -8,21 +8,19 @@ import itertools
 import os
 import re
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator
-from types import CodeType, ModuleType
 from typing import Any
 
 import torch
 
-from .._case.case import DEFAULTS
-from .._torch import ops
-from .._torch.listing import PARSING, global_names
+from ..._case.case import DEFAULTS
+from ..._runners.pytorch import BLANK
+from ..._torch import ops
+from ..._torch.listing import PARSING, global_names
+from ..._workers.origins import is_library, is_users, nested_code, op_libraries, words_in
 
-_NEVER_THE_USERS = ("__main__", "__mp_main__", "torch", "torchgen", "functorch", "resizelab")
 _SIMPLE = (bool, int, float, str, type(None), torch.dtype, torch.memory_format)
 _STARS: dict[int, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
-BLANK = "FILL_IN"  # no such name exists, so a script stops at it
 
 Read = tuple[str, ...]
 """The steps to a part of a value, as source: `config.resize["mode"]` reads (".resize", "'mode'"). () is all of it."""
@@ -31,27 +29,6 @@ _WHOLE: set[Read] = {()}
 
 class _NoSource(Exception):
     pass
-
-
-def is_users(module: Any) -> bool:
-    """Whether this is a module that the user may be editing, and no installed library."""
-    if type(module) is not ModuleType or str(module.__name__).partition(".")[0] in _NEVER_THE_USERS:
-        return False
-    file, folders = vars(module).get("__file__"), vars(module).get("__path__", ())
-    place = file or next(iter(folders), None)
-    return isinstance(place, str) and (not file or file.endswith(".py")) and not _is_installed(place)
-
-
-@functools.cache
-def _is_installed(path: str) -> bool:
-    return "site-packages" in path or "dist-packages" in path or path.startswith(sysconfig.get_path("stdlib"))
-
-
-def nested_code(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from nested_code(constant)
 
 
 def plain_source(function: Callable[..., Any], public: bool = False) -> str:
@@ -98,6 +75,7 @@ class _Source:
         if home.partition(".")[0] == "resizelab":
             raise _NoSource
         if path := ops.path_from_torch(value):
+            self._check_ops(set(path.split(".")))
             return f"{name} = __import__('torch').{path}"
         if inspect.ismodule(value) and not is_users(value):
             used = (path for read in self.reads[name] for path in itertools.accumulate(read, initial=home))
@@ -112,6 +90,11 @@ class _Source:
         if self.public and () not in self.reads[name] and type(value) not in _SIMPLE:
             return f"{name} = {self._parts(name, value)}"
         return f"{name} = {self._literal(value)}"
+
+    def _check_ops(self, words: set[str]) -> None:
+        """Source registers no op. A public script does without, and stops where it calls one."""
+        if not self.public and (ops.custom_ops(words) or ("ops" in words and op_libraries(with_extensions=True))):
+            raise _NoSource
 
     def _expression(self, name: str, value: Any, reads: set[Read]) -> str:
         """For a default, an argument or a part: the value itself, or a new name for it."""
@@ -158,6 +141,7 @@ class _Source:
         return f"{name} = __import__('functools').partial({', '.join(arguments)})"
 
     def _define(self, name: str, function: Any) -> str:
+        self._check_ops(words_in(function.__code__))
         node = _syntax_of(function)
         defaults = {}
         for parameter in inspect.signature(function, follow_wrapped=False).parameters.values():
@@ -208,9 +192,8 @@ def _is_read_whole(value: Any) -> bool:
 
 def _is_importable(home: str, value: Any) -> bool:
     """Whether the value is an installed library's."""
-    module = sys.modules.get(home)
     name = getattr(value, "__name__", "")
-    return home != "__main__" and not is_users(module) and hasattr(module, name) and getattr(module, name) is value
+    return is_library(home) and hasattr(sys.modules[home], name) and getattr(sys.modules[home], name) is value
 
 
 def _syntax_of(function: Any) -> Any:
