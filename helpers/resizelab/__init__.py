@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ._case.images import load_image as load_image
     from ._case.limits import limits as limits
     from ._case.patterns import pattern as pattern
+    from ._instruments.speed.race import race as race
     from ._instruments.sweeps.capture import capture as capture
     from ._instruments.sweeps.options import cases as cases
     from ._instruments.sweeps.sweep import sweep as sweep
@@ -46,6 +47,7 @@ _HOMES = {
     "load": "_api",
     "load_image": "_case.images",
     "pattern": "_case.patterns",
+    "race": "_instruments.speed.race",
     "sweep": "_instruments.sweeps.sweep",
     "verify": "_verify",
 }

@@ -1,18 +1,16 @@
-"""A verified function's times beside eager's, at sizes that models use."""
+"""A verified function's times beside eager's and those of torch's own decomposition, at sizes that models use."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-import torch
-from torch.utils.benchmark import Timer
 
-from ..._case.case import Case, per_axis
+from ..._case.case import Case, per_axis, wants_grad
 from ..._case.tensors import memory_format, shape_text
 from ..._runners import catalogue
-from ..._runners.run import Run
-from ..._runners.runner import Runner
-from ..._workers import errors, schedule
-from ..._workers.calls import Call
+from ..._runners.runner import Runner, Settings
+from ..speed.race import race_one
+from ..speed.results import EAGER, TORCH
 from ..sweeps.options import cases
 
 _SIZES: dict[int, Any] = {
@@ -21,7 +19,7 @@ _SIZES: dict[int, Any] = {
     2: {(1, 3, 720, 1280): 0.35, (8, 64, 64, 64): 2},
     3: {(1, 2, 128, 160, 160): 0.6, (1, 32, 24, 32, 32): 2},
 }
-_LEAST_SECONDS = 0.1  # of calls, for one median
+_OWN = "yours"
 
 
 def timings(ran: pd.DataFrame) -> pd.DataFrame:
@@ -29,18 +27,36 @@ def timings(ran: pd.DataFrame) -> pd.DataFrame:
     ran = ran.sort_values("dtype", key=lambda names: names != "float32", kind="stable")
     rows = []
     for _, row in ran.drop_duplicates(["runner", "mode", "antialias"]).iterrows():
+        runners = _rivals(row.settings, row.runner)
         for case in _at_model_sizes(row.case):
             x = case.input
             found = row[["runner", "mode", "antialias", "dtype"]].to_dict()
             found |= dict(input=shape_text(x.shape), output=shape_text(case.output_size), format=memory_format(x))
-            eager = catalogue.built_in(row.settings)["eager"]
-            for prefix, runner in ("", row.settings.runners[row.runner]), ("eager_", eager):
-                times = schedule.call(_times, runner, case)
-                if isinstance(times, Run):
-                    times = {"message": times.message}
-                found |= {prefix + key: value for key, value in times.items()}
-            rows.append(found)
+            rows.append(found | _times(case, runners))
     return pd.DataFrame(rows)
+
+
+def _rivals(settings: Settings, name: str) -> list[Runner]:
+    """Torch's own decomposition runs as the function does: compiled, or op by op."""
+    own = settings.runners[name]
+    torchs = catalogue.built_in(replace(settings, decomposition=None))
+    decomposition = torchs["compiled" if own.compiler else "decomposed"]
+    return [torchs[EAGER], replace(decomposition, name=TORCH), replace(own, name=_OWN)]
+
+
+def _times(case: Case, runners: list[Runner]) -> dict[str, Any]:
+    race = race_one(case, runners, lambda step: None)
+    table = race.table.set_index("runner")
+    times = {}
+    for prefix, name in ("", _OWN), ("eager_", EAGER), ("torch_", TORCH):
+        times[f"{prefix}forward_ms"] = table["ms"][name]
+        if wants_grad(case):
+            times[f"{prefix}backward_ms"] = table["backward_ms"][name]
+        if pd.isna(table["ms"][name]):
+            times[f"{prefix}message"] = table["message"][name].partition("\n")[0]
+    if race.noisy:
+        times.setdefault("message", "The machine is too noisy.")
+    return times
 
 
 def _at_model_sizes(like: Case) -> list[Case]:
@@ -54,26 +70,3 @@ def _at_model_sizes(like: Case) -> list[Case]:
             call["scale_factor"] = per_axis(scale, like)
         found += cases(shape=shape, dtype=x.dtype, layout=["contiguous", "channels_last"], device=x.device, **call)
     return found
-
-
-def _times(runner: Runner, case: Case) -> dict[str, Any]:
-    """In a worker."""
-    call = Call(runner, case)
-    times: dict[str, Any] = {}
-    try:
-        with call.ready() as resize:
-            x = call.fresh_input()
-            times["forward_ms"] = _milliseconds(lambda: resize(x))
-            y = resize(x)
-            if y.requires_grad:
-                g = torch.ones_like(y)
-                times["backward_ms"] = _milliseconds(lambda: torch.autograd.grad(y, x, g, retain_graph=True))
-    except Exception as error:
-        times["message"] = errors.classify(error)[1].partition("\n")[0]
-    return times
-
-
-def _milliseconds(work: Any) -> float:
-    """The timer warms up, and waits for the device."""
-    timer = Timer("work()", globals={"work": work}, num_threads=torch.get_num_threads())
-    return 1000 * timer.blocked_autorange(min_run_time=_LEAST_SECONDS).median

@@ -1,0 +1,1 @@
+"""Which of several resizes is faster, and why."""
