@@ -265,7 +265,7 @@ def _render(arguments: Namespace) -> int:
     from nbclient.exceptions import CellExecutionError, DeadKernelError
 
     from ._instruments.sharing.notebooks import read
-    from ._instruments.sharing.render import index_card, index_page, to_page
+    from ._instruments.sharing.render import index_card, index_page, is_an_index, to_page
     from ._instruments.sharing.unattended import execute
 
     sources = [path.expanduser() for path in arguments.notebooks]
@@ -285,8 +285,10 @@ def _render(arguments: Namespace) -> int:
             print(f"resizelab: '{source}' failed.\n{error}", file=sys.stderr)
             continue
         cards.append(index_card(notebook, source, os.path.relpath(target, index.parent)))
-        _write(target, to_page(notebook, source, sources))
-    if arguments.index:
+        _write(target, to_page(notebook, source, sources, _complain))
+    if arguments.index and index.is_file() and not is_an_index(index):
+        _complain(f"'{index}' was written or changed by hand, so it is kept. Move it away to get a new index.")
+    elif arguments.index:
         _write(index, index_page(cards))
     return int(len(cards) < len(sources))
 

@@ -19,6 +19,7 @@ from resizelab import teach
 from resizelab._case.presets import PRESETS
 from resizelab._cli import main
 from resizelab._instruments.sharing import page as pages
+from resizelab._instruments.sharing import render
 from resizelab._instruments.teach import lesson
 from resizelab._views.still import heat, pixels
 from resizelab._views.still.scene import ResultView
@@ -118,6 +119,36 @@ def test_render_makes_a_page_of_any_notebook(browser, tmp_path):
         assert page.locator("img.rl-math").count() == 2
         page.get_by_role("button", name="Worst pixel").click()
         assert len(inspected(page, "compiled")) == 3
+
+
+def test_render_keeps_a_users_index_their_images_and_their_collapsed_outputs(browser, tmp_path, capsys):
+    new = nbformat.v4
+    for folder in "notebooks", "images":
+        (tmp_path / folder).mkdir()
+    Image.new("RGB", (7, 5)).save(tmp_path / "images/a b.png")
+    (tmp_path / "images/private.txt").write_text("private")
+    images = '![](../images/a%20b.png) <img src="../images/a b.png"> ![](../images/private.txt) ![](gone.png)'
+    cells = [new.new_markdown_cell(images), new.new_code_cell("print(6 * 7)")]
+    for metadata in {"collapsed": True}, {"jupyter": {"outputs_hidden": True}}:
+        cells.append(new.new_code_cell("print(6 * 9)", metadata=metadata))
+    nbformat.write(new.new_notebook(cells=cells), source := tmp_path / "notebooks/mine.ipynb")
+    (index := source.with_name("index.html")).write_text("<h1>By hand</h1>")
+
+    assert main(["render", str(source), "--index"]) == 0 and index.read_text() == "<h1>By hand</h1>"
+    told = capsys.readouterr().err.splitlines()
+    assert len(told) == 3 and all(any(name in line for line in told) for name in ("private.txt", "gone.png", "kept"))
+    page = browser.new_page()
+    page.goto(source.with_suffix(".html").as_uri())
+    assert page.locator("img").evaluate_all("(images) => images.map((image) => image.naturalWidth)") == [7, 7, 0, 0]
+    assert "42" in page.inner_text("body") and "54" not in page.inner_text("body")
+    page.get_by_text("Output").first.click()
+    assert "54" in page.inner_text("body")
+    page.close()
+
+    ours = render.index_page([render.index_card(new.new_notebook(cells=cells), source, "a <b>.html")])
+    for text, is_replaced in (ours, True), (ours.replace("</body>", "<p>My note</p></body>"), False):
+        index.write_text(text)
+        assert render.is_an_index(index) == is_replaced
 
 
 def test_a_page_on_a_phone_pinches_and_scrolls(browser, tmp_path):

@@ -114,6 +114,56 @@ def test_a_new_edit_never_replaces_one_on_offer_and_each_returns_to_its_mode(lab
     driver.leave(page)
 
 
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_a_reload_loses_neither_the_notebooks_text_nor_the_kernels(lab, is_saved):
+    # The kernel hears no more of the editor, as when another cell is running.
+    name = f"reloaded-{is_saved}.ipynb"
+    page = opened(lab, name, "bench._view.answer = lambda message: None", "del bench._view.answer")
+    driver.replace_text(page, CENTRES, f"{CORNERS}  # older")
+    saved(lab, page, name, "# older")
+    if is_saved:
+        driver.run_cell(page, 1)
+        expect(page.locator(".jp-InputPrompt").nth(1)).to_have_text("[2]:")
+    driver.replace_text(page, "older", "newer")
+    if is_saved:
+        driver.run_cell(page, 2)
+        driver.save(page)
+    else:
+        page.wait_for_function("document.querySelector('[data-end]').textContent.includes('# newer')")
+    page.reload()
+    shown, listed = ("# newer", "# older") if is_saved else ("# older", "# newer")
+    expect(area(page)).to_have_value(re.compile(shown))
+    expect(page.locator(".rl-offer > div")).to_contain_text([listed])
+    edits = saved(lab, page, name, shown).cells[0].metadata["resizelab"].values()
+    assert sorted(edit["line"][-5:] for edit in edits) == ["newer", "older"]
+    driver.leave(page)
+
+
+def test_the_newest_edit_is_first_after_a_reopening_and_one_is_discarded_at_a_time(lab):
+    lab.write("many.ipynb", CASE + "rl.workbench(case)")
+    notebook = nbformat.read(lab.folder / "many.ipynb", 4)
+    edit = dict(op=rl.workbench()._op, controls=dict(mode="bilinear"))
+    days = {"a": 2, "b": 6, "c": 1, "d": 5, "e": 3, "f": 4}  # a saved notebook has its keys in order
+    notebook.cells[0].metadata["resizelab"] = {
+        key: edit | dict(source=f"# day {day}", time=(20_000.5 + day) * 86_400_000) for key, day in days.items()
+    }
+    nbformat.write(notebook, lab.folder / "many.ipynb")
+    page = started(lab.open("many.ipynb"))
+    rows = page.locator(".rl-offer > div:not(.rl-discarded)")
+    expect(rows).to_contain_text([f"day {day}" for day in range(6, 0, -1)])
+    expect(rows.first.locator("time")).to_contain_text("Oct")
+
+    for day in 6, 5:
+        page.get_by_role("button", name="Discard it").first.dblclick()
+        expect(page.locator(".rl-discarded")).to_contain_text(f"day {day}")
+        expect(rows).to_have_count(day - 1)
+    for _ in range(2):
+        page.get_by_role("button", name="Undo", exact=True).dblclick()
+    expect(rows).to_contain_text([f"day {day}" for day in range(6, 0, -1)])
+    assert len(saved(lab, page, "many.ipynb", "").cells[0].metadata["resizelab"]) == 6
+    driver.leave(page)
+
+
 COUNT_REDRAWS = """() => {
   window.redraws = 0;
   const count = (changes) => (window.redraws += changes.length);

@@ -16,7 +16,8 @@ CASE = rl.Case(noise(1, 1, 9, 11), mode="bilinear", size=(13, 17))
 
 
 def typed(bench, text):
-    bench._answer({"kind": "run", "op": bench._op, "source": text, "compiles": False})
+    edits = [{"op": op, "source": source} for op, source in (bench._edits | {bench._op: text}).items()]
+    bench._answer({"kind": "run", "edits": edits, "compiles": False})
     bench.wait()
     return bench._view.report
 

@@ -2,11 +2,13 @@
 
 import base64
 import html
+import mimetypes
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 import ziamath
 from jinja2 import DictLoader, pass_context
@@ -24,9 +26,14 @@ _TEMPLATE = """{% extends 'lab/index.html.j2' %}
 {% block input_group %}{% if cell.metadata.get('jupyter', {}).get('source_hidden') %}
 <details class="rl-folded"><summary>{{ cell.source.split('\\n')[0] | e }}</summary>{{ super() }}</details>
 {% else %}{{ super() }}{% endif %}{% endblock %}
+{% block output_group %}
+{% if cell.metadata.get('collapsed') or cell.metadata.get('jupyter', {}).get('outputs_hidden') %}
+<details class="rl-folded"><summary>Output</summary>{{ super() }}</details>
+{% else %}{{ super() }}{% endif %}{% endblock %}
 """
 _NOTEBOOK_LINK = re.compile(r"\[([^]]*)\]\(([^):]+)\.ipynb(#[^)]*)?\)")
 _NEXT = re.compile(r"Next: \[[^]]*\]\([^)]*\)\.?")
+_CARD = re.compile(r'<a href="[^"]*">(?:<img [^>]*>)?<br>[^<]*</a>')
 _STYLE = """<style>main { max-width: 1100px; margin: auto; }
 .jp-InputPrompt, .jp-OutputPrompt { display: none !important; }
 .jp-RenderedHTMLCommon .rl table { margin: 4px 0; } .jp-RenderedHTMLCommon .rl pre { margin: 3px 0 3px 16px; }
@@ -57,6 +64,8 @@ def typeset(latex: str, inline: bool) -> str:
 
 
 class _Renderer(IPythonRenderer):
+    warn: Callable[[str], None]
+
     def inline_math(self, body: str) -> str:
         return typeset(body, True)
 
@@ -73,7 +82,18 @@ class _Renderer(IPythonRenderer):
         return super()._html_embed_images(html) if "<img" in html else html
 
     def _src_to_base64(self, src: str) -> str | None:
-        return super()._src_to_base64(unquote(src))
+        """Unlike nbconvert's, it goes outside the notebook's folder. So it takes images only, and no other file."""
+        if src.startswith("attachment:"):
+            return self._embed_image_or_attachment(src)
+        if src.startswith("data:"):
+            return None
+        address = urlsplit(src)
+        file = Path(self.path, unquote(address.path)).resolve()
+        kind = mimetypes.guess_type(file)[0] or ""
+        if address.netloc or not kind.startswith("image/") or not file.is_file():
+            self.warn(f"The page lacks '{src}', which is no image file on this machine.")
+            return None
+        return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
 
     def image(self, text: str, url: str, title: str | None = None) -> str:
         remote = re.match(r"(https?:)?//", url)
@@ -81,15 +101,20 @@ class _Renderer(IPythonRenderer):
 
 
 class _Exporter(HTMLExporter):
+    warn: Callable[[str], None]
+
     @pass_context
     def markdown2html(self, context: Any, source: str) -> str:
         attachments = context.get("cell", {}).get("attachments", {})
         path = context["resources"]["metadata"]["path"]
         renderer = _Renderer(escape=False, embed_images=True, attachments=attachments, path=path)
+        renderer.warn = self.warn
         return str(MarkdownWithMath(renderer=renderer).render(source))
 
 
-def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
+def to_page(
+    notebook: Any, source: Path, siblings: Sequence[Path] = (), warn: Callable[[str], None] = warnings.warn
+) -> str:
     """It changes `notebook`. Links to those in `siblings` lead to their pages, and links to others become text."""
     viewers: list[str] = []
     for cell in notebook.cells:
@@ -106,6 +131,7 @@ def to_page(notebook: Any, source: Path, siblings: Sequence[Path] = ()) -> str:
         elif "text/latex" in data:  # it may be text with formulas in it, as Markdown is
             data.setdefault("text/markdown", data.pop("text/latex").replace("\\displaystyle ", ""))
     exporter = _Exporter(extra_loaders=[DictLoader({"offline": _TEMPLATE})], template_file="offline")
+    exporter.warn = lambda words: warn(f"'{source}': {words}")
     resources = {"metadata": {"name": _title(notebook, source), "path": str(source.parent)}}
     page, _ = exporter.from_notebook_node(notebook, resources)
     page = page.replace("<head>", f"<head>{NO_NETWORK}", 1).replace("</head>", f"{_STYLE}</head>", 1)
@@ -135,6 +161,12 @@ def index_card(notebook: Any, source: Path, address: str) -> str:
     """A link to a notebook's page, with its first picture and its title."""
     pictures = (_THUMBNAIL.format(o.data["image/png"]) for o in _displays(notebook) if "image/png" in o.data)
     return f'<a href="{quote(address)}">{next(pictures, "")}<br>{html.escape(_title(notebook, source))}</a>'
+
+
+def is_an_index(path: Path) -> bool:
+    """Whether this file is just as `index_page` made it, and so may be replaced."""
+    page = path.read_text("utf-8", errors="replace")
+    return page == index_page(_CARD.findall(page))
 
 
 def index_page(cards: list[str]) -> str:

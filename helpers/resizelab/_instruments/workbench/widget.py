@@ -37,11 +37,15 @@ _REOPEN = "bench = rl.workbench(case, mine)\nbench\n"
 _EDITOR_STYLE = STYLE + js_file(__file__, "js/bench.css")
 
 
+Edit = dict[str, Any]  # as js/kept.js has it
+
+
 class Listing(TypedDict):
     """The text in the editor, and what goes with it."""
 
     op: str  # names the decomposition
-    source: str
+    source: str  # the text that was highlighted
+    edits: list[Edit]  # the kernel's copy, for a view that has just been made
     torchs: str  # the installed torch's text
     opening: str  # the text that the workbench opened with
     controls: Values
@@ -121,6 +125,7 @@ class Workbench(Driven):
         # Each op has its own text, so that a change of mode loses nothing.
         self._openings: dict[str, str] = {}
         self._edits: dict[str, str] = {}
+        self._copy: list[Edit] = []  # the script owns the edits, and sends them all whenever one changes
         super().__init__(controls, editor, [editor], picture)
         self.add_class("rl-workbench")
         self._follow(self._call, given)
@@ -187,13 +192,10 @@ class Workbench(Driven):
         self._picture.changed()
 
     def _answer(self, message: Any) -> Any:
-        """A message that has an `op` also has the text that the editor holds for it."""
         with self._view.lock:
-            op = message.get("op")
-            if op:
-                self._edits[op] = message["source"]
-                if message["source"] == self._openings[op]:
-                    del self._edits[op]
+            if "edits" in message:
+                self._copy = message["edits"]
+                self._edits = {edit["op"]: edit["source"] for edit in self._copy}
             match message["kind"]:
                 case "run":
                     self._start(message["compiles"])
@@ -216,6 +218,7 @@ class Workbench(Driven):
         return Listing(
             op=self._op,
             source=source,
+            edits=self._copy,
             torchs=torchs,
             opening=self._openings[self._op],
             controls=self._call.values,

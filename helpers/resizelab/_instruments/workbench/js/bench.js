@@ -14,7 +14,7 @@ export class Bench {
     const names = ["message", "verdict", "why", "change", "tiles", "budget", "stepper", "cards", "breakages", "offer", "diff", "compiled"];
     const parts = Object.fromEntries(names.map((name) => [name, div(`rl-${name}`)]));
     this.parts = parts;
-    this.editor = new Editor(Boolean(source.readOnly), {
+    this.editor = new Editor({
       edited: () => {
         this.markUnrun();
         source.edited();
@@ -51,7 +51,7 @@ export class Bench {
   // For a key anywhere in the workbench. The browser's own undo does not outlast a change of mode.
   onKey(event) {
     const isCommand = event.ctrlKey || event.metaKey;
-    const isUndo = event.key === "z" && isCommand && !event.target.matches("input") && this.editor.text === this.listing.torchs;
+    const isUndo = event.key === "z" && isCommand && !event.target.matches("input") && this.editor.text === this.listing?.torchs;
     const isRun = event.key === "Enter" && (isCommand || event.shiftKey);
     if (isRun) this.run();
     const isHandled = isRun || (isUndo && this.source.undoReset());
@@ -78,6 +78,7 @@ export class Bench {
     const { editor, parts } = this;
     const isOtherText = editor.text !== text;
     if (isOtherText) editor.area.value = text;
+    editor.area.readOnly = Boolean(this.source.readOnly);
     this.listing = listing;
     editor.highlight(listing);
     if (isOtherText) editor.scrollTo(editor.chosen);
@@ -117,14 +118,22 @@ export class Bench {
     ];
   }
 
-  // The edits that are kept, apart from the one in the editor. Each is { key, mode, line }.
+  // The edits that are kept, apart from the one in the editor. Each is { key, mode, line, time, isDiscarded }.
   offer(edits) {
     if (JSON.stringify(edits) === this.offered) return;
     this.offered = JSON.stringify(edits);
-    const rows = edits.map(({ key, mode, line }) => {
-      const restore = button("Restore your edit", "With its controls", () => this.source.restore(key));
-      const discard = button("Discard it", "", () => this.source.discard(key));
-      return div("", restore, discard, make("b", {}, mode), make("code", { title: line }, line));
+    // The second click of a double click would land on whatever the first one had moved there.
+    const once = (label, title, action) => button(label, title, (event) => event.detail < 2 && action());
+    const discard = (key) => {
+      this.source.discard(key);
+      this.parts.offer.querySelector(".rl-discarded button")?.focus({ preventScroll: true });
+    };
+    const rows = edits.map(({ key, mode, line, time, isDiscarded }) => {
+      const when = time && new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+      const about = [when && make("time", { dateTime: new Date(time).toISOString() }, when), make("b", {}, mode), make("code", { title: line }, line)];
+      if (isDiscarded) return div("rl-discarded", once("Undo", "Keep it after all", this.source.undoDiscard), span("", "Discarded"), ...about);
+      const restore = once("Restore your edit", "With its controls", () => this.source.restore(key));
+      return div("", restore, once("Discard it", "", () => discard(key)), ...about);
     });
     replaceKeepingFocus(this.parts.offer, rows);
   }

@@ -29,9 +29,9 @@ export class Editor {
   edited = [];
   chosen = null; // in the numbering of the text that ran
 
-  // `handlers` has edited(), chose(line) and step(direction).
-  constructor(readOnly, handlers) {
-    this.area = make("textarea", { spellcheck: false, readOnly, ariaLabel: "The decomposition's source" });
+  // `handlers` has edited(), chose(line) and step(direction). It is read-only until it is given a text.
+  constructor(handlers) {
+    this.area = make("textarea", { spellcheck: false, readOnly: true, ariaLabel: "The decomposition's source" });
     this.lines = make("div", { className: "rl-gutter", tabIndex: 0, role: "group", ariaLabel: "The lines. Up and down step through the run." });
     this.element = div("rl-editor", div("rl-text", this.lines, this.area));
     const choose = (line) => handlers.chose(renumbering(this.text, this.marks.source)(line));
