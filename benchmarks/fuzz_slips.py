@@ -60,6 +60,22 @@ LINES = {
         ("pixels = [(left + k - 1).clamp(0, n - 1) for k in range(4)]", PICK | EDGE),
         ("return sum(x[..., p] * w for p, w in zip(pixels, weights))", WEIGH),
     ],
+    "bilinear by lerp": [
+        *START,
+        CENTRES,
+        ("centre = centre.clamp(min=0)", EDGE),
+        ("left = centre.long().clamp(0, n - 1)", PICK | EDGE),
+        ("a, b = x[..., left], x[..., (left + 1).clamp(0, n - 1)]", PICK | EDGE | WEIGH),
+        ("return a + (b - a) * (centre - left)", WEIGH),
+    ],
+    "bilinear with antialias": [
+        *START,
+        CENTRES,
+        ("width = max(step, 1)", {"antialias"}),
+        ("distance = (torch.arange(n) - centre[:, None]) / width", PICK | {"antialias"}),
+        ("weights = (1 - distance.abs()).clamp(min=0)", WEIGH | {"antialias"}),
+        ("return x @ (weights / weights.sum(1)[:, None]).T", WEIGH | EDGE),
+    ],
 }
 OPERATORS = [ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv]
 METHODS = {"floor": ["ceil", "round", "trunc"]}
@@ -73,7 +89,7 @@ def slips(line: str) -> Iterator[str]:
         changes: list[tuple[str, Any]] = []
         if isinstance(node, ast.BinOp):
             changes = [("op", operator()) for operator in OPERATORS if not isinstance(node.op, operator)]
-        elif isinstance(node, ast.Constant) and node.value is not ...:
+        elif isinstance(node, ast.Constant) and node.value not in (..., None):
             options = {0, 1, -node.value, node.value + 1, node.value - 1, 2 * node.value, node.value + 0.25}
             changes = [("value", value) for value in sorted(options - {node.value})]
         elif isinstance(node, ast.Attribute):
@@ -96,10 +112,18 @@ def written(lines: list[str]) -> claims.Function:
     scope = {"torch": torch}
     exec("def along(x, n, m):\n" + "".join(f"    {line}\n" for line in lines), scope)
 
-    def resize(x, size, mode):
+    def resize(x, size, **_):
         y = scope["along"](x.double(), x.shape[3], size[1])
         y = scope["along"](y.mT, x.shape[2], size[0]).mT
         return (y if x.is_floating_point() else y.round().clamp(0, 255)).to(x.dtype)
+
+    return resize
+
+
+def only_in_backward(wrong: claims.Function, right: claims.Function) -> claims.Function:
+    def resize(x, **call):
+        y = wrong(x, **call)
+        return right(x, **call).detach() + (y - y.detach())
 
     return resize
 
@@ -109,21 +133,22 @@ def photo(name: str) -> torch.Tensor:
     return rl.load_image(Image.open(Path(skimage.data_dir, name)).convert("RGB"))
 
 
-def random_case(draw: random.Random, mode: str) -> rl.Case:
-    """At a whole ratio half of the time."""
-    sizes = [draw.randint(4, draw.choice([8, 20, 40])) for _ in range(2)]
+def random_case(draw: random.Random, kind: str) -> rl.Case:
+    """At a whole ratio half of the time. One in five is tiny."""
+    least = draw.choice([1, 4, 4, 4, 4])
+    sizes = [draw.randint(least, draw.choice([8, 20, 40]) if least > 1 else 3) for _ in range(2)]
     if draw.random() < 0.5:
         factor = draw.choice([2, 2, 3, 4])
         sizes, outputs = draw.sample([sizes, [factor * n for n in sizes]], 2)
     else:
-        outputs = [max(3, round(n * draw.uniform(0.3, 2.5))) for n in sizes]
+        outputs = [max(min(3, least), round(n * draw.uniform(0.3, 2.5))) for n in sizes]
     if draw.random() < 0.4:
         x = torch.from_numpy(np.random.RandomState(draw.randrange(2**31)).randint(0, 256, (1, 3, *sizes)))
     else:
         top, left = draw.randint(0, 130), draw.randint(0, 280)
         x = photo(draw.choice(PHOTOS))[..., top : top + sizes[0], left : left + sizes[1]]
     x = x[:, : draw.choice([1, 3])].contiguous().to(draw.choice(DTYPES))
-    return rl.Case(x, mode=mode, size=tuple(outputs))
+    return rl.Case(x, mode=kind.split()[0], size=tuple(outputs), antialias="antialias" in kind)
 
 
 class Outcome(NamedTuple):
@@ -133,13 +158,17 @@ class Outcome(NamedTuple):
     lies: list[str]
 
 
+def side_of(case: rl.Case) -> str:
+    return "grad" if case.requires_grad else "output"
+
+
 def planted(seed: int) -> tuple[claims.Function, rl.Case, str, set[str]]:
-    """It draws again until the slip runs, and moves a value clearly."""
+    """It draws again until the slip runs, and moves a value clearly. One in four is only in the backward."""
     draw = random.Random(f"slip {seed}")
     while True:
-        mode = draw.choice(["nearest", "nearest-exact", "bilinear", "bilinear", "bicubic"])
+        mode = draw.choice(list(LINES))
         case, lines = random_case(draw, mode), [line for line, _ in LINES[mode]]
-        k = draw.randrange(len(lines))
+        k, right = draw.randrange(len(lines)), written(lines)
         lines[k] = draw.choice(list(slips(lines[k])) or [lines[k]])
         function = written(lines)
         try:
@@ -148,28 +177,41 @@ def planted(seed: int) -> tuple[claims.Function, rl.Case, str, set[str]]:
             continue
         # NaN has no meaning in an integer type.
         runs = exact.shape[2:] == case.output_size and (case.input.is_floating_point() or np.isfinite(exact).all())
-        if runs and not claims.is_right(function, case):
+        if seed % 4 == 3:
+            runs = runs and np.isfinite(exact).all() and "//" not in lines[k]  # which has no derivative
+            x = case.input if case.input.dtype == torch.float64 else case.input.float()
+            function, case = only_in_backward(function, right), case.replace(input=x, requires_grad=True)
+        if runs and not claims.is_right(function, case, side_of(case)):
             return function, case, lines[k], LINES[mode][k][1]
 
 
-def run(seed: int, judge: Any = in_process.compare) -> Outcome:
-    function, case, line, possible = planted(seed)
-    finding = judge(function, case).finding("mine")
-    said, causes = finding.explanation, finding.causes
-    lies = [f"{cause} belongs to another line" for cause in causes if cause not in possible]
-    if causes == ("tie",):  # any slip can move only ties at some size, and that is checked below
-        lies = []
-    elif finding.verdict != "defect":
+def lies_in(finding: rl.Finding, function: claims.Function, case: rl.Case, possible: set[str]) -> list[str]:
+    """`possible` are the causes that the slip can have."""
+    said, causes, of = finding.explanation, finding.causes, finding.of
+    # At one size, any slip can move only ties, or equal torch under other keywords. Both are checked below.
+    is_chance = causes == ("tie",) or said.startswith("At this size")
+    lies = [f"{cause} belongs to another line" for cause in causes if cause not in possible and not is_chance]
+    if finding.verdict != "defect" and causes != ("tie",):
         lies.append(f"the verdict is {finding.verdict}")
     try:
-        lies += claims.false_names(function, case, said, causes, elsewhere=causes != ("tie",))
+        lies += claims.false_names(function, case, said, causes, causes != ("tie",), of)
     except LookupError as name:
         lies.append(f"no slip makes {name}")
-    lies += claims.false_claims(function, case, said)
-    kind = (
-        "a name" if causes else "rows" if " from the definition" in said else "taps" if " takes " in said else "neither"
-    )
-    return Outcome(f"slip {seed}: `{line}` on {case!r}", said, kind, lies)
+    return lies + claims.false_claims(function, case, said, of)
+
+
+def kind_of(finding: rl.Finding) -> str:
+    said = finding.explanation
+    if finding.causes:
+        return "a name"
+    return "rows" if " from the definition" in said else "taps" if " takes " in said else "neither"
+
+
+def run(seed: int) -> Outcome:
+    function, case, line, possible = planted(seed)
+    finding = in_process.compare(function, case).finding("mine", of=side_of(case))
+    lies = lies_in(finding, function, case, possible)
+    return Outcome(f"slip {seed}: `{line}` on {case!r}", finding.explanation, kind_of(finding), lies)
 
 
 def report(runs: list[Outcome]) -> bool:

@@ -45,8 +45,7 @@ def judge(function: Callable[..., Any], case: rl.Case, side: str = "output") -> 
 def causes_of_others(function: Callable[..., Any], case: rl.Case) -> list[set[str]]:
     """For a dump: the causes of each other resize that the explanation lists, read from its words."""
     said = in_process.compare(function, case, recorded=True).finding("mine").explanation
-    listed = said.partition("cannot tell that from a resize that ")[2].partition(". ")[0]
-    others = re.split(r"; or one that ", listed) if listed else []
+    others = re.findall(r"cannot tell that from a resize that (.*)", said)
     return [{cause for cause, words in _WORDS.items() if words in other} for other in others]
 
 

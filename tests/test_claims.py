@@ -130,7 +130,7 @@ def test_two_sides_that_share_a_fault_are_told_of_once():
     corners = lambda x, **call: F.interpolate(x, **call, align_corners=True)  # noqa: E731
     case = rl.Case(noise(1, 1, 12, 14), mode="bilinear", size=(9, 20))
     said = rl.compare(case, runners=[], custom={"p": corners, "q": corners}).finding("p", "q").explanation
-    assert said.startswith("Each of p and q samples") and said.count("aligned corners") == 1 and "ONNX" not in said
+    assert said.startswith("p, like q, samples") and said.count("aligned corners") == 1 and "ONNX" not in said
 
 
 @pytest.mark.parametrize(
@@ -161,22 +161,6 @@ def judge_dump(output, case):
 
 
 # Clues
-
-
-def test_a_square_is_a_clue_only_if_both_squares_are_right():
-    def spoilt_if(condition):
-        return lambda x, **call: F.interpolate(x, **call) + condition(x) * x[:, :, :1, :1]
-
-    case = rl.Case(noise(1, 1, 30, 6), mode="bilinear", size=(14, 8))
-    assert "square" not in judge(spoilt_if(lambda x: x.shape[2] == 30), case).explanation
-    assert "on a square input (6×6 and 30×30)" in judge(spoilt_if(lambda x: x.shape[2] != x.shape[3]), case).explanation
-
-
-def test_a_wrap_within_its_row_is_no_slip_in_a_flat_array():
-    lines = [line.replace("(left + 1).clamp(0, n - 1)", "(left + 1) % n") for line, _ in fuzz_slips.LINES["bilinear"]]
-    function = fuzz_slips.written([line.replace("clamp(0, n - 1)", "clamp(min=0)") for line in lines])
-    said = judge(function, rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 45))).explanation
-    assert "flat array" not in said and re.search(r"(row|column) 0\b", said)
 
 
 def test_only_code_that_is_not_linear_is_said_not_to_be():
@@ -475,8 +459,19 @@ def test_slips_in_one_line(seeds):
     [
         ("step - 0.5", "step + 0.5", "a shift of 1 pixel", "a shift of 2 pixels"),
         ("step - 0.5", "step + 0.5", "got ", "got 1"),
-        ("(i + 0.5)", "(i - 0.5)", " takes ", " takes 1"),
-        ("(i + 0.5)", "(i - 0.5)", "The measured", "It is right with one channel. The measured"),
+        ("(i + 0.5)", "(i - 0.5)", " takes none", " takes all"),
+        ("(i + 0.5)", "(i - 0.5)", "The measured", "It is right with one channel.\nThe measured"),
+        (
+            "(i + 0.5)",
+            "(i - 0.5)",
+            "The measured",
+            "It is right so: Case(float64 1×1×2×2, mode='bilinear', size=4) with strides (4, 4, 2, 1).\n",
+        ),
+        ("(i + 0.5)", "(i - 0.5)", "a step of about 1", "a step of about 2"),
+        ("(i + 0.5)", "(i - 0.5)", "an offset of about -", "an offset of about "),
+        ("(i + 0.5)", "(i - 0.5)", "Every row differs", "Only row 3 differs"),
+        ("(1 - t)", "(1 + t)", "add up to ", "add up to 1"),
+        ("(1 - t)", "(1 + t)", "centred on [0, ", "centred on [1, "),
         ("(i + 0.5)", "(i - 0.5)", "The measured", "It is not linear. The measured"),
     ],
 )

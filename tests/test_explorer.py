@@ -271,7 +271,7 @@ def test_the_dispatch_trace_shows_its_progress_and_a_maps_explorer_has_every_but
     failures = rl.failure_map(rl.sweep([CASE], runners=["eager"], backend="eager", progress=False))
     failures._open(0)
     why, shown = failures.view._why, []
-    assert why.titles == ["Measured weights", "Stage ladder", "Dispatch trace", "Shrink to a report"]
+    assert why.titles == ["Measured weights", "Stage ladder", "Dispatch trace", "Race", "Shrink to a report"]
     why.observe(lambda change: shown.append(change.new), "progress")
     why.answer({"title": "Dispatch trace"})
     why.job.finish()

@@ -69,7 +69,7 @@ def test_taps_through_the_front_door():
 def test_the_words_give_the_rows_or_the_stray_tap():
     seam = judge(in_tiles, SMALL).explanation
     assert "Rows 13 and 14 differ from the definition." in seam and "all of input row" in seam
-    assert "starts the next row" in judge(unclamped, SMALL).explanation
+    assert "of [0, 2, 2, 0]" in judge(unclamped, SMALL).explanation
 
 
 def bicubic_across(x, size, mode):
@@ -108,7 +108,7 @@ def test_one_wrong_row_at_one_size_is_no_rule():
 
 def test_a_rolled_image_is_no_pad():
     finding = judge(after(lambda y: y.roll(1, -1)), SMALL)
-    assert not {"crop", "pad"} & set(finding.causes) and "Column 0 takes all of input column 17" in finding.explanation
+    assert not {"crop", "pad"} & set(finding.causes) and "all of input column 17" in finding.explanation
 
 
 @pytest.mark.parametrize("of", ["output", "grad"])
@@ -214,7 +214,7 @@ def test_unwritten_rows_are_seen_beside_a_second_fault():
         return y
 
     assert_defect(finding := judge(mine, SMALL), "alignment")
-    assert "Rows 14 to 27" in finding.explanation and "no input" in finding.explanation
+    assert "Rows 14 to 27" in finding.explanation and "add up to 0," in finding.explanation
 
 
 def ignoring_strides(x, **keywords):
@@ -231,8 +231,7 @@ def spoilt_if(condition):
         (ignoring_strides, noise(1, 6, 8, 3).permute(0, 3, 1, 2), "on a contiguous copy"),
         (spoilt_if(lambda x: x.dtype == torch.float16), noise(1, 1, 6, 6).half(), "in float32"),
         (spoilt_if(lambda x: len(x) > 1), noise(2, 1, 6, 6), "with one batch item"),
-        (spoilt_if(lambda x: x.shape[2] != x.shape[3]), noise(1, 1, 6, 8), "on a square input"),
-        (spoilt_if(lambda x: x.shape[3] == 1), noise(1, 1, 1, 1), "at another size ("),
+        (spoilt_if(lambda x: x.shape[1] > 1), noise(1, 3, 6, 6), "with one channel"),
     ],
 )
 def test_it_says_when_it_is_right(function, x, words):

@@ -95,7 +95,7 @@ def test_swapped_axes():
     assert_defect(judge(after(lambda y: y.mT), case(size=(17, 17))), "axes")
     finding = judge(after(lambda y: y.mT), case())
     assert_defect(finding, "shape")
-    assert "swapped" in finding.explanation
+    assert "(1, 3, 19, 31) where torch's definition has (1, 3, 31, 19)" in finding.explanation
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

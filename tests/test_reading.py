@@ -11,7 +11,7 @@ from resizelab._causes.free_weights import solve_rows
 from resizelab._causes.lines import Lines
 from resizelab._causes.measure_function import Probe
 from resizelab._causes.read import read_axis
-from resizelab._causes.regression import regress
+from resizelab._causes.regression import DOUBT, regress, shortest
 from resizelab._causes.sample import Sample, even_rows
 from resizelab._causes.subject import Refused, Subject
 from resizelab._causes.taps import NotLinear, measure_taps
@@ -95,7 +95,7 @@ def test_a_gain_is_the_shortest_that_fits():
     assert values.gains(X.astype(float), (X * 0.25 + 3).astype(float), U32)[0] == Gain((0.25,), (3.0,))
     assert values.gains(X.astype(float), X.astype(float), U32)[0] is None
     noisy = regress(np.c_[X.ravel()], 1.5 * X.ravel() + np.random.RandomState(1).normal(size=X.size))
-    assert noisy.short().tolist() == [1.5] != noisy.numbers.tolist()
+    assert shortest(noisy.numbers, DOUBT * noisy.doubts).tolist() == [1.5] != noisy.numbers.tolist()
 
 
 @pytest.mark.parametrize("finish, effects", [(lambda y: y.clip(0, 255), (Clamp((0, 255)),)), (lambda y: y, ())])

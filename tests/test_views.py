@@ -169,7 +169,7 @@ def test_a_headline_never_hides_a_fault_in_the_gradient(against):
     custom = {"halved": halved_gradient, "raises": raises_in_the_backward}
     result = rl.compare(CASE.replace(requires_grad=True), runners=["eager"], custom=custom)
     summary = view_of(result, against=against).scene["summary"]
-    assert re.search(r"halved shows a defect .in the gradient: .*raises raised an error .in the gradient.", summary)
+    assert re.search(r"halved shows a defect .in the gradient: .*raises ended in an error .in the gradient.", summary)
 
 
 def test_a_panel_and_the_headline_show_the_outcome_and_the_users_panels_come_first():

@@ -43,6 +43,7 @@ def test_a_saved_result_comes_back_whole(tmp_path, seed):
     for a, b in permutations(result, 2):
         for of in ("output", "grad"):
             assert repr(asdict(loaded.finding(a, b, of))) == repr(asdict(result.finding(a, b, of)))
+            assert loaded.finding(a, b, of).explanation.html() == result.finding(a, b, of).explanation.html()
 
 
 def test_format_1_still_opens(tmp_path):
@@ -72,7 +73,7 @@ def test_format_3_still_opens():
     loaded = rl.load(Path(__file__).parents[1] / "data/format-3.rlz")
     assert loaded.finding("mirror").causes == ("flip",) and loaded.case.input[0, 0, 0, :3].tolist() == [172, 47, 117]
     assert "Only row 6 differs" in loaded.finding("mine").explanation
-    assert "Only row 6 differs" in loaded._comparison.judge.grade(loaded["mine"], "output").measured[0]
+    assert "Only row 6 differs" in loaded._comparison.judge.grade(loaded["mine"], "output").facts[0].text
 
 
 def test_a_loaded_result_asks_for_code_and_lies_beside_its_rerun(tmp_path):

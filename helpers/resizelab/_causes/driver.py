@@ -35,7 +35,7 @@ def diagnose(subject: Subject) -> Diagnosis:
 def _diagnose(subject: Subject) -> Diagnosis:
     # 1. Find a recipe that gives every value, here and on noise.
     search = find_name(subject)
-    # 2. Keep it if it holds at a second size, or if this size shows it beyond doubt.
+    # 2. Keep it if it holds at a second size, or if it is torch under other keywords.
     found = _across_sizes(search)
     # 3. With no name, show the measurement.
     if not found.fit:
@@ -55,11 +55,9 @@ def _across_sizes(search: Search) -> Diagnosis:
     definition = subject.own.problem.recipe
     if fit and not telling.depends_on_size(fit, definition):
         return Diagnosis(fit)
-    if not fit and not telling.could_hide_a_name(definition, search.came_near):
-        return Diagnosis()
     other = subject.elsewhere
     if not other:
-        return Diagnosis(fit, only_here=True) if fit and telling.stands_alone(fit, subject) else Diagnosis()
+        return Diagnosis(fit, only_here=True) if fit and telling.one_size_suffices(fit, subject) else Diagnosis()
     if fit and telling.holds_at(fit, other):
         return _at_both_sizes(fit, subject, other)
 
@@ -71,11 +69,9 @@ def _across_sizes(search: Search) -> Diagnosis:
     if fit and not telling.depends_on_size(fit.without_ties(), definition):
         return Diagnosis(fit)  # only its ties differ here, whatever it does there
 
-    # A function may follow another plain rule at some sizes. If it does anything else there, this fit is chance.
-    is_plain = fit and there and not (fit.is_fitted or there.is_fitted)
-    if fit and is_plain and telling.is_worth_a_name(fit, definition):
-        return Diagnosis(fit, only_here=True)
-    return Diagnosis()
+    # A function may take other keywords at some sizes. If it follows no rule there, this fit is chance.
+    torchs = there and ((fit and telling.as_torch_does(fit, subject)) or telling.as_torch_does(there, subject))
+    return Diagnosis(torchs, only_here=True)
 
 
 def _at_both_sizes(fit: Fit, subject: Subject, other: Subject) -> Diagnosis:
@@ -102,7 +98,7 @@ def _rows(search: Search) -> Rows | None:
         rows = find_rows(search, may_name=False)
         rows = rows and _with_nothing_named(rows, subject)
     is_sharp = rows and all(axis.weight_doubt <= NEAR for axis in rows.fit.recipe.axes)
-    return rows if is_sharp else None
+    return rows if rows and is_sharp and not rows.fit.recipe.transposed else None
 
 
 def _has_rule(subject: Subject, rows: Rows) -> bool:

@@ -19,11 +19,13 @@ class Fit(NamedTuple):
     bias: str = ""  # the direction in which it rounds, if not to the nearest
     normalised: bool = False  # its coordinates are rounded at the size of the row
     first_pass: str = ""  # "width" or "height", if it rounds after that pass too
+    from_one_output: bool = False  # no second run has confirmed its numbers
 
     @property
     def allowed(self) -> Arithmetic:
         """With a bias, each rounding can be a whole level off, and not only half."""
-        factor, arithmetic = 2 if self.bias else 1, self.arithmetic._replace(row_wide=self.normalised)
+        factor = 2 if self.bias else 1
+        arithmetic = self.arithmetic._replace(row_wide=True) if self.normalised else self.arithmetic
         if arithmetic.whole:
             return arithmetic._replace(whole=factor * arithmetic.whole)
         return arithmetic._replace(storage=factor * arithmetic.storage)

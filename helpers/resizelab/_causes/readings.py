@@ -22,8 +22,8 @@ from .subject import Subject
 
 SHORT_LIST = 12  # candidates of all the axes together, that are combined
 _OTHER_STYLE = 0.005  # in a score: far below a cause's price, so it only decides between equal answers
-# The runs that one axis's free weights may take. Either limit is reached in a fraction of a second.
-_MOST_RUNS, _MOST_ELEMENTS = 600, 6e7
+# The runs that one axis's free weights may take. The second limit covers a photo of a megapixel, in seconds.
+_MOST_RUNS, _MOST_ELEMENTS = 600, 3e8
 _GRADIENT_RUNS = 128  # a gradient has no other lines, so it always gets so many
 
 

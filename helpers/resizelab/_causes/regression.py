@@ -16,10 +16,6 @@ class Regression(NamedTuple):
     doubts: np.ndarray  # their standard errors
     error: float  # the rms of what is left over
 
-    def short(self) -> np.ndarray:
-        """Each number as the shortest decimal that cannot be told from it."""
-        return np.array(list(map(shortest, self.numbers, DOUBT * self.doubts)))
-
 
 def regress(features: np.ndarray, y: np.ndarray, bias: float = 0.0) -> Regression:
     """The numbers for which `features @ numbers` is nearest to y. `features` is values × numbers.

@@ -27,11 +27,6 @@ class Search(NamedTuple):
     closest: Recipe  # the axes that were read first, whether or not they fit
     fit: Fit | None = None
 
-    @property
-    def came_near(self) -> bool:
-        """Whether the closest recipe is near the lines, though they may not settle its numbers."""
-        return not self.reading or all(map(Lines.is_near, self.reading.lines, self.closest.axes))
-
 
 class Rows(NamedTuple):
     """Measured weights, beside a rule that has a name."""

@@ -1,30 +1,22 @@
 """What one size can show, and what takes a second. On few rows, or at a whole ratio, absurd recipes fit."""
 
-import numpy as np
-
 from .._recipes.recipe import Recipe
 from .._recipes.resampling import Resampling
-from .._referee import reference
+from .._referee.definition import TORCH_CALLS, define
 from . import rounding
-from .fit import Fit, carried, oriented
+from .confirm import confirm
+from .fit import Fit, carried
 from .numbers import free_numbers
 from .sample import Sample, even_rows
 from .subject import Subject
 
 # Pixels on an axis that pin down a smooth filter's grid, and that of one which takes whole pixels.
 _TELLING_ROWS, _TELLING_JUMPS = 8, 40
-_LEAST_SHARE = 1 / 3  # of the rows: a rule that changes fewer is said more plainly by listing them
 
 
 def depends_on_size(fit: Fit, definition: Recipe) -> bool:
     """Whether it has a part that another could pass for at this size."""
     return bool(fit.axis_causes(definition) or fit.is_fitted or _leans_in_bits(fit))
-
-
-def could_hide_a_name(definition: Recipe, came_near: bool) -> bool:
-    """Whether a rule that is read at a second size might fit here, though none was read here."""
-    is_tiny = any(min(axis.sizes) < _TELLING_ROWS for axis in definition.axes)
-    return (came_near or is_tiny) and not all(map(_is_telling, definition.axes))
 
 
 def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
@@ -40,7 +32,7 @@ def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
     return True
 
 
-def stands_alone(fit: Fit, subject: Subject) -> bool:
+def one_size_suffices(fit: Fit, subject: Subject) -> bool:
     """Whether a fit may be named with no second size."""
     axes = fit.recipe.axes
     if _leans_in_bits(fit) or any(free_numbers(axis) and not _is_telling(axis) for axis in axes):
@@ -55,15 +47,15 @@ def stands_alone(fit: Fit, subject: Subject) -> bool:
     return fit.arithmetic.any_step or (way.is_close if fit.arithmetic.whole else way.distance <= rounding.CLOSE_IN_BITS)
 
 
-def is_worth_a_name(fit: Fit, definition: Recipe) -> bool:
-    """For a rule at one size: it changes many rows, or it takes the other of the two steps that the call offers."""
-    if fit.axis_causes(definition) == {"scale"} and all(axis.stepping in ("size", "scale") for axis in fit.recipe.axes):
-        return True
-    for axis, defined in zip(fit.recipe.axes, oriented(definition, fit.recipe.transposed).axes, strict=True):
-        change = abs(reference.matrix(axis) - reference.matrix(defined)).sum(axis=1)
-        if np.count_nonzero(change.round(9)) > _LEAST_SHARE * axis.n_out:
-            return True
-    return False
+def as_torch_does(fit: Fit, subject: Subject) -> Fit | None:
+    """If the fit's axes are torch's definition under some keywords: those at this size, with nothing fitted."""
+    axes = carried(fit.recipe, subject.own.problem.recipe).axes
+    options = (
+        tuple(Resampling.of(define(a.n_in, a.n_out, *call, a.scale, a.stepping == "scale")) for a in axes)
+        for call in TORCH_CALLS
+    )
+    found = confirm(subject, Recipe(axes)) if axes in options and not fit.recipe.transposed else None
+    return found if found and not (found.is_fitted or _leans_in_bits(found)) else None
 
 
 def _is_telling(axis: Resampling) -> bool:

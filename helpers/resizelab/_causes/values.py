@@ -17,6 +17,7 @@ _AS_CLOSE = 1.5  # times the error of the form with the most numbers
 _MOST_PLANES = 16  # that each get numbers of their own
 _MOST_VALUES = 20_000
 _MOST_FORMS = 3
+_ROUNDINGS = 32  # by which rounded coordinates can move a fitted factor, as whole rows err alike
 _HONEST_BIAS = 0.05  # levels: a typical mean error of a kernel that rounds to whole numbers
 _PLAIN_SUMS = 0.2, 5  # a blend whose weights add up to something outside these also holds a gain
 
@@ -83,17 +84,21 @@ def gains(x: np.ndarray, y: np.ndarray, unit: float, counted: np.ndarray | bool 
     for (factors, _), fit in [pair for pair in zip(forms, fits, strict=True) if pair[1].error <= allowed][:_MOST_FORMS]:
         split = factors.shape[1]
         if (np.abs(fit.numbers[:split]) > 2 * DOUBT * fit.doubts[:split]).all():  # else it owes nothing to the input
-            for numbers in (_roundest(fit, split), shortest(fit.numbers, np.abs(fit.numbers) * unit / 2).tolist()):
+            for numbers in (
+                _roundest(fit, split, unit),
+                shortest(fit.numbers, np.abs(fit.numbers) * unit / 2).tolist(),
+            ):
                 gain = Gain(tuple(numbers[:split]) or (1.0,), tuple(numbers[split:]) or (0.0,))
                 found.append(gain if set(gain.factors) != {1} or set(gain.offsets) != {0} else None)
     return list(dict.fromkeys(found)) or [None]
 
 
-def _roundest(fit: Regression, factors: int) -> list[float]:
+def _roundest(fit: Regression, factors: int, unit: float) -> list[float]:
     """Each number as the shortest decimal that cannot be told from it. For a factor, that may be a divisor: 1/255."""
-    numbers = fit.short().tolist()
+    slack = DOUBT * fit.doubts + _ROUNDINGS * unit * np.abs(fit.numbers)
+    numbers = list(map(float, map(shortest, fit.numbers, slack)))
     for k in range(factors):
-        divisor = float(shortest(1 / fit.numbers[k], DOUBT * fit.doubts[k] / fit.numbers[k] ** 2))
+        divisor = float(shortest(1 / fit.numbers[k], slack[k] / fit.numbers[k] ** 2))
         if abs(divisor) > 1 and len(f"{divisor:.15g}") < len(f"{abs(numbers[k]):.15g}".lstrip("0.")) + 1:
             numbers[k] = 1 / divisor
     return numbers

@@ -20,7 +20,7 @@ def respond(runner: Runner, case: Case, of: str, probes: Sequence[np.ndarray]) -
     """A runner's output for each probe, or why there is none. The case's own values travel only for a gradient."""
     x = case.input
     sent = case if of == "grad" else unchecked(case, input=x.new_zeros(1).expand(x.shape))
-    outputs = schedule.call(probing.responses, runner, sent, of, probes, x.stride())
+    outputs = schedule.call(probing.responses, runner, sent, of, probes, x.stride(), x.storage_offset())
     return [outputs.message] if isinstance(outputs, Run) else outputs
 
 

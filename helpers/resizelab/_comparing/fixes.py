@@ -14,6 +14,7 @@ from .._case.tensors import with_dtype
 from .._judge.asking import on_noise
 from .._judge.causes import GEOMETRY
 from .._judge.comparison import Comparison
+from .._judge.explanation import Fact
 from .._judge.findings import Finding
 from .._judge.grade import TORCH_CONVENTIONS, Grade
 from .._recipes.resampling import Resampling
@@ -29,8 +30,7 @@ def with_fix(comparison: Comparison, a: str, b: str, of: str) -> Finding:
     finding = comparison.finding(a, b, of)
     if (a, b, of) not in comparison.fix_sought:
         if change := _find(comparison, finding):
-            first, *lines = finding.explanation.split("\n")
-            finding = replace(finding, fix=change, explanation="\n".join([f"{first} {_words(change)}", *lines]))
+            finding = replace(finding, fix=change, explanation=finding.explanation.adding(Fact("Fix", _words(change))))
         comparison.findings[a, b, of] = finding
         comparison.fix_sought.add((a, b, of))
     return finding
@@ -113,13 +113,13 @@ def _geometry(axes: tuple[Resampling, ...]) -> list[tuple[Any, ...]]:
 def _agree(comparison: Comparison, case: Case, runners: list[Runner], of: str) -> bool:
     """Whether both follow the definition, or both clamp or break ties in the same way."""
     judge, runs = make_judge(case, comparison.settings, brief=True), []
-    habits: set[tuple[str, ...]] = {()} if len(runners) == 1 else set()  # the reference has none
+    habits = {""} if len(runners) == 1 else set()  # the reference has none
     for runner in runners:
         runs.append(schedule.run_again(runner, case))
         graded = judge.grade(runs[-1], of)
         if not graded or graded.kind not in ("rounding", "convention") or set(graded.causes) - {"clamp", "tie"}:
             return False
-        habits.add(graded.words)
+        habits.add(graded.lead)
     if len(habits) > 1:
         return False
     apart = graded and "tie" in graded.causes and judge.gap(runs[0], runs[-1], of)

@@ -16,6 +16,7 @@ from .wording import number
 
 _ROUNDINGS = 8  # of a value on its way to another scale and back: subtract, divide, two passes of two, multiply, add
 _MOST_DIGITS = 15
+ROW_WIDE_WORDS = "It needs a bound for coordinates that are rounded at the size of the whole row, as by grid_sample."
 
 
 def least_wider_bound(subject: Subject, check: Check) -> tuple[Arithmetic, str] | None:
@@ -43,7 +44,7 @@ def wider_bounds(subject: Subject) -> Iterator[tuple[Arithmetic, str]]:
         yield more, f"It needs a bound for more roundings to {more.name} than torch has, as of weights or passes."
     if _has_looser_coordinates(subject.forward or subject):
         more = more._replace(row_wide=True)
-        yield more, ""
+        yield more, ROW_WIDE_WORDS
     if slack := _rounding_of_mean(subject) if problem.transpose else _floor(subject):
         words = "It errs by a few roundings even in values near zero, as code does that normalises and goes back."
         yield more._replace(slack=more.slack + slack), f"{words} Its bound allows {number(slack)} more."

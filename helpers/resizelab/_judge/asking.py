@@ -82,6 +82,8 @@ def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
     ins, outs = zip(*sizes, strict=True)
     if case.size is None:
         scales = tuple(s if keeps_ratio else s**_ODD_POWER for s in per_axis(case.scale_factor, case))
+        if not keeps_ratio:
+            ins = tuple(map(_untied_length, ins, scales))
         amount: dict = {"scale_factor": scales if isinstance(case.scale_factor, tuple) else scales[0]}
     else:  # the function may expect one number
         amount = {"size": outs if isinstance(case.size, tuple) else max(outs)}
@@ -102,6 +104,11 @@ def _untied(n_in: int, n_out: int, length: float) -> tuple[int, int]:
     while longer % 2 == shorter % 2 or math.gcd(shorter, longer) > 1 or not 1 / 7 < longer / shorter % 1 < 6 / 7:
         longer += 1
     return (shorter, longer) if grows else (longer, shorter)
+
+
+def _untied_length(n_in: int, scale: float) -> int:
+    """The next odd length that has no factor in common with the size that the scale gives."""
+    return next((n for n in range(n_in, 2 * n_in, 2) if math.gcd(n, int(n * scale)) == 1), n_in)
 
 
 def _in_proportion(n_in: int, n_out: int, length: float) -> tuple[int, int]:

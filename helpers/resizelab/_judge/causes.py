@@ -1,45 +1,50 @@
 """The words for each cause. Each follows the runner's name, or "it"."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from .._causes.fit import Fit, axis_causes, oriented
+from .._causes.fit import Fit, oriented
 from .._causes.nudges import misses_exact_coordinate
+from .._causes.numbers import value_of
 from .._recipes.grids import STEPPINGS
 from .._recipes.prediction import Prediction, blends
 from .._recipes.recipe import Gain, Recipe
 from .._recipes.resampling import Measured, Resampling
 from .._referee.definition import AXIS_NAMES
+from .._referee.filters import FILTERS
 from .wording import LINES, exact, joined
 
 NON_FINITE = "differs next to NaN, infinite or overflowing input, where 0 × inf and inf - inf are NaN"
 GEOMETRY = {"scale", "alignment", "antialias", "filter", "border"}  # the causes that a call's arguments decide
-_THEIRS = "where torch's definition has"
 
 
-def words_for(fit: Fit, definition: Prediction) -> dict[str, str]:
-    """For each of a fit's causes, in order. An effect brings its own words."""
+def words_for(fit: Fit, definition: Prediction, contrast: bool = True) -> dict[str, str]:
+    """For each of a fit's causes, in order. With `contrast`, they end with what the definition has in its place."""
     own = oriented(definition.recipe, fit.recipe.transposed).axes
-    return {
-        cause: WORDS[cause](fit, own) if cause in WORDS else fit.recipe.effect(cause).words
-        for cause in fit.causes(definition)
-    }
+    said = {}
+    for cause in fit.causes(definition):
+        said[cause] = WORDS[cause](fit, own) if cause in WORDS else fit.recipe.effect(cause).words
+        if contrast and cause in _PARTS and not fit.recipe.transposed:  # a transposed definition is not torch's
+            pairs = zip(map(_PARTS[cause], fit.recipe.axes), map(_PARTS[cause], own), strict=True)
+            if defined := list(dict.fromkeys(ours for theirs, ours in pairs if theirs != ours)):
+                said[cause] += f", where torch's definition {'' if cause == 'border' else 'has '}{joined(defined)}"
+    return said
 
 
-def other_words(fit: Fit, rivals: Sequence[Recipe], definition: Prediction) -> tuple[str, ...]:
+def other_words(fit: Fit, rivals: Sequence[Recipe], definition: Prediction) -> list[str]:
     """For each rival that is not just the fit's axes with further parts, the simplest first."""
 
     def said(recipe: Recipe) -> frozenset[str]:
         axes = Recipe(recipe.on_axes(nudges=None).axes, recipe.transposed, fill=fit.recipe.fill)
-        words = words_for(Fit(axes, definition.arithmetic), definition).values()
-        return frozenset(said.partition(", where torch's")[0] for said in words)
+        return frozenset(words_for(Fit(axes, definition.arithmetic), definition, contrast=False).values())
 
     found = [said(fit.recipe)]
     for words in sorted(map(said, rivals), key=len):
         if words and not any(known and known <= words for known in found):
             found.append(words)
-    return tuple(" and ".join(sorted(words)) for words in found[1:])
+    return [" and ".join(sorted(words)) for words in found[1:]]
 
 
 def along(words: Sequence[str]) -> str:
@@ -51,37 +56,40 @@ def along(words: Sequence[str]) -> str:
     )
 
 
-def _contrast(fit: Fit, own: Sequence[Resampling], words: Callable[[Resampling], str]) -> tuple[str, str]:
-    """The words for the axes on which they differ from the definition's, and the definition's words there."""
-    pairs = [(words(axis), words(defined)) for axis, defined in zip(fit.recipe.axes, own, strict=True)]
-    theirs = along([said if said != defined else "" for said, defined in pairs])
-    return theirs, joined(list(dict.fromkeys(defined for said, defined in pairs if said != defined)) or [""])
+def _differing(fit: Fit, own: Sequence[Resampling], words: Callable[[Resampling], str]) -> str:
+    """The words for the axes on which they differ from the definition's."""
+    pairs = zip(map(words, fit.recipe.axes), map(words, own), strict=True)
+    return along([theirs if theirs != ours else "" for theirs, ours in pairs])
 
 
-def step_words(axis: Resampling) -> str:
-    if axis.alignment.corner_step and axis.stretch == 1:
-        return f"(in - 1)/(out - 1) = {axis.grid[1]}"
-    if axis.stretch != 1:
-        rule = step_words(axis.but(stretch=1.0)).partition(" = ")[0]
-        is_round = round(axis.stretch, 8) == axis.stretch  # else it is the scale that is round
-        return f"{exact(axis.stretch)} × {rule}" if is_round else exact(axis.step)
-    if axis.stepping == "scale":
-        return f"1/scale_factor = 1/{axis.scale:.15g}"
-    return f"{STEPPINGS[axis.stepping].words} = {axis.grid[1]}"
+def _about(fit: Fit) -> str:
+    """It comes before a fitted number."""
+    return "about " if fit.from_one_output else ""
 
 
-def shift_words(axes: Sequence[Resampling]) -> str:
-    return "a shift of " + along(
+def step_words(axis: Resampling, about: str = "") -> str:
+    if axis.alignment.corner_step:
+        rule, value = "(in - 1)/(out - 1)", str(axis.grid[1])
+    else:
+        rule = STEPPINGS[axis.stepping].words
+        value = f"1/{axis.scale:.15g}" if axis.stepping == "scale" else str(axis.grid[1])
+    if axis.stretch == 1:
+        return f"{rule} = {value}"
+    is_round = round(axis.stretch, 8) == axis.stretch  # else it is the scale that is round
+    return about + (f"{exact(axis.stretch)} × {rule}" if is_round else exact(axis.step))
+
+
+def shift_words(axes: Sequence[Resampling], about: str = "") -> str:
+    return f"a shift of {about}" + along(
         [f"{exact(a.shift)} {'pixel' if abs(a.shift) == 1 else 'pixels'}" if a.shift else "" for a in axes]
     )
 
 
 def _alignment(fit: Fit, own: Sequence[Resampling]) -> str:
-    theirs, ours = _contrast(fit, own, lambda axis: axis.alignment.words)
-    is_other = any("alignment" in axis_causes(a.but(shift=0), b) for a, b in zip(fit.recipe.axes, own, strict=True))
-    parts = [f"at {theirs}, {_THEIRS} {ours}"] if is_other else []
+    grid = _differing(fit, own, _PARTS["alignment"])
+    parts = [f"at {grid}"] if grid else []
     if any(axis.shift for axis in fit.recipe.axes):
-        parts.append(f"with {shift_words(fit.recipe.axes)}")
+        parts.append(f"with {shift_words(fit.recipe.axes, _about(fit))}")
     return f"samples {', and '.join(parts)}"
 
 
@@ -92,7 +100,7 @@ def _antialias(fit: Fit, own: Sequence[Resampling]) -> str:
         return "antialiases" if axis.antialias else "does not antialias"
 
     widths = list(dict.fromkeys(f"{axis.width:.3g}×" for axis in fit.recipe.axes if axis.width > 1))
-    return _contrast(fit, own, words)[0] + (f" (its filter is {joined(widths)} as wide)" if widths else "")
+    return _differing(fit, own, words) + (f" (its filter is {joined(widths)} as wide)" if widths else "")
 
 
 def _window(fit: Fit, own: Sequence[Resampling]) -> str:
@@ -120,13 +128,15 @@ def numbers_words(numbers: Sequence[float]) -> str:
 def _gain(fit: Fit, own: Sequence[Resampling]) -> str:
     (factors, offsets), parts = fit.recipe.gain or Gain(), []
     if set(factors) != {1}:
-        parts.append(f"multiplies {'the result' if len(factors) == 1 else 'its channels'} by {numbers_words(factors)}")
+        what = "the result" if len(factors) == 1 else "its channels"
+        parts.append(f"multiplies {what} by {_about(fit)}{numbers_words(factors)}")
     if set(offsets) != {0}:
-        parts.append(f"adds {numbers_words(offsets)} to {'every value' if len(offsets) == 1 else 'its channels'}")
+        what = "every value" if len(offsets) == 1 else "its channels"
+        parts.append(f"adds {_about(fit)}{numbers_words(offsets)} to {what}")
     return " and ".join(parts)
 
 
-def _mix_words(mix: Measured | None, noun: str) -> str:
+def _mix_words(mix: Measured | None, noun: str, about: str) -> str:
     assert mix
     matrix, sources = mix.values, mix.values.argmax(axis=1).tolist()
     if not blends(mix) and noun == "channel" and sources in ([2, 1, 0], [2, 1, 0, 3]):
@@ -134,13 +144,17 @@ def _mix_words(mix: Measured | None, noun: str) -> str:
     if not blends(mix):
         return f"takes its {noun}s from the input's {numbers_words(sources)}"
     changed = np.flatnonzero((matrix != np.eye(*matrix.shape)).any(axis=1))
-    made = [f"{noun} {k} from {numbers_words(matrix[k].tolist())}" for k in changed]
+    made = [f"{noun} {k} from {about}{numbers_words(matrix[k].tolist())}" for k in changed]
     return f"makes {joined(made)} times the input's {noun}s"
 
 
 def _precision(fit: Fit, own: Sequence[Resampling]) -> str:
     parts = list(dict.fromkeys(axis.coarse.words for axis in fit.recipe.axes if axis.coarse))
-    if fit.arithmetic.any_step:
+    if (
+        fit.arithmetic.any_step and fit.arithmetic.name == "float32"
+    ):  # a value, a weight or a step may be what it rounds
+        parts.append("is only as precise as float32")
+    elif fit.arithmetic.any_step:
         parts.append(f"rounds its values to {fit.arithmetic.name}" + ("" if fit.arithmetic.whole else " at some step"))
     return " and ".join(parts)
 
@@ -167,30 +181,32 @@ def _tie(fit: Fit, own: Sequence[Resampling]) -> str:
     return f"takes the other pixel where a coordinate lies on a boundary, {how}"
 
 
-def _filter_words(axis: Resampling) -> str:
-    return (
-        "the pixel at or before the coordinate" if axis.filter.copies and axis.alignment.floors else axis.filter.words
-    )
+def _filter(axis: Resampling, about: str = "") -> str:
+    if about and axis.filter not in FILTERS:
+        return f"a cubic coefficient of about {value_of(axis, 'coefficient'):.15g}"
+    floors = axis.filter.copies and axis.alignment.floors
+    return "the pixel at or before the coordinate" if floors else axis.filter.words
 
 
-def _contrasting(template: str, words: Callable[[Resampling], str]) -> Callable[[Fit, Sequence[Resampling]], str]:
-    return lambda fit, own: template.format(*_contrast(fit, own, words))
-
-
+# For each cause that is a part of an axis: the words for that part, of a fit or of the definition.
+_PARTS: dict[str, Callable[[Resampling], str]] = {
+    "scale": step_words,
+    "alignment": lambda axis: axis.alignment.words,
+    "filter": _filter,
+    "border": lambda axis: axis.border.words,
+}
 WORDS: dict[str, Callable[[Fit, Sequence[Resampling]], str]] = {
     "flip": _flip,
-    "scale": _contrasting(f"steps by {{}}, {_THEIRS} {{}}", step_words),
+    "scale": lambda fit, own: f"steps by {_differing(fit, own, partial(step_words, about=_about(fit)))}",
     "crop": _window,
     "pad": _window,
     "alignment": _alignment,
     "antialias": _antialias,
-    "filter": _contrasting(f"uses {{}}, {_THEIRS} {{}}", _filter_words),
-    "border": _contrasting(
-        "has another border: at the edge it {}, where torch's definition {}", lambda axis: axis.border.words
-    ),
+    "filter": lambda fit, own: f"uses {_differing(fit, own, partial(_filter, about=_about(fit)))}",
+    "border": lambda fit, own: f"has another border: at the edge it {_differing(fit, own, _PARTS['border'])}",
     "axes": _axes,
-    "batch": lambda fit, own: _mix_words(fit.recipe.items, "batch item"),
-    "channels": lambda fit, own: _mix_words(fit.recipe.channels, "channel"),
+    "batch": lambda fit, own: _mix_words(fit.recipe.items, "batch item", _about(fit)),
+    "channels": lambda fit, own: _mix_words(fit.recipe.channels, "channel", _about(fit)),
     "gain": _gain,
     "precision": _precision,
     "truncation": _truncation,

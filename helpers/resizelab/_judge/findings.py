@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .wording import wrapped
+from .explanation import Explanation
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,7 +16,8 @@ class Finding:
     of: str
     verdict: str
     """not-compared, same-kernel, identical, inconclusive, rounding, defect, convention or unexplained."""
-    explanation: str = ""
+    explanation: Explanation = Explanation()
+    """A str: a lead line, then one fact a line."""
     max_abs: float = math.nan
     """The largest difference. Infinite where only one side is NaN or infinite; NaN if nothing was compared."""
     worst: tuple[int, ...] | None = None
@@ -35,5 +36,5 @@ class Finding:
     def __repr__(self) -> str:
         return f"{self.verdict}: {self.explanation}"
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(wrapped(repr(self)))
+    def _repr_html_(self) -> str:
+        return self.explanation.html(f"{self.verdict}: ")

@@ -6,6 +6,7 @@ from .._causes.fit import Fit
 from .._referee.arrays import Index, rms, sample
 from .._referee.bound import Arithmetic
 from .._referee.problem import Problem
+from .explanation import Fact
 
 TORCH_CONVENTIONS = {"tie", "clamp", "non-finite"}  # what torch's definition leaves open
 RIGHT = ("rounding", "inconclusive")
@@ -16,42 +17,18 @@ _CLEARLY_FINE = 1e-3  # a bound under this share of the input's peak needs no cl
 class Grade(NamedTuple):
     kind: str  # rounding, inconclusive, convention, defect or unexplained
     causes: tuple[str, ...] = ()
-    words: tuple[str, ...] = ()  # for each cause, what the side does
-    others: tuple[str, ...] = ()  # what else fits as well
+    lead: str = ""  # what the side does, in words that follow its name
+    facts: tuple[Fact, ...] = ()
     outside: int = 0  # elements beyond the bound
     breach: Index | None = None  # the worst of those
-    within: float | None = None  # how closely its causes, or its measured weights, reproduce it
-    asked_again: bool = False  # whether they also gave a second input
+    symptom: str = ""  # if names do not cover it all: whether those are "non-finite", "zeros" or other "values"
     only_here: bool = False  # its causes are not known to hold at another size
-    onnx: str = ""  # the attributes of a Resize node that does the same
-    where: str = ""  # if names do not cover it all: where it is wrong,
-    how: str = ""  # what the wrong values are like,
-    symptom: str = ""  # and whether they are "non-finite", "zeros" or other "values"
     unsteady: bool = False  # this is the grade of a later call on the same input, as the first was right
-    measured: tuple[str, ...] = ()  # sentences on what else further runs showed
+    arithmetic: Arithmetic | None = None  # of the bound that it earned
     fit: Fit | None = None  # the recipe itself, if names cover it all. It is not saved.
-    # The bound that it earned, as in `Arithmetic`.
-    row_wide: bool = False
-    any_step: bool = False
-    wide_sums: bool = False
-    slack: float = 0.0
 
-    def earned(self, usual: Arithmetic) -> Arithmetic:
-        return usual._replace(
-            row_wide=self.row_wide, any_step=self.any_step, wide_sums=self.wide_sums, slack=self.slack
-        )
-
-    def under(self, arithmetic: Arithmetic) -> "Grade":
-        """It was judged in this arithmetic."""
-        return self._replace(
-            row_wide=self.row_wide or arithmetic.row_wide,
-            any_step=arithmetic.any_step,
-            wide_sums=arithmetic.wide_sums,
-            slack=arithmetic.slack,
-        )
-
-    def saying(self, *sentences: str) -> "Grade":
-        return self._replace(measured=(*self.measured, *filter(None, sentences)))
+    def adding(self, *facts: Fact) -> "Grade":
+        return self._replace(facts=(*self.facts, *facts))
 
 
 def fault(claims_torch: bool) -> str:

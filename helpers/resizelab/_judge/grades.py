@@ -1,6 +1,7 @@
 """Grade one side against the reference."""
 
 import contextlib
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,10 @@ from .._recipes.recipe import Recipe
 from .._referee.arrays import chunks
 from .._referee.bound import Arithmetic
 from .._referee.problem import Check, Problem
-from . import allowances, causes, gradients, sizes, symptoms
+from . import allowances, causes, gradients, measured, sizes, symptoms
+from .explanation import Fact
 from .grade import TORCH_CONVENTIONS, Grade, fault, is_too_coarse
-from .measured import rows_words
-from .wording import sizes_words
+from .wording import beside, counted, number, sizes_words, within
 
 _LOUDEST = 2**15 - 1  # of noise in a wide integer type, whose sums float32 must still hold
 
@@ -36,10 +37,8 @@ def first_look(problem: Problem, output: np.ndarray) -> Grade | Check:
     return check if graded.kind == "inconclusive" else graded
 
 
-def empty_batch(problem: Problem, shape: tuple[int, ...], claims_torch: bool) -> Grade | None:
-    """The grade of an output with another shape than the definition's."""
-    want = problem.expected.shape
-    return None if shape == want else Grade(fault(claims_torch), ("shape",), (sizes.shape_words(shape, want),))
+def other_shape(got: tuple[int, ...], want: tuple[int, ...], claims_torch: bool) -> Grade:
+    return Grade(fault(claims_torch), ("shape",), f"returns the shape {got} where torch's definition has {want}")
 
 
 def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
@@ -49,7 +48,7 @@ def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
         return _of_other_shape(subject, claims_torch)
     if check.beyond and not subject.ask:
         arithmetic, words = allowances.as_printed(problem, output)
-        return _in_arithmetic(arithmetic, subject, claims_torch).saying(words)
+        return _in_arithmetic(arithmetic, subject, claims_torch).adding(Fact("Bound", words))
     if not check.beyond and subject.ask and problem.transpose and problem.arithmetic.storage:
         # The usual bound lets a gradient be summed in its half type, which can allow anything.
         with contextlib.suppress(Refused):
@@ -69,7 +68,7 @@ def _in_arithmetic(arithmetic: Arithmetic, subject: Subject, claims_torch: bool)
         # Noise comes first: on a dim input, an output of zeros would pass for truncation.
         loud = _on_loud_noise(subject, claims_torch) if graded.kind == "inconclusive" and subject.ask else None
         graded = loud or _biased(subject, check, claims_torch) or graded
-    return graded.under(arithmetic)
+    return graded
 
 
 def _beyond_bound(subject: Subject, check: Check, claims_torch: bool) -> Grade:
@@ -78,12 +77,12 @@ def _beyond_bound(subject: Subject, check: Check, claims_torch: bool) -> Grade:
         if wider := allowances.least_wider_bound(subject, check):
             arithmetic, words = wider
             problem = problem.in_arithmetic(arithmetic)
-            return _within_bound(problem, problem.check(output)).under(arithmetic).saying(words)
+            return _within_bound(problem, problem.check(output)).adding(Fact("Bound", words))
     found = diagnose(subject)
     with contextlib.suppress(Refused):
         if not (found.fit or found.rows) and (graded := _clamped_in_a_wider_bound(subject, claims_torch)):
             return graded
-    return _graded(subject, check, found, claims_torch).under(problem.arithmetic)
+    return _graded(subject, check, found, claims_torch)
 
 
 def _clamped_in_a_wider_bound(subject: Subject, claims_torch: bool) -> Grade | None:
@@ -93,14 +92,14 @@ def _clamped_in_a_wider_bound(subject: Subject, claims_torch: bool) -> Grade | N
         if fit := plain_fit(wider, recipe, samples_of(wider, recipe)):
             check = wider.own.problem.check(wider.own.output)
             graded = _graded(wider, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch)
-            return graded.under(arithmetic).saying(words)
+            return graded.adding(Fact("Bound", words))
     return None
 
 
 def _within_bound(problem: Problem, check: Check) -> Grade:
     if check.non_finite:
-        return Grade("convention", ("non-finite",), (causes.NON_FINITE,))
-    return Grade("inconclusive" if is_too_coarse(problem) else "rounding")
+        return Grade("convention", ("non-finite",), causes.NON_FINITE, arithmetic=problem.arithmetic)
+    return Grade("inconclusive" if is_too_coarse(problem) else "rounding", arithmetic=problem.arithmetic)
 
 
 def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
@@ -127,67 +126,108 @@ def _on_loud_noise(subject: Subject, claims_torch: bool) -> Grade | None:
     graded = _beyond_bound(loud, check, claims_torch) if check.beyond else None
     if not graded or graded.kind != fault(claims_torch):
         return None
-    shown = f"This input hides that within rounding. On noise from 0 to {top}, {check.beyond:,} values are beyond it."
-    return graded._replace(outside=0, breach=None, within=None, measured=(shown, *graded.measured), fit=None)
+    shown = Fact("Input", f"This input hides that within rounding. On noise from 0 to {top}, it shows as follows.")
+    return graded._replace(facts=(shown, *graded.facts), outside=0, breach=None, fit=None)
 
 
 def _of_other_shape(subject: Subject, claims_torch: bool) -> Grade:
     """A library's size is a convention if a way of rounding gives it, and its values at that size have names."""
     problem, output = subject.own
-    words = sizes.shape_words(output.shape, problem.expected.shape)
-    reason = sizes.size_reason(output.shape, problem.expected.shape, problem.recipe.axes)
-    graded = Grade(fault(claims_torch), ("shape",), (words,)).saying(reason)
-    if claims_torch or not reason or sizes.NO_RULE in reason:
+    got, want, axes = output.shape, problem.expected.shape, problem.recipe.axes
+    graded = other_shape(got, want, claims_torch)
+    if len(got) != len(want) or got[:2] != want[:2] or not axes[0].scale:
         return graded
-    axes = tuple(axis.but(n_out=m) for axis, m in zip(problem.recipe.axes, output.shape[2:], strict=True))
+    rules = sizes.rules_for(got[2:], axes)
+    graded = graded.adding(Fact("Size", sizes.size_reason(got[2:], axes, rules)))
+    if claims_torch or not rules:
+        return graded
+    axes = tuple(axis.but(n_out=m) for axis, m in zip(axes, got[2:], strict=True))
     resized = Subject(Trial(problem.under(Recipe(axes)), output), subject.ask, dtype=subject.dtype)
     look = first_look(*resized.own)
     values = look if isinstance(look, Grade) else investigate(resized, look, claims_torch)
     if values.kind == "unexplained":
-        return graded.saying("Its values at that size have no known cause.")
-    return graded._replace(kind="convention").saying(*(f"At that size it also {said}." for said in values.words))
+        return graded.adding(Fact("Values", "Its values at that size have no known cause."))
+    lead = Fact("Cause", values.lead and f"At that size it also {values.lead}.")
+    return graded._replace(kind="convention").adding(lead, *(fact for fact in values.facts if fact.topic == "Cause"))
 
 
 def _graded(subject: Subject, check: Check, found: Diagnosis, claims_torch: bool) -> Grade:
     problem, output = subject.own
     breach = problem.worst(output, check.outside) if check.beyond else None
-    graded = Grade(fault(claims_torch), outside=check.beyond, breach=breach, asked_again=found.was_asked)
+    graded = Grade(fault(claims_torch), outside=check.beyond, breach=breach, arithmetic=problem.arithmetic)
     if found.fit:
         return _named(graded, subject, check, found, claims_torch)
-    if breach:
-        symptom, how = symptoms.how_words(output, check.outside)
-        graded = graded._replace(where=symptoms.where_words(check.outside), how=how, symptom=symptom)
-    if not (breach and found.rows):
-        return graded
-    said = causes.words_for(found.rows.rule, problem)
-    graded = graded._replace(causes=tuple(said), words=tuple(said.values()), within=_distance(found.rows.fit, subject))
-    return graded.saying(*rows_words(found.rows, subject, breach))
+    assert breach
+    symptom, how = symptoms.how_words(output, check.outside)
+    verb = "is wrong" if claims_torch else "differs from the reference"
+    graded = graded._replace(lead=f"{verb} {symptoms.where_words(check.outside)}", symptom=symptom)
+    checked = ""
+    if found.rows:
+        graded = measured.with_rows(graded, found.rows, subject, breach)
+        checked = _checked("The measured weights explain", found.rows.fit, subject, found)
+        if said := causes.words_for(found.rows.rule, problem):
+            lead, *rest = said.values()
+            facts = [*(Fact("Cause", f"It also {words}.") for words in rest), Fact("Besides", f"It {graded.lead}.")]
+            graded = graded._replace(causes=tuple(said), lead=lead, facts=(*facts, *graded.facts))
+    unnamed = f"For {'the rest' if graded.causes else 'this'}, no cause was found that has a name."
+    return graded.adding(
+        Fact("Values", how and f"The wrong values are {how}."),
+        _worst(subject.own, graded),
+        Fact("Checked", f"{checked} {unnamed}".strip()),
+    )
 
 
 def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, claims_torch: bool) -> Grade:
     assert found.fit
     problem, output = subject.own
-    fit = _as_on_own_input(subject.own, found.fit)
+    fit = _as_on_own_input(subject.own, found.fit)._replace(from_one_output=not found.was_asked)
     said = causes.words_for(fit, problem)
     if not said:
-        return _within_bound(problem, check)._replace(row_wide=fit.normalised)
+        return _within_bound(problem.in_arithmetic(fit.allowed), check).adding(
+            Fact("Bound", allowances.ROW_WIDE_WORDS if fit.normalised else "")
+        )
     if not problem.extremes.all_finite and fit.on(subject.own).check(output).non_finite:
         said["non-finite"] = causes.NON_FINITE
     is_left_open = said.keys() <= TORCH_CONVENTIONS and not any(map(misses_exact_coordinate, fit.recipe.axes))
     if is_left_open or (not claims_torch and "batch" not in said):
         graded = graded._replace(kind="convention")
-    unseen = [words for cause, words in causes.words_for(found.fit, problem).items() if cause not in said]
-    graded = graded.saying(*(f"On noise it also {words}." for words in unseen))
-    if found.also_at:
-        graded = graded.saying(f"It does the same from {sizes_words(found.also_at.problem)}.")
+
+    lead, *rest = dict.fromkeys(said.values())
+    facts = [Fact("Cause", f"{'It' if found.was_asked else 'That resize'} also {words}.") for words in rest]
+    unseen = (words for cause, words in causes.words_for(found.fit, problem).items() if cause not in said)
+    facts += [Fact("Cause", f"On noise it also {words}.") for words in unseen]
+    if graded.breach and said.keys() <= causes.GEOMETRY | TORCH_CONVENTIONS:  # then the weights say it all
+        facts += measured.named_row(fit.recipe, problem, graded.breach)
+    elsewhere = f" It does the same from {sizes_words(found.also_at.problem)}." if found.also_at else ""
+    facts += [_worst(subject.own, graded), Fact("Checked", _checked("That explains", fit, subject, found) + elsewhere)]
+    for words in causes.other_words(fit, found.others, problem):
+        facts.append(Fact("Or else", f"This size cannot tell that from a resize that {words}."))
     return graded._replace(
         causes=tuple(said),
-        words=tuple(said.values()),
-        others=causes.other_words(fit, found.others, problem),
-        within=_distance(fit, subject),
-        only_here=found.only_here,
+        lead=lead if found.was_asked else f"is consistent with a resize that {lead}",
+        facts=tuple(facts),
+        only_here=found.only_here and found.was_asked,
         fit=fit,
     )
+
+
+def _checked(subject_and_verb: str, fit: Fit, subject: Subject, found: Diagnosis) -> str:
+    if found.was_asked:
+        return f"{subject_and_verb} the whole difference, here and on a second input."
+    return (
+        f"{subject_and_verb} every value {within(_distance(fit, subject))}, but there was no second run to confirm it."
+    )
+
+
+def _worst(own: Trial, graded: Grade) -> Fact:
+    (problem, output), at = own, graded.breach
+    if at is None:
+        mean = number(float(np.nanmean(problem.error(output))))
+        return Fact("Bias", f"No single value is beyond rounding, but the errors lean one way: their mean is {mean}.")
+    got, want = float(output[at]), float(problem.expected[at])
+    count = f"{graded.outside:,} of {counted(output.size, 'value')} {'is' if graded.outside == 1 else 'are'}"
+    allowed = f", and rounding allows {number(float(problem.bound[at]))}" if math.isfinite(got - want) else ""
+    return Fact("Worst", f"{count} beyond rounding. At {list(at)}: {beside(got, want)}{allowed}.")
 
 
 def _distance(fit: Fit, subject: Subject) -> float:

@@ -7,6 +7,7 @@ from .._causes.subject import Subject
 from .._referee import reference
 from .._referee.arrays import gap
 from .._referee.problem import Check, Problem
+from .explanation import Fact
 from .grade import RIGHT, TOO_COARSE, Grade, fault
 from .wording import line_nouns
 
@@ -15,7 +16,7 @@ def with_other_ties(graded: Grade, backward: Subject, forward: Subject, claims_t
     """A backward must be its own forward's transpose, however that breaks its ties."""
     may_differ = graded.kind in (*RIGHT, "convention") and set(graded.causes) <= {"tie"}
     words = _other_ties(backward, forward) if may_differ and backward.own.problem.axes[0].filter.jumps else ""
-    return Grade(fault(claims_torch), ("tie",), (words,)) if words else graded
+    return Grade(fault(claims_torch), ("tie",), words) if words else graded
 
 
 def _other_ties(backward: Subject, forward: Subject) -> str:
@@ -59,8 +60,7 @@ def through_a_clamp(check: Check, backward: Subject, forward: Subject) -> Grade 
         blocked = (Problem(own.data * ~mask, own.axes, own.arithmetic, True) for mask in (*ends, at_limit))
         is_clamp = not at_limit.all() and any(problem.passes(backward.own.output) for problem in blocked)
     words = "differs only for outputs that lie at the limits of its range, as that of a clamp does"
-    breach = own.worst(backward.own.output, check.outside)
-    return Grade("convention", ("clamp",), (words,), outside=check.beyond, breach=breach) if is_clamp else None
+    return Grade("convention", ("clamp",), words, outside=check.beyond) if is_clamp else None
 
 
 def narrow_sums(backward: Subject, claims_torch: bool) -> Grade | None:
@@ -83,7 +83,8 @@ def narrow_sums(backward: Subject, claims_torch: bool) -> Grade | None:
         return None
     at = gap(total, tight.expected).worst
     words = f"adds up its sums in {own.arithmetic.name}"
-    shown = f"For a gradient between 0.5 and 1, {list(at)} gets {total[at]:.5g}, expected {tight.expected[at]:.5g}."
+    values = f"{list(at)} gets {total[at]:.5g}, expected {tight.expected[at]:.5g}"
+    shown = Fact("Measured", f"For a gradient between 0.5 and 1, {values}.")
     if error[at] > TOO_COARSE * abs(tight.expected[at]):
-        return Grade(fault(claims_torch), ("precision",), (words,), measured=(shown,))
-    return Grade("inconclusive", ("precision",), measured=(f"It {words}.", shown))
+        return Grade(fault(claims_torch), ("precision",), words, (shown,))
+    return Grade("inconclusive", ("precision",), facts=(Fact("Sums", f"It {words}."), shown))

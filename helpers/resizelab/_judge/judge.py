@@ -17,20 +17,23 @@ from .._recipes.prediction import Prediction, Trial
 from .._referee.arrays import Gap, difference, gap
 from .._referee.bound import Arithmetic
 from .._referee.problem import Check, Problem
+from .._runners.pytorch import withheld
 from .._runners.run import Run
 from .._runners.runner import Runner
 from . import causes
 from .asking import subject_of
+from .explanation import Fact
 from .findings import Finding
 from .grade import RIGHT, Grade, fault
-from .grades import empty_batch, first_look, investigate
+from .grades import first_look, investigate, other_shape
 from .gradients import through_a_clamp, with_other_ties
-from .measured import taps_words
+from .measured import with_taps
 from .onnx import onnx_words
 from .outcome import GRAVEST_FIRST
-from .variants import when_words
+from .variants import clues
 
 _MOST_COMPILES = 2  # of variants, to say when a compiled run goes wrong
+_UNSTEADY = "gives different results for the same input: its first was right, and a later one was not"
 _REFERENCE_CALL = "# One sparse float64 matrix per axis, from exact coordinates. No torch is involved.\n"
 
 
@@ -63,7 +66,8 @@ class Judge:
         if values is None or run.ran == "reference":
             return None
         if not len(self.case.input):  # it has no values, and only its shape can be wrong
-            return empty_batch(self.problem(of), tuple(values.shape), self.runners[run.name].claims_torch)
+            got, want = tuple(values.shape), self.problem(of).expected.shape
+            return None if got == want else other_shape(got, want, self.runners[run.name].claims_torch)
         if (run.name, of) not in self._grades:
             problem, output = self.problem(of), to_numpy(values)
             look = first_look(problem, output)
@@ -86,17 +90,20 @@ class Judge:
             graded = _of_gradient(subject, self.subject(run, "output"), check, runner.claims_torch)
         else:
             graded = investigate(subject, check, runner.claims_torch)
+        if runner.function and graded.outside and (graded.symptom or {"filter", "antialias"} & set(graded.causes)):
+            for name in withheld(runner.function, self.case):
+                untold = f"{run.name} has no {name} parameter, so it was not told {name}={getattr(self.case, name)!r}."
+                graded = graded.adding(Fact("Call", untold))
         is_foreign = not subject.ask or (runner.function and not runner.claims_torch)
         if graded.fit and is_foreign and set(graded.causes) & causes.GEOMETRY:
-            return graded._replace(onnx=onnx_words(graded.fit.recipe))
-        has_no_name = graded.kind == fault(runner.claims_torch) and not graded.fit
-        if self.brief or not (has_no_name and graded.breach and subject.ask):
-            return graded
+            return graded.adding(Fact("ONNX", onnx_words(graded.fit)))
         worst = graded.breach
-        if graded.within is None:
-            graded = graded.saying(*taps_words(subject, worst))
+        if self.brief or not (graded.symptom and worst and subject.ask):
+            return graded
+        if not (graded.causes or any(fact.taps for fact in graded.facts)):
+            graded = with_taps(graded, subject, worst)
         most = _MOST_COMPILES if runner.compiler else None
-        return graded.saying(when_words(self.case, of, partial(self.respond, runner), worst, most))
+        return graded.adding(*clues(self.case, of, partial(self.respond, runner), worst, most))
 
     def grade(self, run: Run, of: str) -> Grade | None:
         graded = self.first_look(run, of)
@@ -107,7 +114,7 @@ class Judge:
             graded = self._grades[run.name, of] = self._investigated(run, of, graded)
         is_right = graded.kind in RIGHT
         if is_right and of == "output" and run.repeated is not None and self._is_wrong(run.repeated, graded):
-            graded = Grade(fault(runner.claims_torch), unsteady=True)
+            graded = Grade(fault(runner.claims_torch), lead=_UNSTEADY, unsteady=True)
             self._grades[run.name, of] = graded
         return graded
 
@@ -140,11 +147,11 @@ class Judge:
     def _allowed(self, of: str, graded: Grade | Check) -> Problem:
         """The problem, with the bound that a grade has earned."""
         problem = self.problem(of)
-        if isinstance(graded, Check):
+        if isinstance(graded, Check) or not graded.arithmetic:
             return problem
-        key = of, graded.earned(problem.arithmetic)
+        key = of, graded.arithmetic
         if key not in self._earned:
-            self._earned[key] = problem.in_arithmetic(key[1])
+            self._earned[key] = problem.in_arithmetic(graded.arithmetic)
         return self._earned[key]
 
     def bound(self, run: Run, of: str) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""The attributes of an ONNX Resize node that does what a recipe's axes do."""
+"""The attributes of an ONNX Resize node that does what a fit does."""
 
+from .._causes.fit import Fit
 from .._recipes.grids import LONE_PIXEL_AT_ZERO
 from .._recipes.recipe import Recipe
 from .._recipes.resampling import Resampling
@@ -10,10 +11,10 @@ from .._referee.filters import LINEAR, NEAREST, Cubic
 _GRIDS = {(True, False): "half_pixel", (False, True): "align_corners", (False, False): "asymmetric"}
 
 
-def onnx_words(recipe: Recipe) -> str:
-    """A sentence that is enough to set the node. Empty if no node does the same."""
-    nodes = {_attributes(axis) for axis in recipe.axes}
-    if len(nodes) > 1 or "" in nodes:
+def onnx_words(fit: Fit) -> str:
+    """A sentence that is enough to set the node. Empty unless that node alone gives the output."""
+    recipe, nodes = fit.recipe, {_attributes(axis) for axis in fit.recipe.axes}
+    if len(nodes) > 1 or "" in nodes or recipe != Recipe(recipe.axes) or fit.bias or fit.arithmetic.any_step:
         return ""
     return f"In ONNX, its Resize node is given sizes, and has {nodes.pop()}."
 
@@ -21,8 +22,8 @@ def onnx_words(recipe: Recipe) -> str:
 def _attributes(axis: Resampling) -> str:
     alignment = axis.alignment
     grid = _GRIDS.get((alignment.centred, alignment.corner_step))
-    is_plain = axis.stretch == 1 and axis.stepping == "size" and not (axis.shift or axis.blurred or axis.weights)
-    if not (grid and is_plain) or axis.nudges or axis.coarse or axis.border not in (REPLICATE, RENORMALISE):
+    plain = Resampling(axis.n_in, axis.n_out, axis.filter, alignment, axis.border, axis.antialias, axis.scale)
+    if not grid or axis != plain or axis.border not in (REPLICATE, RENORMALISE):
         return ""
     grid = f"coordinate_transformation_mode={'pytorch_half_pixel' if alignment == LONE_PIXEL_AT_ZERO else grid}"
     if axis.filter == NEAREST:

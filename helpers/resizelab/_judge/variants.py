@@ -1,55 +1,56 @@
-"""When does it go wrong? Change one thing about the case at a time, and say which runs were then right."""
+"""What makes it right? Change one thing about the input at a time, and say which calls were then right."""
 
 import contextlib
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 
 from .._case.case import Case
-from .._case.tensors import exact_copy, packed_like, shape_text
+from .._case.tensors import exact_copy, packed_like
+from .._causes.subject import LEVELS, Refused
 from .._referee.arrays import Index
-from .asking import Respond, at_other_size, on_noise, tried
+from .asking import Respond, subject_of, tried
+from .explanation import Fact
 from .grade import Grade
 from .grades import first_look
-from .wording import joined
+
+_DRAWS = 3  # of noise, on which a clue must hold
 
 
-def when_words(case: Case, of: str, respond: Respond, worst: Index, most: int | None) -> str:
-    """A sentence on the variants on which it is right, both on the user's values and on noise. `most` are tried."""
-
-    def is_right(variant: Case) -> bool:
-        trial = tried(variant, of, respond)
-        look = trial and first_look(*trial)
-        return isinstance(look, Grade) and look.kind == "rounding"
-
-    if is_right(on_noise(case)):  # so any variant on noise would be right for that reason alone
-        return "It is right on noise of the same size."
-    variants = itertools.islice(_variants(case, worst), most)
-    found = [words for words, cases in variants if all(is_right(each) and is_right(on_noise(each)) for each in cases)]
-    return f"It is right {joined(found)}." if found else ""
+def clues(case: Case, of: str, respond: Respond, worst: Index, most: int | None) -> Iterator[Fact]:
+    """One for each variant on which it is right. `most` are tried."""
+    for words, x in itertools.islice(_variants(case.input, worst), most):
+        variant = case.replace(input=x, requires_grad=case.requires_grad)
+        with contextlib.suppress(Refused):
+            if _is_right(variant, of, respond):
+                call = f"{variant!r} with strides {variant.input.stride()}"
+                yield Fact("Clue", f"It is right {words}, on these values and on {_DRAWS} draws of noise: {call}.")
 
 
-def _variants(case: Case, worst: Index) -> Iterator[tuple[str, list[Case]]]:
-    x, (batch, channels, *sizes) = case.input, case.input.shape
+def _is_right(case: Case, of: str, respond: Respond) -> bool:
+    """The draws are shuffled levels, so that even two pixels differ."""
+    own = tried(case, of, respond)
+    if not (own and _is_rounding(first_look(*own))):
+        return False
+    subject, size = subject_of(case, of, own, respond), own.problem.data.size
+    random = np.random.default_rng(0)
+    draws = [subject.levels[random.permutation(max(size, LEVELS))[:size] % LEVELS] for _ in range(_DRAWS)]
+    return _is_rounding(first_look(*subject.trial([draw.reshape(own.problem.data.shape) for draw in draws])))
 
-    def given(values: torch.Tensor) -> list[Case]:
-        return [case.replace(input=values, requires_grad=case.requires_grad)]
 
+def _is_rounding(look: object) -> bool:
+    return isinstance(look, Grade) and look.kind == "rounding"
+
+
+def _variants(x: torch.Tensor, worst: Index) -> Iterator[tuple[str, torch.Tensor]]:
     plain = x.clone(memory_format=torch.contiguous_format)
-    if plain.stride() != x.stride():
-        yield "on a contiguous copy", given(plain)
+    if plain.stride() != x.stride() or x.storage_offset():
+        yield "on a contiguous copy", plain
     other_type = "float64" if x.dtype == torch.float32 else "float32"
     if x.is_cpu or other_type == "float32":  # some devices have no float64
-        yield f"in {other_type}", given(exact_copy(x, getattr(torch, other_type)))
-    if batch > 1:
-        yield "with one batch item", given(packed_like(x, x.narrow(0, worst[0], 1)))
-    if channels > 1:
-        yield "with one channel", given(packed_like(x, x.narrow(1, worst[1], 1)))
-    if max(sizes) > min(sizes) > 1:  # a square changes a length too, so each of its own lengths is tried
-        squares = [[side] * len(sizes) for side in sorted(set(sizes))]
-        with contextlib.suppress(ValueError):  # its scale leaves no pixel, or it is past a limit
-            cases = [on_noise(case, (batch, channels, *square)) for square in squares]
-            yield f"on a square input ({joined([shape_text(square) for square in squares])})", cases
-    if other := at_other_size(case):
-        yield f"at another size ({shape_text(other.input.shape[2:])} to {shape_text(other.output_size)})", [other]
+        yield f"in {other_type}", exact_copy(x, getattr(torch, other_type))
+    for axis, noun in enumerate(("batch item", "channel")):
+        if x.shape[axis] > 1:
+            yield f"with one {noun}", packed_like(x, x.narrow(axis, worst[axis], 1))

@@ -1,5 +1,6 @@
 """Numbers, counts and lists as they read best."""
 
+import html
 import math
 import textwrap
 from collections.abc import Sequence
@@ -49,6 +50,11 @@ def number(value: float) -> str:
 def wrapped(text: str, width: int = 100) -> str:
     """Each of its lines is wrapped on its own."""
     return "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in text.split("\n"))
+
+
+def escaped(text: str) -> str:
+    """For HTML. JupyterLab typesets whatever lies between two dollar signs, unless a tag parts them."""
+    return html.escape(text).replace("$", "<span>$</span>")
 
 
 def within(distance: float) -> str:

@@ -12,6 +12,18 @@ from .borders import RENORMALISE, REPLICATE, Border
 from .filters import LINEAR, NEAREST, POOL, Cubic, Filter, Lanczos
 
 AXIS_NAMES = ("depth", "height", "width")
+# Torch's own resizes, the simplest first: the mode, align_corners and antialias.
+TORCH_CALLS = (
+    ("nearest", False, False),
+    ("nearest-exact", False, False),
+    ("linear", False, False),
+    ("linear", False, True),
+    ("linear", True, False),
+    ("area", False, False),
+    ("bicubic", False, False),
+    ("bicubic", False, True),
+    ("bicubic", True, False),
+)
 
 
 class Alignment(NamedTuple):

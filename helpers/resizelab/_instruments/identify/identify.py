@@ -58,7 +58,7 @@ def _found(pair: Pair, fit: Fit, rivals: Sequence[Recipe]) -> Identified:
         sentences.append(f"This input cannot tell it from {counted(len(others), 'other resize')}: {listed}{more}.")
         if not was_asked:
             sentences.append(_TRY_NOISE)
-    description = "\n".join(filter(None, [" ".join(sentences), onnx_words(fit.recipe)]))
+    description = "\n".join(filter(None, [" ".join(sentences), onnx_words(fit)]))
     sources = {library: call.source for library, call in calls.items()}
     keywords = calls["torch"].keywords
     return Identified(True, description, ported.max_abs, problem, output, True, others, keywords, sources)

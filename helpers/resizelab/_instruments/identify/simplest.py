@@ -10,21 +10,9 @@ from ..._causes.subject import Refused, Subject
 from ..._causes.taps import is_linear
 from ..._recipes.recipe import Recipe
 from ..._recipes.resampling import Resampling
-from ..._referee.definition import define
+from ..._referee.definition import TORCH_CALLS, define
 
 _EFFORT = 30  # times the runs that a comparison spends on free weights
-# Torch's own resizes, the simplest first: the mode, align_corners and antialias.
-_USUAL = (
-    ("nearest", False, False),
-    ("nearest-exact", False, False),
-    ("linear", False, False),
-    ("linear", False, True),
-    ("linear", True, False),
-    ("area", False, False),
-    ("bicubic", False, False),
-    ("bicubic", False, True),
-    ("bicubic", True, False),
-)
 
 
 def simplest(subject: Subject) -> tuple[Search, list[Recipe]]:
@@ -46,7 +34,7 @@ def _usual(like: Recipe) -> Iterator[Recipe]:
     """Each of torch's resizes, first alone and then with any crop, pad or flip of this recipe."""
     is_placed = any(axis.window or axis.flip for axis in like.axes)
     for keeps_place in (False, True) if is_placed else (False,):
-        for call in _USUAL:
+        for call in TORCH_CALLS:
             axes = [Resampling.of(define(axis.n_in, axis.n_out, *call)) for axis in like.axes]
             if keeps_place:
                 axes = [axis.but(window=own.window, flip=own.flip) for axis, own in zip(axes, like.axes, strict=True)]

@@ -14,7 +14,7 @@ import numpy as np
 from ..._comparing.fixes import with_fix
 from ..._judge.comparison import Comparison
 from ..._views.assets import STYLE, Embedded, js_file
-from ..._views.still import heat, markup
+from ..._views.still import heat
 from ..._views.still.buffers import to_buffers
 from ..._views.still.pixels import Window, around
 from ..._views.still.scene import ResultView
@@ -160,7 +160,7 @@ def write_page(result: Comparison, path: str | os.PathLike[str]) -> None:
     for name, base, of in result.against_reference():
         finding = with_fix(result, name, base, of)
         side = ", gradient" if of == "grad" else ""
-        verdicts += f"<p><b>{html.escape(name)}{side}: {finding.verdict}.</b> {markup.lines(finding.explanation)}</p>"
+        verdicts += finding.explanation.html(f"{name}{side}: {finding.verdict}. ")
     view = ResultView(result, Selection())
     body = (
         f"{embedded_html(embed(view))}<h2>Verdicts against the float64 reference</h2>{verdicts}"

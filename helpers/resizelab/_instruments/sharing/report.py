@@ -8,6 +8,7 @@ from ..._case.case import arguments_text, describe_input
 from ..._case.tensors import to_numpy
 from ..._comparing.fixes import with_fix
 from ..._judge.comparison import Comparison
+from ..._judge.explanation import Explanation
 from ..._runners.pytorch import BLANK
 from .paths import public_text
 from .script import script
@@ -20,6 +21,11 @@ def escaped(value: object) -> str:
     """Names and messages stay text: nothing in them becomes a tag, a link, a mention or a table cell."""
     flat = " ".join(str(value).split()).replace("&", "&amp;").replace("<", "&lt;").replace("@", "&#64;")
     return re.sub(r"([\\`*|~$]|(?<!\w)_|_(?!\w)|\](?=[(\[]))", r"\\\1", flat)
+
+
+def markdown(explanation: Explanation) -> str:
+    facts = "\n".join(f"- {escaped(fact.text)}" for fact in explanation.facts)
+    return f"{escaped(explanation.lead)}\n\n{facts}".rstrip()
 
 
 def fenced(code: str, language: str) -> str:
@@ -47,7 +53,7 @@ def report(result: Comparison, a: str, b: str, of: str | None) -> str:
     parts = [
         f"## `interpolate`: {escaped(a)} against {escaped(b)}, {finding.verdict}{causes}",
         f"`F.interpolate` on {describe_input(case)} with strides {case.input.stride()}: `{arguments_text(case)}`.",
-        escaped(finding.explanation) + (advice if len(source) > _LONGEST else ""),
+        markdown(finding.explanation) + (advice if len(source) > _LONGEST else ""),
         "### Script" + (_TO_FILL if BLANK in source else ""),
         fenced(source, "python"),
         "### Gradients" if of == "grad" else "### Values",

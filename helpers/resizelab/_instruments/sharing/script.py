@@ -75,7 +75,7 @@ def script(comparison: Comparison, a: str, b: str, of: str | None, public: bool 
     body = "\n".join(filter(None, [*parts, _verdict(comparison, finding)]))
     if 'unpack("' in body:
         body = f"{_UNPACK}\n{body}"
-    first_sentence = re.split(r"(?<=[^.]\.) ", finding.explanation)[0]
+    first_sentence = re.split(r"(?<=[^.]\.) ", finding.explanation.lead)[0]
     header = comment(f"{first_sentence} Seen with torch {environment['torch']} on {environment['device']}.")
     return f"{_PREAMBLE}{header}\nimport torch\n{body}"
 

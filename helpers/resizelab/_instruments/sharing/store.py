@@ -7,7 +7,6 @@ import math
 import os
 import re
 import zipfile
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -20,25 +19,23 @@ from ..._case.limits import check_size, limits
 from ..._case.tensors import ALIGNMENT, Packed, exact_copy, pack, span
 from ..._comparing.comparing import make_judge
 from ..._judge.comparison import Comparison
-from ..._judge.findings import Finding
-from ..._judge.grade import Grade
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Compiler, Conditions, Settings, Shipped
 from ..._torch.compiling import Traced
 from ..._torch.state import Setting, text_of
 from .files import replacing
+from .verdicts import finding_record, grade_record, read_finding, read_grade, verdicts_from_version_4
 
 FORMAT = 5
 _MANIFEST = "result.json"
 _TENSORS = ("output", "grad", "repeated")
-_FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
 
 
 def save(result: Comparison, path: str | os.PathLike[str]) -> None:
     pairs = itertools.permutations(result, 2)
     keys = [(a, b, of) for a, b in pairs for of in sides(result.case)]
-    findings = [asdict(result.finding(*key)) | {"fix_sought": key in result.fix_sought} for key in keys]
+    findings = [finding_record(result.finding(*key)) | {"fix_sought": key in result.fix_sought} for key in keys]
     grades = {(name, of): result.judge.grade(result[name], of) for name in result for of in sides(result.case)}
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
@@ -59,11 +56,9 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
             "settings": _settings_record(result.settings),
             "runs": [{key: stored(value) for key, value in vars(result[name]).items()} for name in result],
             "grades": [
-                {"name": name, "of": of, **grade._replace(fit=None)._asdict()}
-                for (name, of), grade in grades.items()
-                if grade
+                {"name": name, "of": of, **grade_record(grade)} for (name, of), grade in grades.items() if grade
             ],
-            "findings": [f | {key: repr(f[key]) for key in _FLOATS if not math.isfinite(f[key])} for f in findings],
+            "findings": findings,
         }
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1, default=text_of))
 
@@ -159,6 +154,7 @@ def load(path: str | os.PathLike[str]) -> Comparison:
                 _from_version_3(manifest)
             if manifest["version"] <= 4:
                 _from_version_4(manifest)
+                verdicts_from_version_4(manifest)
             return _rebuild(manifest, archive)
     except Exception as error:
         known = type(error) is ValueError
@@ -199,16 +195,16 @@ def _rebuild(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Comparison:
     judge = make_judge(case, settings)
     judge.device = manifest["environment"]["device"]
     for record in map(_tuples, manifest["grades"]):
-        judge.remember(record.pop("name"), record.pop("of"), Grade(**record))
+        name, of = record.pop("name"), record.pop("of")
+        judge.remember(name, of, read_grade(record, judge.problem(of).arithmetic))
     exact = runs["reference"].output
     if exact is None or exact.shape != (*case.input.shape[:2], *case.output_size):
         raise ValueError("It is damaged: the reference does not fit the case.")
     judge.problem().expected = exact.numpy()
     result = Comparison(judge, settings, runs, dict(manifest["environment"]))
     for record in map(_tuples, manifest["findings"]):
-        record |= {key: float(record[key]) for key in _FLOATS}
         fix_sought = record.pop("fix_sought")
-        finding = Finding(**record)
+        finding = read_finding(record)
         result.findings[finding.a, finding.b, finding.of] = finding
         if fix_sought:
             result.fix_sought.add((finding.a, finding.b, finding.of))

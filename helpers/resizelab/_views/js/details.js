@@ -22,12 +22,12 @@ export class Details {
     patchChildren(this.folds, folds.filter(Boolean));
   }
 
-  why({ name, explanation, printed }, sources) {
+  why({ name, explanation_html, printed }, sources) {
     const listings = Object.entries(SOURCES).filter(([key]) => sources[key]);
     return this.fold(
       `why ${name}`,
       `${name}: why, and what ran`,
-      make("p", { className: "rl-words" }, explanation),
+      make("div", { innerHTML: explanation_html }), // explanation.py escapes it
       printed && div("", "It printed:", make("pre", {}, printed)),
       ...listings.map(([key, title]) => this.fold(`${key} ${name}`, title, make("pre", {}, sources[key]))),
     );

@@ -27,6 +27,7 @@ from ..._case.preparing import prepared
 from ..._case.presets import PRESETS
 from ..._case.tensors import LAYOUTS, dtype_name
 from ..._case.typed import parse_scale, parse_size
+from ..._runners.pytorch import options_text
 from ..._runners.runner import Settings
 from ..._torch.compiling import registered_backends
 from ..._workers.settings import with_backend
@@ -133,7 +134,8 @@ class Controls(w.VBox):
         for control in [*shown, self.path]:
             control.observe(self._on_change, "value")
         compiler = settings.compiler
-        start = dict(backend=compiler.backend, dynamic=compiler.dynamic, options=str(compiler.options or ""))
+        self._options_text = options_text(compiler.options) if compiler.options else ""
+        start = dict(backend=compiler.backend, dynamic=compiler.dynamic, options=self._options_text)
         if self._given:
             label, first = next(iter(self._given.items()))
             start |= self._values_for(label)
@@ -286,7 +288,7 @@ class Controls(w.VBox):
 
     def _read_settings(self) -> Settings:
         compiler = replace(with_backend(self._settings.compiler, self.backend.value), dynamic=self.dynamic.value)
-        if not self.options.disabled:
+        if not self.options.disabled and self.options.value != self._options_text:  # which may have a blank
             try:
                 compiler = replace(compiler, options={**ast.literal_eval(self.options.value.strip() or "{}")})
             except (ValueError, SyntaxError, TypeError):

@@ -13,6 +13,7 @@ from ..._case.case import keywords_text
 from ..._case.patterns import PATTERNS, pattern
 from ..._case.tensors import dtype_name, shape_text
 from ..._runners.catalogue import BUILT_IN_NAMES
+from ..._runners.pytorch import options_text
 from ..._runners.runner import Runner, Settings, keyword_for
 from ..._torch.compiling import registered_backends
 
@@ -65,11 +66,11 @@ def compare_code(settings: Settings, files: Mapping[str, str]) -> str:
     built_in = [name for name in settings.runners if name in BUILT_IN_NAMES]
     keywords: dict[str, Any] = {"runners": built_in} if len(built_in) < len(BUILT_IN_NAMES) else {}
     keywords["dynamic"] = compiler.dynamic
-    if compiler.options:
-        keywords["options"] = compiler.options
     is_named = compiler.backend in registered_backends()
     backend = repr(compiler.backend) if is_named else _blank(f"your backend {compiler.backend}")
     arguments = [f"backend={backend}", keywords_text(keywords)]
+    if compiler.options:
+        arguments.append(f"options={options_text(compiler.options)}")
     for claims_torch in (True, False):
         entries = [
             f"{name!r}: {_users_code(runner, files)}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-from ..._judge.wording import number
+from ..._judge.wording import escaped, number
 from .states import TONES
 
 _TABLE = "border-collapse:collapse;margin:4px 0;font-size:13px;table-layout:auto"
@@ -30,8 +30,7 @@ def text(value: Any) -> str:
         value = ", ".join(value)
     elif isinstance(value, float):
         value = "" if value != value else number(value)
-    # JupyterLab typesets whatever lies between two dollar signs, unless a tag parts them.
-    return escape("" if value is None else str(value)).replace("$", "<span>$</span>")
+    return escaped("" if value is None else str(value))
 
 
 def lines(words: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from ..._case.case import arguments_text, describe_input, sides
 from ..._case.tensors import dtype_name, memory_format, shape_text, to_numpy
 from ..._judge.comparison import Comparison
+from ..._judge.explanation import Explanation, Fact
 from ..._judge.outcome import AGREEMENTS, DIFFERENCES, Outcome
 from ..._judge.wording import duration, number
 from ..._referee.definition import Axis
@@ -120,7 +121,7 @@ class ResultView(View):
         if run is base:
             panel.verdict = "the referee" if run.name == "reference" else "the baseline"
             if run.name not in ("reference", *self.pending):
-                panel.explanation = result.finding(run.name, "reference", of).explanation
+                _explain(panel, result.finding(run.name, "reference", of).explanation)
             return
         if run.name in self.pending or base.name in self.pending:
             look = self.judge.first_look(run, of)
@@ -133,9 +134,8 @@ class ResultView(View):
         outcome = self._outcome(run)
         finding = result.finding(run.name, base.name, outcome.of)
         causes = ", ".join(outcome.causes)
-        panel.explanation = finding.explanation
-        if finding.verdict != "not-compared":
-            panel.explanation += f" {run.message}".rstrip()
+        message = "" if finding.verdict == "not-compared" else run.message  # which is its explanation already
+        _explain(panel, finding.explanation.adding(Fact("Message", message)))
         if finding.blamed and outcome.state == finding.verdict != "not-compared" and base.name != "reference":
             blame = "both wrong" if len(finding.blamed) == 2 else f"{finding.blamed[0]} is wrong"
             causes = f"{blame}: {causes}".removesuffix(": ")
@@ -172,6 +172,10 @@ class ResultView(View):
             peak = self.measure(panel)
         if panel.worst and self.judge.saturation(run, self.base, self.of, peak) > max(panel.within, panel.beyond) / 2:
             panel.max += " (saturation)"
+
+
+def _explain(panel: Panel, explanation: Explanation) -> None:
+    panel.explanation, panel.explanation_html = explanation, explanation.html()
 
 
 def _about(runner: Runner) -> str:

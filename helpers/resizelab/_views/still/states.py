@@ -18,7 +18,7 @@ PHRASES = {
     "defect": "show{s} a defect",
     "unexamined": "differ{s} beyond rounding",
     "crashed": "crashed",
-    "error": "raised an error",
+    "error": "ended in an error",
     "timeout": "timed out",
     "no gradient": "give{s} no gradient",
     "other form": "return{s} another form",

@@ -39,6 +39,7 @@ class Panel:
     tone: str = "neutral"
     causes: str = ""
     explanation: str = ""
+    explanation_html: str = ""
     blank: str = ""  # why there is no picture
     printed: str = ""
     row: tuple[str, ...] = ("",) * 4  # its dtype, shape, strides and time, for the table
