@@ -75,6 +75,11 @@ def test_a_kernel_over_atens_stops_the_runs_that_call_that_op():
         assert stopped(rl.compare(CASE, runners=["eager"], custom={"mine": lambda x, size: x.cumsum(0)})) == ["mine"]
 
 
+def test_a_kernel_from_cpp_shows_by_the_one_that_it_displaced():
+    with kernel("upsample_bilinear2d", "CPU"), patch.object(torch.library, "_impls", set()):
+        assert stopped(rl.compare(CASE, runners=["eager"])) == ["eager"]
+
+
 def test_a_kernel_that_the_function_registers_for_itself_is_graded():
     def mine(x, size):
         with kernel("upsample_bilinear2d", "CPU"):

@@ -111,4 +111,5 @@ def test_a_report_has_no_secret_and_no_pickle(function, code):
     report = result.report("mine")
     assert SECRET not in report and "pickle" not in report and ("Fill those in" in report) == (code == 2)
     assert run_script(report.split("```python\n")[1].split("```")[0]).code == code
-    assert run_script(result.script("mine")).code == 1
+    script = result.script("mine")
+    assert run_script(script).code == 1 and (code == 2 or SECRET not in script)

@@ -46,6 +46,11 @@ def custom_ops(words: Collection[str]) -> list[Any]:
     return [op for op in ops if op._name in words] or ops
 
 
+def namespaces() -> set[str]:
+    """Those that have an op, apart from ATen's."""
+    return {name.partition("::")[0] for name in torch._C._dispatch_get_all_op_names()} - {"aten", "prim", "prims"}
+
+
 def parts_of(op: Any) -> tuple[tuple[Any, ...], dict[str, Any], str]:
     """Of a custom op: the arguments of `arrival.custom_op`, the state for `finish_op`, and its module's name."""
     names = ("_init_fn", "_abstract_fn", "_setup_context_fn", "_backward_fn", "_disabled_kernel")

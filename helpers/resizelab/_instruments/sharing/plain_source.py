@@ -17,7 +17,7 @@ from ..._case.case import DEFAULTS
 from ..._runners.pytorch import BLANK
 from ..._torch import ops
 from ..._torch.listing import PARSING, global_names
-from ..._workers.origins import is_library, is_users, nested_code, op_libraries, words_in
+from ..._workers.origins import is_library, is_users, nested_code, words_in
 
 _SIMPLE = (bool, int, float, str, type(None), torch.dtype, torch.memory_format)
 _STARS: dict[int, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
@@ -92,9 +92,11 @@ class _Source:
         return f"{name} = {self._literal(value)}"
 
     def _check_ops(self, words: set[str]) -> None:
-        """Source registers no op. A public script does without, and stops where it calls one."""
-        if not self.public and (ops.custom_ops(words) or ("ops" in words and op_libraries(with_extensions=True))):
-            raise _NoSource
+        """Source registers no op, so code with these words must call none but torch's."""
+        if "ops" in words and words & ops.namespaces():
+            if not self.public:
+                raise _NoSource
+            self.statements["torch.ops"] = f"{BLANK}  # register the ops that it calls"
 
     def _expression(self, name: str, value: Any, reads: set[Read]) -> str:
         """For a default, an argument or a part: the value itself, or a new name for it."""

@@ -160,7 +160,9 @@ def _source(runner: Runner, case: Case, public: bool, has_run: bool) -> str:
 
 def _users_code(name: str, shipped: Shipped, public: bool, case: Case | None) -> str:
     """It runs as a module of its own, so that its names and its imports stay out of the way of this script's."""
-    text = source_of(shipped, public)
+    text = source_of(shipped, public=True)
+    if not public and (pytorch.BLANK in text or not text):  # it needs whole values, and not just parts of them
+        text = source_of(shipped)
     if text or public:
         quoted = ast.unparse(ast.Module([ast.Expr(ast.Constant(f"\n{text.strip()}\n"))], []))  # as a docstring
         return f"exec({quoted}, scope := {{'__name__': '__main__'}})\n{name} = scope['function']\n"
