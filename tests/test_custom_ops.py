@@ -4,6 +4,7 @@ import importlib
 import sys
 
 import pytest
+import torch
 
 import resizelab as rl
 from script_runner import run_script
@@ -79,9 +80,9 @@ def blame(result, name="mine"):
     return [result.finding(name, of=of).causes for of in ("output", "grad")]
 
 
-@pytest.mark.parametrize("call", ["op", "directly", "by_name", "by_overload", "by_namespace"])
+@pytest.mark.parametrize("call", ["op", "overload", "directly", "by_name", "by_overload", "by_namespace"])
 def test_it_arrives_as_it_is_now_however_it_is_called(scope, call, monkeypatch):
-    function = scope[call] if call != "op" else lambda x, size, op=scope["op"]: op(x, list(size))
+    function = scope[call]
     assert blame(run_mine(function, CASE)) == [(), ()]
     monkeypatch.setitem(scope, "GAIN", 2)
     assert blame(run_mine(function, CASE)) == [(), ("gain",)]
@@ -108,3 +109,10 @@ def test_an_op_that_is_defined_again_is_sent_again():
     for corners, causes in ("False", ()), ("True", ("alignment",)):
         exec(OPS.replace("NAME", "ops_twice").replace("= False", f"= {corners}"), names := {"__name__": "__main__"})
         assert blame(run_mine(names["by_name"], CASE)) == [causes] * 2
+
+
+def test_an_op_that_cannot_be_sent_is_told_of():
+    library = torch.library.Library("ops_by_hand", "DEF")
+    library.define("resize(Tensor x) -> Tensor")
+    run = run_mine(lambda x, size: torch.ops.ops_by_hand.resize(x), CASE)["mine"]
+    assert run.status == "error" and "torch.library.custom_op" in run.message

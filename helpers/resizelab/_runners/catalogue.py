@@ -16,11 +16,12 @@ def built_in(settings: Settings) -> dict[str, Runner]:
     """All five, with the compiler, decomposition and conditions of these settings."""
     decomposition = settings.decomposition
     write_decomposed = pytorch.write_users if decomposition else pytorch.write_decomposed
+    made = partial(Runner, conditions=settings.conditions)
     runners = [
-        Runner("eager", pytorch.write_eager),
-        Runner("compiled", pytorch.write_compiled, function=decomposition, compiler=settings.compiler),
-        Runner("decomposed", write_decomposed, function=decomposition, decomposes=True),
-        Runner("opencv", opencv.write, claims_torch=False),
-        Runner("pillow", pillow.write, claims_torch=False, caveat=pillow.caveat),
+        made("eager", pytorch.write_eager),
+        made("compiled", pytorch.write_compiled, function=decomposition, compiler=settings.compiler),
+        made("decomposed", write_decomposed, function=decomposition, decomposes=True),
+        made("opencv", opencv.write, claims_torch=False),
+        made("pillow", pillow.write, claims_torch=False, caveat=pillow.caveat),
     ]
-    return settings.with_runners(runners).runners
+    return {runner.name: runner for runner in runners}

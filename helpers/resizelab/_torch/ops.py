@@ -46,6 +46,15 @@ def custom_ops(words: Collection[str]) -> list[Any]:
     return [op for op in ops if op._name in words] or ops
 
 
+def schema_of(value: Any) -> Any:
+    """That of a custom op or of an op in `torch.ops`, whose Python signature is (*args, **kwargs). Else None."""
+    if isinstance(value, torch.library.CustomOpDef):
+        return value._opoverload._schema
+    if isinstance(value, torch._ops.OpOverloadPacket):
+        return value._schemas.get("")
+    return value._schema if isinstance(value, torch._ops.OpOverload) else None
+
+
 def namespaces() -> set[str]:
     """Those that have an op, apart from ATen's."""
     return {name.partition("::")[0] for name in torch._C._dispatch_get_all_op_names()} - {"aten", "prim", "prims"}

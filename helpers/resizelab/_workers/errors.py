@@ -27,6 +27,10 @@ _INSTALL_A_COMPILER = (
     "Inductor needs a C++ compiler, and found none. Install g++ (apt install g++, conda install cxx-compiler, or "
     "xcode-select --install on macOS) or set CXX. The other backends need none."
 )
+_NO_SUCH_OP = (
+    ". Only ops from torch.library.custom_op or from a shared library can be sent. Define any other in a function "
+    "that yours calls first."
+)
 _LONGEST = 2000  # characters of an exception's text
 _MOST_FRAMES = 8
 _STACK = re.compile(r"(?:Fatal Python error: .*\n\n)?Stack \(most recent call first\):\n")  # as faulthandler writes it
@@ -52,6 +56,8 @@ def classify(error: BaseException, is_users: bool = False) -> tuple[str, str]:
     if is_users:
         declines = _is_deliberate(error)
     status = "unsupported" if declines and "INTERNAL ASSERT" not in text else "error"
+    if text.startswith("'_OpNamespace'"):
+        message += _NO_SUCH_OP
     if len(message) > _LONGEST:
         message = message[:_LONGEST].rsplit(" ", 1)[0] + " …"
     return status, without_paths(message)

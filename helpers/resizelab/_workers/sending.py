@@ -39,8 +39,9 @@ def ship(function: Callable[..., Any]) -> Shipped:
         raise ValueError(f"Expected a function, not {function!r}.")
     if isinstance(function, decomposition.Decomposition):
         return decomposition.shipped(function)
-    name = getattr(function, "__name__", type(function).__name__)
-    parameters = _parameters(function)
+    schema = ops.schema_of(function)
+    name = schema.name.partition("::")[2] if schema else getattr(function, "__name__", type(function).__name__)
+    parameters = list(map(_parameter_of_op, schema.arguments)) if schema else _parameters(function)
     positional = tuple(p.name for p in parameters if p.kind < p.VAR_POSITIONAL)
     required = tuple(p.name for p in parameters if p.default is p.empty)
     takes_any = not parameters or any(p.kind == p.VAR_KEYWORD for p in parameters)
@@ -62,6 +63,12 @@ def ship(function: Callable[..., Any]) -> Shipped:
             caveat = _FROM_FILES.format(error)
             problem = f"{name} cannot be sent to a worker process: {error}"
     return replace(described, problem=problem)
+
+
+def _parameter_of_op(argument: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY if argument.kwarg_only else inspect.Parameter.POSITIONAL_OR_KEYWORD
+    default = argument.default_value if argument.has_default_value() else inspect.Parameter.empty
+    return inspect.Parameter(argument.name, kind, default=default)
 
 
 def _parameters(function: Any) -> list[inspect.Parameter]:
