@@ -20,7 +20,7 @@ NUMBER = r"-?\d[\d.]*(?:e[-+]?\d+)?(?:/-?\d[\d.]*)?"
 INDEX = r"\[[\d, ]+\]"
 NOUN = "slice|row|column|pixel"
 OUTPUT = rf"(?:output )?(?:{NOUN}) \d+|{INDEX}"
-THEIRS = "where (the definition|that rule)"
+THEIRS = "where the definition"
 
 
 def value_of(text: str) -> float:
@@ -132,7 +132,7 @@ def _element(function: Function, case: rl.Case, at: tuple[int, ...], of: str) ->
         return slopes
 
 
-def _weights(function: Function, case: rl.Case, said: str, of: str, output: str) -> tuple[np.ndarray, np.ndarray]:
+def _weights(function: Function, case: rl.Case, of: str, output: str) -> tuple[np.ndarray, np.ndarray]:
     """The true and the defined weights of an output, which is named as in "row 3" or "[0, 0, 3, 4]"."""
     at = index_of(output)
     if output.startswith("["):
@@ -140,9 +140,7 @@ def _weights(function: Function, case: rl.Case, said: str, of: str, output: str)
         impulse[at] = 1
         return _element(function, case, at, of), by_hand.resize(case, impulse, of == "output")
     k = _axis_of(case, output.split()[-2])
-    factor = re.search(rf"result by (?:about )?({NUMBER})", said)  # which is said apart from the weights
-    true = _axis_matrix(function, case, k, of)[at] / (value_of(factor[1]) if factor else 1)
-    return true, by_hand.weights(case, k)[at]
+    return _axis_matrix(function, case, k, of)[at], by_hand.weights(case, k)[at]
 
 
 def listed_rows(text: str) -> tuple[set[int], int]:
@@ -155,13 +153,11 @@ def listed_rows(text: str) -> tuple[set[int], int]:
 
 def _rows(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:
     odd = re.findall(
-        rf"^(Only )?(?:Every )?(?:output )?({NOUN})s? ?(.*?) ?differs? from (the def|that)", said, re.I | re.M
+        rf"^(Only )?(?:Every )?(?:output )?({NOUN})s? ?(.*?) ?differs? from the definition", said, re.I | re.M
     )
-    for only, noun, listed, rule in odd:
+    for only, noun, listed in odd:
         if only and len(odd) > 1:
             yield f"more than one {noun} differs"
-        if rule == "that" or "multiplies" in said:
-            continue
         k = _axis_of(case, noun)
         apart = np.abs(_axis_matrix(function, case, k, of) - by_hand.weights(case, k)).max(axis=1)
         rows, count = listed_rows(listed) if listed else (set(range(len(apart))), len(apart))
@@ -172,38 +168,32 @@ def _rows(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str
 
 def _grids(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:
     """The centres of the rows that read no edge pixel must lie on the line, to half a pixel where it picks pixels."""
-    numbers = (
-        rf"step of about ({NUMBER}) and an offset of about ({NUMBER}), where (.*?) has about ({NUMBER}) and ({NUMBER})"
-    )
-    for noun, step, offset, rule, *defined in re.findall(rf"its ({NOUN})s are centred at a {numbers}", said):
+    numbers = rf"step of about ({NUMBER}) and an offset of about ({NUMBER}), {THEIRS} has ({NUMBER}) and ({NUMBER})"
+    for noun, *stated in re.findall(rf"its ({NOUN})s are centred at a {numbers}", said):
         k = _axis_of(case, noun)
         matrices = _axis_matrix(function, case, k, of), by_hand.weights(case, k)
         rows = np.flatnonzero(sum(np.abs(matrix[:, [0, -1]]).sum(axis=1) for matrix in matrices) < 1e-9)
         allowed = 0.75 if case.mode in ("nearest", "nearest-exact", "area") else 0.1
-        lines = [(step, offset), defined] if rule == "the definition" else [(step, offset)]
-        for matrix, line in zip(matrices, lines, strict=False):
+        for matrix, line in zip(matrices, (stated[:2], stated[2:]), strict=True):
             centres = matrix[rows] @ np.arange(matrix.shape[1]) / matrix[rows].sum(axis=1)
             if not (np.abs(np.polyval(list(map(value_of, line)), rows) - centres) <= allowed).all():
                 yield f"{noun}s {rows} are centred on {centres}"
 
 
 def _totals(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:
-    for output, got, rule, want in re.findall(
-        rf"weights of ({OUTPUT}) add up to ({NUMBER}), {THEIRS} has ({NUMBER})", said
-    ):
-        true, defined = _weights(function, case, said, of, output)
+    for output, got, want in re.findall(rf"weights of ({OUTPUT}) add up to ({NUMBER}), {THEIRS} has ({NUMBER})", said):
+        true, defined = _weights(function, case, of, output)
         allowed = tolerance(case) * max(1, np.abs(true).sum()) * max(1, np.count_nonzero(true)) ** 0.5
         if not abs(true.sum() - value_of(got)) <= allowed:
             yield f"the weights of {output} add up to {true.sum()}"
-        if rule == "the definition" and abs(defined.sum() - value_of(want)) > 1e-3 * max(1, defined.sum()):
+        if abs(defined.sum() - value_of(want)) > 1e-3 * max(1, defined.sum()):
             yield f"the definition's total for {output} is misquoted"
 
 
 def _centres(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:
     place = rf"input \w+ {NUMBER}|\[.*?\]"
-    for output, got, rule, want in re.findall(rf"({OUTPUT}) is centred on ({place}), {THEIRS} has ({place})", said):
-        stated = [got, want] if rule == "the definition" else [got]
-        for weights, text in zip(_weights(function, case, said, of, output), stated, strict=False):
+    for output, got, want in re.findall(rf"({OUTPUT}) is centred on ({place}), {THEIRS} has ({place})", said):
+        for weights, text in zip(_weights(function, case, of, output), (got, want), strict=True):
             places = np.indices(weights.shape).reshape(weights.ndim, -1)
             centre = places @ weights.ravel() / weights.sum()
             spread = np.abs(places.T - centre)[weights.ravel() != 0].max()
@@ -217,8 +207,8 @@ def _taps(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str
         pairs = re.findall(rf"(\S+) of (input \w+ \d+|{INDEX})", listed)
         return {index_of(place): value_of({"all": "1", "none": "0"}.get(share, share)) for share, place in pairs}
 
-    for output, got, rule, want in re.findall(rf"^({OUTPUT}) takes (.*), {THEIRS} takes (.*)", said, re.I | re.M):
-        true, defined = _weights(function, case, said, of, output)
+    for output, got, want in re.findall(rf"^({OUTPUT}) takes (.*), {THEIRS} takes (.*)", said, re.I | re.M):
+        true, defined = _weights(function, case, of, output)
         taken, due = shares(got), shares(want)
         if list(taken) != list(due) or not taken:
             yield f"the two lists for {output} have other pixels"
@@ -229,8 +219,6 @@ def _taps(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str
             stated[index] = weight
         if not np.abs(stated - true).max() <= tolerance(case) * max(1, np.abs(true).max()):
             yield f"{output} takes {true[true != 0]}"
-        if rule != "the definition":
-            continue
         scale = max(1, np.abs(true).max())
         if any(abs(weight - defined[index]) > 1e-3 * scale for index, weight in due.items()):
             yield f"the definition's {output} is misquoted"
@@ -333,7 +321,7 @@ def false_names(
     function: Function, case: rl.Case, said: str, causes: tuple[str, ...], elsewhere: bool = True, of: str = "output"
 ) -> Iterator[str]:
     """The named resize must give the function's output: here, and unless it says "At this size", at a third size."""
-    if not causes or "measured weights" in said or "shape" in causes:
+    if not causes or "shape" in causes:
         return
     if set(causes) - {"scale", "alignment", "filter", "border", "flip", "gain", "tie", "antialias"}:
         raise LookupError(causes)

@@ -213,8 +213,8 @@ def test_unwritten_rows_are_seen_beside_a_second_fault():
         y[..., size[0] // 2 :, :] = 0
         return y
 
-    assert_defect(finding := judge(mine, SMALL), "alignment")
-    assert "Rows 14 to 27" in finding.explanation and "add up to 0," in finding.explanation
+    assert_defect(finding := judge(mine, SMALL))
+    assert "add up to 0," in finding.explanation.lead and "a step of about 0.386" in finding.explanation
 
 
 def ignoring_strides(x, **keywords):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._recipes.prediction import Trial
-from .._recipes.recipe import Gain, Recipe
+from .._recipes.recipe import Recipe
 from . import telling
 from .fit import Fit, carried, without_needless_parts
 from .regression import NEAR
@@ -91,37 +91,9 @@ def _brought_back(there: Fit, search: Search) -> Fit | None:
 
 
 def _rows(search: Search) -> Rows | None:
-    """Beside a named rule only if a second size shows the same rule, and else beside the definition."""
-    subject = search.subject
-    rows = find_rows(search, may_name=True)
-    if not rows or (rows.rule.causes(subject.own.problem) and not _has_rule(subject, rows)):
-        rows = find_rows(search, may_name=False)
-        rows = rows and _with_nothing_named(rows, subject)
-    is_sharp = rows and all(axis.weight_doubt <= NEAR for axis in rows.fit.recipe.axes)
-    return rows if rows and is_sharp and not rows.fit.recipe.transposed else None
-
-
-def _has_rule(subject: Subject, rows: Rows) -> bool:
-    """Whether most rows follow the rule, here and at a second size."""
-    rule = rows.rule
-    is_mostly_odd = any(2 * len(odd) > axis.n_out for odd, axis in zip(rows.odd, rule.recipe.axes, strict=True))
-    other = None if is_mostly_odd else subject.elsewhere
-    if not other:
-        return False
-    if rule.gives_at_other_size(other.own):
-        return True
-    there = find_rows(find_name(other), may_name=True)
-    if not there or there.rule.recipe.axes != carried(rule.recipe, other.own.problem.recipe).axes:
-        return False
-    return rule.with_axes(there.fit.recipe.axes).gives(other.own)
-
-
-def _with_nothing_named(rows: Rows, subject: Subject) -> Rows | None:
-    """If the rows then say it all. Where one axis alone has odd rows, a factor can be part of their weights."""
-    rule = rows.rule
-    factors, offsets = rule.recipe.gain or Gain()
-    odd_axes = [odd for odd in rows.odd if len(odd)]
-    if len(odd_axes) == 1 and len(factors) == 1 and not any(offsets):
-        rule = rule._replace(recipe=rule.recipe._replace(gain=None))
-    saturation = {"clamp"} if subject.own.problem.arithmetic.whole else set()
-    return None if set(rule.causes(subject.own.problem)) - saturation else rows._replace(rule=rule)
+    """Only if they say it all, and were measured sharply. An integer type may saturate besides."""
+    problem = search.subject.own.problem
+    rows = find_rows(search, problem.recipe)
+    if not rows or set(rows.fit.causes(problem)) - ({"clamp"} if problem.arithmetic.whole else set()):
+        return None
+    return rows if all(axis.weight_doubt <= NEAR for axis in rows.fit.recipe.axes) else None

@@ -16,7 +16,7 @@ from .lines import Lines
 from .readings import SHORT_LIST, Reading, read_dump, read_function
 from .subject import Subject
 from .taps import is_linear
-from .unnamed import measured_axis, named_part
+from .unnamed import measured_axis, odd_rows
 
 _MOST_TRIED = 3  # recipes of each reading
 
@@ -32,7 +32,6 @@ class Rows(NamedTuple):
     """Measured weights, beside a rule that has a name."""
 
     fit: Fit  # it gives every value. Each axis with odd rows holds its measured weights.
-    rule: Fit  # the same, with a named axis in the place of each measured one
     odd: tuple[np.ndarray, ...]  # for each axis, the rows that leave the rule
 
 
@@ -80,26 +79,18 @@ def find_rivals(search: Search, fit: Fit) -> list[Fit]:
     return [rival for rival in others if all(map(rival.gives, search.subject.trials))]
 
 
-def find_rows(search: Search, may_name: bool) -> Rows | None:
-    """Measure the matrix of each axis that leaves its rule. Unless it `may_name` another, that is the definition."""
-    subject, reading, closest = search[:3]
-    if reading is None or not is_linear(subject):
+def find_rows(search: Search, rule: Recipe) -> Rows | None:
+    """Measure the matrix of each axis that leaves the rule."""
+    subject, reading = search.subject, search.reading
+    if reading is None or reading.definition.transposed != rule.transposed or not is_linear(subject):
         return None
-    axes, rules, odd = [], [], []
-    for k, (lines, definition) in enumerate(zip(reading.lines, reading.definition.axes, strict=True)):
-        candidates = [closest.axes[k], *reading.candidates[k][:SHORT_LIST]] if may_name else []
-        candidates = [axis.but(nudges=None) for axis in candidates]  # a tie is shown as one more odd row
-        options = [definition, *candidates[:1]]
-        rule = next(filter(lines.fits, options), None)
-        rows = np.zeros(0, int)
-        measured = None if rule else measure_axis(subject, reading, k)
-        if measured:
-            rule, rows = named_part(measured, lines, candidates, definition)
-        rules.append(rule or options[-1])
-        axes.append(measured if measured and len(rows) else rules[-1])
-        odd.append(rows)
-    fit = confirm(subject, reading.definition._replace(axes=tuple(axes))) if any(map(len, odd)) else None
-    return fit and Rows(fit, fit.with_axes(rules), tuple(odd))
+    axes, odd = [], []
+    for k, (lines, named) in enumerate(zip(reading.lines, rule.axes, strict=True)):
+        axis = (None if lines.fits(named) else measure_axis(subject, reading, k)) or named
+        odd.append(odd_rows(reference.matrix(axis), axis.weight_doubt, named, lines.arithmetic))
+        axes.append(axis if len(odd[k]) else named)
+    fit = confirm(subject, rule._replace(axes=tuple(axes))) if any(map(len, odd)) else None
+    return fit and Rows(fit, tuple(odd))
 
 
 def measure_axis(subject: Subject, reading: Reading, k: int) -> Resampling | None:

@@ -1,6 +1,5 @@
-"""Set measured weights beside the nearest rule that has a name, and find the rows that leave it."""
+"""An axis made of measured weights, and the rows in which those leave a rule that has a name."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,6 @@ from .._referee import reference
 from .._referee.bound import Arithmetic, coordinate_error
 from .._referee.definition import Axis
 from .._referee.filters import Unnamed
-from .fit import axis_causes
-from .lines import MOST, Lines
-from .numbers import free_numbers
 from .regression import DOUBT
 
 
@@ -44,22 +40,3 @@ def odd_rows(matrix: csr_array, doubt: float, named: Axis, arithmetic: Arithmeti
         allowed += 3 * coordinate_error(named, arithmetic._replace(row_wide=True))
     apart = abs(matrix[:, : named.n_in] - reference.matrix(named)[:, : named.n_in])
     return np.flatnonzero(apart.max(axis=1).toarray().ravel() > allowed)
-
-
-def named_part(
-    measured: Resampling, lines: Lines, candidates: Sequence[Resampling], definition: Resampling
-) -> tuple[Resampling, np.ndarray]:
-    """The named axis that has most of the measured rows, or else the definition, and the rows that leave it."""
-    assert measured.weights
-    matrix = reference.matrix(measured)
-    live = np.count_nonzero(abs(matrix[:, : measured.n_in]).sum(axis=1))
-    options = []
-    for axis in (definition, *candidates):
-        odd = odd_rows(matrix, measured.weights.doubt, axis, lines.arithmetic)
-        if axis.pads and reference.matrix(axis)[odd][:, [-1]].nnz:  # its margin is no constant
-            continue
-        # Each cause and number must win a few rows, as any rule fits some by chance.
-        price = 3 * (len(axis_causes(axis, definition)) + len(free_numbers(axis)))
-        if not price or not len(odd) or measured.n_out - len(odd) >= max(MOST * live, 2 * price):
-            options.append((len(odd) + price * (1 if len(odd) else 0.01), axis, odd))
-    return min(options, key=lambda option: option[0])[1:]

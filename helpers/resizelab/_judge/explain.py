@@ -107,10 +107,6 @@ def _pair(judge: Judge, finding: Finding, a: Run, b: Run, both_right: bool) -> s
 
 def _right(judge: Judge, run: Run, reference: Run, of: str) -> str:
     apart = judge.gap(run, reference, of)
-    if apart and not apart.unequal:
-        return f"{_title(run, of)} equals the reference."
-    distance = ""
-    if apart and math.isfinite(apart.max_abs):
-        saturated = ", saturation included" if judge.saturation(run, reference, of, apart.worst) else ""
-        distance = f" (up to {number(apart.max_abs)} from it{saturated})"
-    return f"{_title(run, of)} is within rounding of the reference{distance}."
+    distance = f" (up to {number(apart.max_abs)} from it)" if apart and 0 < apart.max_abs < math.inf else ""
+    saturates = apart and judge.saturation(run, reference, of, apart.worst)
+    return f"{_title(run, of)} is within rounding{' and saturation' if saturates else ''} of the reference{distance}."

@@ -1,6 +1,7 @@
 """An explanation is data: a lead, then facts. Its text and its HTML are made from that."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
@@ -45,7 +46,7 @@ class Explanation(str):
         """The lead after a bold `label`, and a table of the facts. It needs no style sheet."""
         rows = "".join(
             f'<tr style="background:none"><th style="{_CELL};white-space:nowrap">{escaped(fact.topic)}</th>'
-            f'<td style="{_CELL};{_WORDS}">{escaped(fact.text)}{_picture(fact.taps) if fact.taps else ""}</td></tr>'
+            f'<td style="{_CELL};{_WORDS}">{_unbroken(fact.text)}{_picture(fact.taps) if fact.taps else ""}</td></tr>'
             for fact in self.facts
         )
         return (
@@ -53,6 +54,11 @@ class Explanation(str):
             f'<table style="margin:4px 0;max-width:70em;font-size:13px;table-layout:auto;border-collapse:collapse">'
             f"{rows}</table>"
         )
+
+
+def _unbroken(text: str) -> str:
+    """A browser would break 1.7e-3 at its hyphen."""
+    return re.sub(r"\de-\d+", r'<span style="white-space:nowrap">\g<0></span>', escaped(text))
 
 
 def _picture(taps: Sequence[Tap]) -> str:

@@ -161,20 +161,13 @@ def _graded(subject: Subject, check: Check, found: Diagnosis, claims_torch: bool
     symptom, how = symptoms.how_words(output, check.outside)
     verb = "is wrong" if claims_torch else "differs from the reference"
     graded = graded._replace(lead=f"{verb} {symptoms.where_words(check.outside)}", symptom=symptom)
-    checked = ""
-    if found.rows:
-        graded = measured.with_rows(graded, found.rows, subject, breach)
-        checked = _checked("The measured weights explain", found.rows.fit, subject, found)
-        if said := causes.words_for(found.rows.rule, problem):
-            lead, *rest = said.values()
-            facts = [*(Fact("Cause", f"It also {words}.") for words in rest), Fact("Besides", f"It {graded.lead}.")]
-            graded = graded._replace(causes=tuple(said), lead=lead, facts=(*facts, *graded.facts))
-    unnamed = f"For {'the rest' if graded.causes else 'this'}, no cause was found that has a name."
-    return graded.adding(
+    checked = found.rows and _checked("The measured weights explain", found.rows.fit, subject, found)
+    graded = graded.adding(
         Fact("Values", how and f"The wrong values are {how}."),
         _worst(subject.own, graded),
-        Fact("Checked", f"{checked} {unnamed}".strip()),
+        Fact("Checked", f"{checked or ''} For this, no cause was found that has a name.".strip()),
     )
+    return measured.with_rows(graded, found.rows, problem, breach) if found.rows else graded
 
 
 def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, claims_torch: bool) -> Grade:
@@ -197,7 +190,7 @@ def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, clai
     unseen = (words for cause, words in causes.words_for(found.fit, problem).items() if cause not in said)
     facts += [Fact("Cause", f"On noise it also {words}.") for words in unseen]
     if graded.breach and said.keys() <= causes.GEOMETRY | TORCH_CONVENTIONS:  # then the weights say it all
-        facts += measured.named_row(fit.recipe, problem, graded.breach)
+        facts.append(measured.named_row(fit.recipe, problem, graded.breach))
     elsewhere = f" It does the same from {sizes_words(found.also_at.problem)}." if found.also_at else ""
     facts += [_worst(subject.own, graded), Fact("Checked", _checked("That explains", fit, subject, found) + elsewhere)]
     for words in causes.other_words(fit, found.others, problem):

@@ -100,7 +100,7 @@ class Judge:
         worst = graded.breach
         if self.brief or not (graded.symptom and worst and subject.ask):
             return graded
-        if not (graded.causes or any(fact.taps for fact in graded.facts)):
+        if not any(fact.taps for fact in graded.facts):
             graded = with_taps(graded, subject, worst)
         most = _MOST_COMPILES if runner.compiler else None
         return graded.adding(*clues(self.case, of, partial(self.respond, runner), worst, most))

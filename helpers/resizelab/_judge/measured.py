@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._causes.regression import regress, shortest
+from .._causes.regression import regress
 from .._causes.search import Rows
 from .._causes.subject import Refused, Subject
 from .._causes.taps import NotLinear, check_additive, defined_taps, measure_taps
 from .._causes.unnamed import odd_rows
 from .._recipes.recipe import Recipe
-from .._recipes.resampling import Resampling
 from .._referee import reference
 from .._referee.arrays import Index
+from .._referee.definition import Axis
 from .._referee.problem import Problem
 from .causes import numbers_words
 from .explanation import Fact, Tap
@@ -30,37 +30,29 @@ _FEWEST_CENTRES = 4  # that show a line
 _OFF_LINE, _OFF_LINE_IN_PIXELS = 0.08, 0.6  # how far centres may lie from it: of a smooth filter, and of whole pixels
 
 
-def with_rows(graded: Grade, rows: Rows, subject: Subject, worst: Index) -> Grade:
+def with_rows(graded: Grade, rows: Rows, problem: Problem, worst: Index) -> Grade:
     """For each axis with odd rows: its sums, which rows they are, and the taps of one."""
-    recipe, problem = rows.fit.recipe, subject.own.problem
-    rule = "that rule" if rows.rule.axis_causes(problem.recipe) else "the definition"
-    # A gain that is not named is part of the weights of the one axis that was measured.
-    gain = recipe.gain.factors[0] if recipe.gain and not rows.rule.recipe.gain else 1.0
-    measured = [k for k, odd in enumerate(rows.odd) if len(odd)]
-    sums, facts = [], []
+    recipe, measured = rows.fit.recipe, [k for k, odd in enumerate(rows.odd) if len(odd)]
+    sums = []
+    facts = [Fact("Forward", "It is the backward of a resize with these weights." if problem.transpose else "")]
     for k in measured:
-        axis, named, noun = recipe.axes[k], rows.rule.recipe.axes[k], line_nouns(len(recipe.axes))[k]
-        matrix, doubt = reference.matrix(axis)[:, : axis.n_in] * gain, axis.weight_doubt * abs(gain)
-        odd = rows.odd[k] if gain == 1 else odd_rows(matrix, doubt, named, problem.arithmetic)
-        output, taps = _one_row(matrix, named, odd, worst[2 + k], problem, noun)
-        centre = _grid(matrix, named, noun, rule) or _centre(output, taps, doubt, noun, rule)
-        sums += [_total(output, taps, doubt, rule), centre]
-        differ = rows_that_differ(odd, named.n_out, _label(noun, problem), only=len(measured) == 1)
-        facts += [Fact("Where", f"{differ} from {rule}."), _weights(output, taps, doubt, noun, rule)]
-    if recipe.pads and any(recipe.fill) and not rows.rule.recipe.pads:
+        axis, defined, noun = recipe.axes[k], problem.axes[k], line_nouns(len(recipe.axes))[k]
+        output, taps = _one_row(recipe, problem, k, rows.odd[k], worst)
+        centre = _grid(axis, defined, noun) or _centre(output, taps, axis.weight_doubt, noun)
+        sums += [_total(output, taps, axis.weight_doubt), centre]
+        differ = rows_that_differ(rows.odd[k], axis.n_out, _label(problem, k), only=len(measured) == 1)
+        facts += [Fact("Where", f"{differ} from the definition."), _weights(output, taps, axis.weight_doubt, noun)]
+    if recipe.pads and any(recipe.fill):
         facts.append(Fact("Fill", f"Where it takes no input, it gives {numbers_words(recipe.fill)}."))
-    if problem.transpose:
-        facts.insert(0, Fact("Forward", "It is the backward of a resize with these weights."))
-    return _led_by(sums, graded.adding(*facts))
+    return _led_by(graded, sums, *facts)
 
 
-def named_row(recipe: Recipe, problem: Problem, worst: Index) -> Iterator[Fact]:
+def named_row(recipe: Recipe, problem: Problem, worst: Index) -> Fact:
     """For the first axis on which a named resize has other weights than the definition: the taps of one row."""
     for k, (axis, defined) in enumerate(zip(recipe.axes, problem.axes, strict=True)):
-        matrix, noun = reference.matrix(axis), line_nouns(len(recipe.axes))[k]
-        if len(odd := odd_rows(matrix, 0, defined, problem.arithmetic)):
-            yield _weights(*_one_row(matrix, defined, odd, worst[2 + k], problem, noun), 0, noun)
-            return
+        if len(odd := odd_rows(reference.matrix(axis), 0, defined, problem.arithmetic)):
+            return _weights(*_one_row(recipe, problem, k, odd, worst), 0, line_nouns(len(recipe.axes))[k])
+    return Fact("Weights", "")
 
 
 def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
@@ -77,18 +69,17 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
             check_additive(subject, worst)
             return graded
     except NotLinear as evidence:
-        return _led_by([str(evidence)], graded)
+        return _led_by(graded, [str(evidence)])
     except Refused:
         return graded
     name = str(list(worst))
     if not measured:  # which may be because it saturates
-        return _led_by([f"{name} is {constant:.4g} for every input that was tried"], graded)
+        return _led_by(graded, [f"{name} is {constant:.4g} for every input that was tried"])
     # Each weight is the difference of two rounded outputs, over half of the input's range.
     doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
     taps = [Tap(index, measured.get(index, 0), defined.get(index, 0)) for index in measured | defined]
     adds = f"it adds about {constant:.{1 if doubt else 3}g} to {name}" if abs(constant) > allowed else ""
-    sums = [_total(name, taps, doubt), _centre(name, taps, doubt), adds]
-    return _led_by(sums, graded._replace(facts=(_weights(name, taps, doubt), *graded.facts)))
+    return _led_by(graded, [_total(name, taps, doubt), _centre(name, taps, doubt), adds], _weights(name, taps, doubt))
 
 
 def rows_that_differ(rows: np.ndarray, count: int, noun: str, only: bool = True) -> str:
@@ -102,25 +93,24 @@ def rows_that_differ(rows: np.ndarray, count: int, noun: str, only: bool = True)
     return f"{noun.capitalize()}s {joined([*map(str, rows[:_MOST_SAID]), *more])} differ"
 
 
-def _led_by(clauses: Sequence[str], graded: Grade) -> Grade:
-    """The first clause goes into the lead, and the others come next."""
+def _led_by(graded: Grade, clauses: Sequence[str], *facts: Fact) -> Grade:
+    """The first clause goes into the lead. The others, and then the facts, go before the grade's own."""
     clauses = list(filter(None, clauses))
-    if clauses:
-        graded = graded._replace(lead=f"{graded.lead}: {clauses.pop(0)}")
-    return graded._replace(facts=(*(Fact("Measured", f"Also, {clause}.") for clause in clauses), *graded.facts))
+    also = (Fact("Measured", f"Also, {clause}.") for clause in clauses[1:])
+    return graded._replace(lead=": ".join([graded.lead, *clauses[:1]]), facts=(*also, *facts, *graded.facts))
 
 
-def _label(noun: str, problem: Problem) -> str:
-    """A gradient's own rows are the input's."""
-    return f"output {noun}" if problem.transpose else noun
+def _label(problem: Problem, k: int) -> str:
+    """The noun for an output along axis k. A gradient's own rows are the input's."""
+    return ("output " if problem.transpose else "") + line_nouns(len(problem.axes))[k]
 
 
-def _one_row(matrix: Any, rule: Any, odd: np.ndarray, worst: int, problem: Problem, noun: str) -> tuple[str, list[Tap]]:
-    """The name and the taps of an odd row: that of the worst value, if it is one."""
-    row = worst if worst in odd and not problem.transpose else odd[len(odd) // 2]
-    measured, expected = (weights[[row]].toarray()[0, : rule.n_in] for weights in (matrix, reference.matrix(rule)))
-    pixels = np.flatnonzero(abs(measured) + abs(expected)).tolist()
-    return f"{_label(noun, problem)} {row}", [Tap((j,), measured[j], expected[j]) for j in pixels]
+def _one_row(recipe: Recipe, problem: Problem, k: int, odd: np.ndarray, worst: Index) -> tuple[str, list[Tap]]:
+    """The name and the taps of an odd row of axis k: that of the worst value, if it is one."""
+    row = worst[2 + k] if worst[2 + k] in odd and not problem.transpose else odd[len(odd) // 2]
+    measured, expected = (reference.matrix(axes[k])[[row]].toarray()[0] for axes in (recipe.axes, problem.axes))
+    pixels = np.flatnonzero(abs(measured[: len(expected)]) + abs(expected)).tolist()
+    return f"{_label(problem, k)} {row}", [Tap((j,), measured[j], expected[j]) for j in pixels]
 
 
 def _rounded(value: float, doubt: float) -> str:
@@ -132,15 +122,15 @@ def _place(index: Sequence[Any], noun: str) -> str:
     return f"input {noun} {index[0]}" if noun else f"[{', '.join(map(str, index))}]"
 
 
-def _total(output: str, taps: Sequence[Tap], doubt: float, rule: str = "the definition") -> str:
+def _total(output: str, taps: Sequence[Tap], doubt: float) -> str:
     measured, expected = sum(tap.measured for tap in taps), sum(tap.expected for tap in taps)
     doubt = max(doubt * math.sqrt(len(taps)), _FINEST)
     if abs(measured - expected) <= doubt:
         return ""
-    return f"the weights of {output} add up to {_rounded(measured, doubt)}, where {rule} has {expected:.4g}"
+    return f"the weights of {output} add up to {_rounded(measured, doubt)}, where the definition has {expected:.4g}"
 
 
-def _centre(output: str, taps: Sequence[Tap], doubt: float, noun: str = "", rule: str = "the definition") -> str:
+def _centre(output: str, taps: Sequence[Tap], doubt: float, noun: str = "") -> str:
     """The mean of the inputs' places, by weight. Taps that cancel, or that lie in several planes, have none."""
     places, weights = np.array([tap.input for tap in taps]), np.array([tap[1:] for tap in taps]).T
     totals = weights.sum(axis=1)
@@ -151,32 +141,32 @@ def _centre(output: str, taps: Sequence[Tap], doubt: float, noun: str = "", rule
     if np.ptp(centres, axis=0).max() <= doubt:
         return ""
     measured, expected = (_place([_rounded(place, doubt) for place in centre], noun) for centre in centres)
-    return f"{output} is centred on {measured}, where {rule} has {expected}"
+    return f"{output} is centred on {measured}, where the definition has {expected}"
 
 
-def _grid(matrix: Any, axis: Resampling, noun: str, rule: str) -> str:
-    """The step and the offset of the rows' centres, if they lie on a line that is not the rule's."""
-    matrices = matrix, reference.matrix(axis)[:, : axis.n_in]
+def _grid(axis: Axis, defined: Axis, noun: str) -> str:
+    """The step and the offset of the rows' centres, if they lie on a line that is not the definition's."""
+    matrices = reference.matrix(axis)[:, : axis.n_in], reference.matrix(defined)
     rows = np.flatnonzero(sum(abs(weights[:, [0, -1]]).sum(axis=1) for weights in matrices) == 0)  # off the border
-    centres = [weights[rows] @ np.arange(axis.n_in) / weights[rows].sum(axis=1) for weights in matrices]
+    centres, due = (weights[rows] @ np.arange(axis.n_in) / weights[rows].sum(axis=1) for weights in matrices)
     if len(rows) < _FEWEST_CENTRES or not np.isfinite(centres).all():
         return ""
     # A cubic's centre swings about its coordinate, once in each pixel.
-    swings = (np.sin(2 * np.pi * centre).round(3) * axis.filter.overshoots for centre in centres)
-    fits = [regress(np.c_[rows, np.ones(len(rows)), swing], y) for swing, y in zip(swings, centres, strict=True)]
-    lines = [np.polyval(fit.numbers[:2], rows) for fit in fits]
-    allowed = _OFF_LINE if axis.filter.widens else _OFF_LINE_IN_PIXELS
-    if np.abs(lines[0] - centres[0]).max() > allowed or np.abs(lines[0] - lines[1]).max() <= allowed:
+    swing = np.sin(2 * np.pi * centres).round(3) * defined.filter.overshoots
+    step, offset, _ = regress(np.c_[rows, np.ones(len(rows)), swing], centres).numbers
+    start = np.mean(due - defined.step * rows) if defined.filter.copies else float(defined.grid[0])
+    line, allowed = step * rows + offset, _OFF_LINE if defined.filter.widens else _OFF_LINE_IN_PIXELS
+    if np.abs(line - centres).max() > allowed or np.abs(line - defined.step * rows - start).max() <= allowed:
         return ""
-    slack = allowed / 10 / np.array([rows[-1], 1])
-    (step, offset), (step_there, offset_there) = (map(shortest, fit.numbers, slack) for fit in fits)
+    doubt = allowed / 100 / rows[-1]
     return (
-        f"away from the border, its {noun}s are centred at a step of about {step:.7g} "
-        f"and an offset of about {offset:.7g}, where {rule} has about {step_there:.7g} and {offset_there:.7g}"
+        f"away from the border, its {noun}s are centred at a step of about {_rounded(step, doubt)} and an offset "
+        f"of about {_rounded(offset, allowed)}, where the definition has {_rounded(defined.step, doubt)} and "
+        f"{_rounded(start, allowed)}"
     )
 
 
-def _weights(output: str, taps: Sequence[Tap], doubt: float, noun: str = "", rule: str = "the definition") -> Fact:
+def _weights(output: str, taps: Sequence[Tap], doubt: float, noun: str = "") -> Fact:
     """Both weights of the same inputs, the largest differences first. It has no text if none can be seen."""
     least = max(doubt, _FINEST * max((abs(weight) for tap in taps for weight in tap[1:]), default=0))
     taps = [tap for tap in taps if max(abs(tap.measured), abs(tap.expected)) > least]
@@ -191,5 +181,5 @@ def _weights(output: str, taps: Sequence[Tap], doubt: float, noun: str = "", rul
     measured = shares(_rounded(tap.measured, least) for tap in taps[:_MOST_SAID])
     expected = shares(_rounded(tap.expected, min(least, _FINEST)) for tap in taps[:_MOST_SAID])
     more = f" Of {len(taps):,} taps, those differ most." if len(taps) > _MOST_SAID else ""
-    text = f"{output.capitalize()} takes {measured}, where {rule} takes {expected}.{more}"
+    text = f"{output.capitalize()} takes {measured}, where the definition takes {expected}.{more}"
     return Fact("Weights", text, tuple(taps[: _MOST_DRAWN // len(taps[0].input)]))

@@ -63,7 +63,7 @@ def _as_torch_does(subject: Subject) -> Fit | None:
 
 def _by_measured_weights(search: Search) -> Fit | None:
     subject, reading = search.subject, search.reading
-    rows = find_rows(search, may_name=True)
+    rows = find_rows(search, search.closest.on_axes(nudges=None))
     if rows or not reading or not is_linear(subject):
         return rows.fit if rows else None
     # A name can be near in every row, and still miss. A port can use the measured weights all the same.
