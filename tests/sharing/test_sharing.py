@@ -76,6 +76,29 @@ def test_format_3_still_opens():
     assert "Only row 6 differs" in loaded._comparison.judge.grade(loaded["mine"], "output").facts[0].text
 
 
+def test_format_4_still_opens(tmp_path):
+    path = Path(__file__).parents[1] / "data/format-4.rlz"
+    loaded, saved = rl.load(path), json.loads(zipfile.ZipFile(path).read("result.json"))
+    assert list(loaded) == [run["name"] for run in saved["runs"]] and any(f["causes"] for f in saved["findings"])
+    loaded.save(tmp_path / "again.rlz")
+    for result in (loaded, rl.load(tmp_path / "again.rlz")):
+        for record in saved["findings"]:
+            finding = result._comparison.finding(record["a"], record["b"], record["of"])
+            assert (finding.verdict, finding.explanation) == (record["verdict"], record["explanation"])
+        for record in saved["grades"]:
+            graded = result._comparison.judge.grade(result[record["name"]], record["of"])
+            said = " ".join([graded.lead, *(fact.text for fact in graded.facts)])
+            assert all(words in said for words in (*record["words"], *record["measured"]))
+
+
+def test_format_5_still_opens():
+    loaded = rl.load(Path(__file__).parents[1] / "data/format-5.rlz")
+    x, said = loaded.case.input, loaded.finding("mine").explanation
+    assert (x.stride(), x.storage_offset(), x[0, 0, 0, :2].tolist()) == ((168, 84, 12, 1), 14, [70, 216])
+    assert said.lead.startswith("mine is wrong in row 6") and "<img" in said.html()
+    assert [round(tap.measured, 6) for fact in said.facts for tap in fact.taps] == [0.75, 0, 0.25, 0]
+
+
 def test_a_loaded_result_asks_for_code_and_lies_beside_its_rerun(tmp_path):
     rl.compare(CASE, runners=["eager", "pillow"], custom={"mine": planted(a=-0.5)}).save(tmp_path / "old.rlz")
     loaded = rl.load(tmp_path / "old.rlz")
