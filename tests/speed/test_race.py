@@ -94,8 +94,11 @@ def test_a_wrong_gradient_or_another_format_is_told():
 
 
 def test_where_eager_is_wrong_one_that_follows_it_is_timed():
-    case = CASE.replace(antialias=True, align_corners=True)
-    table = as_they_are(case, same=F.interpolate, brighter=after(lambda y: y + 9)).table
+    def in_float64(x, **keywords):
+        return F.interpolate(x.double(), **keywords).float()
+
+    case = CASE.replace(input=CASE.input * (CASE.input > 200), antialias=True, align_corners=True)
+    table = as_they_are(case, same=in_float64, brighter=after(lambda y: y + 9)).table
     assert table["speedup"].notna().tolist() == [True, True, False]
     assert table["causes"][1] == (("as eager",) if table["verdict"][0] == "defect" else ())
 

@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..._case.case import Case
-from ..._case.tensors import to_numpy
 from ..._judge.findings import Finding
 from ..._judge.outcome import FAILURES
-from ..._referee.arrays import difference
 from ..._runners.run import Run
 from ..._runners.runner import Runner
 from ..._workers import jobs
@@ -34,10 +32,12 @@ class RaceGrading(Grading):
     def _errs_as_eager(self, run: Run, of: str) -> bool:
         self.runners[self.eager.name] = self.eager
         eager = jobs.execute(self.eager, self.judge.case)
-        if self.judge.is_within_bound(eager, of) or not self.judge.gap(run, eager, of):
+        apart = self.judge.gap(run, eager, of)
+        if apart is None or self.judge.is_within_bound(eager, of):
             return False
-        ours, eagers = (to_numpy(values) for values in (run.values(of), eager.values(of)) if values is not None)
-        return bool(np.all(np.abs(difference(ours, eagers)) <= self.judge.allowance(run, eager, of, ...)))
+        allowance = np.asarray(self.judge.allowance(run, eager, of, ...))
+        # Each element's own allowance is for the pixels that the definition reads, and eager reads others.
+        return bool(apart.max_abs <= allowance.max(where=np.isfinite(allowance), initial=0))
 
 
 def grade(_: Runner, runner: Runner, grading: RaceGrading) -> Row:

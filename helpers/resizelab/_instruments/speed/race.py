@@ -1,13 +1,17 @@
 """A race: every runner is graded, and those that are right are timed side by side in one worker."""
 
+import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent import futures
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..._cancelling import cancelled_by
 from ..._case.case import Case, check_runnable
 from ..._runners import catalogue
 from ..._runners.run import Run
@@ -19,6 +23,9 @@ from ..progress import progress_bar
 from .grading import UNTIMED, RaceGrading, grade
 from .results import EAGER, TORCH, Race, Row
 from .turns import Timed, take_turns
+
+Named = list[tuple[Any, Case]]  # each case, after its name or None
+_POLL = 0.2  # seconds between updates of the progress bar
 
 
 def race(
@@ -38,20 +45,35 @@ def race(
     named = _named(cases)
     settings = make_settings([], "inductor" if backend is None else backend, dynamic)
     runners = entrants(settings, _shipped(candidates), compiles=backend is not None)
-    rows: list[Row] = []
-    is_interrupted = False
-    try:
-        with progress_bar(len(named) * (len(runners) + 1), progress) as bar:
-            for finished in run_cases(named, runners, lambda _: bar.update()):
-                rows += finished
-    except KeyboardInterrupt:
-        is_interrupted = True
-        warnings.warn(f"The race was interrupted. Its {len(rows)} finished rows are returned.", stacklevel=2)
-    return Race(rows, runners, is_interrupted)
+    finished, is_interrupted = _run_until_interrupted(named, runners, progress)
+    if is_interrupted:
+        warnings.warn(f"The race was interrupted after {len(finished)} of its {len(named)} cases.", stacklevel=2)
+    return Race([row for rows in finished for row in rows], runners, is_interrupted)
 
 
-def _named(cases: Any) -> list[tuple[Any, Case]]:
-    """Each case, after its name or None."""
+def _run_until_interrupted(named: Named, runners: list[Runner], progress: bool) -> tuple[list[list[Row]], bool]:
+    """The rows of each finished case. The work has a thread of its own, so that this one can show the progress."""
+    finished: list[list[Row]] = []
+    steps: list[str] = []
+    cancel = threading.Event()
+    with (
+        progress_bar(len(named) * (len(runners) + 1), progress) as bar,
+        cancelled_by(cancel),
+        futures.ThreadPoolExecutor(1) as thread,
+    ):
+        work = thread.submit(copy_context().run, finished.extend, _run_cases(named, runners, steps.append))
+        try:
+            while futures.wait([work], _POLL).not_done:
+                bar.update(len(steps) - bar.n)
+            work.result()
+        except KeyboardInterrupt:
+            return finished, True
+        finally:
+            cancel.set()
+    return finished, False
+
+
+def _named(cases: Any) -> Named:
     if isinstance(cases, Mapping):
         named = list(cases.items())
     else:
@@ -84,7 +106,7 @@ def entrants(settings: Settings, functions: Mapping[str, Any], compiles: bool = 
 
 def race_one(case: Case, runners: list[Runner], done: Callable[[str], None]) -> Race:
     """For a widget, which shows its own progress."""
-    (rows,) = run_cases([(None, case)], runners, done)
+    (rows,) = _run_cases([(None, case)], runners, done)
     return Race(rows, runners)
 
 
@@ -99,7 +121,7 @@ class _Placed(Runner):
         return self.kind
 
 
-def run_cases(named: list[tuple[Any, Case]], runners: list[Runner], done: Callable[[str], None]) -> Iterator[list[Row]]:
+def _run_cases(named: Named, runners: list[Runner], done: Callable[[str], None]) -> Iterator[list[Row]]:
     """The rows of each case in turn. The first runner is eager. `done` is told of each step that ends.
 
     Each runner is graded in a job of its own, so that a crash costs one row. Dynamic graphs serve all the cases.
@@ -149,7 +171,7 @@ def _add_times(rows: dict[str, Row], place: Runner, runners: list[Runner], case:
 def _figures(timed: Timed, base: Timed | None) -> Row:
     """A time is the median of the rounds. A speed-up's range is that of the rounds' own speed-ups."""
     if timed.failure:
-        return {"verdict": "error", "message": timed.failure}
+        return {"verdict": "error", "causes": (), "message": timed.failure}
     figures: Row = {"code": timed.code} | (timed.counts._asdict() if timed.counts else {})
     for side, seconds in enumerate(np.transpose(timed.rounds)):
         prefix = "backward_" if side else ""

@@ -41,11 +41,11 @@ class Timed:
 class _Entrant:
     """A runner that is compiled and warm."""
 
-    def __init__(self, runner: Runner, case: Case) -> None:
+    def __init__(self, runner: Runner, case: Case, x: torch.Tensor) -> None:
         self.call = Call(runner, case)
+        self.x = x
         self.timed = Timed()
         with self._noting_failure(), self.call.ready() as self.resize:
-            self.x = self.call.fresh_input()
             output, _ = as_output(self.resize(self.x), output_shape(case))
             if wants_grad(case):
                 self.gradient = as_gradient_of(self.x, output, cotangent(case))
@@ -82,9 +82,11 @@ class _Entrant:
 
 def take_turns(runners: list[Runner], case: Case) -> list[Timed]:
     """The runners go in a new order each time. Noise only adds time, so a round keeps each one's least."""
-    entrants = [_Entrant(runner, case) for runner in runners]
+    conditions = Call(runners[0], case)  # the threads, the grad mode and the time limit, which are the same for all
+    with conditions.ready():
+        x = conditions.fresh_input()  # one for all, as its place in memory changes the time
+    entrants = [_Entrant(runner, case, x) for runner in runners]
     shuffler = random.Random(0)
-    conditions = entrants[0].call  # the threads, the grad mode and the time limit, which are the same for all
     with conditions.ready(), _clock(conditions) as clock:
         for _ in range(_ROUNDS):
             turns: dict[_Entrant, list[list[float]]] = {entrant: [] for entrant in entrants}

@@ -4,7 +4,6 @@ import base64
 import inspect
 import itertools
 import math
-import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 
 from ..._case.case import Case
 from ..._comparing.comparing import run_case
-from ..._judge.wording import number
+from ..._judge.wording import number, wrapped
 from ..._runners.decomposition import installed_text
 from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live.pictures import Picture, Pictured
@@ -137,8 +136,7 @@ def check(function: Callable[..., Any], case: Case) -> bool:
     if outcome.state in ("identical", "rounding") and not outcome.causes:
         print(f"Right. It is within rounding everywhere (largest error {number(finding.max_abs)}).")
         return True
-    first, *frames = f"Not yet: {_HINTS.get(outcome.state, finding.explanation)}".split("\n")
-    print(textwrap.fill(first, 100), *frames, sep="\n")
+    print(wrapped(f"Not yet: {_HINTS.get(outcome.state, finding.explanation)}"))
     if get_ipython() and finding.unequal:
         view = ResultView(result, Selection(of=outcome.of)).at_worst()
         # A fault that lies within the bound, as a bias does, shows only by its sign.
