@@ -108,7 +108,7 @@ def test_one_click_compiles_the_edit():
     bench = rl.workbench(CASE, rl.decomposition(CASE).edit("result = vs[0]", "result = vs[0] + 123"))
     bench._answer({"kind": "run", "compiles": True})
     assert bench.wait()["compiled"].ran == "generated"
-    table, code = bench._view.report["compiled"].split("The generated code")
-    rows = {name: cells for name, *cells in (re.findall("<t[dh].*?>(.*?)<", row) for row in table.split("<tr>")[1:])}
-    assert (rows["compiled"][1], rows["eager"][1]) == ("defect: gain", "rounding")
-    assert rows["compiled"][3].endswith("s") and "123" in code
+    table, edits, torchs = bench._view.report["compiled"].split("The generated code")
+    rows = [re.sub("<.*?>", " ", row.partition("</tr>")[0]).split() for row in table.split("<tr>")[2:]]
+    assert [row[:2] for row in rows[:2]] == [["eager", "rounding"], ["torch", "rounding"]] and "×" in rows[1][3]
+    assert rows[2] == ["your", "edit", "defect", "(gain)"] and "(123.0)" in edits and "(123.0)" not in torchs

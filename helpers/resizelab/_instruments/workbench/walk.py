@@ -12,7 +12,7 @@ from ..._case.tensors import dtype_name, shape_text, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.wording import counted, number
 from ..._runners.decomposition import FILE, installed_text
-from ..._views.still import heat, markup, pixels
+from ..._views.still import heat, pixels
 from ..._views.still.scene import ResultView
 from ..._views.still.selection import Index, Selection, zyx
 from ..._views.still.states import TONES
@@ -79,16 +79,6 @@ def _statements(steps: Steps) -> list[list[Row]]:
     return statements
 
 
-def _compiled_html(view: ResultView, name: str) -> str:
-    if name not in view.subject:
-        return "<progress></progress> Compiling with Inductor. You can go on stepping meanwhile."
-    panels = [panel for panel in view.panels.values() if panel.state != "base"]
-    rows = ([p.name, p.ran, f"{p.verdict}: {p.causes}".removesuffix(": "), p.max, p.row[-1]] for p in panels)
-    table = markup.table(["", "what ran", "verdict", "max |Δ|", "warm time"], rows)
-    run = view.subject[name]
-    return f'{table}<div class="rl-words">{markup.text(run.message)}</div>{markup.fold("The generated code", run.code)}'
-
-
 class Walk:
     """One run of one text. It is given its result first, then it takes the steps, and then it splits the error."""
 
@@ -105,9 +95,6 @@ class Walk:
         report.panel = panel
         report.colours = TONES[panel.tone]
         report.error_line = result[NAME].line
-        for name, runner in result.settings.runners.items():
-            if runner.compiler:
-                report.compiled = _compiled_html(view, name)
 
     def take_steps(self, torchs: Callable[[], Steps]) -> None:
         """Record the steps, and find the first that differs from torch's."""

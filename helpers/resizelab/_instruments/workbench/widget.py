@@ -34,6 +34,7 @@ _LEAST_TIMEOUT, _ELEMENTS_A_SECOND = 10, 1_000_000  # an endless loop should not
 _MOST_PAGE_BYTES = 2_000_000  # of the steps in a rendered page
 _MOST_SHARES = 6  # in the saved picture
 _REOPEN = "bench = rl.workbench(case, mine)\nbench\n"
+_COMPILING = "<progress></progress> Compiling with Inductor, and timing. You can go on stepping meanwhile."
 _EDITOR_STYLE = STYLE + js_file(__file__, "js/bench.css")
 
 
@@ -159,6 +160,7 @@ class Workbench(Driven):
         walk = Walk(source)
         if compiles:
             settings = _settings(case, source, "eager", "compiled", least=DEFAULT_TIMEOUT)
+            walk.report.compiled = _COMPILING
         else:
             settings = _settings(case, source, "eager", least=_LEAST_TIMEOUT)
 
@@ -173,6 +175,11 @@ class Workbench(Driven):
                 self._show(walk)
             runs.explain(unexplained)
             runs.complete()
+            if compiles:
+                from .compiled import race_html  # pandas would delay the first view
+
+                walk.report.compiled = race_html(walk.view.subject)
+                self._show(walk)
 
         self._picture.hold()
         self._view.start(work, at_once=True)
