@@ -21,7 +21,7 @@ def read(path: Path) -> Any:
 
 
 def hand_out(folder: Path) -> int:
-    """Copy the kit's notebooks to a folder, and count them. A file that is there already is the user's, and stays.
+    """Copy the kit's notebooks and their modules to a folder, and count the notebooks. A file that is there stays.
 
     Jupyter runs no widget in a notebook that holds outputs which it does not trust. So each file that is byte for byte
     the kit's own is signed. In a checkout the folder is also the source, and only the digests can tell that.
@@ -30,12 +30,12 @@ def hand_out(folder: Path) -> int:
     count = 0
     source = package / "_notebooks" if (package / "_notebooks").is_dir() else package.parents[1] / "notebooks"
     folder.mkdir(parents=True, exist_ok=True)
-    for original in source.glob("*.ipynb"):
+    for original in [*source.glob("*.ipynb"), *source.glob("*.py")]:
         path = folder / original.name
         if not os.path.lexists(path):
             with replacing(path) as file:
                 file.write(original.read_bytes())
-            count += 1
+            count += path.suffix == ".ipynb"
         data = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(data).hexdigest() in DIGESTS.read_text():
             NotebookNotary().sign(nbformat.reads(data, as_version=4))
