@@ -1,7 +1,7 @@
 """The progress bar of an instrument that makes many runs."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -24,3 +24,12 @@ def progress_bar(runs: int, is_shown: bool) -> Iterator[Any]:
             yield bar
         finally:
             output.update({"text/plain": ""}, raw=True)
+
+
+@contextlib.contextmanager
+def progress_line(title: str, is_shown: bool = True) -> Iterator[Callable[[str], None]]:
+    """For work of unknown length: a function that takes a few words on how far it is."""
+    with progress_bar(0, is_shown) as bar:
+        bar.bar_format = "{desc} {elapsed}"
+        bar.set_description_str(f"{title}…")
+        yield lambda words: bar.set_description_str(f"{title}: {words}…")

@@ -2,8 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict
 
 import anywidget
 import pandas as pd
@@ -36,7 +36,6 @@ _MARKS = {  # for each outcome, so that colour is never the only sign
     "changed input": "W",
     "drift": "D",
     "unexplained": "?",
-    "unexamined": "≠",
     "convention": "c",
     "inconclusive": "~",
     "rounding": "≈",
@@ -47,24 +46,15 @@ _MARKS = {  # for each outcome, so that colour is never the only sign
 }
 
 
-class Note(NamedTuple):
-    """A paragraph beside the map."""
-
-    words: str
-    title: str = ""
-    row: int | None = None  # of the table: a button opens its case
-
-
 class MapData(TypedDict):
     """What js/failures.js shows."""
 
-    headline: tuple[str, str] | None  # its words and tone
     title: str
     maps: dict[str, Any]  # for each runner, rows of cells: None, or its mark, tone, tip and row of the table
     columns: list[str]
     rows: list[str]
     legend: dict[str, str]  # the tone of each mark and verdict
-    notes: list[Note]
+    notes: list[str]
     tones: dict[str, tuple[str, str]]
 
 
@@ -109,7 +99,6 @@ class FailureMap(Pictured):
         self.groups = by_cause["case_id"].agg(runs="size", first_case="min")
         bases = " or ".join(dict.fromkeys(row.get("against") or "reference" for row in rows))
         self._data = MapData(
-            headline=None,
             title=f"Across: {x}. Up: {y}. Each cell shows its gravest verdict against "
             f"{bases.replace('reference', 'the reference')}.",
             maps=maps,
@@ -117,7 +106,7 @@ class FailureMap(Pictured):
             rows=lines,
             legend=legend,
             notes=[
-                Note(f"{runner}: {verdict} in {counted(runs, 'run')} ({causes})".removesuffix(" ()"))
+                f"{runner}: {verdict} in {counted(runs, 'run')} ({causes})".removesuffix(" ()")
                 for runner, verdict, causes, runs, _ in self.groups.to_records()
             ],
             tones=TONES,
@@ -126,45 +115,41 @@ class FailureMap(Pictured):
         self._grid.on_msg(lambda _, message, __: self._open(message["row"]))
         super().__init__([self._grid], Picture(self._png))
 
-    def _retitle(self, headline: tuple[str, str], title: str, notes: list[Note]) -> None:
-        self._data = self._data | {"headline": headline, "title": title, "notes": notes}
-        self._grid.layout_data = self._data
-
     def _open(self, number: int) -> None:
-        """The explorer opens on the side that fails, against the baseline of the sweep."""
         if self.view:
             self.view.close()
-        row = self._rows[number]
-        settings = row["settings"] if isinstance(row.get("settings"), Settings) else make_settings()
-        selection = Selection(row.get("against") or "reference", row["outcome_of"])
-        if row.get("worst") and outcome_in(row).failed:
-            selection = selection.at(row["worst"], row["case"].input.shape)
-        if selection.against not in ("reference", *settings.runners):
-            settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
-        self.view = Explorer(row["case"], settings, self._wrap, reveal=True, selection=selection, buttons=self._buttons)
+        self.view = explorer_of(self._rows[number], self._wrap, self._buttons)
         self.children = [self._grid, self.view, self._picture]
 
     def _png(self) -> tuple[bytes, str]:
         data = self._data
         columns, rows = data["columns"], data["rows"]
-        paragraphs = [data["title"], "   ".join(data["legend"])]
-        paragraphs += [f"\n{note.title}\n{note.words}\n" if note.title else note.words for note in data["notes"]]
-        notes = "\n".join(textwrap.fill(line, 110) for line in "\n".join(paragraphs).splitlines())
+        paragraphs = [data["title"], "   ".join(data["legend"]), *data["notes"]]
+        notes = "\n".join(textwrap.fill(line, 110) for line in paragraphs)
         across = max(1, min(len(data["maps"]), 38 // (len(columns) + 3)))
         for ax, cells in drawings.titled(data["maps"], across, 0.22 * len(rows) + 1):
             drawings.coloured_cells(ax, cells, columns, rows, 8)
             ax.tick_params("x", labelrotation=90 if max(map(len, columns)) > 2 else 0)
             ax.set_aspect(1)
         figure = ax.figure
-        headline = data["headline"][0] if data["headline"] else ""
-        figure.suptitle(textwrap.fill(headline, 90), size=11, x=0.01, ha="left", weight="bold", parse_math=False)
         figure.supxlabel(notes, size=9, x=0.01, ha="left", parse_math=False)
         width, height = figure.get_size_inches()
         figure.set_size_inches(max(width, 0.22 * len(columns) + 0.9), height + 0.18 * notes.count("\n") + 0.4)
-        return png(figure), f"{headline}\n{notes}".strip()
+        return png(figure), notes
 
     def __repr__(self) -> str:
         return f"FailureMap of {len(self._rows)} runs\n{self.groups}"
+
+
+def explorer_of(row: Mapping[Any, Any], wrap: Callable[[Comparison], Any], buttons: Sequence[Button]) -> Explorer:
+    """For a row of a sweep. It opens on the side that fails, against the baseline of the sweep."""
+    settings = row["settings"] if isinstance(row.get("settings"), Settings) else make_settings()
+    selection = Selection(row.get("against") or "reference", row["outcome_of"])
+    if row.get("worst") and outcome_in(row).failed:
+        selection = selection.at(row["worst"], row["case"].input.shape)
+    if selection.against not in ("reference", *settings.runners):
+        settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
+    return Explorer(row["case"], settings, wrap, reveal=True, selection=selection, buttons=buttons)
 
 
 def _causes(outcome: Outcome) -> str:

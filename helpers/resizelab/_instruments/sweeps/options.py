@@ -48,7 +48,7 @@ def _filling(name: str, shape: tuple[int, ...]) -> torch.Tensor:
     """The photo has three planes, which are cut or repeated to fill the batch and the channels."""
     count = shape[0] * shape[1]
     planes = pattern(name, shape[2:], count)[0]
-    return planes[torch.arange(count) % len(planes)].reshape(shape)
+    return planes[torch.arange(count, device=planes.device) % len(planes)].reshape(shape)
 
 
 def _input(source: Any, shape: Any, dtype: Any, layout: str | None, device: Any) -> torch.Tensor:

@@ -4,12 +4,13 @@ import contextlib
 import copy
 import itertools
 import math
+import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..._case.case import Case, per_axis
 from ..._case.definition import axes_of
-from ..._case.tensors import packed_like, shape_text
+from ..._case.tensors import packed_like, shape_text, span
 from ..._comparing.comparing import make_judge
 from ..._judge.asking import on_noise
 from ..._judge.comparison import Comparison
@@ -20,9 +21,10 @@ from ..._referee.problem import Check
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._workers import schedule
+from ..progress import progress_line
 
-_MOST_TRIES = 3000  # about a minute of quick runs
-_MOST_COMPILES = 60  # a few minutes of Inductor
+_SECONDS = 30.0  # for one search, if its runs are quick
+_SECONDS_TO_COMPILE = 180.0
 _LARGEST_NOISE = 4096  # elements
 
 
@@ -38,25 +40,39 @@ class _Sizes(NamedTuple):
         return math.prod(self.shape), math.prod(sizes)
 
 
+class Search(Protocol):
+    """`case` and `finding` are those of the last candidate that it accepted."""
+
+    case: Case
+    finding: Finding
+
+    def accepts(self, case: Case) -> bool: ...
+
+
 def shrink(
-    comparison: Comparison, a: str, b: str, of: str | None, progress: Callable[[str], None] = lambda words: None
+    comparison: Comparison, a: str, b: str, of: str | None, progress: Callable[[str], None] | None = None
 ) -> Case:
     """Seeking a cause in vain is slow. So a defect with none is first shrunk by its bound alone, and then graded."""
+    if progress is None:
+        with progress_line("Shrinking") as line:
+            return shrink(comparison, a, b, of, line)
     search = _Search(comparison, a, b, comparison.side_at_fault(a, b, of))
+    seconds = _SECONDS_TO_COMPILE if search.compiles else _SECONDS
     if search.finding.verdict == "defect" and not search.finding.causes:
         hasty = copy.copy(search)
         hasty.assumed = {
             name: comparison.judge.grade(comparison[name], search.finding.of) for name in search.finding.blamed
         }
-        if search.accepts(_smallest(hasty, progress)):
+        if search.accepts(smallest(hasty, progress, seconds)):
             return search.case
-    return _smallest(search, progress)
+    return smallest(search, progress, seconds)
 
 
-def _smallest(search: "_Search", progress: Callable[[str], None]) -> Case:
-    """Take the smallest candidate that keeps the fault, again and again, until none does."""
+def smallest(search: Search, progress: Callable[[str], None], seconds: float) -> Case:
+    """Take the smallest candidate that keeps the fault, again and again, until none does or the time is up."""
     tried = set[_Sizes]()
-    while len(tried) < _MOST_TRIES and search.compiles < _MOST_COMPILES:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
         case = search.case
         now = _Sizes(tuple(case.input.shape), per_axis(case.size or case.scale_factor, case))
         smaller = [sizes for sizes in _neighbours(now) if sizes.cost() < now.cost() and sizes not in tried]
@@ -98,7 +114,7 @@ def _replaced(values: tuple[Any, ...], index: int, new: Any) -> tuple[Any, ...]:
 
 
 def _fillings(case: Case, sizes: _Sizes, finding: Finding) -> Iterator[Case]:
-    """The candidate with the input's values around the worst element, and then with noise."""
+    """The candidate with the values around the worst element, then with noise, and then with the input's own gaps."""
     crop = case.input
     centre = list(finding.worst or [0] * crop.ndim)
     if finding.of == "output":
@@ -114,6 +130,8 @@ def _fillings(case: Case, sizes: _Sizes, finding: Finding) -> Iterator[Case]:
         yield case.replace(input=packed_like(case.input, crop), **amount)
         if crop.numel() <= _LARGEST_NOISE:
             yield on_noise(case, sizes.shape, **amount)
+        if case.input.storage_offset() or span(case.input.shape, case.input.stride()) != case.input.numel():
+            yield case.replace(input=crop, **amount)
 
 
 def _behaviour(judge: Judge, run: Run, of: str) -> tuple[Any, ...]:
@@ -124,16 +142,16 @@ def _behaviour(judge: Judge, run: Run, of: str) -> tuple[Any, ...]:
 
 
 class _Search:
-    """`case` and `finding` are those of the last candidate that it accepted."""
+    """It accepts a candidate on which two runs of a comparison behave as they did."""
 
     def __init__(self, comparison: Comparison, a: str, b: str, of: str) -> None:
         self.case = comparison.case
         self.finding = comparison.finding(a, b, of)
         self._form = () if self.finding.blamed or "reference" in (a, b) else other_form(comparison[a], comparison[b])
-        self.compiles = 0
         self.assumed: dict[str, Any] = {}  # the grade that a run is given unseen, if it is beyond its bound
         runners = sorted(filter(None, map(comparison.runnable, (a, b))), key=lambda runner: runner.worker.compiles)
         self._wanted = {runner.name: _behaviour(comparison.judge, comparison[runner.name], of) for runner in runners}
+        self.compiles = any(runner.compiler for runner in runners)
         # If the decomposition behaves as the compiled side does, it screens each candidate before a compile.
         if runners[-1].compiler:
             decomposed = catalogue.built_in(comparison.settings)["decomposed"]
@@ -149,8 +167,6 @@ class _Search:
         of = self.finding.of
         runs = {"reference": judge.reference()}
         for name, runner in self._settings.runners.items():
-            if runner.compiler and not runner.compiler.traced_on:
-                self.compiles += 1
             runs[name] = schedule.run_again(runner, case)
             look = judge.first_look(runs[name], of)
             if name in self.assumed and isinstance(look, Check) and look.beyond:

@@ -65,22 +65,30 @@ class Grading:
         """Whether to leave the rest of a batch, after these runs have ended their workers."""
         return False
 
+    def run(self, runner: Runner) -> Run:
+        """With what later calls show of a user's function."""
+        case = self.judge.case
+        run = jobs.execute(runner, case)
+        if run.status != "ok" or not runner.worker.owner:
+            return run
+        later = jobs.later_calls(runner, case, jobs.fingerprint(runner, run.output), _CALLS_FOR_DRIFT)
+        return jobs.with_later(run, later)
+
+    def outcome(self, runner: Runner, run: Run, findings: list[Finding]) -> Outcome:
+        return outcome_of(self.judge.case, runner, run, self.base, findings)
+
     def findings(self, run: Run) -> list[Finding]:
         """On the output, then on any gradient."""
         return [self.judge.finding(run, self.base, of) for of in sides(self.judge.case)]
 
     def row(self, runner: Runner) -> Row:
         """In a worker: judge there too, so that judging runs in parallel and no output has to travel."""
-        case = self.judge.case
         base = self.base  # it runs first, before a user's function can leave anything behind
-        run = jobs.execute(runner, case)
-        if run.status == "ok" and runner.worker.owner:
-            later = jobs.later_calls(runner, case, jobs.fingerprint(runner, run.output), _CALLS_FOR_DRIFT)
-            run = jobs.with_later(run, later)
+        run = self.run(runner)
         self.runners[runner.name] = on_graph_of(runner, run.traced_on)
         findings = self.findings(run)
-        outcome = outcome_of(case, runner, run, base, findings)
-        row = table_row(run, findings[0]) | _columns(outcome)
+        outcome = self.outcome(runner, run, findings)
+        row = table_row(run, findings[0]) | outcome_columns(outcome)
         row["worst"] = findings[-1 if outcome.of == "grad" else 0].worst
         for grad in findings[1:]:
             row |= {"grad_verdict": grad.verdict, "grad_causes": grad.causes, "grad_max_abs": grad.max_abs}
@@ -218,7 +226,7 @@ def _run_batch(tasks: list[Task]) -> Iterator[Row]:
     """Pass the tasks to a worker of this process, so that a crash never reaches an executor."""
     deaths = []
     for (_, grading), row in zip(tasks, schedule.each(_row, tasks, schedule.UNLIMITED, fresh=True), strict=True):
-        yield {"case_id": grading.number, **(_unjudged(row) if isinstance(row, Run) else row)}
+        yield {"case_id": grading.number, **(unjudged(row) if isinstance(row, Run) else row)}
         if isinstance(row, Run):
             deaths.append(row)
             if grading.gives_up(deaths):
@@ -227,7 +235,7 @@ def _run_batch(tasks: list[Task]) -> Iterator[Row]:
         pool.keep_cache_within_cap()
 
 
-def _columns(outcome: Outcome) -> Row:
+def outcome_columns(outcome: Outcome) -> Row:
     return {"outcome": outcome.state, "outcome_causes": outcome.causes, "outcome_of": outcome.of}
 
 
@@ -236,8 +244,10 @@ def outcome_in(row: Mapping[Any, Any]) -> Outcome:
     return Outcome(row["outcome"], row["outcome_causes"], row["outcome_of"])
 
 
-def _unjudged(run: Run) -> Row:
-    return table_row(run, Finding(run.name, "reference", "output", "not-compared")) | _columns(Outcome(run.status))
+def unjudged(run: Run) -> Row:
+    return table_row(run, Finding(run.name, "reference", "output", "not-compared")) | outcome_columns(
+        Outcome(run.status)
+    )
 
 
 def _row(runner: Runner, grading: Grading) -> Row:
@@ -270,5 +280,5 @@ def table_of(every: list[Case], rows: list[Row], settings: Settings, against: st
         row |= described[row["case_id"]] | {"settings": settings}
         if row.get("traced_on") and outcome_in(row).failed:
             row["settings"] = settings.with_compiler(replace(settings.compiler, traced_on=row["traced_on"]))
-    empty = ["case_id", *_unjudged(Run("", "not-compared"))]
+    empty = ["case_id", *unjudged(Run("", "not-compared"))]
     return pd.DataFrame(rows, columns=None if rows else empty).drop(columns="seconds").assign(against=against)

@@ -1,152 +1,148 @@
 """A failure of `verify` as a short test in plain torch. Each test is run on the function before it is handed out."""
 
+import inspect
+import re
+import textwrap
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
+import pandas as pd
 import torch
-import torch.nn.functional as F
 
-from ..._case.case import GRAD_MODES, Case, keywords_text, output_shape, unchecked
-from ..._case.definition import problem_of
-from ..._case.tensors import memory_format, to_numpy
-from ..._judge.outcome import Outcome
-from ..._referee.problem import Problem
+from ..._case.case import GRAD_MODES, Case, unchecked
+from ..._case.tensors import exact_copy
 from ..._runners import pytorch
-from ..._runners.runner import Runner
+from ..._runners.run import LEFT_BEHIND, Run
+from ..._runners.runner import Conditions, Runner
 from ..._torch import compiling
+from ..._torch.state import IMPORT_CONFIGS
 from ..._workers import schedule
 from ..._workers.calls import Call
-from ..sweeps.sweep import outcome_in
-from .hard_cases import Chosen, input_source, made_by
+from ..sweeps.sweep import Row, outcome_in
+from . import tuning
+from .assertions import assertions
+from .entries import Entry
+from .samples import THEIRS, Sample, layout_source, made_by, values_source
+from .verify import Verification
 
-_MOST_TRIES = 30
-_MOST_LITERALS = 48  # expected values that can be written out
-_MARGIN = 1.01  # so that three digits never round a bound down
-_BIASED = 1.6  # times the mean error of rounding once. Two honest passes reach 1.3, and truncating gives 2.
-_LEAST_FOR_A_MEAN = 500  # values
-_CHECKS = {
-    "other form": "assert y.dtype == x.dtype",
-    "changed input": "assert torch.equal(x, before)",
-    "no gradient": "torch.autograd.grad(y.sum(), x)",
-}
+_MOST_TRIES = 40
+_MOST_LITERALS = 64  # values of the user's own that can be written out
+_REPEATS = 300  # for a failure that does not come every time
 
 
-def regression_test(failure: Any, chosen: list[Chosen]) -> str:
-    """On the shrunk case if that still fails with the test's own values, and else on one of the hard cases."""
-    first = failure.rows.iloc[0]
-    outcome = outcome_in(first)
-    name, own = next(iter(first.settings.runners.items()))
-    error = Exception if outcome.state in ("error", "no gradient") else AssertionError
-    tries = [(first, failure.case)] + [(row, row.case) for _, row in failure.rows.iterrows()]
-    if "truncation" in outcome.causes:
-        tries = [(row, case) for row, case in tries if np.prod(output_shape(case)) > _LEAST_FOR_A_MEAN]
-    for row, case in tries[:_MOST_TRIES]:
-        hard, layout, _ = chosen[row.case_id]
-        making = input_source(tuple(case.input.shape), case.input.dtype, hard.peak, layout)
-        case = unchecked(case, input=made_by(making, "cpu"))
-        if row.device != "cpu":
-            making += f"x = x.to({row.device!r})\n"
-        for checks in _checks(case, outcome):
-            source = _written(name, row.settings.runners[row.runner], case, making, checks)
-            if outcome.state == "timeout" or schedule.call(_fails, own, case, source, name, error, fresh=True):
-                return source
+def regression_test(entry: Entry, verification: Verification, table: pd.DataFrame) -> str:
+    """On the smallest case if that still fails with the test's own values, and else on another that failed."""
+    outcome = outcome_in(entry.row)
+    own = verification.own
+    if entry.row.get("failure") == LEFT_BEHIND:
+        raise ValueError(f"The function got no verdict, so there is no failure to test. {entry.row['message']}")
+    tries = [(entry.smallest, entry.row, entry.settings), (entry.explained, entry.row, entry.settings)]
+    for k in entry.rows:
+        tries.append((verification.samples[table["case_id"][k]], verification.rows[k], table["settings"][k]))
+    if "truncation" in outcome.causes:  # a mean needs many values
+        tries.sort(key=lambda found: found[0].plan.values != "noise" or not 1000 < found[0].case.input.numel() < 10**4)
+    expected = {"error": Exception, "no gradient": Exception, "crashed": ()}.get(outcome.state, AssertionError)
+    config = verification.configs.get(entry.row["runner"])
+    for repeats, some in (1, tries[:_MOST_TRIES]), (_REPEATS, tries[:2]):
+        for sample, row, settings in some:
+            for source in _tests(own.name, settings.runners[row["runner"]], sample, row, config, repeats):
+                if outcome.state == "timeout":  # running it would take the whole time limit
+                    return source
+                answer = schedule.call(_fails, own, sample.case, source, expected, fresh=True)
+                if answer is True or (isinstance(answer, Run) and outcome.state == "crashed"):
+                    return source
     raise ValueError("No short test was found that fails. Use compare(report.case, ...).script for a longer one.")
 
 
-def _written(name: str, runner: Runner, case: Case, making: str, checks: str) -> str:
+def _tests(name: str, runner: Runner, sample: Sample, row: Row, config: int | None, repeats: int) -> Iterator[str]:
+    x = sample.case.input
+    makings = [values_source(sample.plan.values, tuple(x.shape), x.dtype)]
+    if sample.plan.values == THEIRS and x.numel() <= _MOST_LITERALS:
+        values = re.sub("nan|inf", r"torch.\g<0>", repr(x.tolist()))
+        makings.append(f"x = torch.tensor({values}, dtype={x.dtype}, device='cpu')\n")
+    for making in makings:
+        case = unchecked(sample.case, input=exact_copy(made_by(making + layout_source(x, "cpu"))))
+        making += layout_source(x, str(x.device))
+        for checks in assertions(sample._replace(case=case), row):
+            yield _written(name, runner, sample, making, checks, config, repeats)
+
+
+def _written(
+    name: str, runner: Runner, sample: Sample, making: str, checks: str, config: int | None, repeats: int
+) -> str:
+    """`checks` may use `x`, and `resize`, which takes only x."""
     assert runner.function
-    setup = ""
-    call = f"{name}(x, {pytorch.users_arguments(runner.function, case)})"
+    case = sample.case
+    setup = _settings_source(runner.conditions)
+    decorators = "@settings()\n" if setup else ""
+    body = f"{sample.earlier}  # an earlier call\n" if sample.earlier else ""
+    body += making + ("x.requires_grad_()\n" if case.requires_grad else "")
+    call = f"function(x, {pytorch.users_arguments(runner.function, case)})"
     if runner.compiler:
         source, arguments = pytorch.traced(runner.compiler, case)
-        stand_in = pytorch.write_stand_in(runner.function, case).replace("return function(", f"return {name}(")
-        setup = stand_in + source[source.index("def ") :] + compiling.swap_decorators(pytorch.reached_op(case))
+        setup += pytorch.write_stand_in(runner.function, case) + source[source.index("def ") :]
+        swap, _, swapping = compiling.swap_decorators(pytorch.reached_op(case)).partition("\n")
+        setup += f"{swap}\n"
+        decorators += swapping
         backend = "aot_eager" if runner.compiler.function else runner.compiler.backend  # the test cannot name theirs
-        making += f"compiled = torch.compile(interpolate, backend={backend!r}, dynamic=True)\n"
+        body += f"compiled = torch.compile(interpolate, backend={backend!r}, dynamic=True)\n"
+        body += pytorch.earlier_call(runner.compiler, case)
         call = f"compiled({', '.join(['x', *map(repr, arguments)])})"
-    making += "x.requires_grad_()\n" if case.requires_grad else ""
-    making += pytorch.earlier_call(runner.compiler, case) if runner.compiler else ""
-    making += "before = x.detach().clone()\n" if "before" in checks else ""
-    if case.grad_mode != "grad":
-        setup += f"@torch.{GRAD_MODES[case.grad_mode]}()\n"
-    body = f"{making}y = {call}\n{checks.replace('AGAIN', call)}".replace("\n", "\n    ")
-    imports = "import torch\nimport torch.nn.functional as F\n" + (
-        "from unittest.mock import patch\n" if runner.compiler else ""
-    )
-    return f"{imports}# Import {name} here.\n\n{setup}def test_{name}():\n    {body}\n"
-
-
-def _checks(case: Case, outcome: Outcome) -> Iterator[str]:
-    """Lines that assert what is right, given `x` and `y`. A later one is for when an earlier one does not fail."""
-    call = keywords_text(case.keywords)
-    if "memory format" in outcome.causes:
-        yield f"assert y.squeeze().stride() == F.interpolate(x, {call}).squeeze().stride()"
-    elif outcome.state == "drift" or "on a later call" in outcome.causes:
-        yield "y = y.clone()\nfor _ in range(5):\n    assert torch.equal(y, AGAIN)"
-    elif outcome.state in _CHECKS:
-        yield _CHECKS[outcome.state]
-    elif outcome.of == "grad":
-        yield from _of_the_gradient(case, call)
+    if config is not None:
+        setup += re.sub(r": (Any|int)| -> Any", "", inspect.getsource(tuning.only_config))
+        decorators += f"@only_config({config})\n"
+    if checks.count("resize(") == 1 and "resize(x)" in checks:
+        checks = checks.replace("resize(x)", call)
     else:
-        problem = problem_of(case)
-        saturated = "" if case.input.is_floating_point() else f".clamp(0, {int(torch.iinfo(case.input.dtype).max)})"
-        expected = _expected(
-            case, problem, F.interpolate(case.input.double(), **case.keywords), f"F.interpolate(x.double(), {call})"
-        )
-        if expected and "truncation" in outcome.causes:
-            exact = torch.from_numpy(problem.expected)
-            rounded = exact.to(case.input.dtype) if case.input.is_floating_point() else exact.round()
-            limit = _BIASED * (rounded - exact).abs().mean()
-            yield f"assert (y - {expected}{saturated}).abs().mean() <= {limit:.3g}  # it rounds to nearest"
-        elif expected:
-            yield f"expected = {expected}{saturated}\n{_close('y', problem)}"
+        body += f"def resize(x):\n    return {call}\n"
+    if case.grad_mode != "grad":
+        checks = f"with torch.{GRAD_MODES[case.grad_mode]}():\n{_indented(checks)}"
+    if repeats > 1:
+        checks = f"for _ in range({repeats}):  # it does not fail every time\n{_indented(checks)}"
+    test = f"{setup}{decorators}def test_{name}():\n{_indented(body + checks)}\n".replace("function(", f"{name}(")
+    imports = {"contextlib.": "import contextlib", "patch": "from unittest.mock import patch", "torch": "import torch"}
+    imports |= {"F.": "import torch.nn.functional as F"}
+    return "".join(f"{line}\n" for word, line in imports.items() if word in test) + f"# Import {name} here.\n\n{test}"
 
 
-def _of_the_gradient(case: Case, call: str) -> Iterator[str]:
-    making = "g = torch.randn(y.shape, generator=torch.Generator().manual_seed(1)).to(y)\n"
-    x = case.input.double().requires_grad_()
-    y = F.interpolate(x, **case.keywords)
-    g = torch.randn(y.shape, generator=torch.Generator().manual_seed(1)).to(case.input.dtype)
-    usual = problem_of(case, "grad")
-    problem = Problem(to_numpy(g), usual.axes, usual.arithmetic, transpose=True)
-    like = "x" if memory_format(case.input) == "strided" else "y"
-    making += f"g = torch.empty_permuted(g.shape, {like}.dim_order(), dtype=g.dtype, device=g.device).copy_(g)\n"
-    making += "(grad,) = torch.autograd.grad(y, x, g)\n"
-    if case.mode.startswith("nearest"):  # it may break ties either way, if its backward does the same
-        allowed = _MARGIN * (problem.bound * np.abs(to_numpy(x))).sum()
-        yield f"{making}assert ((y.double() * g).sum() - (x.double() * grad).sum()).abs() <= {allowed:.3g}"
-    eager = f"torch.autograd.grad(F.interpolate(wide, {call}), wide, g.double())[0]"
-    expected = _expected(case, problem, torch.autograd.grad(y, x, g.double())[0], eager)
-    if expected:
-        yield f"{making}wide = x.double()\nexpected = {expected}\n{_close('grad', problem)}"
+def _indented(source: str) -> str:
+    return textwrap.indent(source, "    ")
 
 
-def _expected(case: Case, problem: Problem, eager: torch.Tensor, eagers_source: str) -> str:
-    """Source for the right values: eager's in float64 if they are right, or else a literal if that is short."""
-    if not problem.check(to_numpy(eager)).beyond:
-        return eagers_source
-    may_be_a_tie = case.mode.startswith("nearest") and case.output_size != case.input.shape[2:]
-    if may_be_a_tie or problem.expected.size > _MOST_LITERALS:
+def _settings_source(conditions: Conditions) -> str:
+    """A context manager `settings`, which sets what the user had changed, and puts it back for their other tests."""
+    undoing = []
+    lines = []
+    if conditions.deterministic:
+        undoing.append("torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode()")
+        lines.append(f"torch.set_deterministic_debug_mode({conditions.deterministic})")
+    for setting in conditions.settings:
+        owner, _, attribute = setting.name.rpartition(".")
+        if setting.name.startswith("autocast on "):
+            lines.append(f"undo.enter_context(torch.autocast({setting.name.split()[-1]!r}, {setting.literal()}))")
+            continue
+        lines.append(setting.source())
+        if lines[-1].startswith("#"):  # it has no source
+            continue
+        if owner:
+            undoing.append(f"setattr, torch.{owner}, {attribute!r}, torch.{setting.name}")
+        else:
+            undoing.append(f"torch.set_{attribute}, torch.get_{attribute}()")
+    if not lines:
         return ""
-    return f"y.new_tensor({problem.expected.tolist()}, dtype=torch.float64)"
+    imports = f"{IMPORT_CONFIGS}\n" if any(setting.is_the_compilers for setting in conditions.settings) else ""
+    body = "\n".join([*(f"undo.callback({arguments})" for arguments in undoing), *lines, "yield"])
+    block = _indented(f"with contextlib.ExitStack() as undo:\n{_indented(body)}")
+    return f"{imports}@contextlib.contextmanager\ndef settings():\n{block}\n"
 
 
-def _close(name: str, problem: Problem) -> str:
-    allowed = _MARGIN * problem.bound.max()
-    if problem.arithmetic.name == "float64":  # eager rounds as much
-        allowed *= 2
-    return f"torch.testing.assert_close({name}.double(), expected, rtol=0, atol={allowed:.3g})  # what rounding allows"
-
-
-def _fails(runner: Runner, case: Case, source: str, name: str, error: type[Exception]) -> bool:
+def _fails(runner: Runner, case: Case, source: str, expected: type[Exception]) -> bool:
     """In a worker: whether the test fails with such an error."""
     call = Call(runner, case)
-    with call.ready():
-        scope = {"__name__": "__main__", name: call.function}
+    with call.ready(), torch.inference_mode(False):
+        scope = {"__name__": "__main__", runner.name: call.function}
         exec(source, scope)
         try:
-            scope[f"test_{name}"]()
+            scope[f"test_{runner.name}"]()
         except Exception as raised:
-            return isinstance(raised, error)
+            return isinstance(raised, expected)
     return False

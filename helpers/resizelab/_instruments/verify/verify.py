@@ -1,113 +1,253 @@
-"""Whether a function is a right resize: a sweep of the hard cases."""
+"""Whether a function is a right resize: the rounds of samples, each run only if those before it passed."""
 
-from collections.abc import Callable, Iterator
+import functools
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
 
-from ..._case.case import DTYPES, Case, sides
-from ..._case.tensors import to_numpy
-from ..._judge.findings import Finding
-from ..._referee.arrays import difference
-from ..._referee.problem import Check
+from ..._case.case import DTYPES, Case, check_runnable
+from ..._judge.outcome import Outcome
 from ..._runners import catalogue
 from ..._runners.pytorch import takes
-from ..._runners.run import Run
-from ..._runners.runner import Runner, Settings, Shipped
-from ..._workers import jobs
+from ..._runners.runner import Runner, Settings
+from ..._workers.environment import usable_cores
 from ..._workers.settings import make_settings
 from ..sweeps.options import cases, listed
-from ..sweeps.sweep import Grading, check_against, default_workers, run_batches, table_of, tasks_of
-from .hard_cases import HARD, Chosen, hard_cases
+from ..sweeps.sweep import Row, check_against, outcome_columns, outcome_in, run_batches, table_of, tasks_of
+from . import fixed_plans, lines, plans, refusals, tuning
+from .grading import PRIVATE, Lane, Standard, Verifying, kept_alive
+from .samples import Maker, Sample, Variant, call_source
 
 _AXES = {"linear": 1, "trilinear": 3}
-_MOST_CRASHES = 20  # each costs a new process
+_LANES = 2  # batches, on any machine, so that no outcome depends on its cores
+_NO_MEMORY = re.compile(r"MemoryError|out of memory|can't allocate memory|Unable to allocate|memory ran out", re.I)
 
 
-class _Verifying(Grading):
-    """It grades against the reference, and seeks no more causes than it needs to tell right from wrong."""
+class Verification:
+    """The runs of one function, and what they left out."""
 
-    def __init__(self, number: int, case: Case, eager: Runner, parity: bool, shown: set[Any]) -> None:
-        """`shown` is shared by a batch. It holds each side and dtype in which a defect has been confirmed."""
-        super().__init__(number, case, eager if parity else None)
-        self.eager = eager
-        self.shown = shown
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        against: str,
+        backend: Any,
+        memory_format: bool,
+        timeout: float | None,
+        progress: bool,
+        device: Any,
+        requires_grad: bool,
+        **choices: Any,
+    ) -> None:
+        """`choices` are mode, antialias, axes and dtype."""
+        check_against(against)
+        self.settings = _settings(function, backend, timeout)
+        self.own = next(iter(self.settings.runners.values()))
+        assert self.own.function
+        self.maker = Maker(self.own.function, str(device), requires_grad)
+        self.variants = list(_variants(self.maker, **choices))
+        self.against = against
+        self.standard = Standard(catalogue.built_in(self.settings)["eager"], against == "eager", memory_format)
+        self.progress = progress
+        self.asked_for_dtypes = choices["dtype"] is not None
+        self.samples: list[Sample] = []  # by `case_id`
+        self.rows: list[Row] = []
+        self.configs: dict[str, int] = {}  # for each runner that has one forced: the number of its Triton config
+        self.has_stopped_early = False
+        self.not_covered: list[str] = []
+        self.accepted: list[str] = []  # inputs that eager refuses
 
-    def gives_up(self, deaths: list[Run]) -> bool:
-        return deaths[-1].status == "timeout" or len(deaths) >= _MOST_CRASHES
+    def run(self, theirs: Any, large: bool) -> None:
+        samples = [*self._theirs(theirs), *self._neighbours()]
+        for variant in self.variants:
+            drawn = _drawn(tuple(self.maker.factors(variant).items()))
+            samples += self._made([fixed_plans.in_axes(fixed_plans.EMPTY, variant.axes), *drawn], variant)
+        self._run_round(samples, self._to_compile())
+        if not self.has_failed:
+            self._run_round(list(self._in_place_of_the_declined()))
+        if not self.has_failed:
+            self._run_each_config()
+        if not self.has_failed and large:
+            self._run_large()
+        if not self.has_failed and self._ran():
+            self.accepted = refusals.accepted(self.own, self._plainest())
 
-    def findings(self, run: Run) -> list[Finding]:
-        judge = self.judge
-        reference = judge.reference()
-        found: list[Finding] = []
-        for of in sides(judge.case):
-            kind = of, judge.case.input.dtype
-            is_beyond = self._is_beyond(run, of)
-            if found and found[0].verdict in ("defect", "unexamined"):  # a wrong output has a wrong gradient
-                found.append(Finding(run.name, "reference", of, "not-compared"))
-            elif is_beyond and self.baseline and self._follows_eager(run, of):
-                found.append(Finding(run.name, "reference", of, "convention", causes=("as eager",)))
-            elif is_beyond and kind in self.shown and not self._follows_eager(run, of):
-                # The function has failed already, and seeking each cause would take a hundred times as long as a run.
-                apart = judge.gap(run, reference, of)
-                found.append(Finding(run.name, "reference", of, "unexamined", **apart._asdict() if apart else {}))
+    @property
+    def has_failed(self) -> bool:
+        return any(outcome_in(row).failed for row in self.rows)
+
+    def _ran(self) -> list[Sample]:
+        """The samples that the function itself did not decline."""
+        rows = [row for row in self.rows if row["runner"] == self.own.name and row["status"] == "ok"]
+        return [self.samples[number] for number in sorted(row["case_id"] for row in rows)]
+
+    def _plainest(self) -> Case:
+        ran = self._ran()
+        return min(ran, key=lambda sample: (sample.plan.view != "whole", min(sample.plan.shape) < 2)).case
+
+    def _made(self, some: Iterable[plans.Plan], variant: Variant) -> list[Sample]:
+        """The smallest first, so that a fault is met where it is quickest to confirm."""
+        samples = [self.maker.sample(plan, variant) for plan in sorted(some, key=lambda plan: plan.cost)]
+        # The later call is that of a small sample, so that it costs little. They take turns, as some may be declined.
+        laters = [call_source(self.maker.function, sample.case) for sample in samples[: len(samples) // 4 + 1]]
+        return [sample._replace(later=later) for sample, later in zip(samples, itertools.cycle(laters[::-1]))]
+
+    def _theirs(self, given: Any) -> Iterator[Sample]:
+        given = [given] if isinstance(given, Case) else given
+        if not isinstance(given, Iterable) or isinstance(given, str | torch.Tensor):
+            raise ValueError(f"cases must be a list or a dict of Cases, not {type(given).__name__}.")
+        named = given if isinstance(given, Mapping) else {f"your case {k}": case for k, case in enumerate(given)}
+        for name, case in named.items():
+            check_runnable(case)
+            sample = self.maker.theirs(str(name), case)
+            if (case.mode, case.antialias) not in [variant[:2] for variant in self.variants]:
+                self.not_covered.append(f"{name}, as its mode or antialias is not one that was asked for: {case!r}")
+            elif sample is None:
+                self.not_covered.append(f"{name}, as the function lacks one of its keywords: {case!r}")
             else:
-                found.append(judge.finding(run, reference, of))
-                if found[-1].blamed:
-                    self.shown.add(kind)
-        return found
+                yield sample
 
-    def _is_beyond(self, run: Run, of: str) -> bool:
-        look = self.judge.first_look(run, of)
-        return isinstance(look, Check) and look.beyond > 0
+    def _neighbours(self) -> Iterator[Sample]:
+        """Each comes after a call that differs from it in one thing: of its plan, or else of its variant."""
+        function = self.maker.function
+        for variant in self.variants:
+            for first, second in fixed_plans.neighbours(variant.axes):
+                earlier = call_source(function, self.maker.sample(first, variant).case)
+                yield self.maker.sample(second, variant)._replace(earlier=earlier)
+        for number, (before, variant) in enumerate(itertools.pairwise(self.variants)):
+            if before.axes == variant.axes:
+                plan = fixed_plans.in_axes(fixed_plans.PLAIN, variant.axes)
+                plan = plan._replace(reason="after a call in another mode or dtype", size=(21 + number,) * variant.axes)
+                earlier = call_source(function, self.maker.sample(plan, before).case)
+                yield self.maker.sample(plan, variant)._replace(earlier=earlier)
 
-    def _follows_eager(self, run: Run, of: str) -> bool:
-        """Whether eager leaves the definition too, and the two agree to within rounding."""
-        eager = self.base if self.baseline else jobs.execute(self.eager, self.judge.case)
-        ours, theirs = run.values(of), eager.values(of)
-        if ours is None or theirs is None or not self._is_beyond(eager, of):
-            return False
-        apart = np.abs(difference(to_numpy(ours), to_numpy(theirs)))
-        return bool((apart <= self.judge.allowance(run, eager, of, ...)).all())
+    def _in_place_of_the_declined(self) -> Iterator[Sample]:
+        """A declined case takes its pairs of levels with it. These have those pairs, of the levels that did run."""
+        ran = self._ran()
+        if all(row["status"] == "ok" for row in self.rows):
+            return
+        for variant in self.variants:
+            tried = [sample.plan for sample in ran if _variant_of(sample.case) == variant and sample.plan.levels]
+            factors = {
+                factor: [level for level in levels if any(plan.levels.get(factor) == level for plan in tried)]
+                for factor, levels in self.maker.factors(variant).items()
+            }
+            yield from self._made(plans.draw(factors, tried, seed=1), variant)
+
+    def _main_variants(self) -> list[Variant]:
+        """One for each mode: in float32 if there is that, and not one that was always declined."""
+        ran = {_variant_of(sample.case) for sample in self._ran()}
+        main: dict[Any, Variant] = {}
+        for variant in sorted(self.variants, key=lambda variant: (variant not in ran, variant.dtype != torch.float32)):
+            main.setdefault((variant.mode, variant.antialias), variant)
+        return list(main.values())
+
+    def _to_compile(self) -> list[Sample]:
+        if "compiled" not in self.settings.runners:
+            return []
+        main = self._main_variants()
+        return [
+            self.maker.sample(plan, variant)
+            for variant in self.variants
+            for plan in fixed_plans.to_compile(variant.axes, variant in main)
+        ]
+
+    def _run_round(self, samples: list[Sample], to_compile: Iterable[Sample] = ()) -> None:
+        numbers = self._numbered(samples)
+        compiled = self._numbered(to_compile)
+        batches = self._lanes(self.own, [*numbers, *compiled], checks_promises=True)
+        if compiled:
+            lane = Lane(checks_promises=False)
+            gradings = [Verifying(k, self.samples[k], self.standard, lane) for k in compiled]
+            batches.insert(0, tasks_of([self.settings.runners["compiled"]], gradings))
+        self.has_stopped_early |= len(self._run(batches)) < sum(map(len, batches))
+
+    def _run_each_config(self) -> None:
+        assert self.own.function
+        most = max(row.get("configs", 0) for row in self.rows)
+        numbers = sorted(row["case_id"] for row in self.rows if row.get("configs", 0) > 1)
+        for number in range(most if numbers else 0):
+            name = f"{self.own.name} with config {number}"
+            runner = replace(self.own, name=name, function=tuning.with_config(self.own.function, number))
+            self.settings = self.settings.with_runners([*self.settings.runners.values(), runner])
+            self.configs[name] = number
+            for row in self._run(self._lanes(runner, numbers, checks_promises=False)):
+                if "OutOfResources" in row["message"]:  # the tuner passes over a config that this card has no room for
+                    row |= {"status": "unsupported"} | outcome_columns(Outcome("unsupported"))
+
+    def _run_large(self) -> None:
+        """One that runs out of time or memory says nothing of the function's values."""
+        samples = [self.maker.sample(plan, v) for v in self._main_variants() for plan in fixed_plans.large(v.axes)]
+        numbers = sorted(self._numbered(samples), key=lambda number: -self.samples[number].plan.cost)
+        # The largest has a lane to itself, as it costs about as much as all the others.
+        parts = [numbers[: len(numbers) // 4 + 1], numbers[len(numbers) // 4 + 1 :]]
+        batches = [self._batch(self.own, part[::-1], checks_promises=False) for part in parts]
+        rows = {row["case_id"]: row for row in self._run(batches)}
+        for number in sorted(numbers):
+            row = rows.get(number)
+            if not row or row["status"] == "timeout":
+                lack = "time"
+            elif row["status"] in ("error", "crashed") and _NO_MEMORY.search(row["message"]):
+                lack = "memory"
+            else:
+                continue
+            self.not_covered.append(f"{self.samples[number].plan.reason}, for lack of {lack}")
+            if row:
+                row |= outcome_columns(Outcome("not-compared"))
+
+    def _numbered(self, samples: Iterable[Sample]) -> list[int]:
+        first = len(self.samples)
+        self.samples += samples
+        return list(range(first, len(self.samples)))
+
+    def _lanes(self, runner: Runner, numbers: list[int], checks_promises: bool) -> list[list[Any]]:
+        return [self._batch(runner, numbers[k::_LANES], checks_promises) for k in range(_LANES)]
+
+    def _batch(self, runner: Runner, numbers: list[int], checks_promises: bool) -> list[Any]:
+        lane = Lane(checks_promises)
+        return tasks_of([kept_alive(runner)], [Verifying(k, self.samples[k], self.standard, lane) for k in numbers])
+
+    def _run(self, batches: list[list[Any]]) -> list[Row]:
+        workers = min(usable_cores(), _LANES + 1) if self.maker.device == "cpu" else 1
+        rows, interrupted = run_batches(list(filter(None, batches)), None, workers, self.progress)
+        if interrupted:  # part of the cases must not pass for all of them
+            raise KeyboardInterrupt
+        self.rows += rows
+        return rows
+
+    def table(self) -> pd.DataFrame:
+        """A sweep's table. Its index is each row's place in `rows`."""
+        order = list(self.settings.runners)
+        self.rows.sort(key=lambda row: (row["case_id"], order.index(row["runner"])))
+        table = table_of([sample.case for sample in self.samples], self.rows, self.settings, self.against)
+        table.insert(1, "reason", [self.samples[k].plan.reason for k in table["case_id"]])
+        return table.drop(columns=PRIVATE, errors="ignore")
+
+    def unreached_lines(self) -> list[str]:
+        return lines.unreached((row["lines"] for row in self.rows if "lines" in row), self.own.files)
 
 
-def run_hard_cases(
-    function: Callable[..., Any], against: str, backend: Any, progress: bool, **choices: Any
-) -> tuple[pd.DataFrame, list[Chosen]]:
-    """A sweep's table, and the chosen case for each `case_id`. `choices` are the other keywords of `verify`."""
-    check_against(against)
-    settings = _settings(function, backend)
-    own, *compiled = settings.runners.values()
-    assert own.function
-    chosen = list(_choose(own.function, **choices))
-    eager = catalogue.built_in(settings)["eager"]
-    shown: set[Any] = set()
-    gradings = [_Verifying(k, choice.case, eager, against == "eager", shown) for k, choice in enumerate(chosen)]
-    # Each dtype stays in one batch, so that no outcome depends on the number of workers.
-    dtypes = list(dict.fromkeys(choice.case.input.dtype for choice in chosen))
-    workers = min(default_workers(), len(dtypes)) if chosen[0].case.input.is_cpu else 1
-    shares = [dtypes[k::workers] for k in range(workers)]
-    batches = [tasks_of([own], [g for g in gradings if chosen[g.number].case.input.dtype in share]) for share in shares]
-    batches += [tasks_of([runner], [gradings[k] for k in _worth_compiling(chosen)]) for runner in compiled]
-    rows, interrupted = run_batches(batches, None, len(batches), progress)
-    if interrupted:  # part of the cases must not pass for all of them
-        raise KeyboardInterrupt
-    table = table_of([choice.case for choice in chosen], rows, settings, against)
-    table.insert(1, "reason", [chosen[k].hard.reason for k in table["case_id"]])
-    return table, chosen
+@functools.lru_cache(maxsize=16)
+def _drawn(factors: tuple[tuple[str, tuple[str, ...]], ...]) -> list[plans.Plan]:
+    return list(plans.draw(dict(factors)))
 
 
-def _settings(function: Callable[..., Any], backend: Any) -> Settings:
+def _variant_of(case: Case) -> Variant:
+    return Variant(case.mode, case.antialias, case.input.ndim - 2, case.input.dtype)
+
+
+def _settings(function: Callable[..., Any], backend: Any, timeout: float | None) -> Settings:
     """The function under its own name, and then the compiled runner if there is a backend."""
     if not callable(function):
         raise ValueError(f"Expected a function, not {type(function).__name__}.")
     if backend == "eager":
         raise ValueError("The backend 'eager' runs no decomposition. Use 'aot_eager' or 'inductor'.")
-    settings = make_settings([], backend or "inductor", dynamic=bool(backend), decomposition=function)
+    settings = make_settings([], backend or "inductor", dynamic=bool(backend), timeout=timeout, decomposition=function)
     shipped = settings.decomposition
     assert shipped
     if shipped.problem:
@@ -117,32 +257,23 @@ def _settings(function: Callable[..., Any], backend: Any) -> Settings:
             f"{shipped.name} is called as F.interpolate is, so it needs a parameter named size or scale_factor. "
             "With ATen's signature, it needs one named output_size."
         )
-    shipped = replace(shipped, withheld=tuple(name for name in ("mode", "antialias") if not takes(shipped, name)))
-    settings = replace(settings, decomposition=shipped)
     is_free = shipped.name.isidentifier() and shipped.name not in ("reference", *catalogue.BUILT_IN_NAMES)
     own = catalogue.users(shipped.name if is_free else "yours", function=shipped)
     return settings.with_runners([own, catalogue.built_in(settings)["compiled"]] if backend else [own])
 
 
-def _choose(
-    function: Shipped, mode: Any, antialias: Any, axes: int | None, dtype: Any, device: str, requires_grad: bool
-) -> Iterator[Chosen]:
+def _variants(maker: Maker, mode: Any, antialias: Any, axes: int | None, dtype: Any) -> Iterator[Variant]:
     if axes not in (None, 1, 2, 3):
         raise ValueError(f"axes must be 1, 2 or 3, not {axes!r}.")
     for name, values in {"mode": listed(mode), "antialias": listed(antialias)}.items():
-        if not values or (name in function.withheld and len(values) > 1):
+        if not values or (len(values) > 1 and not takes(maker.function, name)):
             raise ValueError(f"{name}={values!r} cannot be used: give one value, or several if the function takes it.")
     for each in listed(mode):
         count = axes or _AXES.get(str(each), 2)
         flags = True if each == "lanczos" else antialias  # it has no other form
-        small = cases(
-            shape=(1, 1, *[4] * count), dtype=dtype or list(DTYPES), device=device, mode=each, antialias=flags, size=3
-        )
-        for flag in dict.fromkeys(case.antialias for case in small):
-            dtypes = [case.input.dtype for case in small if case.antialias == flag and (dtype or _eager_takes(case))]
-            yield from hard_cases(
-                function, count, dtypes, str(device), mode=each, antialias=flag, requires_grad=requires_grad
-            )
+        dtypes = list(DTYPES) if dtype is None else dtype
+        small = cases(shape=(1, 1, *[4] * count), dtype=dtypes, device=maker.device, mode=each, antialias=flags, size=3)
+        yield from dict.fromkeys(_variant_of(case) for case in small if dtype is not None or _eager_takes(case))
 
 
 def _eager_takes(case: Case) -> bool:
@@ -151,21 +282,3 @@ def _eager_takes(case: Case) -> bool:
     except (RuntimeError, NotImplementedError):
         return False
     return True
-
-
-def _worth_compiling(chosen: list[Chosen]) -> list[int]:
-    """The numbers of some cases, the plain ones first, so that the first graph is a general one.
-
-    Each dtype, layout and alignment needs a graph of its own, which takes seconds. So every reason is compiled once, in
-    one dtype. The two plain reasons, which share their graphs, cover the other dtypes, layouts and alignments.
-    """
-    dtypes = [choice.case.input.dtype for choice in chosen]
-    main = torch.float32 if torch.float32 in dtypes else dtypes[0]
-    picked: dict[Any, int] = {}
-    for k in sorted(range(len(chosen)), key=lambda k: (HARD.index(chosen[k].hard), bool(chosen[k].case.align_corners))):
-        hard, layout, case = chosen[k]
-        is_plain = hard in HARD[:2]
-        if is_plain or dtypes[k] == main:
-            variant = (layout, case.align_corners) if is_plain and dtypes[k] == main else ()
-            picked.setdefault((HARD.index(hard), case.mode, case.antialias, dtypes[k], variant), k)
-    return list(picked.values())

@@ -1,0 +1,221 @@
+"""The entries of a report: each kind of failure, with its counts and a case that is explained."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from ..._case.case import Case, wants_grad
+from ..._comparing.comparing import run_case
+from ..._judge.explanation import Explanation, Fact
+from ..._judge.outcome import Outcome
+from ..._judge.wording import counted, number
+from ..._runners import catalogue
+from ..._runners.runner import Settings
+from ..sweeps.sweep import Row, outcome_in
+from . import counts
+from .covering import Levels
+from .repeating import Kind, Repeater, how_telling, kind_of, size_of
+from .samples import Sample, call_source
+from .verify import Verification
+
+_MOST_EXPLAINED = 3  # cases of one kind
+_MOST_SHRUNK = 3  # entries
+_MOST_REPEATS = 3  # cases that are tried alone, before an earlier call is sought
+_SMALL = 4_000  # values, in a case that is explained as it is
+_MOST_FACTORS = 3
+_LEAST_TELLING = 0.1  # of a factor after the first
+
+
+class Entry(NamedTuple):
+    summary: Explanation  # the kind of failure, its counts and its cases
+    explanation: Explanation  # of `explained`
+    explained: Sample  # large enough to tell what is wrong
+    smallest: Sample
+    row: Row  # of `smallest`
+    settings: Settings  # under which its runner fails
+    rows: list[int]  # of the table: every failure of this kind
+
+
+class Explainer:
+    def __init__(self, verification: Verification, table: pd.DataFrame, progress: Callable[[str], None]) -> None:
+        self.verification = verification
+        self.rows = verification.rows
+        self.table = table
+        self.progress = progress
+        self.shrunk = 0
+
+    def sample(self, row: int) -> Sample:
+        return self.verification.samples[self.rows[row]["case_id"]]
+
+    def entries(self) -> list[Entry]:
+        """The gravest first. A case that the function itself fails is not told again for another runner."""
+        kinds: dict[tuple[str, Kind], list[int]] = defaultdict(list)
+        told = set()
+        for k, row in enumerate(self.rows):
+            if outcome_in(row).failed and row["case_id"] not in told:
+                kinds[row["runner"], kind_of(row)].append(k)
+                told.add(row["case_id"])
+        groups = sorted(kinds.values(), key=lambda rows: (outcome_in(self.rows[rows[0]]).rank, -len(rows)))
+        return [entry for rows in groups for entry in self._of_one_kind(rows)]
+
+    def _of_one_kind(self, failing: list[int]) -> Iterator[Entry]:
+        """Wrong values can have several causes. So it looks again, away from the level at which most runs fail."""
+        first = self.rows[failing[0]]
+        outcome, _ = kind_of(first)
+        levels = self._levels(first["runner"], outcome.of, failing)
+        title = f"{first['runner']}: {outcome} in {counted(len(failing), 'run')}."
+        looks = _MOST_EXPLAINED if outcome == Outcome("defect", of=outcome.of) else 1
+        left = failing
+        seen: list[int] = []
+        signs = set()
+        for _ in range(looks):
+            factors = counts.count(levels, left)
+            order = sorted(left, key=lambda row: self._rank(row, seen))
+            explained, row, explanation, sign = self._explain(order)
+            most_telling = factors[0] if factors and factors[0].telling > _LEAST_TELLING else None
+            is_named = bool(sign[0])
+            sign = (*sign, None if is_named or not most_telling else most_telling.name)
+            if sign not in signs:
+                summary = Explanation(title, _count_facts(factors, len(left), len(levels)))
+                yield self._entry(summary, explanation, explained, row, order, failing)
+            signs.add(sign)
+            seen.append(order[0])
+            title = f"{first['runner']}: another defect among those runs."
+            if most_telling:
+                half = levels[order[0]].get(most_telling.name)
+                like_it = [c for c in most_telling.counts if c.level == half or c.rate > 1 / 2]
+                covered = {row for count in like_it for row in count.rows}
+                levels = {row: its for row, its in levels.items() if row not in covered}
+            left = [row for row in left if row in levels and row not in seen]
+            if not left:
+                return
+
+    def _levels(self, runner: str, of: str, failing: list[int]) -> dict[int, Levels]:
+        """Of the runs that could have failed in this way: they got a verdict, and did not fail in another."""
+        own = set(failing)
+        levels = {}
+        for k, row in enumerate(self.rows):
+            has_passed = not outcome_in(row).failed and row["outcome"] not in ("unsupported", "not-compared")
+            if k in own or (
+                row["runner"] == runner and has_passed and (of != "grad" or wants_grad(self.sample(k).case))
+            ):
+                levels[k] = counts.levels_of(self.sample(k))
+        return levels
+
+    def _rank(self, row: int, seen: list[int]) -> tuple[object, ...]:
+        """The case to explain is telling, plain and small. After the first, it is also unlike those before it."""
+        sample = self.sample(row)
+        levels = counts.levels_of(sample).items()
+        alike = max((len(levels & counts.levels_of(self.sample(other)).items()) for other in seen), default=0)
+        is_plain = (sample.plan.values == "noise") + (sample.plan.view == "whole") + (not sample.earlier)
+        size = size_of(sample.case)
+        return size > _SMALL, sample.plan.values != "noise", -how_telling(sample.case), alike, -is_plain, size
+
+    def _repeater(self, row: int) -> Repeater:
+        runner = self.table["settings"][row].runners[self.rows[row]["runner"]]
+        return Repeater(runner, self.verification.standard, self.rows[row], self.progress)
+
+    def _explain(self, order: list[int]) -> tuple[Sample, Row | None, Explanation, tuple[object, ...]]:
+        """A case, its row if it fails again, its explanation, and what would be the same for the same fault.
+
+        It moves the row that it takes to the front of `order`.
+        """
+        first = self.rows[order[0]]
+        if first["status"] == "timeout":  # each try would take the whole time limit
+            return self.sample(order[0]), None, Explanation(first["message"]), ((),)
+        for k in order[:_MOST_REPEATS]:
+            repeater = self._repeater(k)
+            sample = self.sample(k)._replace(earlier="")
+            row = repeater.fails(sample)
+            if row:
+                order.insert(0, order.pop(order.index(k)))
+                if size_of(sample.case) > _SMALL:
+                    least = how_telling(sample.case)
+                    sample, row = repeater.shrunk(sample, row, lambda case, least=least: how_telling(case) >= least)
+                return sample, row, *self._in_words(k, sample.case, row)
+        sample = self.sample(order[0])
+        after = self._repeater(order[0]).after_one_of(sample, self._earlier_calls(order[0]))
+        facts = [Fact("error", first["message"] or f"It was off by up to {number(first['max_abs'])}.")]
+        if not after:
+            lead = "This case failed among the others, but passes alone. No single earlier call made it fail again."
+            return sample, None, Explanation(lead, facts), ((),)
+        facts.insert(
+            0, Fact("earlier", f"The earlier call: {after.earlier.replace('function(', first['runner'] + '(')}")
+        )
+        return after, None, Explanation("This case passes alone, and fails after another call.", facts), ((), "after")
+
+    def _earlier_calls(self, row: int) -> Iterator[str]:
+        """The one that it was planned to follow, and then the other cases, those most like it first."""
+        sample = self.sample(row)
+        shape, size = sample.plan.shape[2:], sample.plan.size
+        function = self.verification.maker.function
+        yield from filter(None, [sample.earlier, sample.later])
+        others = [other for other in self.verification.samples if other.case is not sample.case]
+        for other in sorted(others, key=lambda other: (other.plan.shape[2:] != shape) + (other.plan.size != size)):
+            yield call_source(function, other.case)
+
+    def _in_words(self, k: int, case: Case, row: Row) -> tuple[Explanation, tuple[object, ...]]:
+        """For a case that fails alone. Its values are explained as `compare` would."""
+        if row["outcome"] == "crashed" and wants_grad(case) and self._repeater(k).dies_in_the_backward(case):
+            return Explanation(f"It crashed in the gradient. {row['message']}"), ((),)
+        if row.get("broken") or row["outcome"] not in ("defect", "other form"):
+            return Explanation(row["message"]), ((),)
+        self.progress("seeking a cause")
+        name = self.rows[k]["runner"]
+        settings = self.table["settings"][k]
+        result = run_case(case, settings.with_runners([catalogue.built_in(settings)["eager"], settings.runners[name]]))
+        against = self.verification.against
+        if row["outcome"] == "other form":
+            return Explanation(f"Its values are right, but {'; '.join(result.finding(name, against).notes)}."), ((),)
+        of = row["outcome_of"]
+        finding = result.finding(name, "reference", of)
+        if finding.verdict not in ("defect", "convention"):
+            lead = f"It was off by up to {number(row['max_abs'])} in two runs of this case, and right in a third."
+            return Explanation(lead), ((),)
+        explanation = finding.explanation
+        if finding.verdict == "convention":
+            facts = [fact for fact in explanation.facts if fact.topic != "verdict"]
+            explanation = Explanation(explanation.lead, [*facts, Fact("verdict", "Torch never clamps floats.")])
+        beside_eager = result.finding(name, "eager", of)
+        if against != "eager" and "eager" in beside_eager.blamed and beside_eager.max_abs <= beside_eager.bound:
+            explanation = explanation.adding(Fact("eager", 'Eager does the same here, which against="eager" accepts.'))
+        graded = result.judge.grade(result[name], of)
+        return explanation, (finding.causes, graded and graded.symptom)
+
+    def _entry(
+        self,
+        summary: Explanation,
+        explanation: Explanation,
+        explained: Sample,
+        row: Row | None,
+        order: list[int],
+        failing: list[int],
+    ) -> Entry:
+        smallest = explained
+        if row and len(explained.case.input) and self.shrunk < _MOST_SHRUNK:
+            self.shrunk += 1
+            smallest, row = self._repeater(order[0]).shrunk(explained, row)
+        if smallest.case is not explained.case:
+            summary = summary.adding(Fact("smallest", f"Smallest: {_described(smallest.case)}."))
+        summary = summary.adding(Fact("case", f"Explained below: {_described(explained.case)}."))
+        settings = self.table["settings"][order[0]]
+        row = self.rows[order[0]] | (row or {}) | {"runner": self.rows[order[0]]["runner"]}
+        return Entry(
+            summary, explanation, explained, smallest, row, settings, [*order, *sorted(set(failing) - set(order))]
+        )
+
+
+def _count_facts(factors: list[counts.Factor], failing: int, runs: int) -> list[Fact]:
+    if failing == runs:
+        return []
+    telling = factors[:1] + [factor for factor in factors[1:_MOST_FACTORS] if factor.telling > _LEAST_TELLING]
+    return [Fact("failing runs", str(factor)) for factor in telling]
+
+
+def _described(case: Case) -> str:
+    x = case.input
+    strides = "" if x.stride() == x.new_empty(x.shape).stride() else f" with strides {x.stride()}"
+    offset = f" at storage offset {x.storage_offset()}" if x.storage_offset() else ""
+    return f"{case!r}{strides}{offset}"
