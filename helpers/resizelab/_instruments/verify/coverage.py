@@ -34,26 +34,26 @@ def _not_covered(verification: Verification, table: pd.DataFrame) -> Iterator[Fa
     if len(cases):
         longest = max(max(*case.input.shape[2:], *case.output_size) for case in cases)
         most = max(map(size_of, cases))
-        yield Fact("largest", f"Nothing was tried past {most:,} values in a tensor, or {longest:,} pixels on an axis.")
+        yield Fact("Largest", f"Nothing was tried past {most:,} values in a tensor, or {longest:,} pixels on an axis.")
     if verification.has_stopped_early:
-        yield Fact("not run", "It stopped early, after a timeout or many crashes.")
-    yield from (Fact("not run", f"Not covered: {words}.") for words in verification.not_covered)
+        yield Fact("Not run", "It stopped early, after a timeout or many crashes.")
+    yield from (Fact("Not run", f"Not covered: {words}.") for words in verification.not_covered)
     keywords = ["size", "scale_factor"]
     if any(variant.mode not in WITHOUT_CORNERS for variant in verification.variants):
         keywords.append("align_corners")
     lacking = [name for name in keywords if not takes(verification.maker.function, name)]
     if lacking:
-        yield Fact("not sent", f"It takes no {joined(lacking, 'or')}, so no case has that.")
+        yield Fact("Not sent", f"It takes no {joined(lacking, 'or')}, so no case has that.")
     yield from _declined(verification, table)
     lines = [] if verification.has_failed else verification.unreached_lines()
     if lines:
         more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
         listed = "".join(f"\n  {line}" for line in [*lines[:_MOST_LINES], *more])
-        yield Fact("not reached", f"No case reached {'this line' if len(lines) == 1 else 'these lines'}:{listed}")
+        yield Fact("Not reached", f"No case reached {'this line' if len(lines) == 1 else 'these lines'}:{listed}")
     has_values = table["input_shape"].map(all) & (table["status"] == "ok")
     undecided = (has_values & (table["outcome"] == "not-compared")).sum()
     if undecided:
-        yield Fact("undecided", f"As it had failed already, {counted(undecided, 'doubtful run')} got no verdict.")
+        yield Fact("Undecided", f"As it had failed already, {counted(undecided, 'doubtful run')} got no verdict.")
 
 
 def _declined(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]:
@@ -65,7 +65,7 @@ def _declined(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]
     for reason, rows in list(declined.groupby(reasons, sort=False))[: _MOST_LINES // 2]:
         words = f"Declined {counted(len(rows), 'run')}" + (f" ({reason})." if reason else ".")
         factors = counts.count(levels, rows.index) if len(rows) < len(table) else []
-        yield Fact("declined", f"{words} By {factors[0]}." if factors else words)
+        yield Fact("Declined", f"{words} By {factors[0]}." if factors else words)
 
 
 def _remarks(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]:
@@ -75,26 +75,26 @@ def _remarks(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]:
         yield Fact("NaN", f"NaN spreads further than in eager, in {counted(len(spreads), 'run')}. {spreads[0].message}")
     if len(remarks) > len(spreads):
         runs = counted(len(remarks) - len(spreads), "run")
-        yield Fact("alias", f"In {runs}, the output shares its memory with the input. Eager's never does.")
+        yield Fact("Alias", f"In {runs}, the output shares its memory with the input. Eager's never does.")
     if verification.accepted:
-        yield Fact("accepts", f"It accepts what eager refuses: {joined(verification.accepted)}.")
-    yield Fact("function", verification.maker.function.caveat)
+        yield Fact("Accepts", f"It accepts what eager refuses: {joined(verification.accepted)}.")
+    yield Fact("Function", verification.maker.function.caveat)
     if verification.configs:
         yield Fact("Triton", f"Each of {len(verification.configs)} autotuning configs was also graded on its own.")
     if (table["ran"] == "kernel").any():
-        yield Fact("kernel", f"Only torch's own kernel ran in {counted((table['ran'] == 'kernel').sum(), 'run')}.")
+        yield Fact("Kernel", f"Only torch's own kernel ran in {counted((table['ran'] == 'kernel').sum(), 'run')}.")
     conventions = table[table["outcome"] == "convention"]
     is_as_eager = conventions["outcome_causes"].map(lambda causes: AS_EAGER in causes).astype(bool)
     if is_as_eager.any():
-        yield Fact("as eager", f"In {counted(is_as_eager.sum(), 'run')}, it leaves the definition as eager does.")
+        yield Fact("As eager", f"In {counted(is_as_eager.sum(), 'run')}, it leaves the definition as eager does.")
     if not is_as_eager.all():
         causes = joined(list(dict.fromkeys(conventions["outcome_causes"][~is_as_eager].sum())))
         runs = counted((~is_as_eager).sum(), "run")
-        yield Fact("convention", f"In {runs}, it differs only in what torch leaves open ({causes}).")
+        yield Fact("Convention", f"In {runs}, it differs only in what torch leaves open ({causes}).")
     wide = table[table["outcome"] == "inconclusive"]
     if len(wide):
         dtypes = joined(wide["dtype"].unique().tolist())
-        yield Fact("inconclusive", f"In {counted(len(wide), 'run')} in {dtypes}, the bound was too wide to decide.")
+        yield Fact("Inconclusive", f"In {counted(len(wide), 'run')} in {dtypes}, the bound was too wide to decide.")
 
 
 def _compiles(table: pd.DataFrame) -> Iterator[Fact]:
@@ -108,4 +108,4 @@ def _compiles(table: pd.DataFrame) -> Iterator[Fact]:
         f"With dynamic shapes, {counted(len(runs), 'case')} took {counted(len(made), 'compile')}: "
         f"{len(made) - len(further)} for the dtypes and keywords, and {len(further)} where a guard failed."
     )
-    yield Fact("compiles", lead + "".join(f"\n  {row.reason}: {row.compiled_for}" for row in further.itertuples()))
+    yield Fact("Compiles", lead + "".join(f"\n  {row.reason}: {row.compiled_for}" for row in further.itertuples()))

@@ -137,12 +137,12 @@ class Explainer:
                 return sample, row, *self._in_words(k, sample.case, row)
         sample = self.sample(order[0])
         after = self._repeater(order[0]).after_one_of(sample, self._earlier_calls(order[0]))
-        facts = [Fact("error", first["message"] or f"It was off by up to {number(first['max_abs'])}.")]
+        facts = [Fact("Error", first["message"] or f"It was off by up to {number(first['max_abs'])}.")]
         if not after:
             lead = "This case failed among the others, but passes alone. No single earlier call made it fail again."
             return sample, None, Explanation(lead, facts), ((),)
         facts.insert(
-            0, Fact("earlier", f"The earlier call: {after.earlier.replace('function(', first['runner'] + '(')}")
+            0, Fact("Earlier", f"The earlier call: {after.earlier.replace('function(', first['runner'] + '(')}")
         )
         return after, None, Explanation("This case passes alone, and fails after another call.", facts), ((), "after")
 
@@ -176,11 +176,11 @@ class Explainer:
             return Explanation(lead), ((),)
         explanation = finding.explanation
         if finding.verdict == "convention":
-            facts = [fact for fact in explanation.facts if fact.topic != "verdict"]
-            explanation = Explanation(explanation.lead, [*facts, Fact("verdict", "Torch never clamps floats.")])
+            facts = [fact for fact in explanation.facts if fact.topic != "Verdict"]
+            explanation = Explanation(explanation.lead, [*facts, Fact("Verdict", "Torch never clamps floats.")])
         beside_eager = result.finding(name, "eager", of)
         if against != "eager" and "eager" in beside_eager.blamed and beside_eager.max_abs <= beside_eager.bound:
-            explanation = explanation.adding(Fact("eager", 'Eager does the same here, which against="eager" accepts.'))
+            explanation = explanation.adding(Fact("Eager", 'Eager does the same here, which against="eager" accepts.'))
         graded = result.judge.grade(result[name], of)
         return explanation, (finding.causes, graded and graded.symptom)
 
@@ -198,8 +198,8 @@ class Explainer:
             self.shrunk += 1
             smallest, row = self._repeater(order[0]).shrunk(explained, row)
         if smallest.case is not explained.case:
-            summary = summary.adding(Fact("smallest", f"Smallest: {_described(smallest.case)}."))
-        summary = summary.adding(Fact("case", f"Explained below: {_described(explained.case)}."))
+            summary = summary.adding(Fact("Smallest", f"Smallest: {_described(smallest.case)}."))
+        summary = summary.adding(Fact("Case", f"Explained below: {_described(explained.case)}."))
         settings = self.table["settings"][order[0]]
         row = self.rows[order[0]] | (row or {}) | {"runner": self.rows[order[0]]["runner"]}
         return Entry(
@@ -211,7 +211,7 @@ def _count_facts(factors: list[counts.Factor], failing: int, runs: int) -> list[
     if failing == runs:
         return []
     telling = factors[:1] + [factor for factor in factors[1:_MOST_FACTORS] if factor.telling > _LEAST_TELLING]
-    return [Fact("failing runs", str(factor)) for factor in telling]
+    return [Fact("Failing runs", str(factor)) for factor in telling]
 
 
 def _described(case: Case) -> str:
