@@ -90,7 +90,7 @@ def test_lab_never_copies_over_a_file_and_trusts_only_the_kits_own(tmp_path, mon
     assert main(["lab", str(folder), "--copy-only"]) == 0
     assert (folder / first.name).read_text() == altered
     notary = NotebookNotary()
-    trusted = [notary.check_signature(nbformat.read(path, 4)) for path in sorted(folder.iterdir())]
+    trusted = [notary.check_signature(nbformat.read(path, 4)) for path in sorted(folder.glob("*.ipynb"))]
     assert trusted == [False] + [True] * (SHIPPED - 1), "after editing a notebook, run make notebooks"
 
 
