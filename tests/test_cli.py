@@ -5,6 +5,7 @@ import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import nbformat
 import pytest
@@ -139,3 +140,16 @@ def test_verify_takes_a_file_inside_a_package(tmp_path, monkeypatch):
     finally:
         for name in [name for name in sys.modules if name.startswith("their_package")]:
             del sys.modules[name]
+
+
+def test_verifys_flags_reach_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("resizelab.verify", verify := Mock(), raising=False)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "flagged.py").write_text("from torch.nn.functional import interpolate")
+    command = ["verify", f"{tmp_path / 'flagged.py'}:interpolate", "--mode", "nearest"]
+    for flags, expected in (
+        ([], [True, 300, True]),
+        (["--no-large", "--timeout", "2", "--no-memory-format"], [False, 2, False]),
+    ):
+        main(command + flags)
+        assert [verify.call_args.kwargs[name] for name in ("large", "timeout", "memory_format")] == expected

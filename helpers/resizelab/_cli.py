@@ -14,6 +14,19 @@ from typing import Any
 
 import resizelab as rl
 
+# The flags of verify that go to `rl.verify` as they are.
+_AS_THEY_ARE = (
+    "antialias",
+    "axes",
+    "device",
+    "requires_grad",
+    "against",
+    "backend",
+    "large",
+    "timeout",
+    "memory_format",
+)
+
 
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="resizelab", description="These resize results differ; which is right, and why?")
@@ -61,6 +74,9 @@ def _parser() -> ArgumentParser:
     add("--requires-grad", action=BooleanOptionalAction, default=True, help="judge the gradients too (the default)")
     add("--against", choices=["reference", "eager"], default="reference")
     add("--backend", metavar="B", help="also compile it, in the place of torch's decomposition")
+    add("--no-large", dest="large", action="store_false", help="leave out the few large cases")
+    add("--timeout", type=float, default=300, metavar="SECONDS", help="for each run (default: 300)")
+    add("--no-memory-format", dest="memory_format", action="store_false", help="against eager, accept any format")
     add("--markdown", action="store_true", help="print the evidence for a pull request, with timings")
 
     exits = "Exits 0 if a resize is found, 1 if none is, and 2 on bad input."
@@ -211,10 +227,7 @@ def _verify(arguments: Namespace) -> int:
         mode=arguments.mode.split(","),
         dtype=arguments.dtype and arguments.dtype.split(","),
         progress=sys.stderr.isatty(),
-        **{
-            name: getattr(arguments, name)
-            for name in ("antialias", "axes", "device", "requires_grad", "against", "backend")
-        },
+        **{name: getattr(arguments, name) for name in _AS_THEY_ARE},
     )
     print(_printable(report.markdown() if arguments.markdown else repr(report)))
     return 0 if report.passed else 1

@@ -32,7 +32,6 @@ class Shipped:
     positional: tuple[str, ...] = ()  # its parameters
     required: tuple[str, ...] = ()  # those with no default
     keywords: tuple[str, ...] | None = None  # those that it takes, unless it takes any
-    withheld: tuple[str, ...] = ()  # keywords that are left out of its calls
     files: dict[str, list[str]] = field(default_factory=dict)  # the lines of each file or cell that its code is from
     source: str = ""  # if it is a copy made by `resizelab.decomposition`: its text
     absent: bool = False  # it stands for the function of a loaded result

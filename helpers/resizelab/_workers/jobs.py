@@ -53,7 +53,7 @@ def execute(runner: Runner, case: Case) -> Run:
             if wants_grad(case) and (runner.claims_torch or output.requires_grad):
                 run = _with_grad(run, call, resize, x, output)
     except BaseException as error:  # sys.exit() in a user's function is an error like any other
-        run = _with_error(run, call, error)
+        run = with_error(run, call, error)
     if call.compiled and call.compiled.ran:
         run = _with_artifacts(run, case, call.compiled.ran)
     if runner.function:
@@ -70,7 +70,7 @@ def _with_artifacts(run: Run, case: Case, artifacts: Artifacts) -> Run:
     return replace(run, graph="\n\n".join(artifacts.graphs), code=code, traced_on=artifacts.traced_on)
 
 
-def _with_error(run: Run, call: Call, error: BaseException) -> Run:
+def with_error(run: Run, call: Call, error: BaseException) -> Run:
     runner = call.runner
     if call.left_behind:
         return replace(run, status="error", failure=LEFT_BEHIND, message=call.left_behind)
@@ -183,7 +183,7 @@ def later_calls(runner: Runner, case: Case, first: int | None, most: int = _MOST
                 if sum(times) > _ENOUGH_TIMING and (first is None or len(times) > 1):
                     break
     except BaseException as error:
-        later = _with_error(later, call, error)
+        later = with_error(later, call, error)
     return replace(later, seconds=min(times, default=None))
 
 

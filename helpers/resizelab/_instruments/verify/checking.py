@@ -134,7 +134,7 @@ def _broken(promise: Promise, call: Call, error: Exception) -> Broken | None:
     is_the_checks_own = frames and frames.tb_next and not frames.tb_next.tb_next
     if isinstance(error, AssertionError) and is_the_checks_own:
         return Broken(promise, outcome, str(error))
-    run = jobs._with_error(Run(call.runner.name, "ok"), call, error)
+    run = jobs.with_error(Run(call.runner.name, "ok"), call, error)
     if run.status == "unsupported":
         return None
     lead = f"It failed in the check that {promise.check.__name__.replace('_', ' ')!r}."
