@@ -32,6 +32,8 @@ _BROKEN = {  # the outcome of a run that breaks each promise
     promises.backward_survives_a_later_call: Outcome("drift", ("after a later call",), "grad"),
     promises.backward_can_run_twice: Outcome("drift", ("on a second backward",), "grad"),
 }
+_ALWAYS = (promises.returns_no_alias, promises.backward_takes_any_strides)  # these hang on one of a sample's levels
+_TURNS = 3
 FOR_PARITY = (promises.returns_no_alias, promises.keeps_nan_under_the_filter)  # else breaking one is only remarked on
 
 
@@ -47,6 +49,12 @@ class Broken(NamedTuple):
 
 
 def promises_for(sample: Sample) -> Iterator[Promise]:
+    for k, promise in enumerate(_all_promises(sample)):
+        if sample.turn is None or (k + sample.turn) % _TURNS == 0 or promise.check in _ALWAYS:
+            yield promise
+
+
+def _all_promises(sample: Sample) -> Iterator[Promise]:
     case = sample.case
     yield Promise(promises.repeats_itself)
     yield Promise(promises.keeps_an_earlier_output)

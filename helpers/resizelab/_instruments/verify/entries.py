@@ -16,6 +16,7 @@ from ..._runners.runner import Settings
 from ..sweeps.sweep import Row, outcome_in
 from . import counts
 from .covering import Levels
+from .plans import USUAL_VALUES
 from .repeating import Kind, Repeater, how_telling, kind_of, size_of
 from .samples import Sample, call_source
 from .verify import Verification
@@ -23,7 +24,6 @@ from .verify import Verification
 _MOST_EXPLAINED = 3  # cases of one kind
 _MOST_SHRUNK = 3  # entries
 _MOST_REPEATS = 3  # cases that are tried alone, before an earlier call is sought
-_SMALL = 4_000  # values, in a case that is explained as it is
 _MOST_FACTORS = 3
 _LEAST_TELLING = 0.1  # of a factor after the first
 
@@ -111,7 +111,7 @@ class Explainer:
         alike = max((len(levels & counts.levels_of(self.sample(other)).items()) for other in seen), default=0)
         is_plain = (sample.plan.values == "noise") + (sample.plan.view == "whole") + (not sample.earlier)
         size = size_of(sample.case)
-        return size > _SMALL, sample.plan.values != "noise", -how_telling(sample.case), alike, -is_plain, size
+        return size > USUAL_VALUES, sample.plan.values != "noise", -how_telling(sample.case), alike, -is_plain, size
 
     def _repeater(self, row: int) -> Repeater:
         runner = self.table["settings"][row].runners[self.rows[row]["runner"]]
@@ -131,7 +131,7 @@ class Explainer:
             row = repeater.fails(sample)
             if row:
                 order.insert(0, order.pop(order.index(k)))
-                if size_of(sample.case) > _SMALL:
+                if size_of(sample.case) > USUAL_VALUES:
                     least = how_telling(sample.case)
                     sample, row = repeater.shrunk(sample, row, lambda case, least=least: how_telling(case) >= least)
                 return sample, row, *self._in_words(k, sample.case, row)

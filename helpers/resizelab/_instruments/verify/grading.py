@@ -145,7 +145,7 @@ class Verifying(Grading):
         if isinstance(look, Check):  # its grade takes further runs, which cost a hundred times as much as this one
             if look.beyond and self._follows_eager(run, of):
                 return Finding(run.name, "reference", of, "convention", causes=(AS_EAGER,))
-            if self.lane.has_failed and not self._settles(run, of, look):
+            if not self._settles(run, of, look):
                 return Finding(run.name, "reference", of, "not-compared")
         finding = judge.finding(run, judge.reference(), of)
         if finding.blamed and self._errs_as_eager(run, of):
@@ -155,7 +155,7 @@ class Verifying(Grading):
         return finding
 
     def _settles(self, run: Run, of: str, look: Check) -> bool:
-        """Whether the run gets a verdict, though the function has failed already. A gross error needs no search."""
+        """Whether the run gets a verdict. A gross error needs no search, and a function that has failed gets few."""
         values = run.values(of)
         assert values is not None
         problem = self.judge.problem(of)
@@ -163,7 +163,7 @@ class Verifying(Grading):
             self.judge.remember(run.name, of, Grade("defect", ("shape",)))
         elif look.beyond and is_gross(problem, to_numpy(values), look.outside):
             self.judge.remember(run.name, of, Grade("defect", outside=look.beyond))
-        else:
+        elif self.lane.has_failed:
             self.lane.doubts += 1
             return self.lane.doubts <= _MOST_DOUBTS
         return True

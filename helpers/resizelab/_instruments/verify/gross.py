@@ -1,4 +1,4 @@
-"""Errors that nothing can excuse. They let a function that has failed once fail again with no search for a cause."""
+"""Errors that nothing can excuse. A run that has one is a defect, with no search for a cause."""
 
 import numpy as np
 
@@ -6,7 +6,8 @@ from ..._referee import reference
 from ..._referee.bound import coordinate_error
 from ..._referee.problem import Problem
 
-_ROUNDINGS = 8  # times the bound, and times a rounding at full scale: more than any wider bound that can be earned
+_BOUNDS = 8  # more than any wider bound that can be earned
+_ROUNDINGS = 32  # at full scale: as many as code is ever allowed that normalises and goes back
 _FULL_SCALE = 255
 _LEAST_JUMP = 1e-3  # of a weight. A smaller change is a filter's slope.
 
@@ -16,9 +17,8 @@ def is_gross(problem: Problem, output: np.ndarray, outside: np.ndarray) -> bool:
     arithmetic = problem.arithmetic
     peak = problem.extremes.peak
     widest = problem.in_arithmetic(arithmetic._replace(row_wide=True))
-    allowed = _ROUNDINGS * widest.bound + _ROUNDINGS * max(arithmetic.compute, arithmetic.storage) * max(
-        peak, _FULL_SCALE
-    )
+    unit = max(arithmetic.compute, arithmetic.storage)
+    allowed = _BOUNDS * widest.bound + _ROUNDINGS * unit * max(peak, _FULL_SCALE)
     if arithmetic.whole and any(axis.filter.overshoots for axis in problem.axes):
         allowed += peak / 2  # it may saturate between its passes
     is_far = outside & ~(np.abs(problem.error(output)) <= allowed)

@@ -51,7 +51,7 @@ OTHER_FACTORS = {
     "gradient": ("as the output", "other format", "from sum", "from pooling", "from cat", *WITHOUT_GRADIENT),
 }
 MOST_VALUES = 140_000  # in an input or an output. Two sides of 257 pixels fit, twice.
-_USUAL_VALUES = 4_000
+USUAL_VALUES = 4_000
 _FRACTIONS = (1.03, 1.2, 1.5, 1.5, 1.75, 2, 2.3, 2.7, 3.6, 6.4, 11.3)  # longer/shorter, before it is made inexact
 # Some coordinates lie on a boundary between pixels, and the step is not exact in binary.
 _TIES = ((12, 74), (14, 46), (12, 37), (45, 14), (14, 18), (4, 6), (26, 22), (20, 12))
@@ -112,7 +112,7 @@ def draw(factors: Factors, tried: Iterable[Plan] = (), seed: int = 0) -> Iterato
     for some in alike, apart:
         if not all(some.values()):
             continue
-        space = Space(some, partial(_cost, names), _is_tested, _USUAL_VALUES)
+        space = Space(some, partial(_cost, names), _is_tested, USUAL_VALUES)
         for pair, levels, case_seed in cover(space, met, random):
             plan = _plan(names, levels, case_seed)
             assert plan

@@ -41,6 +41,7 @@ class Sample(NamedTuple):
     plan: Plan
     earlier: str = ""  # a call that is made before it
     later: str = ""  # a call of another shape, which is made between its forward and its backward
+    turn: int | None = None  # with a number, it is held only to that share of the promises
 
 
 class Maker(NamedTuple):

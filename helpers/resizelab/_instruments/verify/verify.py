@@ -91,11 +91,17 @@ class Verification:
         return min(ran, key=lambda sample: (sample.plan.view != "whole", min(sample.plan.shape) < 2)).case
 
     def _made(self, some: Iterable[plans.Plan], variant: Variant) -> list[Sample]:
-        """The smallest first, so that a fault is met where it is quickest to confirm."""
+        """The smallest first, so that a fault is met where it is quickest to confirm.
+
+        The promises take several calls each. So only the small samples of one dtype are held to all of them.
+        """
         samples = [self.maker.sample(plan, variant) for plan in sorted(some, key=lambda plan: plan.cost)]
-        # The later call is that of a small sample, so that it costs little. They take turns, as some may be declined.
-        laters = [call_source(self.maker.function, sample.case) for sample in samples[: len(samples) // 4 + 1]]
-        return [sample._replace(later=later) for sample, later in zip(samples, itertools.cycle(laters[::-1]))]
+        small = [sample for sample in samples if sample.plan.cost <= plans.USUAL_VALUES] or samples[:1]
+        laters = itertools.cycle([call_source(self.maker.function, sample.case) for sample in reversed(small)])
+        held_to_all = len(small) if variant in self._main_variants() else 0
+        return [
+            sample._replace(later=next(laters), turn=None if k < held_to_all else k) for k, sample in enumerate(samples)
+        ]
 
     def _theirs(self, given: Any) -> Iterator[Sample]:
         given = [given] if isinstance(given, Case) else given
