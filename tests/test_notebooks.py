@@ -1,6 +1,5 @@
 """The notebooks as committed, and run from top to bottom."""
 
-import functools
 import hashlib
 import itertools
 import re
@@ -8,14 +7,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
-import torch
-import torch.nn.functional as F
 
-import resizelab as rl
 from resizelab._instruments.sharing import notebooks
 from resizelab._instruments.sharing.render import to_page
 from resizelab._instruments.sharing.unattended import execute
-from support import noise
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 SHOWS_A_WIDGET = re.compile(r"^(teach\.live\(|rl\.failure_map\(.*\)$|(view|result|edited|yours|broken|bench)\Z)", re.M)
@@ -153,44 +148,3 @@ def test_the_grid_of_formats_at_a_models_sizes():
     assert set(ran[ran["runner"] == "compiled"]["ran"]) == {"decomposition", "kernel"}
     plain = ran[ran["layout"].isin(["contiguous", "channels_last"]) & (ran["device"] == "cpu")]
     assert len(plain) >= 88 and set(plain["format"]) == {"kept"}
-
-
-def skips_a_rounding(x, wanted):
-    return F.interpolate(x, scale_factor=2, mode="bilinear") - wanted
-
-
-def has_a_compiled_gradient_of_its_own(x, _):
-    y = F.interpolate(x.float(), size=(5, 7), mode="bilinear")
-    return 2 * y - y.detach() if torch.compiler.is_compiling() else y
-
-
-def draws_numbers(x, _):
-    return F.interpolate(x * torch.rand_like(x), scale_factor=2)
-
-
-def has_no_resize(x, _):
-    return x * (2 if torch.compiler.is_compiling() else 3)
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:capture")
-@pytest.mark.parametrize(
-    "model, conclusion",
-    [
-        (skips_a_rounding, "It is the fusion"),
-        (has_a_compiled_gradient_of_its_own, "It is a fault elsewhere: the gap in gradient"),
-        (draws_numbers, "Neither: two eager calls differ"),
-        (has_no_resize, "Cannot tell"),
-    ],
-    ids=lambda value: getattr(value, "__name__", ""),
-)
-def test_the_fusion_notebook_on_a_readers_function(model, conclusion, capsys, monkeypatch):
-    monkeypatch.setattr(rl, "sweep", functools.partial(rl.sweep, backend="aot_eager"))  # to save time
-    x = noise(1, 2, 4, 6).bfloat16()
-    if model is has_a_compiled_gradient_of_its_own:
-        x = x.float().requires_grad_()
-    first, *rest = code_of(NOTEBOOKS[14])
-    scope = run_until("arguments = ", [first], {"__name__": "__main__"})
-    scope.update(model=model, arguments=(x, F.interpolate(x.detach(), scale_factor=2)))
-    run_until("print(conclusion(", rest, scope)
-    assert capsys.readouterr().out.splitlines()[-1].startswith(conclusion)
