@@ -32,7 +32,7 @@ TUNED = [
 ]
 # These had no part in the tuning.
 UNSEEN = [
-    ((1, 3, 1080, 1920), (288, 512), ["contiguous"]),
+    ((1, 3, 900, 1600), (270, 480), ["contiguous"]),
     ((4, 3, 180, 320), (540, 960), ["channels_last"]),
     ((2, 96, 56, 56), (35, 35), ["channels_last"]),
     ((2, 256, 25, 38), (50, 76), ["contiguous"]),

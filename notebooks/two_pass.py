@@ -102,15 +102,15 @@ class Resize(torch.autograd.Function):
 
 
 def _taps(axis, like):
-    """The inputs that each output reads."""
+    """The inputs that each output reads. Beyond the border that is its pixel, or with antialias none."""
     centres = axis.step * (_arange(axis.n_out, like) + axis.offset) - axis.offset
     first = (centres - axis.radius).floor() + 1
+    first = first.clamp(min=0) if axis.antialias else first
     inputs = first + _arange(math.ceil(2 * axis.radius), like)[:, None]
     distance = (inputs - centres).abs() / axis.radius
     weights = _cubic(2 * distance, -0.5 if axis.antialias else -0.75) if axis.cubic else 1 - distance
-    weights = torch.where(distance < 1, weights, 0)
-    if axis.antialias:  # it drops the taps beyond the border. Without it, they read the border's pixel.
-        weights = torch.where((inputs >= 0) & (inputs < axis.n_in), weights, 0)
+    if axis.antialias:
+        weights = torch.where((distance < 1) & (inputs < axis.n_in), weights, 0)
         weights = weights / weights.sum(0)
     indices = inputs.long().clamp(0, axis.n_in - 1)
     return Taps(_stored(indices), _stored(weights), axis.antialias or axis.n_in == axis.n_out)
@@ -121,14 +121,15 @@ def _transposed_taps(axis, like):
     inputs = _arange(axis.n_in, like)
     first, count = torch.zeros_like(inputs), axis.n_out  # with a step of 0, all outputs read the same
     if axis.step > 0:
-        first = ((inputs - axis.radius + axis.offset) / axis.step - axis.offset).floor().clamp(
-            min=-1
-        ) + 1
+        first = ((inputs - axis.radius + axis.offset) / axis.step - axis.offset).floor() + 1
         count = math.ceil(2 * axis.radius / axis.step)
-    outputs = (first + _arange(count, like)[:, None]).long()
+    outputs = (first.clamp(min=0) + _arange(count, like)[:, None]).long()
     inside = outputs.clamp(max=axis.n_out - 1)
     read, weights, _ = _taps(axis, like)
-    weights = torch.where((read[:, inside] == inputs) & (outputs == inside), weights[:, inside], 0)
+    tap = torch.arange(read.shape[0], device=like.device)[:, None, None]  # several may read the border
+    if axis.antialias:  # there are many taps, and only one can read this input
+        tap = (inputs.long() - read[0, inside]).clamp(0, read.shape[0] - 1)[None]
+    weights = torch.where((read[tap, inside] == inputs) & (outputs == inside), weights[tap, inside], 0)
     return Taps(_stored(inside), _stored(weights.sum(0)), True)
 
 
@@ -148,11 +149,11 @@ def _two_passes(input, vertical, horizontal, memory_format):
     # One pass loads every pair of taps, a whole depth at once. Two store an image in between.
     loads = taps_h * taps_w * out_h * out_w
     between = torch.sym_min(height, out_h) * width * torch.sym_min(depth, DEEP)
-    one_is_cheaper = 2 * loads <= between or (depth >= DEEP and taps_h * taps_w <= 4)
+    is_light = taps_h * taps_w <= 4 and (depth >= DEEP or taps_w * out_w <= width)
     if input.dtype == torch.uint8:  # as eager does it: the width first, and bytes between the passes
         x = _stored(_to_bytes(_resize_width(x, horizontal)))
         x = _to_bytes(_blend(x, vertical, 1))
-    elif one_is_cheaper:  # with nothing stored, Inductor fuses the passes
+    elif is_light or 2 * loads <= between:  # with nothing stored, Inductor fuses the passes
         x = _blend(_blend(x, vertical, 1), horizontal, 2)
     elif out_h < height:  # the width costs more, so it gets the smaller height
         x = _resize_width(_stored(_blend(x, vertical, 1)), horizontal)
@@ -163,7 +164,7 @@ def _two_passes(input, vertical, horizontal, memory_format):
 
 
 def _resize_width(x, taps):
-    """Transposed, unless the image is deep, or has as many columns as there are taps in all."""
+    """Transposed, unless the image is deep, or too few taps read its columns to pay for that."""
     _, _, width, depth = x.shape
     if depth >= DEEP or taps.indices.numel() <= width:
         return _blend(x, taps, 2)

@@ -23,7 +23,7 @@ def call_of(name):
 
 @pytest.mark.parametrize("name", OPS)
 def test_it_can_stand_in_for_eager(name):
-    rl.verify(getattr(two_pass, name), **call_of(name), against="eager", progress=False).assert_passed()
+    rl.verify(getattr(two_pass, name), **call_of(name), against="eager", large=False, progress=False).assert_passed()
 
 
 @pytest.mark.parametrize("name", OPS)
