@@ -129,7 +129,7 @@ def figure() -> None:
     torch.set_num_threads(1)
     inputs = [(shape, size, BOTH[k % 2 :][:1]) for k, (shape, size, _) in enumerate(TUNED)]
     cases = {f"bicubic, {title}": case for title, case in cases_of("bicubic", inputs).items()}
-    race = rl.race(cases, {"two_pass": two_pass.bicubic})
+    race = rl.race(cases, {"two_pass": two_pass.bicubic}, progress=False)
     (ROOT / "docs/images/race.png").write_bytes(race._repr_png_())
     print(race)
 

@@ -32,7 +32,7 @@ def draw(cases: list[tuple[str, list[dict[str, Any]]]], has_backward: bool, warn
                 _draw_bar(ax, line, row, prefix, _COLOURS[place % len(_COLOURS)])
         line += 1
     ends = [row[side + end] for row in rows for side in sides for end in ("low", "high")]
-    ends = [end for end in ends if not math.isnan(end)]
+    ends = [end for end in ends if not math.isnan(end)] + [2]  # so that a tie never looks like a large win
     room = max(max(ends) / min(ends), 3) ** (0.12 * len(sides))  # for the labels beyond the bars
     for ax, side in zip(plots, sides.values(), strict=True):
         ax.set(xscale="log", xlim=(min(ends) / room, max(ends) * room), ylim=(line - 0.4, -0.6))

@@ -1,5 +1,6 @@
 """What a race gives: its table, and that table as a figure, as HTML and as Markdown."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -78,7 +79,8 @@ class Race:
             body = []
             for row in rows:
                 runner, verdict, *figures = self._cells(row)
-                body.append([runner, markup.chip(verdict, tone(row["verdict"], row["causes"])), *figures])
+                chip = markup.chip(verdict, tone(row["verdict"], row["causes"]))
+                body.append([runner, *map(_unbroken, [chip, *figures])])
             parts += [f'<p style="margin:8px 0 0"><b>{markup.text(title)}</b></p>', markup.table(self._head(), body)]
         parts += [f"<p>{markup.lines(message)}</p>" for message in self._messages()]
         parts.append(f'<p style="font-size:12px;opacity:0.75">{markup.text(f"{self._conditions()} {_KEY}")}</p>')
@@ -110,7 +112,7 @@ class Race:
         for prefix in ("", "backward_") if self._has_backward else ("",):
             ms, speedup, low, high = (_text(row[prefix + name]) for name in _TIMES)
             has_range = speedup and row["runner"] != EAGER
-            cells += [ms, f"{speedup}× ({low} to {high})" if has_range else speedup and "1×"]
+            cells += [ms, f"{speedup}× ({low}–{high})" if has_range else speedup and "1×"]
         return cells + [_text(row[name]) for name in self._counted()]
 
     def _noisy_cases(self) -> pd.Series:
@@ -128,7 +130,7 @@ class Race:
 
     def _messages(self) -> list[str]:
         """What is to be said of single runs. An output in another format than eager's may have saved some work."""
-        found = []
+        titles = defaultdict(list)  # of the cases, for each runner and message
         cases = self._cases()
         for title, (eager, *others) in cases:
             for row in (eager, *others):
@@ -136,7 +138,11 @@ class Race:
                 if pd.notna(row["speedup"]) and row["output_format"] != eager["output_format"]:
                     words += f" Its output is {row['output_format']}, and eager's is {eager['output_format']}."
                 if words:
-                    found.append(f"{row['runner']}{f', on {title}' if len(cases) > 1 else ''}: {words.strip()}")
+                    titles[row["runner"], words.strip()].append(title)
+        found = []
+        for (runner, words), where in titles.items():
+            scope = f", on {joined(where)}" if len(where) < len(cases) else ""
+            found.append(f"{runner}{scope}: {words}")
         return found
 
     def _conditions(self) -> str:
@@ -153,6 +159,10 @@ class Race:
             ends = dict.fromkeys(f"{ratio:.2f}" for ratio in (noise.min(), noise.max()))
             sentences.append(f"Eager against itself: {' to '.join(ends)}×.")
         return " ".join(sentences)
+
+
+def _unbroken(cell: str) -> markup.Markup:
+    return markup.Markup(f'<span style="white-space:nowrap">{markup.text(cell)}</span>')
 
 
 def _text(value: float) -> str:
