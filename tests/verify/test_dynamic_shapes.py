@@ -61,17 +61,27 @@ def test_a_baked_size_is_found_and_every_later_question_meets_the_same_graph(tmp
 def test_verify_with_a_backend_finds_a_baked_size():
     def plain_only(function):
         def mine(x, size, mode):
-            if x.shape[0] != 1 or 1 in (*x.shape[1:], *size) or not x.is_contiguous():
+            if 1 in (*x.shape, *size) or not x.is_contiguous():
                 raise NotImplementedError("to save compiles")
             return function(x, size, mode)
 
         return mine
 
-    keywords = dict(mode="bilinear", dtype="float32", backend="aot_eager", requires_grad=False, progress=False)
+    keywords = dict(
+        mode="bilinear", dtype="float32", backend="aot_eager", requires_grad=False, large=False, progress=False
+    )
     report = rl.verify(plain_only(BAKED), **keywords)
     assert set(report.table[report.table["outcome"] == "defect"]["runner"]) == {"compiled"}
     assert "compiles" in repr(report) and "dynamic graph that was traced on" in " ".join(repr(report).split())
     assert_regression_test(report, plain_only(BAKED), RIGHT)
+
+
+@pytest.mark.slow
+def test_torchs_own_bilinear_takes_at_most_ten_compiles():
+    torchs = rl.decomposition(rl.Case(noise(1, 1, 4, 4), mode="bilinear", size=(3, 3)))
+    report = rl.verify(torchs, mode="bilinear", dtype="float32", backend="aot_eager", large=False, progress=False)
+    reasons = report.table["compiled_for"].dropna()
+    assert len(reasons) > 30 and (reasons != "").sum() <= 10
 
 
 def antialiased_bilinear(input, output_size, align_corners, scales_h=None, scales_w=None):
@@ -93,7 +103,7 @@ def antialiased_bilinear(input, output_size, align_corners, scales_h=None, scale
 @pytest.mark.slow
 def test_an_antialiased_decomposition_passes_under_inductor():
     def mine(input, output_size, align_corners):
-        if input.shape[0] != 1 or 1 in (*input.shape[1:], *output_size) or not input.is_contiguous():
+        if 1 in (*input.shape, *output_size) or not input.is_contiguous():
             raise NotImplementedError("to save compiles")
         if align_corners or not input.requires_grad:
             raise NotImplementedError("likewise")

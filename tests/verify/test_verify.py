@@ -35,9 +35,11 @@ def assert_regression_test(report, broken, mended):
 @pytest.mark.parametrize(
     "keywords",
     [
-        dict(dtype=None),
+        dict(),
+        pytest.param(dict(dtype=None), marks=slow),
         pytest.param(dict(mode=["linear", "nearest", "area"], axes=1), marks=slow),
-        pytest.param(dict(mode=["trilinear", "nearest-exact"], axes=3, dtype="bfloat16"), marks=slow),
+        pytest.param(dict(mode="trilinear", dtype="bfloat16"), marks=slow),
+        pytest.param(dict(mode="nearest-exact", dtype="uint8"), marks=slow),
         pytest.param(dict(mode="bicubic", antialias=[False, True], dtype=["uint8", torch.float64]), marks=slow),
     ],
 )
@@ -45,21 +47,26 @@ def test_a_right_resize_passes(keywords):
     report = verify(kernel_faults.right, **keywords)
     report.assert_passed()
     assert report.passed and report.case is None and set(report.table["status"]) == {"ok"}
-    assert report.table["reason"].nunique() > 30
+    assert report.table["reason"].nunique() > 100
 
 
 WRONG = [  # a function, its dtype, its outcome, and words of its report
-    (kernel_faults.two_items_at_most, "float32", "defect", "only where the batch is over 2"),
-    (kernel_faults.backward_ignores_strides, "float32", "defect", "in the gradient"),
+    (kernel_faults.two_items_at_most, "uint8", "defect", "2 items 0 of"),
     (lambda x, **call: kernel_faults.right(x.detach(), **call), "float32", "no gradient", "detached"),
-    (lambda x, **call: kernel_faults.exact(x, **call), "float32", "other form", "returns float64"),
-    (kernel_faults.uses_its_input_as_scratch, "uint8", "changed input", "wrote to its input"),
     (kernel_faults.fails_on_one_row, "uint8", "error", "IndexError"),
-    pytest.param(kernel_faults.drops_its_last_block, "float32", "defect", "only where the output has over", marks=slow),
-    pytest.param(kernel_faults.truncates, "uint8", "defect", "truncation", marks=slow),
-    pytest.param(kernel_faults.sums_in_half, "float16", "defect", "values up to 20,000", marks=slow),
-    pytest.param(kernel_faults.adds_an_epsilon, "float32", "defect", "values under 0.001", marks=slow),
-    pytest.param(kernel_faults.takes_corners_by_default, "float64", "defect", "align_corners=False", marks=slow),
+    *(
+        pytest.param(*row, marks=slow)
+        for row in [
+            (kernel_faults.backward_ignores_strides, "float32", "defect", "in the gradient"),
+            (lambda x, **call: kernel_faults.exact(x, **call), "float32", "other form", "returns float64"),
+            (kernel_faults.uses_its_input_as_scratch, "uint8", "changed input", "wrote to its input"),
+            (kernel_faults.drops_its_last_block, "float32", "defect", "under 100 values 0 of"),
+            (kernel_faults.truncates, "uint8", "defect", "truncates"),
+            (kernel_faults.sums_in_half, "float16", "defect", "values: large"),
+            (kernel_faults.adds_an_epsilon, "float32", "defect", "by values"),
+            (kernel_faults.takes_corners_by_default, "float64", "defect", "True 0 of"),
+        ]
+    ),
 ]
 
 
@@ -75,16 +82,19 @@ def test_a_wrong_resize_fails_and_gets_a_test(function, dtype, outcome, words):
     assert_regression_test(report, function, kernel_faults.right)
 
 
-def test_the_displayed_report_has_a_picture_and_opens_its_smallest_case_on_the_fault():
+def test_the_displayed_report_has_a_picture_and_opens_its_cases_on_the_fault():
     report = verify(kernel_faults.two_items_at_most, "nearest", "uint8")
     shown = report._as_map()
     picture, label = shown._png()
-    assert picture.startswith(b"\x89PNG") and "only where the batch is over 2" in label
-    shown._open(shown._data["notes"][0].row)
+    assert picture.startswith(b"\x89PNG") and "Failing runs by batch" in label
+    shown._open(len(shown._targets) - 1)
     assert repr(shown.view.wait().case) == repr(report.case) and shown.view._viewer.selection.batch == 2
+    shown._open(0)  # the level at which most runs fail
+    assert len(shown.view.wait().case.input) > 2
     shown.view.close()
 
 
+@slow
 def test_drift_and_a_crash_fail_and_endless_crashes_stop_early():
     calls = itertools.count()
     report = verify(
@@ -95,6 +105,7 @@ def test_drift_and_a_crash_fail_and_endless_crashes_stop_early():
     assert not report.passed and set(report.table["outcome"]) == {"crashed"} and "stopped early" in repr(report)
 
 
+@slow
 def test_declined_cases_are_counted_and_a_keyword_that_it_lacks_is_never_sent():
     def narrow(x, size):
         if x.shape[1] > 4:
@@ -102,25 +113,31 @@ def test_declined_cases_are_counted_and_a_keyword_that_it_lacks_is_never_sent():
         return kernel_faults.right(x, mode="bilinear", size=size)
 
     report = verify(narrow)
-    assert report.passed and "Declined: 6 runs, only where there are over 4 channels" in repr(report)
+    assert report.passed and "(up to four channels). By channels:" in " ".join(repr(report).split())
     assert not verify(lambda x, size: narrow(x.repeat(1, 5, 1, 1), size)).passed
     assert verify(
         lambda x, scale_factor: kernel_faults.right(x, mode="nearest", scale_factor=scale_factor), "nearest"
     ).passed
 
 
+@slow
 def test_against_eager_accepts_eagers_own_faults_and_demands_its_memory_format():
     assert verify(F.interpolate, against="eager").passed
     report = verify(kernel_faults.right, against="eager")
-    assert set(report.table["outcome_causes"]) == {(), ("memory format",)} and "strides differ" in repr(report)
+    assert ("memory format",) in set(report.table["outcome_causes"]) and "strides differ" in repr(report)
     assert_regression_test(report, kernel_faults.right, F.interpolate)
+    assert verify(lambda x, **call: F.interpolate(x, **call).contiguous(), against="eager", memory_format=False).passed
 
 
+@slow
 def test_markdown_has_the_coverage_the_timings_and_the_versions():
     report = verify(F.interpolate, "linear", against="eager")
     times = report.timings()
     assert (times[["forward_ms", "backward_ms", "eager_forward_ms", "eager_backward_ms"]] > 0).all(axis=None)
-    assert all(words in report.markdown() for words in ("a batch of 9", "backward_ms", torch.__version__, "passed all"))
+    assert all(
+        words in report.markdown()
+        for words in ("Nothing was tried past", "backward_ms", torch.__version__, "passed all")
+    )
     with pytest.raises(ValueError, match="No case failed"):
         report.regression_test()
 
@@ -135,6 +152,9 @@ def test_markdown_has_the_coverage_the_timings_and_the_versions():
         (F.interpolate, dict(axes=3), "5-D"),
         (F.interpolate, dict(dtype="half precision"), "dtype must be"),
         (F.interpolate, dict(device="abacus"), "abacus"),
+        (F.interpolate, dict(timeout=0), "timeout must be"),
+        (F.interpolate, dict(cases=[3]), "Expected a Case"),
+        (F.interpolate, dict(cases="all"), "a list or a dict"),
         (F.interpolate, dict(backend="eager"), "runs no decomposition"),
     ],
 )

@@ -9,7 +9,7 @@ import pandas as pd
 from ..._case.case import Case, wants_grad
 from ..._comparing.comparing import run_case
 from ..._judge.explanation import Explanation, Fact
-from ..._judge.outcome import Outcome
+from ..._judge.outcome import FAILURES, Outcome
 from ..._judge.wording import counted, number
 from ..._runners import catalogue
 from ..._runners.runner import Settings
@@ -24,6 +24,7 @@ from .verify import Verification
 _MOST_EXPLAINED = 3  # cases of one kind
 _MOST_SHRUNK = 3  # entries
 _MOST_REPEATS = 3  # cases that are tried alone, before an earlier call is sought
+_SMALL = 600  # values, in a case that is explained as it is
 _MOST_FACTORS = 3
 _LEAST_TELLING = 0.1  # of a factor after the first
 
@@ -57,6 +58,12 @@ class Explainer:
             if outcome_in(row).failed and row["case_id"] not in told:
                 kinds[row["runner"], kind_of(row)].append(k)
                 told.add(row["case_id"])
+        for (runner, (outcome, message)), rows in list(kinds.items()):
+            # Black hides a wrong forward, but not the wrong gradient that goes with it.
+            forward = kinds.get((runner, (Outcome("defect"), message)))
+            are_black = all(self.sample(k).plan.values == "black" for k in rows)
+            if outcome == Outcome("defect", of="grad") and forward and are_black:
+                forward += kinds.pop((runner, (outcome, message)))
         groups = sorted(kinds.values(), key=lambda rows: (outcome_in(self.rows[rows[0]]).rank, -len(rows)))
         return [entry for rows in groups for entry in self._of_one_kind(rows)]
 
@@ -64,7 +71,7 @@ class Explainer:
         """Wrong values can have several causes. So it looks again, away from the level at which most runs fail."""
         first = self.rows[failing[0]]
         outcome, _ = kind_of(first)
-        levels = self._levels(first["runner"], outcome.of, failing)
+        levels = self._levels(failing)
         title = f"{first['runner']}: {outcome} in {counted(len(failing), 'run')}."
         looks = _MOST_EXPLAINED if outcome == Outcome("defect", of=outcome.of) else 1
         left = failing
@@ -92,26 +99,28 @@ class Explainer:
             if not left:
                 return
 
-    def _levels(self, runner: str, of: str, failing: list[int]) -> dict[int, Levels]:
-        """Of the runs that could have failed in this way: they got a verdict, and did not fail in another."""
-        own = set(failing)
-        levels = {}
+    def _levels(self, failing: list[int]) -> dict[int, Levels]:
+        """Of the runs that failed in this way, and of those that passed though they could have."""
+        first = self.rows[failing[0]]
+        rows = list(failing)
         for k, row in enumerate(self.rows):
-            has_passed = not outcome_in(row).failed and row["outcome"] not in ("unsupported", "not-compared")
-            if k in own or (
-                row["runner"] == runner and has_passed and (of != "grad" or wants_grad(self.sample(k).case))
-            ):
-                levels[k] = counts.levels_of(self.sample(k))
-        return levels
+            if row["runner"] != first["runner"] or row["outcome"] in (*FAILURES, "unsupported", "not-compared"):
+                continue
+            if first.get("broken") and first["broken"].check not in row["checked"]:
+                continue
+            if first["outcome_of"] == "output" or wants_grad(self.sample(k).case):
+                rows.append(k)
+        return {k: counts.levels_of(self.sample(k)) for k in rows}
 
     def _rank(self, row: int, seen: list[int]) -> tuple[object, ...]:
         """The case to explain is telling, plain and small. After the first, it is also unlike those before it."""
         sample = self.sample(row)
+        plan = sample.plan
         levels = counts.levels_of(sample).items()
         alike = max((len(levels & counts.levels_of(self.sample(other)).items()) for other in seen), default=0)
-        is_plain = (sample.plan.values == "noise") + (sample.plan.view == "whole") + (not sample.earlier)
+        oddities = [plan.view != "whole", plan.call != "size", plan.align_corners, plan.format != "contiguous"]
         size = size_of(sample.case)
-        return size > USUAL_VALUES, sample.plan.values != "noise", -how_telling(sample.case), alike, -is_plain, size
+        return plan.values != "noise", -how_telling(sample.case), size > USUAL_VALUES, alike, sum(oddities), size
 
     def _repeater(self, row: int) -> Repeater:
         runner = self.table["settings"][row].runners[self.rows[row]["runner"]]
@@ -131,13 +140,13 @@ class Explainer:
             row = repeater.fails(sample)
             if row:
                 order.insert(0, order.pop(order.index(k)))
-                if size_of(sample.case) > USUAL_VALUES:
+                if size_of(sample.case) > _SMALL:
                     least = how_telling(sample.case)
                     sample, row = repeater.shrunk(sample, row, lambda case, least=least: how_telling(case) >= least)
                 return sample, row, *self._in_words(k, sample.case, row)
         sample = self.sample(order[0])
         after = self._repeater(order[0]).after_one_of(sample, self._earlier_calls(order[0]))
-        facts = [Fact("Error", first["message"] or f"It was off by up to {number(first['max_abs'])}.")]
+        facts = [Fact("Error", first["message"] or f"It was off by up to {_error_of(first)}.")]
         if not after:
             lead = "This case failed among the others, but passes alone. No single earlier call made it fail again."
             return sample, None, Explanation(lead, facts), ((),)
@@ -172,7 +181,7 @@ class Explainer:
         of = row["outcome_of"]
         finding = result.finding(name, "reference", of)
         if finding.verdict not in ("defect", "convention"):
-            lead = f"It was off by up to {number(row['max_abs'])} in two runs of this case, and right in a third."
+            lead = f"It was off by up to {_error_of(row)} in two runs of this case, and right in a third."
             return Explanation(lead), ((),)
         explanation = finding.explanation
         if finding.verdict == "convention":
@@ -210,8 +219,14 @@ class Explainer:
 def _count_facts(factors: list[counts.Factor], failing: int, runs: int) -> list[Fact]:
     if failing == runs:
         return []
-    telling = factors[:1] + [factor for factor in factors[1:_MOST_FACTORS] if factor.telling > _LEAST_TELLING]
-    return [Fact("Failing runs", str(factor)) for factor in telling]
+    telling = factors[:1]
+    if factors and factors[0].telling < 1 - _LEAST_TELLING:
+        telling += [factor for factor in factors[1:_MOST_FACTORS] if factor.telling > _LEAST_TELLING]
+    return [Fact("Counts", f"Failing runs by {factor}.") for factor in telling]
+
+
+def _error_of(row: Row) -> str:
+    return number(row["grad_max_abs" if row["outcome_of"] == "grad" else "max_abs"])
 
 
 def _described(case: Case) -> str:

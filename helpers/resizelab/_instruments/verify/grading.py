@@ -28,7 +28,14 @@ from .samples import Sample
 from .tuning import counting_configs
 
 AS_EAGER = "as eager"
-PRIVATE = ["lines", "configs", "failure", "broken", "remarks"]  # columns of a row that the table does not get
+PRIVATE = [
+    "lines",
+    "configs",
+    "failure",
+    "checked",
+    "broken",
+    "remarks",
+]  # columns of a row that the table does not get
 _MOST_CRASHES = 10  # each costs a new process
 _MOST_DOUBTS = 8  # of a function that has failed already: runs whose verdict takes further runs
 
@@ -91,7 +98,7 @@ class Verifying(Grading):
         self.lines = Lines()
         with counting_configs() as configs:
             row = super().row(runner)
-            row |= {"lines": self.lines, "failure": self.failure, "broken": None, "remarks": []}
+            row |= {"lines": self.lines, "failure": self.failure, "checked": [], "broken": None, "remarks": []}
             has_values = row["status"] == "ok" and len(self.judge.case.input)
             if self.lane.checks_promises and has_values and not outcome_in(row).failed:
                 self._check_promises(runner, row)
@@ -114,8 +121,10 @@ class Verifying(Grading):
 
     def _check_promises(self, runner: Runner, row: Row) -> None:
         """The first that is broken becomes the row's outcome."""
+        promises = list(promises_for(self.sample))
+        row["checked"] = [promise.check for promise in promises]
         with self.lines.traced(runner.files):
-            found = list(broken_promises(runner, self.judge.case, list(promises_for(self.sample))))
+            found = list(broken_promises(runner, self.judge.case, promises))
         for broken in found:
             if self.standard.parity and self._eager_breaks_it_too(broken):
                 continue

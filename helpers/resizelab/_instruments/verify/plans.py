@@ -7,7 +7,7 @@ from functools import partial
 from random import Random
 from typing import NamedTuple
 
-from ..._referee.definition import AXIS_NAMES, simplest_between
+from ..._referee.definition import AXIS_NAMES
 from .covering import Factors, Levels, Pair, Space, cover, pairs_of
 
 WHOLE_RATIOS = {  # out/in
@@ -76,14 +76,22 @@ class Plan(NamedTuple):
 
     @property
     def scales(self) -> tuple[float, ...]:
-        """Scale factors that give its size. An inexact one is the simplest that leaves a remainder, as 0.5 of 13."""
+        """Scale factors that give its size."""
         scales = []
         for n, m in zip(self.shape[2:], self.size, strict=True):
-            if self.call in ("size", "exact scale") and math.floor(n * (m / n)) == m:
-                scales.append(m / n)
-            else:
-                scales.append(float(simplest_between(Fraction(4 * m + 1, 4 * n), Fraction(10 * m + 9, 10 * n))))
+            is_exact = self.call in ("size", "exact scale") and math.floor(n * (m / n)) == m
+            scales.append(m / n if is_exact else _inexact_scale(n, m))
         return tuple(scales)
+
+
+def _inexact_scale(n: int, m: int) -> float:
+    """The one with the fewest decimals that takes n pixels to m and leaves a remainder, as 0.5 does for 13 to 6."""
+    decimals = 1
+    while True:
+        scale = math.floor((m + 0.9) / n * 10**decimals) / 10**decimals
+        if n * scale >= m + 0.25:
+            return scale
+        decimals += 1
 
 
 def factors_for(axes: int) -> dict[str, tuple[str, ...]]:

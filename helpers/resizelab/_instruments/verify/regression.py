@@ -90,7 +90,7 @@ def _written(
     if config is not None:
         setup += re.sub(r": (Any|int)| -> Any", "", inspect.getsource(tuning.only_config))
         decorators += f"@only_config({config})\n"
-    if checks.count("resize(") == 1 and "resize(x)" in checks:
+    if checks.count("resize(") == 1 and "y = resize(x)\n" in checks:
         checks = checks.replace("resize(x)", call)
     else:
         body += f"def resize(x):\n    return {call}\n"
