@@ -14,6 +14,7 @@ from typing import Any
 import in_browser
 import nbformat
 import numpy as np
+import racing
 import torch
 from measuring import gigabytes, peak_memory, row, seconds
 
@@ -188,20 +189,23 @@ def verify() -> None:
     sys.path.append(str(Path(__file__).parents[1] / "tests/verify"))
     import kernel_faults
 
-    def took(function: Any, passes: bool) -> float:
+    def took(function: Any, passes: bool, dtype: str | None = "float32") -> float:
         start = time.perf_counter()
-        report = rl.verify(function, mode="bilinear", progress=False)
+        report = rl.verify(function, mode="bilinear", dtype=dtype, progress=False)
         assert repr(report) and report.passed == passes
         return time.perf_counter() - start
 
     took(kernel_faults.right, True)  # the workers' start is not counted
     bare = median(seconds(lambda: subprocess.run([sys.executable, "-c", "import torch"], check=True)) for _ in range(5))
     right = median(took(kernel_faults.right, True) for _ in range(3))
-    figure = f"{right / bare:.1f}× `import torch`: {right:.1f} s against {bare:.1f} s"
-    row("`verify` of a right function", figure, "3×", right / bare <= 3)
+    in_five = median(took(kernel_faults.right, True, None) for _ in range(3))
+    for work, spent, most in ("`verify` of a right function, in one dtype", right, 2), ("in all five", in_five, 5):
+        figure = f"{spent / bare:.1f}× `import torch`: {spent:.1f} s against {bare:.1f} s"
+        row(work, figure, f"{most}×", spent / bare <= most)
     wrong = ["two_items_at_most", "drops_its_last_block", "takes_corners_by_default", "backward_ignores_strides"]
     ratios = [took(getattr(kernel_faults, name), False) / right for name in wrong]
-    row("of four wrong ones", f"{min(ratios):.1f} to {max(ratios):.1f}× a right one", "3×", max(ratios) <= 3)
+    figure = f"{min(ratios):.1f} to {max(ratios):.1f}× a right one"
+    row("of four wrong ones, with their reports", figure, "3×", max(ratios) <= 3)
 
 
 def photo() -> None:
@@ -260,11 +264,13 @@ BENCHMARKS |= {
     function.__name__: function
     for function in (recompile, restart, first_panels, identify, unnamed, sweeps, verify, photo, lesson, leak)
 }
+BENCHMARKS |= racing.BENCHMARKS
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["RESIZELAB_CACHE_DIR"] = folder
+            if sys.argv[2] not in racing.BENCHMARKS:  # which time no compile
+                os.environ["RESIZELAB_CACHE_DIR"] = folder
             BENCHMARKS[sys.argv[2]]()
     else:
         print(rl.compare(rl.Case(noise(1, 1, 4), size=2), runners=[]).environment)
