@@ -93,6 +93,8 @@ FAULTS = {  # a function, words of its report, and further keywords
     "an offset": (wrong_if(lambda x, y: x.storage_offset()), "whole 0 of|all others 0 of", {}),
     "inference": (wrong_if(lambda x, y: torch.is_inference_mode_enabled() and len(x) > 1), "inference", {}),
     "a model's input": (wrong_if(lambda x, y: x.shape[1:] == (3, 224, 224)), "defect", {}),
+    "a short index": (wrong_if(lambda x, y: x.shape[2] > 1 << 16), "defect", {}),
+    "equal counts": (wrong_if(lambda x, y: x.numel() == y.numel() and x.shape != y.shape), "defect", {}),
     "a capped grid": (wrong_if(lambda x, y: y.numel() > 1 << 20), "defect", {}),
     "an empty batch": (lambda x, **call: right(x, **call) if len(x) else x.new_zeros(1), "(shape)", {}),
     "a stale cache": (forgets_in_its_key("align_corners"), "fails after another call", {}),

@@ -31,7 +31,7 @@ def test_a_pass_says_what_it_does_not_cover_and_the_users_cases_cover_it():
     said = words(report)
     assert report.passed and len(repr(report).splitlines()) < 30
     assert ": return x.new_zeros(" in said and "if x.shape[1] == 1234" not in said
-    assert "4,100 pixels" in said and "takes no scale_factor or align_corners" in said
+    assert "70,000 pixels" in said and "takes no scale_factor or align_corners" in said
     assert "NaN spreads further" in said and "int64" in said.partition("eager refuses")[2]
 
     rare = rl.Case(noise(1, 1234, 3, 3), mode="bilinear", scale_factor=2)

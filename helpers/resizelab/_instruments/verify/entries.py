@@ -141,8 +141,7 @@ class Explainer:
             if row:
                 order.insert(0, order.pop(order.index(k)))
                 if size_of(sample.case) > _SMALL:
-                    least = how_telling(sample.case)
-                    sample, row = repeater.shrunk(sample, row, lambda case, least=least: how_telling(case) >= least)
+                    sample, row = repeater.shrunk(sample, row, how_telling(sample.case))
                 return sample, row, *self._in_words(k, sample.case, row)
         sample = self.sample(order[0])
         after = self._repeater(order[0]).after_one_of(sample, self._earlier_calls(order[0]))

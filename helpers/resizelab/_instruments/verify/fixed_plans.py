@@ -1,12 +1,19 @@
-"""The plans that are written out, as no pair of levels gives them: neighbours, large ones, and those to compile."""
+"""The plans that no pair of levels gives: special ones, neighbours, large ones, and those to compile."""
 
 from collections.abc import Iterator
 
+from ..._referee.definition import AXIS_NAMES
 from .plans import Plan
 
 # Shapes are given for three spatial axes. With fewer, the first ones are left out.
 PLAIN = Plan("a plain case", (2, 3, 4, 9, 7), (6, 5, 12))
-EMPTY = PLAIN._replace(reason="an empty batch", shape=(0, 3, 4, 9, 7), gradient="none")
+_SPECIAL = [
+    Plan("an empty batch", (0, 3, 4, 9, 7), (6, 5, 12), gradient="none"),
+    Plan("height and width change places", (1, 3, 3, 6, 10), (3, 10, 6)),
+    Plan("as many pixels out as in", (2, 3, 3, 4, 9), (3, 6, 6)),
+    Plan("every length is the same", (4, 4, 4, 4, 4), (7, 7, 7)),
+]
+_LONGEST = 70_000  # pixels: past what 16 bits can index
 _LARGE = {  # by the number of spatial axes
     1: [
         Plan("sound, from 48 to 16 kHz", (1, 2, 4_200), (1_400,)),
@@ -52,9 +59,19 @@ def in_axes(plan: Plan, axes: int) -> Plan:
     return plan._replace(shape=(*plan.shape[:2], *plan.shape[-axes:]), size=plan.size[-axes:])
 
 
+def special(axes: int) -> list[Plan]:
+    """An empty batch, and lengths that are equal by chance, which a shortcut may mistake for something else."""
+    return [in_axes(plan, axes) for plan in _SPECIAL]
+
+
 def large(axes: int) -> list[Plan]:
-    """No axis is much over 4,000 pixels long, as a right resize by dense matrices needs out × in memory."""
-    return _LARGE[axes]
+    """No axis is much over 4,000 pixels long on both sides, as a right resize by matrices needs out × in memory."""
+    plans = list(_LARGE[axes])
+    for k, name in enumerate(AXIS_NAMES[-axes:]):
+        long, short = (tuple(n if j == k else 2 for j in range(axes)) for n in (_LONGEST, 33))
+        plans.append(Plan(f"a {name} of {_LONGEST:,} in", (1, 1, *long), short))
+        plans.append(Plan(f"a {name} of {_LONGEST:,} out", (1, 1, *short), long))
+    return plans
 
 
 def neighbours(axes: int) -> Iterator[tuple[Plan, Plan]]:

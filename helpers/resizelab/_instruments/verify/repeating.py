@@ -64,9 +64,9 @@ class Repeater:
                 break
         return None
 
-    def shrunk(self, sample: Sample, row: Row, admits: Callable[[Case], bool] = bool) -> tuple[Sample, Row]:
+    def shrunk(self, sample: Sample, row: Row, least_telling: int = 0) -> tuple[Sample, Row]:
         """The smallest found within the budget, and its row."""
-        search = _Search(self, sample, row, admits)
+        search = _Search(self, sample, row, least_telling)
         case = smallest(search, self.progress, SECONDS)
         return sample._replace(case=case), search.row
 
@@ -79,10 +79,10 @@ class Repeater:
 class _Search:
     """It accepts a candidate that fails in the same way."""
 
-    def __init__(self, repeater: Repeater, sample: Sample, row: Row, admits: Callable[[Case], bool]) -> None:
+    def __init__(self, repeater: Repeater, sample: Sample, row: Row, least_telling: int) -> None:
         self.repeater = repeater
         self.sample = sample
-        self.admits = admits
+        self.least_telling = least_telling
         self._keep(sample.case, row)
 
     def _keep(self, case: Case, row: Row) -> None:
@@ -91,7 +91,9 @@ class _Search:
         self.finding = Finding("", "", row["outcome_of"], "defect", worst=row.get("worst"))
 
     def accepts(self, case: Case) -> bool:
-        row = self.repeater.fails(self.sample._replace(case=case)) if self.admits(case) else None
+        if how_telling(case) < self.least_telling:
+            return False
+        row = self.repeater.fails(self.sample._replace(case=case))
         if row:
             self._keep(case, row)
         return bool(row)

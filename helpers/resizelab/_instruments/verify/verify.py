@@ -66,7 +66,7 @@ class Verification:
         samples = [*self._theirs(theirs), *self._neighbours()]
         for variant in self.variants:
             drawn = _drawn(tuple(self.maker.factors(variant).items()))
-            samples += self._made([fixed_plans.in_axes(fixed_plans.EMPTY, variant.axes), *drawn], variant)
+            samples += self._made([*fixed_plans.special(variant.axes), *drawn], variant)
         self._run_round(samples, self._to_compile())
         if not self.has_failed:
             self._run_round(list(self._in_place_of_the_declined()))
@@ -189,10 +189,8 @@ class Verification:
     def _run_large(self) -> None:
         """One that runs out of time or memory says nothing of the function's values."""
         samples = [self.maker.sample(plan, v) for v in self._main_variants() for plan in fixed_plans.large(v.axes)]
-        numbers = sorted(self._numbered(samples), key=lambda number: -self.samples[number].plan.cost)
-        # The largest has a lane to itself, as it costs about as much as all the others.
-        parts = [numbers[: len(numbers) // 4 + 1], numbers[len(numbers) // 4 + 1 :]]
-        batches = [self._batch(self.own, part[::-1], checks_promises=False) for part in parts]
+        numbers = sorted(self._numbered(samples), key=lambda number: self.samples[number].plan.cost)
+        batches = self._lanes(self.own, numbers, checks_promises=False)
         rows = {row["case_id"]: row for row in self._run(batches)}
         for number in sorted(numbers):
             row = rows.get(number)
