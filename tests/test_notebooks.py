@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
@@ -125,6 +126,7 @@ def test_the_notebook_runs_and_its_solutions_solve(path, tmp_path):
     assert solutions == sum(source.count("solved = ") for source in code_of(path))
     notebook.cells += map(nbformat.v4.new_code_cell, [_MOVE_CONTROLS, *again])
     nbformat.write(notebook, tmp_path / path.name)
+    shutil.copy(path.with_name("two_pass.py"), tmp_path)
     assert set(problems(execute(tmp_path / path.name))) <= {"too large"}  # it holds each picture twice
 
 
