@@ -26,7 +26,7 @@ def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
         return False
     if _leans_in_bits(fit):
         return rounding.looks_biased(problem.under(carried(fit.recipe, problem.recipe)), output)
-    if any(axis.filter.jumps and free_numbers(axis) for axis in fit.recipe.axes):
+    if any(axis.filter.jumps and (free_numbers(axis) or axis.window) for axis in fit.recipe.axes):
         # Whole pixels show a number so roughly that one which changes with the size can fit two sizes.
         return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))
     return True
