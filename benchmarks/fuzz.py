@@ -21,6 +21,7 @@ def main() -> bool:
     parser.add_argument("--dumps", type=int, default=300, help="of each of those two, for recorded outputs")
     parser.add_argument("--unnamed", type=int, default=500, help="linear faults that have no name")
     parser.add_argument("--slips", type=int, default=1000, help="slips in one line of plain code")
+    parser.add_argument("--verified", type=int, default=50, help="of those slips, through verify")
     parser.add_argument("--cases", type=int, default=2000, help="cases through every runner but the compiled one")
     parser.add_argument("--compiled", type=int, default=150, help="cases through Inductor")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -43,6 +44,9 @@ def main() -> bool:
             holds.append(fuzz_unnamed.report(list(processes.map(fuzz_unnamed.run, seeds(counts.unnamed)))))
         if counts.slips:
             holds.append(fuzz_slips.report(list(processes.map(fuzz_slips.run, seeds(counts.slips)))))
+    if counts.verified:
+        entries = [entry for seed in seeds(counts.verified) for entry in fuzz_slips.run_verified(seed)]
+        holds.append(fuzz_slips.report(entries, "entries in verify's reports"))
     if counts.cases:
         holds.append(fuzz_torch.report(seeds(counts.cases), ["eager", "decomposed", "opencv", "pillow"]))
     if counts.compiled:

@@ -4,6 +4,7 @@ import ast
 import random
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -112,7 +113,7 @@ def written(lines: list[str]) -> claims.Function:
     scope = {"torch": torch}
     exec("def along(x, n, m):\n" + "".join(f"    {line}\n" for line in lines), scope)
 
-    def resize(x, size, **_):
+    def resize(x, size, mode=None, antialias=False):
         y = scope["along"](x.double(), x.shape[3], size[1])
         y = scope["along"](y.mT, x.shape[2], size[0]).mT
         return (y if x.is_floating_point() else y.round().clamp(0, 255)).to(x.dtype)
@@ -121,9 +122,9 @@ def written(lines: list[str]) -> claims.Function:
 
 
 def only_in_backward(wrong: claims.Function, right: claims.Function) -> claims.Function:
-    def resize(x, **call):
-        y = wrong(x, **call)
-        return right(x, **call).detach() + (y - y.detach())
+    def resize(x, size, mode=None, antialias=False):
+        y = wrong(x, size)
+        return right(x, size).detach() + (y - y.detach())
 
     return resize
 
@@ -214,10 +215,30 @@ def run(seed: int) -> Outcome:
     return Outcome(f"slip {seed}: `{line}` on {case!r}", finding.explanation, kind_of(finding), lies)
 
 
-def report(runs: list[Outcome]) -> bool:
+def run_verified(seed: int) -> list[Outcome]:
+    """What `verify` prints of the same slip, on the cases that it picks: one for each entry on wrong values."""
+    function, case, line, possible = planted(seed)
+    keywords = dict(mode=case.mode, antialias=case.antialias, requires_grad=case.requires_grad)
+    verified = rl.verify(function, **keywords, dtype="float32", large=False, progress=False)
+    if verified.passed:
+        return [Outcome(f"verified slip {seed}: `{line}`", str(verified), "a pass", ["it passes"])]
+    outcomes = []
+    for entry in verified._entries:
+        if entry.row["outcome"] == "defect" and not entry.row["broken"]:
+            shown = entry.explained.case
+            finding = in_process.compare(function, shown).finding("mine", of=entry.row["outcome_of"])
+            finding = replace(finding, explanation=entry.explanation)
+            lies = lies_in(finding, function, shown, possible)
+            outcomes.append(
+                Outcome(f"verified slip {seed}: `{line}` on {shown!r}", entry.explanation, kind_of(finding), lies)
+            )
+    return outcomes
+
+
+def report(runs: list[Outcome], what: str = "slips in one line") -> bool:
     """Print the figures, and say whether they are as wanted."""
     wrong = [run for run in runs if run.lies]
     kinds = ", ".join(f"{kind} {count}" for kind, count in Counter(run.kind for run in runs).most_common())
-    print(f"\n{len(runs)} slips in one line, answered by {kinds}")
+    print(f"\n{len(runs)} {what}, answered by {kinds}")
     print(f"With a false claim: {len(wrong)}", *(f"  {run.label} -> {run.lies}: {run.said}" for run in wrong), sep="\n")
     return not wrong

@@ -164,7 +164,7 @@ def test_a_scaled_gradient_in_half_precision():
         (np.s_[..., -1, :], 0, ["last row", "zero"]),
         (np.s_[..., 0], math.nan, ["first column", "NaN"]),
         (np.s_[:, 1], 0, ["channel 1", "zero"]),
-        (np.s_[0, 0, [3, 9, 17], [2, 11, 5]], 999, ["3 scattered pixels", "999"]),
+        (np.s_[0, 0, [3, 9, 17], [2, 11, 5]], 999, ["3 of 390 pixels", "999"]),
     ],
 )
 def test_with_no_cause_it_says_where_and_how(where, value, words):

@@ -4,6 +4,7 @@ import re
 
 import claims
 import fuzz_slips
+import fuzz_users
 import in_process
 import numpy as np
 import pytest
@@ -452,6 +453,21 @@ def test_a_wrong_shape_for_an_empty_batch_is_a_defect():
 @pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 40), marks=pytest.mark.slow)], ids=["few", "more"])
 def test_slips_in_one_line(seeds):
     assert fuzz_slips.report(list(map(fuzz_slips.run, seeds)))
+
+
+def test_a_crop_that_passes_for_aligned_corners_at_two_sizes():
+    assert not fuzz_users.planted_run(730036, "gradient").wrong_causes
+
+
+def test_a_number_that_only_the_second_size_shows_needs_a_third():
+    assert not fuzz_slips.run(730124).lies
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 3])
+def test_what_verify_prints_of_a_slip(seed):
+    outcomes = fuzz_slips.run_verified(seed)
+    assert outcomes and fuzz_slips.report(outcomes)
 
 
 @pytest.mark.parametrize(

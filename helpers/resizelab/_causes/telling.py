@@ -26,8 +26,8 @@ def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
         return False
     if _leans_in_bits(fit):
         return rounding.looks_biased(problem.under(carried(fit.recipe, problem.recipe)), output)
-    if any(axis.filter.jumps and (free_numbers(axis) or axis.window) for axis in fit.recipe.axes):
-        # Whole pixels show a number so roughly that one which changes with the size can fit two sizes.
+    if any((axis.filter.jumps or was_read_there) and (free_numbers(axis) or axis.window) for axis in fit.recipe.axes):
+        # A number that changes with the size can fit two, if whole pixels show it roughly, or the first hardly at all.
         return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))
     return True
 

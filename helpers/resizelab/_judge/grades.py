@@ -14,13 +14,12 @@ from .._causes.nudges import misses_exact_coordinate
 from .._causes.subject import Refused, Subject, levels_of, make_noise
 from .._recipes.prediction import Trial
 from .._recipes.recipe import Recipe
-from .._referee.arrays import chunks
 from .._referee.bound import Arithmetic
 from .._referee.problem import Check, Problem
 from . import allowances, causes, gradients, measured, sizes, symptoms
 from .explanation import Fact
 from .grade import TORCH_CONVENTIONS, Grade, fault, is_too_coarse
-from .wording import beside, counted, number, sizes_words, within
+from .wording import beside, counted, number, sizes_words
 
 _LOUDEST = 2**15 - 1  # of noise in a wide integer type, whose sums float32 must still hold
 
@@ -158,14 +157,14 @@ def _graded(subject: Subject, check: Check, found: Diagnosis, claims_torch: bool
     if found.fit:
         return _named(graded, subject, check, found, claims_torch)
     assert breach
-    symptom, how = symptoms.how_words(output, check.outside)
+    symptom = symptoms.symptom_of(output[check.outside])
     verb = "is wrong" if claims_torch else "differs from the reference"
     graded = graded._replace(lead=f"{verb} {symptoms.where_words(check.outside)}", symptom=symptom)
-    checked = found.rows and _checked("The measured weights explain", found.rows.fit, subject, found)
+    checked = f"The measured weights explain {_checked(found)} " if found.rows else ""
     graded = graded.adding(
-        Fact("Values", how and f"The wrong values are {how}."),
+        Fact("Values", symptoms.SYMPTOMS[symptom]),
         _worst(subject.own, graded),
-        Fact("Checked", f"{checked or ''} For this, no cause was found that has a name.".strip()),
+        Fact("Checked", f"{checked}For this, no cause was found that has a name."),
     )
     return measured.with_rows(graded, found.rows, problem, breach) if found.rows else graded
 
@@ -187,12 +186,10 @@ def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, clai
 
     lead, *rest = dict.fromkeys(said.values())
     facts = [Fact("Cause", f"{'It' if found.was_asked else 'That resize'} also {words}.") for words in rest]
-    unseen = (words for cause, words in causes.words_for(found.fit, problem).items() if cause not in said)
-    facts += [Fact("Cause", f"On noise it also {words}.") for words in unseen]
     if graded.breach and said.keys() <= causes.GEOMETRY | TORCH_CONVENTIONS:  # then the weights say it all
         facts.append(measured.named_row(fit.recipe, problem, graded.breach))
     elsewhere = f" It does the same from {sizes_words(found.also_at.problem)}." if found.also_at else ""
-    facts += [_worst(subject.own, graded), Fact("Checked", _checked("That explains", fit, subject, found) + elsewhere)]
+    facts += [_worst(subject.own, graded), Fact("Checked", f"That explains {_checked(found)}{elsewhere}")]
     for words in causes.other_words(fit, found.others, problem):
         facts.append(Fact("Or else", f"This size cannot tell that from a resize that {words}."))
     return graded._replace(
@@ -204,12 +201,11 @@ def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, clai
     )
 
 
-def _checked(subject_and_verb: str, fit: Fit, subject: Subject, found: Diagnosis) -> str:
+def _checked(found: Diagnosis) -> str:
+    """It follows "explains"."""
     if found.was_asked:
-        return f"{subject_and_verb} the whole difference, here and on a second input."
-    return (
-        f"{subject_and_verb} every value {within(_distance(fit, subject))}, but there was no second run to confirm it."
-    )
+        return "the whole difference, here and on a second input."
+    return "every value within rounding, but there was no second run to confirm it."
 
 
 def _worst(own: Trial, graded: Grade) -> Fact:
@@ -221,12 +217,6 @@ def _worst(own: Trial, graded: Grade) -> Fact:
     count = f"{graded.outside:,} of {counted(output.size, 'value')} {'is' if graded.outside == 1 else 'are'}"
     allowed = f", and rounding allows {number(float(problem.bound[at]))}" if math.isfinite(got - want) else ""
     return Fact("Worst", f"{count} beyond rounding. At {list(at)}: {beside(got, want)}{allowed}.")
-
-
-def _distance(fit: Fit, subject: Subject) -> float:
-    prediction, output = fit.on(subject.own), subject.own.output
-    errors = (np.abs(prediction.error(output, where)) for where in chunks(output.shape))
-    return max(float(error.max(initial=0, where=np.isfinite(error))) for error in errors)
 
 
 def _as_on_own_input(own: Trial, fit: Fit) -> Fit:

@@ -9,18 +9,7 @@ from .._runners.runner import Runner
 from .findings import Finding
 from .notes import other_form
 
-# "unexamined" is beyond rounding with no cause sought, which only a function that has a defect already is left at.
-FAILURES = (
-    "defect",
-    "unexamined",
-    "crashed",
-    "error",
-    "timeout",
-    "no gradient",
-    "other form",
-    "changed input",
-    "drift",
-)
+FAILURES = ("defect", "crashed", "error", "timeout", "no gradient", "other form", "changed input", "drift")
 DIFFERENCES = ("unexplained", "convention")  # beyond rounding, with nobody to blame
 AGREEMENTS = ("rounding", "identical", "same-kernel")
 GRAVEST_FIRST = (*FAILURES, *DIFFERENCES, "inconclusive", *AGREEMENTS, "unsupported", "not-compared")

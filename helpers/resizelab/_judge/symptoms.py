@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from .wording import counted, joined, line_nouns
+from .wording import joined, line_nouns
 
-_FEW = 9  # pixels
+SYMPTOMS = {
+    "non-finite": "Among the wrong values is NaN or infinity.",
+    "zeros": "All the wrong values are zero.",
+    "values": "",
+}
 _BORDER_SHARE = 8  # the border is at most an eighth of an axis
 _NEARLY_ALL = 0.9
 
@@ -30,8 +34,6 @@ def _spatial_words(mask: np.ndarray) -> str:
         return f"in {joined(list(filter(None, spans)))}"
     if mask.mean() >= _NEARLY_ALL:
         return "throughout"
-    if count <= _FEW:
-        return f"in {counted(count, 'scattered pixel')}"
     margins = [1 + n // _BORDER_SHARE for n in mask.shape]
     inner = tuple(slice(margin, -margin) for margin in margins)
     return "along the border" if mask[inner].size and not mask[inner].any() else f"in {count:,} of {mask.size:,} pixels"
@@ -47,13 +49,8 @@ def _span_words(touched: np.ndarray, n: int, noun: str) -> str:
     return {0: f"the first {noun}", n - 1: f"the last {noun}"}.get(first, f"{noun} {first}")
 
 
-def how_words(output: np.ndarray, outside: np.ndarray) -> tuple[str, str]:
-    """What the wrong values are like: a kind, which a smaller case must keep, and words that follow "they are"."""
-    got = output[outside]
-    if np.isnan(got).all():
-        return "non-finite", "NaN"
-    if not np.isfinite(got).all():
-        return "non-finite", "partly NaN or infinite" if np.isfinite(got).any() else "NaN or infinite"
-    if not got.any():
-        return "zeros", "zero"
-    return "values", f"{got[0]:.7g}" if len(got) > 2 and (got == got[0]).all() else ""
+def symptom_of(wrong: np.ndarray) -> str:
+    """One of SYMPTOMS, which a smaller case must keep."""
+    if not np.isfinite(wrong).all():
+        return "non-finite"
+    return "values" if wrong.any() else "zeros"

@@ -16,7 +16,6 @@ _TONE_OF = {"unexplained": "unknown", "convention": "differs", "rounding": "good
 # In a headline, of one run. "{s}" and "{is}" follow the number of runs.
 PHRASES = {
     "defect": "show{s} a defect",
-    "unexamined": "differ{s} beyond rounding",
     "crashed": "crashed",
     "error": "ended in an error",
     "timeout": "timed out",
