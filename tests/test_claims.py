@@ -411,6 +411,13 @@ def test_coordinates_from_the_centre_of_the_row_are_rounding(shape, size):
         assert judge(lambda x, change=change, **call: change(from_the_centre(x, **call)), case).verdict == "defect"
 
 
+def test_subtracting_the_mean_is_rounding_on_small_planes_of_both_signs():
+    x = 200 * torch.rand((1, 131, 2, 9), dtype=torch.float64, generator=torch.Generator().manual_seed(0)) - 100
+    case = rl.Case(x.float(), mode="bilinear", size=(8, 36))
+    assert judge(about_the_mean, case).verdict == "rounding"
+    assert judge(lambda x, **call: about_the_mean(x, **call) + 2e-4, case).verdict == "defect"
+
+
 GRADIENT_SIZES = [((256, 256), (351, 256)), ((129, 65), (32, 16)), ((13, 1), (4, 8)), ((33, 47), (70, 29))]
 
 

@@ -83,9 +83,9 @@ def _floor(subject: Subject) -> float:
     unit = max(arithmetic.compute, arithmetic.storage)
     if not subject.ask:  # one output cannot show it, so only what is too small to be any fault is allowed
         return _ROUNDINGS / 2 * unit * peak if unit <= U32 and peak <= 255 else 0.0
-    # Noise that keeps clear of any clamp, and is so dim that a rounding at full scale outweighs its own.
-    noise = subject.trials[0].problem.data[: len(subject.own.problem.data)]
-    noise, dim = (noise + np.mean(subject.levels, dtype=float)) / 2, unit**0.75
+    # Noise of one sign, clear of any clamp. It is made so dim that a rounding at full scale outweighs its own.
+    top = float(max(subject.levels, key=abs))
+    noise, dim = top * np.random.default_rng(0).uniform(1 / 4, 3 / 4, subject.own.problem.data.shape), unit**0.75
     longest = 2 + int(np.argmax(noise.shape[2:]))
     is_bright = np.indices(noise.shape, sparse=True)[longest] < noise.shape[longest] / 2
     # The scale that it goes to may be a constant, or the image's own mean.
