@@ -135,8 +135,7 @@ def test_markdown_has_the_coverage_the_timings_and_the_versions():
     times = report.timings()
     assert (times[["forward_ms", "backward_ms", "eager_forward_ms", "eager_backward_ms"]] > 0).all(axis=None)
     assert all(
-        words in report.markdown()
-        for words in ("Nothing was tried past", "backward_ms", torch.__version__, "passed all")
+        words in report.markdown() for words in ("Nothing ran past", "backward_ms", torch.__version__, "passed all")
     )
     with pytest.raises(ValueError, match="No case failed"):
         report.regression_test()

@@ -20,17 +20,19 @@ def words(report):
     return " ".join(repr(report).split())
 
 
+def blank(x, size):
+    return x.new_zeros(*x.shape[:2], *size)
+
+
 def with_a_rare_branch(x, size):
-    if x.shape[1] == 1234:
-        return x.new_zeros(*x.shape[:2], *size)
-    return right(x, mode="bilinear", size=size)
+    return blank(x, size) if x.shape[1] == 1234 else right(x, mode="bilinear", size=size)
 
 
 def test_a_pass_says_what_it_does_not_cover_and_the_users_cases_cover_it():
     report = verify(with_a_rare_branch)
     said = words(report)
     assert report.passed and len(repr(report).splitlines()) < 30
-    assert ": return x.new_zeros(" in said and "if x.shape[1] == 1234" not in said
+    assert ": return x.new_zeros(" in said and "== 1234" not in said
     assert "70,000 pixels" in said and "takes no scale_factor or align_corners" in said
     assert "NaN spreads further" in said and "int64" in said.partition("eager refuses")[2]
 
@@ -79,6 +81,30 @@ def test_a_large_case_that_runs_out_of_time_or_memory_is_not_covered():
     report = verify(mine, "linear", timeout=5)
     assert report.passed and "for lack of time" in words(report) and "planes, for lack of memory" in words(report)
     assert "passed all" not in words(report)
+
+
+def test_an_error_past_some_size_is_told_as_that_and_nothing_else():
+    def mine(x, size, mode):
+        if max(*size, *x.shape[2:]) > 16:
+            raise IndexError("past the tile")
+        return F.interpolate(x, size, mode=mode)
+
+    report = verify(mine, "linear")
+    longest = max(max(*case.input.shape[2:], *case.output_size) for case in report.table["case"])
+    assert len(report._entries) == 1 and f"or {longest:,} pixels" in words(report)
+
+
+def test_no_line_is_called_unreached_in_a_function_that_compiles():
+    def doubled(x):
+        return x.repeat_interleave(2, -1)
+
+    def mine(x, size):
+        if size != (2 * x.shape[2],) or x.shape[:2] != (1, 3) or not x.is_contiguous():
+            raise NotImplementedError("to save compiles")
+        return torch.compile(doubled, backend="eager", dynamic=True)(x)
+
+    report = verify(mine, "nearest", "uint8", axes=1, large=False, cases=[rl.Case(noise(1, 3, 5).byte(), size=10)])
+    assert report.passed and "No case reached" not in words(report) and "calls torch.compile" in words(report)
 
 
 def test_a_hang_is_cut_short():

@@ -119,11 +119,9 @@ class Chooser:
         The promises take several calls each. So only the small samples of one dtype are held to all of them.
         """
         samples = [self.maker.sample(plan, variant) for plan in sorted(some, key=lambda plan: plan.cost)]
-        small = [sample for sample in samples if sample.plan.cost <= plans.USUAL_VALUES] or samples[:1]
-        laters = itertools.cycle([call_source(self.maker.function, sample.case) for sample in reversed(small)])
-        held_to_all = len(small) if variant in self._main_variants() else 0
+        is_main = variant in self._main_variants()
         for k, sample in enumerate(samples):
-            yield sample._replace(later=next(laters), turn=None if k < held_to_all else k)
+            yield sample if is_main and sample.plan.cost <= plans.USUAL_VALUES else sample._replace(turn=k)
 
     def _neighbours(self) -> Iterator[Sample]:
         """Each comes after a call that differs from it in one thing: of its plan, or else of its variant."""

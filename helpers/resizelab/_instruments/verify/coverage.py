@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..._case.case import WITHOUT_CORNERS
 from ..._judge.explanation import Explanation, Fact
+from ..._judge.outcome import FAILURES
 from ..._judge.wording import counted, joined
 from ..._runners.pytorch import takes
 from . import counts, promises
@@ -17,7 +18,7 @@ _MOST_LINES = 8
 
 
 def coverage(verification: Verification, table: pd.DataFrame) -> Explanation:
-    ran = table[table["status"] == "ok"]
+    ran = table[table["status"] != "unsupported"]
     if ran.empty:
         ran = table
     modes = (ran["mode"] + ran["antialias"].map({True: " with antialias", False: ""})).unique().tolist()
@@ -30,11 +31,12 @@ def coverage(verification: Verification, table: pd.DataFrame) -> Explanation:
 
 
 def _not_covered(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]:
-    cases = table["case"][table["status"] == "ok"]
+    failed = table["outcome"].isin(FAILURES)
+    cases = table["case"][(table["status"] == "ok") | failed]
     if len(cases):
         longest = max(max(*case.input.shape[2:], *case.output_size) for case in cases)
         most = max(map(size_of, cases))
-        yield Fact("Largest", f"Nothing was tried past {most:,} values in a tensor, or {longest:,} pixels on an axis.")
+        yield Fact("Largest", f"Nothing ran past {most:,} values in a tensor, or {longest:,} pixels on an axis.")
     if verification.has_stopped_early:
         yield Fact("Not run", "It stopped early, after a timeout or many crashes.")
     yield from (Fact("Not run", f"Not covered: {words}.") for words in verification.not_covered)
@@ -46,6 +48,8 @@ def _not_covered(verification: Verification, table: pd.DataFrame) -> Iterator[Fa
         yield Fact("Not sent", f"It takes no {joined(lacking, 'or')}, so no case has that.")
     yield from _declined(verification, table)
     lines = [] if verification.has_failed else verification.unreached_lines()
+    if lines is None:
+        yield Fact("Not reached", "It calls torch.compile, so which of its lines ran is not known.")
     if lines:
         more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
         listed = "".join(f"\n  {line}" for line in [*lines[:_MOST_LINES], *more])

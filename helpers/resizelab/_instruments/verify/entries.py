@@ -89,7 +89,7 @@ class Explainer:
                 yield self._entry(summary, explanation, explained, row, order, failing)
             signs.add(sign)
             seen.append(order[0])
-            title = f"{first['runner']}: another defect among those runs."
+            title = f"{first['runner']}: among those runs, a case that is unlike the one above."
             if most_telling:
                 half = levels[order[0]].get(most_telling.name)
                 like_it = [c for c in most_telling.counts if c.level == half or c.rate > 1 / 2]

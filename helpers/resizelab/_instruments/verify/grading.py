@@ -24,18 +24,13 @@ from ..sweeps.sweep import Grading, Row, outcome_columns, outcome_in
 from .checking import FOR_PARITY, Broken, broken_promises, promises_for
 from .gross import is_gross
 from .lines import Lines
-from .samples import Sample
+from .plans import USUAL_VALUES
+from .samples import Sample, call_source
 from .tuning import counting_configs
 
 AS_EAGER = "as eager"
-PRIVATE = [
-    "lines",
-    "configs",
-    "failure",
-    "checked",
-    "broken",
-    "remarks",
-]  # columns of a row that the table does not get
+# Columns of a row that the table does not get.
+PRIVATE = ["lines", "configs", "failure", "later", "checked", "broken", "remarks"]
 _MOST_CRASHES = 10  # each costs a new process
 _MOST_DOUBTS = 8  # of a function that has failed already: runs whose verdict takes further runs
 
@@ -55,6 +50,7 @@ class Lane:
     checks_promises: bool = True
     has_failed: bool = False
     doubts: int = 0
+    last_call: str = ""  # the source of the last small call whose values were right
 
 
 def kept_alive(runner: Runner) -> Runner:
@@ -106,7 +102,7 @@ class Verifying(Grading):
         return row | {"configs": max(configs, default=0)}
 
     def run(self, runner: Runner) -> Run:
-        with self.lines.traced(() if runner.compiler else runner.files):
+        with self.lines.traced({} if runner.compiler else runner.files):
             if self.sample.earlier:
                 call = Call(runner, self.judge.case)
                 with contextlib.suppress(Exception), call.ready():  # it has its own verdict, in another sample
@@ -121,7 +117,12 @@ class Verifying(Grading):
 
     def _check_promises(self, runner: Runner, row: Row) -> None:
         """The first that is broken becomes the row's outcome."""
-        promises = list(promises_for(self.sample))
+        assert runner.function
+        sample = self.sample._replace(later=self.sample.later or self.lane.last_call)
+        if sample.plan.cost <= USUAL_VALUES:
+            self.lane.last_call = call_source(runner.function, sample.case)
+        promises = list(promises_for(sample))
+        row["later"] = sample.later
         row["checked"] = [promise.check for promise in promises]
         with self.lines.traced(runner.files):
             found = list(broken_promises(runner, self.judge.case, promises))

@@ -1,40 +1,46 @@
-"""The lines of the user's code that no case reached. Only functions that were entered count: the lines of a kernel
-that is compiled, by Triton or by Dynamo, never run as Python.
-"""
+"""The lines of the user's code that no case reached: of each function that ran, and of those that it names."""
 
 import contextlib
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from types import CodeType, FrameType
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import torch
 
 from ..._torch.recording import file_name
+from ..._workers.errors import Files
 
 Line = tuple[str, int]  # a file or cell, and a line's number
 
-_unreached: dict[CodeType, set[int]] = {}  # in a worker: for each function that has been entered
+_COMPILED_CALL = "compile_wrapper"  # the function that torch.compile returns
+_entered: set[CodeType] = set()  # in a worker
+_unreached: dict[CodeType, set[int]] = {}  # there, for each function that is known
 
 
 class Lines:
     """What one run adds to what its worker knew."""
 
     def __init__(self) -> None:
-        self.entered: set[Line] = set()  # all the lines of the functions that were entered
+        self.known: set[Line] = set()
         self.reached: set[Line] = set()
+        self.compiles = False  # Dynamo runs no line as Python, so then nothing can be said
 
     @contextlib.contextmanager
-    def traced(self, files: Collection[str]) -> Iterator[None]:
+    def traced(self, files: Files) -> Iterator[None]:
         """A function is followed only while it has lines left to reach, so most runs are not slowed."""
 
         def on_call(frame: FrameType, event: str, _: Any) -> Any:
             code = frame.f_code
+            if code.co_name == _COMPILED_CALL:
+                self.compiles = True
+                sys.settrace(None)
             if code.co_filename not in files:
                 return None
-            if code not in _unreached:
-                _unreached[code] = _statements(code)
-                self.entered.update((code.co_filename, line) for line in _unreached[code])
+            if code not in _entered:
+                _entered.add(code)
+                for each in code, *_named_by(frame, files):
+                    self._learn(each)
             return on_line if _unreached[code] else None
 
         def on_line(frame: FrameType, event: str, _: Any) -> Any:
@@ -51,22 +57,36 @@ class Lines:
             finally:
                 sys.settrace(before)
 
+    def _learn(self, code: CodeType) -> None:
+        """Its first line is its `def`, and a module's lines ran in the notebook."""
+        if code not in _unreached:
+            lines = {line for _, _, line in code.co_lines() if line and line != code.co_firstlineno}
+            _unreached[code] = set() if code.co_name == "<module>" else lines
+            self.known.update((code.co_filename, line) for line in _unreached[code])
 
-def _statements(code: CodeType) -> set[int]:
-    """The numbers of its lines that can run. The first is its `def`."""
-    if code.co_name == "<module>":  # it ran in the notebook
-        return set()
-    return {line for _, _, line in code.co_lines() if line and line != code.co_firstlineno}
+
+def _named_by(frame: FrameType, files: Files) -> Iterator[CodeType]:
+    """The user's functions that it defines or names. A decorated one is left out, as it may be a compiled kernel."""
+    named = [frame.f_globals.get(name) for name in frame.f_code.co_names]
+    codes = [value.__code__ for value in named if isinstance(value, FunctionType)]
+    codes += [value for value in frame.f_code.co_consts if isinstance(value, CodeType)]
+    for code in codes:
+        if code.co_filename in files and not _text((code.co_filename, code.co_firstlineno), files).startswith("@"):
+            yield code
 
 
-def unreached(runs: Iterable[Lines], files: Mapping[str, list[str]]) -> list[str]:
-    """Each as in "kernel.py, line 12: return x"."""
-    entered = set[Line]()
-    reached = set[Line]()
-    for lines in runs:
-        entered |= lines.entered
-        reached |= lines.reached
+def _text(line: Line, files: Files) -> str:
+    file, number = line
+    return "".join(files[file][number - 1 : number]).strip()
+
+
+def unreached(runs: list[Lines], files: Files) -> list[str] | None:
+    """Each as in "kernel.py, line 12: return x". None if that is not known."""
+    if any(lines.compiles for lines in runs):
+        return None
+    known = set[Line]().union(*(lines.known for lines in runs))
+    reached = set[Line]().union(*(lines.reached for lines in runs))
     return [
-        f"{file_name(file)}, line {line}: {''.join(files[file][line - 1 : line]).strip()}".removesuffix(": ")
-        for file, line in sorted(entered - reached)
+        f"{file_name(file)}, line {number}: {_text((file, number), files)}".removesuffix(": ")
+        for file, number in sorted(known - reached)
     ]

@@ -141,6 +141,9 @@ class Verification:
         rows, interrupted = run_batches(list(filter(None, batches)), None, workers, self.progress)
         if interrupted:  # part of the cases must not pass for all of them
             raise KeyboardInterrupt
+        for row in rows:
+            if row.get("later"):  # so that it can be repeated
+                self.samples[row["case_id"]] = self.samples[row["case_id"]]._replace(later=row["later"])
         self.rows += rows
         return rows
 
@@ -152,8 +155,8 @@ class Verification:
         table.insert(1, "reason", [self.samples[k].plan.reason for k in table["case_id"]])
         return table.drop(columns=PRIVATE, errors="ignore")
 
-    def unreached_lines(self) -> list[str]:
-        return lines.unreached((row["lines"] for row in self.rows if "lines" in row), self.own.files)
+    def unreached_lines(self) -> list[str] | None:
+        return lines.unreached([row["lines"] for row in self.rows if "lines" in row], self.own.files)
 
 
 def _settings(function: Callable[..., Any], backend: Any, timeout: float | None) -> Settings:
