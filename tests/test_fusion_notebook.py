@@ -104,6 +104,15 @@ def test_a_random_model(finish):
     assert concluded(model, torch.rand(1, 1, 4), compiles=False) == ("eager again", None)
 
 
+def test_a_fault_in_one_column_is_not_averaged_away():
+    def model(x):
+        y = F.interpolate(x, size=(150, 190), mode="bilinear")
+        return torch.cat([y[..., :-1], y[..., -1:] + 30 * torch.compiler.is_compiling()], -1)
+
+    rung, times = concluded(model, (torch.rand(1, 1, 70, 80) * 255).bfloat16(), compiles=False)
+    assert rung == "traced only" and times > 10
+
+
 def test_no_gap():
     assert concluded(lambda x: F.interpolate(x, scale_factor=2), torch.rand(1, 1, 4), compiles=False) == (None, None)
 
