@@ -278,3 +278,26 @@ def test_a_dump_claims_no_second_run():
     assert (
         "no second run" in finding.explanation and "coordinate_transformation_mode=align_corners" in finding.explanation
     )
+
+
+def test_no_row_is_the_only_one_while_another_is_beyond_rounding():
+    def change(y):
+        y[..., 3, :] = y[..., 4, :]
+        y[..., 6, :] *= 0.85  # each of its many weights changes too little to show
+        return y
+
+    def mine(x, **call):
+        return change(F.interpolate(x.float(), **call)).to(x.dtype)
+
+    case = rl.Case(noise(1, 3, 120, 100, dtype=torch.bfloat16), mode="bilinear", size=(12, 10), antialias=True)
+    assert "Only row" not in judge(mine, case).explanation
+
+
+def test_the_total_of_faint_weights_is_not_that_of_the_ones_that_show():
+    def mine(x, **call):
+        y = F.interpolate(x.float(), **call)
+        y[:, 0, 3] *= 0.5
+        return y.round().byte()
+
+    case = rl.Case(rl.pattern("photo", (240, 200)).byte(), mode="bilinear", size=(60, 50), antialias=True)
+    assert "add up to 0.5," in judge(mine, case).explanation

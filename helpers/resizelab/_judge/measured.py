@@ -30,7 +30,7 @@ _FEWEST_CENTRES = 4  # that show a line
 _OFF_LINE, _OFF_LINE_IN_PIXELS = 0.08, 0.6  # how far centres may lie from it: of a smooth filter, and of whole pixels
 
 
-def with_rows(graded: Grade, rows: Rows, problem: Problem, worst: Index) -> Grade:
+def with_rows(graded: Grade, rows: Rows, problem: Problem, outside: np.ndarray, worst: Index) -> Grade:
     """For each axis with odd rows: its sums, which rows they are, and the taps of one."""
     recipe, measured = rows.fit.recipe, [k for k, odd in enumerate(rows.odd) if len(odd)]
     sums = []
@@ -39,8 +39,13 @@ def with_rows(graded: Grade, rows: Rows, problem: Problem, worst: Index) -> Grad
         axis, defined, noun = recipe.axes[k], problem.axes[k], line_nouns(len(recipe.axes))[k]
         output, taps = _one_row(recipe, problem, k, rows.odd[k], worst)
         centre = _grid(axis, defined, noun) or _centre(output, taps, axis.weight_doubt, noun)
-        sums += [_total(output, taps, axis.weight_doubt), centre]
-        differ = rows_that_differ(rows.odd[k], axis.n_out, _label(problem, k), only=len(measured) == 1)
+        total = sum(tap.measured for tap in taps)
+        sums += [_total(output, total, taps, axis.weight_doubt * math.sqrt(len(taps))), centre]
+        # A small change to each of many weights makes no row odd, and shows only in the values.
+        reach = abs(reference.matrix(axis)[:, : axis.n_in]) + abs(reference.matrix(defined))
+        felt = np.flatnonzero(reach[rows.odd[k]].sum(axis=0)) if problem.transpose else rows.odd[k]
+        are_all = len(measured) == 1 and not np.delete(outside, felt, axis=2 + k).any()
+        differ = rows_that_differ(rows.odd[k], axis.n_out, _label(problem, k), only=are_all)
         facts += [Fact("Where", f"{differ} from the definition."), _weights(output, taps, axis.weight_doubt, noun)]
     if recipe.pads and any(recipe.fill):
         facts.append(Fact("Fill", f"Where it takes no input, it gives {numbers_words(recipe.fill)}."))
@@ -68,6 +73,10 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
         if not abs(problem.stored(np.array(predicted), output) - output[worst]) <= allowed:
             check_additive(subject, worst)
             return graded
+        # A faint tap can be lost in the output's rounding, so the total is measured on flat inputs.
+        low, high = subject.levels[[0, -1]]
+        flats = subject.outputs(np.full(problem.data.shape, level) for level in (low, high))
+        dark, bright = (float(flat[worst]) for flat in flats)
     except NotLinear as evidence:
         return _led_by(graded, [str(evidence)])
     except Refused:
@@ -78,8 +87,11 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
     # Each weight is the difference of two rounded outputs, over half of the input's range.
     doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
     taps = [Tap(index, measured.get(index, 0), defined.get(index, 0)) for index in measured | defined]
-    adds = f"it adds about {constant:.{1 if doubt else 3}g} to {name}" if abs(constant) > allowed else ""
-    return _led_by(graded, [_total(name, taps, doubt), _centre(name, taps, doubt), adds], _weights(name, taps, doubt))
+    total = (bright - dark) / (float(high) - float(low))
+    offset = dark - total * float(low)
+    adds = f"it adds about {offset:.{1 if doubt else 3}g} to {name}" if abs(offset) > allowed else ""
+    sums = [_total(name, total, taps, doubt * max(1, abs(total))), _centre(name, taps, doubt), adds]
+    return _led_by(graded, sums, _weights(name, taps, doubt))
 
 
 def rows_that_differ(rows: np.ndarray, count: int, noun: str, only: bool = True) -> str:
@@ -122,9 +134,9 @@ def _place(index: Sequence[Any], noun: str) -> str:
     return f"input {noun} {index[0]}" if noun else f"[{', '.join(map(str, index))}]"
 
 
-def _total(output: str, taps: Sequence[Tap], doubt: float) -> str:
-    measured, expected = sum(tap.measured for tap in taps), sum(tap.expected for tap in taps)
-    doubt = max(doubt * math.sqrt(len(taps)), _FINEST)
+def _total(output: str, measured: float, taps: Sequence[Tap], doubt: float) -> str:
+    expected = sum(tap.expected for tap in taps)
+    doubt = max(doubt, _FINEST)
     if abs(measured - expected) <= doubt:
         return ""
     return f"the weights of {output} add up to {_rounded(measured, doubt)}, where the definition has {expected:.4g}"
@@ -180,6 +192,6 @@ def _weights(output: str, taps: Sequence[Tap], doubt: float, noun: str = "") -> 
 
     measured = shares(_rounded(tap.measured, least) for tap in taps[:_MOST_SAID])
     expected = shares(_rounded(tap.expected, min(least, _FINEST)) for tap in taps[:_MOST_SAID])
-    more = f" Of {len(taps):,} taps, those differ most." if len(taps) > _MOST_SAID else ""
+    more = " Of its taps, those differ most." if len(taps) > _MOST_SAID else ""
     text = f"{output.capitalize()} takes {measured}, where the definition takes {expected}.{more}"
     return Fact("Weights", text, tuple(taps[: _MOST_DRAWN // len(taps[0].input)]))

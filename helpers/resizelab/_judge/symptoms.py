@@ -10,7 +10,6 @@ SYMPTOMS = {
     "values": "",
 }
 _BORDER_SHARE = 8  # the border is at most an eighth of an axis
-_NEARLY_ALL = 0.9
 
 
 def where_words(outside: np.ndarray) -> str:
@@ -32,7 +31,7 @@ def _spatial_words(mask: np.ndarray) -> str:
     spans = [_span_words(_touched(mask, k), n, nouns[k]) for k, n in enumerate(mask.shape)]
     if any(spans):
         return f"in {joined(list(filter(None, spans)))}"
-    if mask.mean() >= _NEARLY_ALL:
+    if mask.all():
         return "throughout"
     margins = [1 + n // _BORDER_SHARE for n in mask.shape]
     inner = tuple(slice(margin, -margin) for margin in margins)
