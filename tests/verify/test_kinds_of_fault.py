@@ -149,7 +149,7 @@ def test_two_bugs_get_two_entries_and_each_count_is_the_tables():
     report = verify(mine, requires_grad=False)
     first, second = report._entries
     assert "samples at" in first.explanation and "channels" in second.explanation
-    aligned = report.table[report.table["align_corners"] == True]  # noqa: E712
+    aligned = report.table.query("align_corners == True and outcome != 'not-compared'")
     failing = (aligned["outcome"] == "defect").sum()
     assert f"align_corners: True {failing} of {len(aligned)}," in first.summary
     assert math.prod(report.case.input.shape) < math.prod(first.explained.case.input.shape)

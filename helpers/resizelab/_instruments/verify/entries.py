@@ -64,8 +64,13 @@ class Explainer:
             are_black = all(self.sample(k).plan.values == "black" for k in rows)
             if outcome == Outcome("defect", of="grad") and forward and are_black:
                 forward += kinds.pop((runner, (outcome, message)))
-        groups = sorted(kinds.values(), key=lambda rows: (outcome_in(self.rows[rows[0]]).rank, -len(rows)))
+        groups = sorted(kinds.values(), key=self._gravity)
         return [entry for rows in groups for entry in self._of_one_kind(rows)]
+
+    def _gravity(self, rows: list[int]) -> tuple[int, bool, int]:
+        """Of two that are as grave, the one that a single call shows comes first."""
+        first = self.rows[rows[0]]
+        return outcome_in(first).rank, bool(first.get("broken")), -len(rows)
 
     def _of_one_kind(self, failing: list[int]) -> Iterator[Entry]:
         """Wrong values can have several causes. So it looks again, away from the level at which most runs fail."""
@@ -120,7 +125,8 @@ class Explainer:
         alike = max((len(levels & counts.levels_of(self.sample(other)).items()) for other in seen), default=0)
         oddities = [plan.view != "whole", plan.call != "size", plan.align_corners, plan.format != "contiguous"]
         size = size_of(sample.case)
-        return plan.values != "noise", -how_telling(sample.case), size > USUAL_VALUES, alike, sum(oddities), size
+        is_bland = plan.values != "noise" or not size
+        return is_bland, -how_telling(sample.case), size > USUAL_VALUES, alike, sum(oddities), size
 
     def _repeater(self, row: int) -> Repeater:
         runner = self.table["settings"][row].runners[self.rows[row]["runner"]]

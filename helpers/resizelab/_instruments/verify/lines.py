@@ -22,7 +22,7 @@ class Lines:
     """What one run adds to what its worker knew."""
 
     def __init__(self) -> None:
-        self.known: set[Line] = set()
+        self.known: list[Line] = []
         self.reached: set[Line] = set()
         self.compiles = False  # Dynamo runs no line as Python, so then nothing can be said
 
@@ -62,7 +62,7 @@ class Lines:
         if code not in _unreached:
             lines = {line for _, _, line in code.co_lines() if line and line != code.co_firstlineno}
             _unreached[code] = set() if code.co_name == "<module>" else lines
-            self.known.update((code.co_filename, line) for line in _unreached[code])
+            self.known += [(code.co_filename, line) for line in sorted(_unreached[code])]
 
 
 def _named_by(frame: FrameType, files: Files) -> Iterator[CodeType]:
@@ -81,12 +81,13 @@ def _text(line: Line, files: Files) -> str:
 
 
 def unreached(runs: list[Lines], files: Files) -> list[str] | None:
-    """Each as in "kernel.py, line 12: return x". None if that is not known."""
+    """Each as in "kernel.py, line 12: return x", the outermost function's first. None if that is not known."""
     if any(lines.compiles for lines in runs):
         return None
-    known = set[Line]().union(*(lines.known for lines in runs))
+    known = dict.fromkeys(line for lines in runs for line in lines.known)
     reached = set[Line]().union(*(lines.reached for lines in runs))
     return [
         f"{file_name(file)}, line {number}: {_text((file, number), files)}".removesuffix(": ")
-        for file, number in sorted(known - reached)
+        for file, number in known
+        if (file, number) not in reached
     ]

@@ -140,9 +140,14 @@ def tested_pairs(plan: Plan) -> list[Pair]:
 
 
 def _is_tested(pair: Pair, levels: Levels) -> bool:
-    """Black hides most faults. A tie has lengths of its own, and a square takes its length from the last axis."""
+    """Black hides most faults, and equal planes hide a mix-up of them.
+
+    A tie has lengths of its own, and a square takes its length from the last axis.
+    """
     factors = {factor for factor, _ in pair}
     if levels["values"] == "black" and "values" not in factors:
+        return False
+    if levels["view"] == "stride 0" and "view" not in factors and factors & {"batch", "channels"}:
         return False
     for name in factors.intersection(AXIS_NAMES):
         if levels.get("ratio", levels.get(f"{name} ratio")) == "ties":

@@ -30,7 +30,8 @@ def counting_configs() -> Iterator[list[int]]:
     try:
         yield counts
     finally:
-        module.Autotuner.run = tune
+        if module.Autotuner.run is run:  # else a config has been forced meanwhile, and must stay so
+            module.Autotuner.run = tune
 
 
 def only_config(number: int) -> Any:
