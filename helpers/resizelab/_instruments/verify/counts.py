@@ -14,6 +14,7 @@ from .plans import EXTREME, WHOLE_RATIOS
 from .samples import THEIRS, Sample
 
 _RATIO_NAMES = {ratio: name for name, ratio in WHOLE_RATIOS.items()}
+LEAST_TELLING = 0.1  # for a factor to be shown after the first
 _MOST_SAID = 5  # levels in one line
 
 

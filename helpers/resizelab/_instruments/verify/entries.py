@@ -10,7 +10,7 @@ from ..._case.case import Case, wants_grad
 from ..._comparing.comparing import run_case
 from ..._judge.explanation import Explanation, Fact
 from ..._judge.outcome import FAILURES, Outcome
-from ..._judge.wording import counted, number
+from ..._judge.wording import counted, joined, number
 from ..._runners import catalogue
 from ..._runners.runner import Settings
 from ..sweeps.sweep import Row, outcome_in
@@ -26,7 +26,6 @@ _MOST_SHRUNK = 3  # entries
 _MOST_REPEATS = 3  # cases that are tried alone, before an earlier call is sought
 _SMALL = 600  # values, in a case that is explained as it is
 _MOST_FACTORS = 3
-_LEAST_TELLING = 0.1  # of a factor after the first
 
 
 class Entry(NamedTuple):
@@ -59,10 +58,10 @@ class Explainer:
                 kinds[row["runner"], kind_of(row)].append(k)
                 told.add(row["case_id"])
         for (runner, (outcome, message)), rows in list(kinds.items()):
-            # Black hides a wrong forward, but not the wrong gradient that goes with it.
+            # Plain values, such as black, can hide a wrong forward, but not the wrong gradient that goes with it.
             forward = kinds.get((runner, (Outcome("defect"), message)))
-            are_black = all(self.sample(k).plan.values == "black" for k in rows)
-            if outcome == Outcome("defect", of="grad") and forward and are_black:
+            is_on_noise = any(self.sample(k).plan.values == "noise" for k in rows)
+            if outcome == Outcome("defect", of="grad") and forward and not is_on_noise:
                 forward += kinds.pop((runner, (outcome, message)))
         groups = sorted(kinds.values(), key=self._gravity)
         return [entry for rows in groups for entry in self._of_one_kind(rows)]
@@ -80,24 +79,27 @@ class Explainer:
         title = f"{first['runner']}: {outcome} in {counted(len(failing), 'run')}."
         looks = _MOST_EXPLAINED if outcome == Outcome("defect", of=outcome.of) else 1
         left = failing
+        left_out: list[Fact] = []
         seen: list[int] = []
         signs = set()
         for _ in range(looks):
             factors = counts.count(levels, left)
             order = sorted(left, key=lambda row: self._rank(row, seen))
             explained, row, explanation, sign = self._explain(order)
-            most_telling = factors[0] if factors and factors[0].telling > _LEAST_TELLING else None
+            most_telling = factors[0] if factors and factors[0].telling > counts.LEAST_TELLING else None
             is_named = bool(sign[0])
             sign = (*sign, None if is_named or not most_telling else most_telling.name)
             if sign not in signs:
-                summary = Explanation(title, _count_facts(factors, len(left), len(levels)))
+                summary = Explanation(title, [*left_out, *_count_facts(factors, len(left), len(levels))])
                 yield self._entry(summary, explanation, explained, row, order, failing)
             signs.add(sign)
             seen.append(order[0])
             title = f"{first['runner']}: among those runs, a case that is unlike the one above."
             if most_telling:
-                half = levels[order[0]].get(most_telling.name)
-                like_it = [c for c in most_telling.counts if c.level == half or c.rate > 1 / 2]
+                its_level = levels[order[0]].get(most_telling.name)
+                like_it = [c for c in most_telling.counts if c.level == its_level or c.rate > 1 / 2]
+                words = f"{most_telling.name}: {joined([count.level for count in like_it], 'or')}"
+                left_out.append(Fact("Left out", f"These counts leave out the runs with {words}."))
                 covered = {row for count in like_it for row in count.rows}
                 levels = {row: its for row, its in levels.items() if row not in covered}
             left = [row for row in left if row in levels and row not in seen]
@@ -212,8 +214,8 @@ class Explainer:
             self.shrunk += 1
             smallest, row = self._repeater(order[0]).shrunk(explained, row)
         if smallest.case is not explained.case:
-            summary = summary.adding(Fact("Smallest", f"Smallest: {_described(smallest.case)}."))
-        summary = summary.adding(Fact("Case", f"Explained below: {_described(explained.case)}."))
+            summary = summary.adding(Fact("Smallest", f"The smallest found is {_described(smallest.case)}."))
+        summary = summary.adding(Fact("Case", f"What follows is of {_described(explained.case)}."))
         settings = self.table["settings"][order[0]]
         row = self.rows[order[0]] | (row or {}) | {"runner": self.rows[order[0]]["runner"]}
         return Entry(
@@ -225,8 +227,8 @@ def _count_facts(factors: list[counts.Factor], failing: int, runs: int) -> list[
     if failing == runs:
         return []
     telling = factors[:1]
-    if factors and factors[0].telling < 1 - _LEAST_TELLING:
-        telling += [factor for factor in factors[1:_MOST_FACTORS] if factor.telling > _LEAST_TELLING]
+    if factors and factors[0].telling < 1 - counts.LEAST_TELLING:
+        telling += [factor for factor in factors[1:_MOST_FACTORS] if factor.telling > counts.LEAST_TELLING]
     return [Fact("Counts", f"Failing runs by {factor}.") for factor in telling]
 
 

@@ -53,7 +53,7 @@ class ReportView(Pictured):
         judged = table[~table["outcome"].isin(["unsupported", "not-compared"])]
         levels = {k: counts.levels_of(verification.samples[table["case_id"][k]]) for k in judged.index}
         factors = counts.count(levels, judged.index[judged["outcome"].isin(FAILURES)])
-        shown = _MOST_FACTORS if entries else 0
+        shown = 1 + sum(factor.telling > counts.LEAST_TELLING for factor in factors[1:_MOST_FACTORS])
         background, colour = TONES[headline[1]]
         parts = [
             f'<div class="rl-verdict" style="background:{background};color:{colour}">{markup.text(headline[0])}</div>'
