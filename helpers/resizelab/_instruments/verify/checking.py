@@ -32,7 +32,6 @@ _BROKEN = {  # the outcome of a run that breaks each promise
     promises.backward_survives_a_later_call: Outcome("drift", ("after a later call",), "grad"),
     promises.backward_can_run_twice: Outcome("drift", ("on a second backward",), "grad"),
 }
-_ALWAYS = (promises.returns_no_alias, promises.backward_takes_any_strides)  # these hang on one of a sample's levels
 _TURNS = 3
 FOR_PARITY = (promises.returns_no_alias, promises.keeps_nan_under_the_filter)  # else breaking one is only remarked on
 
@@ -50,7 +49,8 @@ class Broken(NamedTuple):
 
 def promises_for(sample: Sample) -> Iterator[Promise]:
     for k, promise in enumerate(_all_promises(sample)):
-        if sample.turn is None or (k + sample.turn) % _TURNS == 0 or promise.check in _ALWAYS:
+        is_its_level = promise.check is promises.backward_takes_any_strides
+        if sample.turn is None or (k + sample.turn) % _TURNS == 0 or is_its_level:
             yield promise
 
 

@@ -27,6 +27,8 @@ _MOST_REPEATS = 3  # cases that are tried alone, before an earlier call is sough
 _SMALL = 600  # values, in a case that is explained as it is
 _MOST_FACTORS = 3
 
+Causes = tuple[str, ...]
+
 
 class Entry(NamedTuple):
     summary: Explanation  # the kind of failure, its counts and its cases
@@ -81,18 +83,22 @@ class Explainer:
         left = failing
         left_out: list[Fact] = []
         seen: list[int] = []
-        signs = set()
+        named: set[Causes] = set()
+        unnamed: list[str] = []  # for each case with no named cause: its most telling factor
         for _ in range(looks):
             factors = counts.count(levels, left)
-            order = sorted(left, key=lambda row: self._rank(row, seen))
-            explained, row, explanation, sign = self._explain(order)
             most_telling = factors[0] if factors and factors[0].telling > counts.LEAST_TELLING else None
-            is_named = bool(sign[0])
-            sign = (*sign, None if is_named or not most_telling else most_telling.name)
-            if sign not in signs:
+            factor = most_telling.name if most_telling else ""
+            if unnamed and factor in ("", *unnamed):  # the counts give no hint of another fault, and a search is slow
+                return
+            order = sorted(left, key=lambda row: self._rank(row, seen))
+            explained, row, explanation, causes = self._explain(order)
+            if not causes:
+                unnamed.append(factor)
+            if not causes or causes not in named:
                 summary = Explanation(title, [*left_out, *_count_facts(factors, len(left), len(levels))])
                 yield self._entry(summary, explanation, explained, row, order, failing)
-            signs.add(sign)
+            named.add(causes)
             seen.append(order[0])
             title = f"{first['runner']}: among those runs, a case that is unlike the one above."
             if most_telling:
@@ -134,14 +140,14 @@ class Explainer:
         runner = self.table["settings"][row].runners[self.rows[row]["runner"]]
         return Repeater(runner, self.verification.standard, self.rows[row], self.progress)
 
-    def _explain(self, order: list[int]) -> tuple[Sample, Row | None, Explanation, tuple[object, ...]]:
-        """A case, its row if it fails again, its explanation, and what would be the same for the same fault.
+    def _explain(self, order: list[int]) -> tuple[Sample, Row | None, Explanation, Causes]:
+        """A case, its row if it fails again, its explanation, and its named causes.
 
         It moves the row that it takes to the front of `order`.
         """
         first = self.rows[order[0]]
         if first["status"] == "timeout":  # each try would take the whole time limit
-            return self.sample(order[0]), None, Explanation(first["message"]), ((),)
+            return self.sample(order[0]), None, Explanation(first["message"]), ()
         for k in order[:_MOST_REPEATS]:
             repeater = self._repeater(k)
             sample = self.sample(k)._replace(earlier="")
@@ -156,11 +162,11 @@ class Explainer:
         facts = [Fact("Error", first["message"] or f"It was off by up to {_error_of(first)}.")]
         if not after:
             lead = "This case failed among the others, but passes alone. No single earlier call made it fail again."
-            return sample, None, Explanation(lead, facts), ((),)
+            return sample, None, Explanation(lead, facts), ()
         facts.insert(
             0, Fact("Earlier", f"The earlier call: {after.earlier.replace('function(', first['runner'] + '(')}")
         )
-        return after, None, Explanation("This case passes alone, and fails after another call.", facts), ((), "after")
+        return after, None, Explanation("This case passes alone, and fails after another call.", facts), ()
 
     def _earlier_calls(self, row: int) -> Iterator[str]:
         """The one that it was planned to follow, and then the other cases, those most like it first."""
@@ -172,24 +178,24 @@ class Explainer:
         for other in sorted(others, key=lambda other: (other.plan.shape[2:] != shape) + (other.plan.size != size)):
             yield call_source(function, other.case)
 
-    def _in_words(self, k: int, case: Case, row: Row) -> tuple[Explanation, tuple[object, ...]]:
+    def _in_words(self, k: int, case: Case, row: Row) -> tuple[Explanation, Causes]:
         """For a case that fails alone. Its values are explained as `compare` would."""
         if row["outcome"] == "crashed" and wants_grad(case) and self._repeater(k).dies_in_the_backward(case):
-            return Explanation(f"It crashed in the gradient. {row['message']}"), ((),)
+            return Explanation(f"It crashed in the gradient. {row['message']}"), ()
         if row.get("broken") or row["outcome"] not in ("defect", "other form"):
-            return Explanation(row["message"]), ((),)
+            return Explanation(row["message"]), ()
         self.progress("seeking a cause")
         name = self.rows[k]["runner"]
         settings = self.table["settings"][k]
         result = run_case(case, settings.with_runners([catalogue.built_in(settings)["eager"], settings.runners[name]]))
         against = self.verification.against
         if row["outcome"] == "other form":
-            return Explanation(f"Its values are right, but {'; '.join(result.finding(name, against).notes)}."), ((),)
+            return Explanation(f"Its values are right, but {'; '.join(result.finding(name, against).notes)}."), ()
         of = row["outcome_of"]
         finding = result.finding(name, "reference", of)
         if finding.verdict not in ("defect", "convention"):
             lead = f"It was off by up to {_error_of(row)} in two runs of this case, and right in a third."
-            return Explanation(lead), ((),)
+            return Explanation(lead), ()
         explanation = finding.explanation
         if finding.verdict == "convention":
             facts = [fact for fact in explanation.facts if fact.topic != "Verdict"]
@@ -197,8 +203,7 @@ class Explainer:
         beside_eager = result.finding(name, "eager", of)
         if against != "eager" and "eager" in beside_eager.blamed and beside_eager.max_abs <= beside_eager.bound:
             explanation = explanation.adding(Fact("Eager", 'Eager does the same here, which against="eager" accepts.'))
-        graded = result.judge.grade(result[name], of)
-        return explanation, (finding.causes, graded and graded.symptom)
+        return explanation, finding.causes
 
     def _entry(
         self,
