@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..._case.case import Case
 from ..._judge.findings import Finding
 from ..._judge.outcome import FAILURES
@@ -32,12 +30,7 @@ class RaceGrading(Grading):
     def _errs_as_eager(self, run: Run, of: str) -> bool:
         self.runners[self.eager.name] = self.eager
         eager = jobs.execute(self.eager, self.judge.case)
-        apart = self.judge.gap(run, eager, of)
-        if apart is None or self.judge.is_within_bound(eager, of):
-            return False
-        allowance = np.asarray(self.judge.allowance(run, eager, of, ...))
-        # Each element's own allowance is for the pixels that the definition reads, and eager reads others.
-        return bool(apart.max_abs <= allowance.max(where=np.isfinite(allowance), initial=0))
+        return not self.judge.is_within_bound(eager, of) and self.agrees_with_eager(run, eager, of)
 
 
 def grade(_: Runner, runner: Runner, grading: RaceGrading) -> Row:

@@ -16,8 +16,8 @@ from ..._case.case import Case, cotangent, output_shape, wants_grad
 from ..._case.outputs import as_output
 from ..._runners.runner import Runner
 from ..._workers import errors
+from ..._workers.backward import as_gradient_of
 from ..._workers.calls import Call
-from ..._workers.jobs import as_gradient_of
 from .counts import Counts, count
 
 _ROUNDS = 5

@@ -13,6 +13,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..._cancelling import cancelled_by
 from ..._case.case import Case, check_runnable, options_of, sides
 from ..._case.tensors import dtype_name, memory_format
@@ -76,6 +78,17 @@ class Grading:
 
     def outcome(self, runner: Runner, run: Run, findings: list[Finding]) -> Outcome:
         return outcome_of(self.judge.case, runner, run, self.base, findings)
+
+    def agrees_with_eager(self, run: Run, eager: Run, of: str) -> bool:
+        """To within rounding, for a case on which eager leaves the definition.
+
+        Each element's own allowance is for the pixels that the definition reads, and eager then reads others.
+        """
+        apart = self.judge.gap(run, eager, of)
+        if apart is None:
+            return False
+        allowance = np.asarray(self.judge.allowance(run, eager, of, ...))
+        return bool(apart.max_abs <= allowance.max(where=np.isfinite(allowance), initial=0))
 
     def findings(self, run: Run) -> list[Finding]:
         """On the output, then on any gradient."""

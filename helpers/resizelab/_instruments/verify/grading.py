@@ -14,7 +14,6 @@ from ..._case.tensors import to_numpy
 from ..._judge.findings import Finding
 from ..._judge.grade import Grade
 from ..._judge.outcome import Outcome, outcome_of
-from ..._referee.arrays import difference
 from ..._referee.problem import Check
 from ..._runners.run import Run
 from ..._runners.runner import Runner
@@ -181,22 +180,14 @@ class Verifying(Grading):
     def _follows_eager(self, run: Run, of: str) -> bool:
         """Whether eager leaves its bound too, and the two agree to within rounding."""
         look = self.judge.first_look(self.base, of)
-        return isinstance(look, Check) and look.beyond > 0 and self._agrees_with_eager(run, of)
+        return isinstance(look, Check) and look.beyond > 0 and self.agrees_with_eager(run, self.base, of)
 
     def _errs_as_eager(self, run: Run, of: str) -> bool:
         """For a defect that lies within the bound, such as a sum in a half type: whether eager has the same."""
-        if not self.standard.parity or not self._agrees_with_eager(run, of):
+        if not self.standard.parity or not self.agrees_with_eager(run, self.base, of):
             return False
         ours, theirs = self.judge.grade(run, of), self.judge.grade(self.base, of)
         return bool(ours and theirs and (ours.kind, ours.causes) == (theirs.kind, theirs.causes))
-
-    def _agrees_with_eager(self, run: Run, of: str) -> bool:
-        ours, theirs = run.values(of), self.base.values(of)
-        if ours is None or theirs is None or ours.shape != theirs.shape:
-            return False
-        apart = np.abs(difference(to_numpy(ours), to_numpy(theirs)))
-        # Eager then reads other pixels than the definition does, so each element's own bound does not fit.
-        return bool((apart <= np.max(self.judge.allowance(run, self.base, of, ...))).all())
 
     def _is_own_transpose(self, run: Run) -> bool:
         """Whether <g, f(x)> = <backward(g), x>. Where eager leaves the definition, its own backward need not follow."""
