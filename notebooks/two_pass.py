@@ -1,7 +1,6 @@
 """Bilinear and bicubic resizes, with and without antialias, as decompositions that Inductor makes fast.
 
 Each has the signature of its ATen op, and is meant for `torch.compile`. Op by op it is right, but slow.
-
 A resize is separable: one pass can take the height, and another the width. Three things make that pay
 on a CPU. The taps are stored, so the hot loops only load and multiply. A pass blends whole rows, which
 load as vectors, so the image is transposed for the width. And the backward needs no scatter.
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import torch
 from torch._prims_common import suggest_memory_format
+from torch.fx.experimental.symbolic_shapes import statically_known_true as known  # it adds no guard
 
 DEEP = 8  # so many channels, side by side in memory, fill enough of a vector
 
@@ -57,7 +57,7 @@ class Taps(NamedTuple):
 
 
 def _resize(input, output_size, align_corners, scales, cubic, antialias):
-    _check(input, output_size, antialias)
+    _refuse_as_eager(input, output_size, antialias)
     axes = []
     for n_in, n_out, scale in zip(input.shape[2:], output_size, scales, strict=True):
         step = 1 / scale if scale else n_in / n_out
@@ -70,8 +70,7 @@ def _resize(input, output_size, align_corners, scales, cubic, antialias):
     return resize(input, *axes, suggest_memory_format(input))
 
 
-def _check(input, output_size, antialias):
-    """Refuse what eager refuses."""
+def _refuse_as_eager(input, output_size, antialias):
     torch._check(input.dim() == 4 and len(output_size) == 2, lambda: "Expected a 4-D input and 2 sizes")
     for size in (*input.shape[1:], *output_size):
         torch._check(size > 0, lambda: "Only the batch may be empty")
@@ -89,16 +88,19 @@ class Resize(torch.autograd.Function):
 
     @staticmethod
     def forward(x, height, width, memory_format):
-        return _two_passes(x, _taps(height, x), _taps(width, x), memory_format)
+        return _two_passes(
+            x, _taps(height, x), _taps(width, x), height.n_out < height.n_in, memory_format
+        )
 
     @staticmethod
     def setup_context(context, inputs, output):
-        _, context.height, context.width, context.memory_format = inputs
+        context.arguments = inputs[1:]
 
     @staticmethod
     def backward(context, grad):
-        tables = _transposed_taps(context.height, grad), _transposed_taps(context.width, grad)
-        return _two_passes(grad, *tables, context.memory_format), None, None, None
+        height, width, memory_format = context.arguments
+        tables = _transposed_taps(height, grad), _transposed_taps(width, grad)
+        return _two_passes(grad, *tables, height.n_out >= height.n_in, memory_format), None, None, None
 
 
 def _taps(axis, like):
@@ -113,7 +115,7 @@ def _taps(axis, like):
         weights = torch.where((distance < 1) & (inputs < axis.n_in), weights, 0)
         weights = weights / weights.sum(0)
     indices = inputs.long().clamp(0, axis.n_in - 1)
-    return Taps(_stored(indices), _stored(weights), axis.antialias or axis.n_in == axis.n_out)
+    return Taps(_stored(indices), _stored(weights), axis.antialias or known(axis.n_in == axis.n_out))
 
 
 def _transposed_taps(axis, like):
@@ -122,7 +124,7 @@ def _transposed_taps(axis, like):
     first, count = torch.zeros_like(inputs), axis.n_out  # with a step of 0, all outputs read the same
     if axis.step > 0:
         first = ((inputs - axis.radius + axis.offset) / axis.step - axis.offset).floor() + 1
-        count = math.ceil(2 * axis.radius / axis.step)
+        count = torch.sym_max(math.ceil(2 * axis.radius / axis.step), 2)  # 1 would need its own graph
     outputs = (first.clamp(min=0) + _arange(count, like)[:, None]).long()
     inside = outputs.clamp(max=axis.n_out - 1)
     read, weights, _ = _taps(axis, like)
@@ -140,7 +142,7 @@ def _cubic(x, a):
     return torch.where(x < 1, near, far)
 
 
-def _two_passes(input, vertical, horizontal, memory_format):
+def _two_passes(input, vertical, horizontal, shrinks, memory_format):
     """Meanwhile an image is planes × height × width × depth. Only channels_last has a depth above 1."""
     is_last = memory_format == torch.channels_last
     x = input.permute(0, 2, 3, 1) if is_last else input.flatten(0, 1).unsqueeze(-1)
@@ -149,13 +151,13 @@ def _two_passes(input, vertical, horizontal, memory_format):
     # One pass loads every pair of taps, a whole depth at once. Two store an image in between.
     loads = taps_h * taps_w * out_h * out_w
     between = torch.sym_min(height, out_h) * width * torch.sym_min(depth, DEEP)
-    is_light = taps_h * taps_w <= 4 and (depth >= DEEP or taps_w * out_w <= width)
+    is_light = known(taps_h * taps_w <= 4) and (depth >= DEEP or known(taps_w * out_w <= width))
     if input.dtype == torch.uint8:  # as eager does it: the width first, and bytes between the passes
         x = _stored(_to_bytes(_resize_width(x, horizontal)))
         x = _to_bytes(_blend(x, vertical, 1))
-    elif is_light or 2 * loads <= between:  # with nothing stored, Inductor fuses the passes
+    elif is_light or known(2 * loads <= between):  # with nothing stored, Inductor fuses the passes
         x = _blend(_blend(x, vertical, 1), horizontal, 2)
-    elif out_h < height:  # the width costs more, so it gets the smaller height
+    elif shrinks:  # the width costs more, so it gets the smaller height
         x = _resize_width(_stored(_blend(x, vertical, 1)), horizontal)
     else:
         x = _blend(_stored(_resize_width(x, horizontal)), vertical, 1)
@@ -166,7 +168,7 @@ def _two_passes(input, vertical, horizontal, memory_format):
 def _resize_width(x, taps):
     """Transposed, unless the image is deep, or too few taps read its columns to pay for that."""
     _, _, width, depth = x.shape
-    if depth >= DEEP or taps.indices.numel() <= width:
+    if depth >= DEEP or known(taps.indices.numel() <= width):
         return _blend(x, taps, 2)
     columns = _stored(x.flatten(2).mT).unflatten(1, (width, depth))
     columns = _stored(_blend(columns, taps, 1))
@@ -174,7 +176,6 @@ def _resize_width(x, taps):
 
 
 def _blend(x, taps, dim):
-    """One pass."""
     weights = taps.weights.view(*taps.weights.shape, *[1] * (3 - dim))
     terms = torch.ops.aten._unsafe_index(x, [None] * dim + [taps.indices]) * weights
     if taps.is_padded:
