@@ -63,7 +63,8 @@ def _resize(input, output_size, align_corners, scales, cubic, antialias):
         step = 1 / scale if scale else n_in / n_out
         if align_corners:
             step = (n_in - 1) / (n_out - 1) if n_out > 1 else 0.0
-        offset = 0.0 if align_corners and not antialias else 0.5  # eager's antialias always keeps it
+        # Eager's antialias keeps the offset. At a width of 1 it is unusable, so the definition holds.
+        offset = 0.0 if align_corners and (not antialias or output_size[1] == 1) else 0.5
         radius = (2 if cubic else 1) * (torch.sym_max(step, 1.0) if antialias else 1)
         axes.append(Axis(n_in, n_out, step, offset, radius, cubic, antialias))
     resize = Resize.apply if input.requires_grad else Resize.forward
