@@ -57,7 +57,7 @@ def raced(name: str, inputs: list[Any], threads: int = 1, dynamic: bool = False,
     candidates = {"two_pass": getattr(two_pass, name)}
     race = rl.race(cases_of(name, inputs, **keywords), candidates, dynamic=dynamic, progress=False)
     assert race.table["speedup"].notna().all(), race
-    return race.table.pivot(index="name", columns="runner")
+    return race.table.pivot(index="name", columns="runner").loc[race.table["name"].unique()]
 
 
 def gains(times: pd.DataFrame, over: str = "torch") -> pd.Series:
