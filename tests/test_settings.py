@@ -11,6 +11,7 @@ import torch.nn.functional as F
 
 import resizelab as rl
 from resizelab._instruments.sharing import store
+from resizelab._instruments.sharing.script import _set_up
 from resizelab._torch.state import Setting
 from script_runner import run_script
 from support import noise, python, run_mine
@@ -49,7 +50,7 @@ def test_settings_reach_a_function_its_file_and_its_script(tmp_path):
     result.save(tmp_path / "saved.rlz")
     loaded = rl.load(tmp_path / "saved.rlz")
     assert loaded.environment["_dynamo.config.specialize_int"] == "True"
-    assert "torch.set_default_dtype(torch.float64)" in loaded._comparison.settings.conditions.source()
+    assert "torch.set_default_dtype(torch.float64)" in _set_up(loaded._comparison.settings.conditions)
     assert python(result.script("mine"), tmp_path).stdout.startswith(expected)
 
 

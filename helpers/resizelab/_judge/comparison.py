@@ -84,10 +84,6 @@ class Comparison:
         is_only_the_gradient = self.finding(a, b, "grad").blamed and not self.finding(a, b).blamed
         return "grad" if is_only_the_gradient else "output"
 
-    def against_reference(self) -> list[tuple[str, str, str]]:
-        """The arguments of `finding` for every run against the reference: the outputs, then any gradients."""
-        return [(name, "reference", of) for of in sides(self.case) for name in self.graded]
-
 
 def table_row(run: Run, finding: Finding) -> dict[str, Any]:
     values = run.values(finding.of)

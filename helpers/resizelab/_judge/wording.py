@@ -57,10 +57,6 @@ def escaped(text: str) -> str:
     return html.escape(text).replace("$", "<span>$</span>")
 
 
-def within(distance: float) -> str:
-    return f"to within {number(distance)}" if distance else "exactly"
-
-
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 

@@ -12,7 +12,7 @@ from .._case.case import Case
 from .._case.tensors import Packed
 from .._torch.compiling import Traced
 from .._torch.overrides import Overrides, current_overrides
-from .._torch.state import IMPORT_CONFIGS, Setting, changed_settings
+from .._torch.state import Setting, changed_settings
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -64,16 +64,6 @@ class Conditions:
     deterministic: int = field(default_factory=torch.get_deterministic_debug_mode)
     settings: tuple[Setting, ...] = field(default_factory=changed_settings)
     overrides: Overrides = field(default_factory=current_overrides)  # which cannot reach a worker
-
-    def source(self) -> str:
-        """Lines that set the threads, the determinism and the settings in a script."""
-        lines = [f"torch.set_num_threads({self.threads})"]
-        if self.deterministic:
-            lines.append(f"torch.set_deterministic_debug_mode({self.deterministic})")
-        if any(setting.is_the_compilers for setting in self.settings):
-            lines.append(IMPORT_CONFIGS)
-        lines += [setting.source() for setting in self.settings]
-        return "".join(f"{line}\n" for line in lines)
 
 
 class WorkerKind(NamedTuple):

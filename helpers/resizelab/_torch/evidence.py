@@ -3,14 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
 
-T = TypeVar("T")
 _autograd: Any = torch.autograd
 _SILENT = "6"  # above all of Kineto's levels
 _KERNEL = re.compile(r"_?(upsample_|adaptive_avg_pool|avg_pool)")
@@ -72,12 +71,6 @@ def profiled() -> Iterator[Ops]:
         yield ops
     finally:
         _collect(_autograd._disable_profiler().experimental_event_tree(), ops, is_in_op=False)
-
-
-def profile(function: Callable[..., T], *arguments: Any) -> tuple[T, Ops]:
-    """The call's value, and the ops that it ran."""
-    with profiled() as ops:
-        return function(*arguments), ops
 
 
 def _collect(events: list[Any], ops: Ops, is_in_op: bool) -> None:

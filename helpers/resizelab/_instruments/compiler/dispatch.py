@@ -1,8 +1,10 @@
 """The dispatch trace: who handles a call, for each kind of tensor and each grad mode."""
 
 import itertools
+import sys
 from collections.abc import Callable
-from typing import Any
+from types import FrameType
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -12,11 +14,18 @@ from ..._judge.comparison import Comparison
 from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Runner
-from ..._torch import compiling, evidence, handlers
+from ..._torch import compiling, evidence
+from ..._torch.handlers import kind_of_handler
 from ..._workers import errors, schedule
 from ..._workers.calls import Call
 
 _COLUMNS = ["handler", "functions", "tensor_class", "kernels", "while_tracing", "output_requires_grad"]
+
+
+class Handler(NamedTuple):
+    kind: str
+    function: str
+    tensor: str  # the class of the tensor that it was given
 
 
 def trace(comparison: Comparison, progress: Callable[[str], None] = lambda words: None) -> pd.DataFrame:
@@ -47,8 +56,9 @@ def _observe(
             x = call.fresh_input()
             if target == "meta":
                 x = torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta", requires_grad=requires_grad)
-            traced = handlers.watch(resize, x)[1] if call.compiled else []
-            (output, python), ops = evidence.profile(handlers.watch, resize, x)
+            traced = _watch(resize, x)[1] if call.compiled else []
+            with evidence.profiled() as ops:
+                output, python = _watch(resize, x)
     except Exception as error:
         return {"handler": ": ".join(errors.classify(error))}
     kernels = ops.kernels()
@@ -67,3 +77,22 @@ def _observe(
         "while_tracing": tuple(dict.fromkeys(f"{h.kind} on {h.tensor}" for h in traced)),
         "output_requires_grad": output.requires_grad,
     }
+
+
+def _watch(resize: Callable[..., Any], x: torch.Tensor) -> tuple[Any, list[Handler]]:
+    """The output, and the Python handlers that it entered, in order and each once. A profile hook needs no patch."""
+    seen: dict[Handler, None] = {}
+
+    def hook(frame: FrameType, event: str, _: Any) -> None:
+        code = frame.f_code
+        if event == "call" and (kind := kind_of_handler(code)):
+            first = frame.f_locals.get(code.co_varnames[0])
+            if isinstance(first, torch.Tensor):
+                seen[Handler(kind, code.co_name, type(first).__name__)] = None
+
+    previous = sys.getprofile()
+    sys.setprofile(hook)
+    try:
+        return resize(x), list(seen)
+    finally:
+        sys.setprofile(previous)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._causes.fit import Fit
 from ..._judge import causes
+from ..._judge.wording import number
 from ..._recipes.prediction import Prediction
 from ..._recipes.recipe import Recipe
 from ..._recipes.resampling import Resampling
@@ -75,3 +76,7 @@ def describe(fit: Fit, definition: Prediction, sizing: str = "", scaled: Scaling
     if scaled:
         sentences.append(f"Then it {_scaling_words(scaled, fit)}")
     return ". ".join(sentences) + "."
+
+
+def within(distance: float) -> str:
+    return f"to within {number(distance)}" if distance else "exactly"

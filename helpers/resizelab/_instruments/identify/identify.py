@@ -8,9 +8,9 @@ import numpy as np
 from ..._causes.fit import Fit
 from ..._causes.search import Search
 from ..._judge.onnx import onnx_words
-from ..._judge.wording import counted, joined, within
+from ..._judge.wording import counted, joined
 from ..._recipes.recipe import Recipe
-from .describing import describe, resize_words
+from .describing import describe, resize_words, within
 from .missed import not_found
 from .pair import Pair, readings
 from .porting import port

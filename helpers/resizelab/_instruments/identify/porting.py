@@ -14,10 +14,11 @@ from ..._causes.fit import Fit
 from ..._causes.search import find_name
 from ..._causes.subject import Subject, make_noise
 from ..._comparing.comparing import respond
-from ..._judge.wording import joined, within
+from ..._judge.wording import joined
 from ..._recipes.prediction import Prediction, Trial
 from ..._referee.arrays import gap
 from ..._runners.runner import Runner
+from .describing import within
 from .pair import Pair
 from .scaling import Scaling, with_round_numbers
 from .sizing import Rule, find_rule, other_sizes

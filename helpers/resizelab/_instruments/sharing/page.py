@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from ..._case.case import sides
 from ..._comparing.fixes import with_fix
 from ..._judge.comparison import Comparison
 from ..._views.assets import STYLE, Embedded, js_file
@@ -122,8 +123,8 @@ def _side(view: View) -> Side:
 
 
 def embed(view: View) -> Embedded:
-    sides = ("output", "grad") if view.scene.get("has_grad") else ("output",)
-    text, buffers = to_buffers({of: _side(view.select(of=of, only=None)) for of in sides})
+    shown = ("output", "grad") if view.scene.get("has_grad") else ("output",)
+    text, buffers = to_buffers({of: _side(view.select(of=of, only=None)) for of in shown})
     deflated = [base64.b64encode(zlib.compress(buffer)).decode() for buffer in buffers]
     data = {"of": view.selection.of, "text": text, "buffers": deflated}
     return Embedded(script=js_file(__file__, "js/stored.js"), style=STYLE, data=data)
@@ -157,8 +158,8 @@ def write(path: str | os.PathLike[str], title: str, body: str) -> None:
 
 def write_page(result: Comparison, path: str | os.PathLike[str]) -> None:
     verdicts = ""
-    for name, base, of in result.against_reference():
-        finding = with_fix(result, name, base, of)
+    for of, name in itertools.product(sides(result.case), result.graded):
+        finding = with_fix(result, name, "reference", of)
         side = ", gradient" if of == "grad" else ""
         verdicts += finding.explanation.html(f"{name}{side}: {finding.verdict}. ")
     view = ResultView(result, Selection())

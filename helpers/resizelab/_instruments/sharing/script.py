@@ -17,8 +17,9 @@ from ..._judge.grade import RIGHT
 from ..._referee.arrays import difference
 from ..._runners import pytorch
 from ..._runners.run import LEFT_BEHIND
-from ..._runners.runner import Runner, Settings, Shipped
+from ..._runners.runner import Conditions, Runner, Settings, Shipped
 from ..._torch import compiling
+from ..._torch.state import IMPORT_CONFIGS
 from .paths import without_paths
 from .users_code import pickle_of, source_of
 
@@ -68,7 +69,7 @@ def script(comparison: Comparison, a: str, b: str, of: str | None, public: bool 
     runner = settings.runners.get(a)
     if runner and runner.function:  # it goes last, so that nothing that it leaves behind can reach the other side
         sides.reverse()
-    parts = [settings.conditions.source() + _input(comparison)]
+    parts = [_set_up(settings.conditions) + _input(comparison)]
     if of == "grad":
         parts.append(_GRADIENT.format(like="x" if memory_format(comparison.case.input) == "strided" else "output"))
     parts += [_side(comparison, settings, *side, of, public) for side in sides]
@@ -243,3 +244,14 @@ def _hidden_fault(comparison: Comparison, finding: Finding, bound: np.ndarray) -
             lines.append(f'print(f"The mean signed error is {{bias_{variable}:.3g}}.")')
             conditions.append(f"bias_{variable} {'>' if bias > 0 else '<'} {bias * 0.75:.3g}")
     return lines, " or ".join(conditions)
+
+
+def _set_up(conditions: Conditions) -> str:
+    """Lines that set the threads, the determinism and the settings."""
+    lines = [f"torch.set_num_threads({conditions.threads})"]
+    if conditions.deterministic:
+        lines.append(f"torch.set_deterministic_debug_mode({conditions.deterministic})")
+    if any(setting.is_the_compilers for setting in conditions.settings):
+        lines.append(IMPORT_CONFIGS)
+    lines += [setting.source() for setting in conditions.settings]
+    return "".join(f"{line}\n" for line in lines)

@@ -41,7 +41,8 @@ def capture(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> dict[
             function(*args, **kwargs)
             watcher.misses.append(f"under your profiler, a resize out of its sight would go unnoticed. {_CANNOT_SEE}")
         else:
-            _, ops = evidence.profile(lambda: function(*args, **kwargs))
+            with evidence.profiled() as ops:
+                function(*args, **kwargs)
             ran = len(list(filter(_ATEN_OP.fullmatch, ops.outermost)))
     if ran > watcher.kernel_calls:
         watcher.misses.append(f"{counted(ran - watcher.kernel_calls, 'resize')} ran out of its sight. {_CANNOT_SEE}")

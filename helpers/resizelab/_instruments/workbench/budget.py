@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 
 from ..._cancelling import checkpoint
-from ..._torch.recording import LITERAL, Op, Trace, Value
 from .exact import Exact, widened
+from .recorder import LITERAL, Op, Trace, Value
 
 
 class Parts(NamedTuple):

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..._torch.recording import Op, Value
+from .recorder import Op, Value
 
 
 class Row(NamedTuple):

@@ -12,7 +12,8 @@ import torch
 
 from ..._referee.definition import simplest_between
 from ..._torch.ops import find_op
-from ..._torch.recording import LITERAL, Op, Trace, Value, call_op, map_values, parameters_of, values_in
+from ..._torch.recording import leaves, map_leaves, parameters_of
+from .recorder import LITERAL, Op, Trace, Value
 
 Read = Callable[[Value], torch.Tensor]
 INDEX_PARAMETERS = ("index", "indices")
@@ -50,7 +51,7 @@ def redo(op: Op, read: Read) -> list[torch.Tensor]:
     kind = kind_of(op)
     is_bitwise = kind.startswith("bitwise") or kind in ("and", "or", "xor")
     arguments = {
-        name: map_values(as_index if is_bitwise or name in INDEX_PARAMETERS else read, item)
+        name: map_leaves(Value, as_index if is_bitwise or name in INDEX_PARAMETERS else read, item)
         for name, item in op.arguments.items()
     }
     if "dtype" in parameters_of(function) and op.outputs[0].dtype != torch.bool:
@@ -62,7 +63,7 @@ def redo(op: Op, read: Read) -> list[torch.Tensor]:
     for name in ("self", "out"):  # the op may write to it
         if op.made.get(op.outputs[0].store) is not None and isinstance(arguments.get(name), torch.Tensor):
             arguments[name] = arguments[name].clone()
-    return call_op(function, arguments)
+    return _call_op(function, arguments)
 
 
 class Exact:
@@ -105,7 +106,7 @@ class Exact:
             kind = kind_of(op)
             inputs = [value.store for value in op.inputs]
             is_on_grid = not self.from_data & op.made.keys()
-            positions |= {value.store for value in values_in(list(map(op.arguments.get, INDEX_PARAMETERS)))}
+            positions |= {value.store for value in leaves(Value, list(map(op.arguments.get, INDEX_PARAMETERS)))}
             if self._to_whole(op):
                 if op.made.keys() & (positions | subtracted) or (is_on_grid and kind in ("div", "floor_divide")):
                     found.add(id(op))
@@ -181,3 +182,8 @@ def _simplest(number: float) -> float:
     value = Fraction(number)
     slack = abs(value) / 2**24
     return float(simplest_between(value - slack, value + slack)) if value.denominator > 2**10 else number
+
+
+def _call_op(op: Any, arguments: dict[str, Any]) -> list[torch.Tensor]:
+    """Every argument of an op may be given by name."""
+    return leaves(torch.Tensor, op(**arguments))

@@ -7,8 +7,8 @@ import torch
 
 from ..._referee.arrays import Index
 from ..._torch.ops import find_op
-from ..._torch.recording import LITERAL, Op, Trace, Value
 from .exact import INDEX_PARAMETERS, kind_of, redo, widened
+from .recorder import LITERAL, Op, Trace, Value
 
 _ELEMENTWISE = ("to_copy", "copy", "clone", "fill", "lshift", "rshift", "ilshift", "irshift", "floor_divide")
 _OVERWRITES = ("copy", "fill", "zero")

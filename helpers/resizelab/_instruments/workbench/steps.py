@@ -16,12 +16,12 @@ from ..._referee.arrays import Index, checked_index, gap
 from ..._referee.problem import Problem
 from ..._runners.run import Run
 from ..._runners.runner import Runner
-from ..._torch import recording
-from ..._torch.recording import Place, Trace
+from ..._torch.recording import Place
 from ..._workers import errors, schedule
 from ..._workers.calls import Call
 from .budget import Parts, split_error
 from .changes import Row, pairs
+from .recorder import Trace, record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ def _record(runner: Runner, case: Case, megabytes: float) -> Trace | Run:
     call = Call(runner, unchecked(case, requires_grad=False, grad_mode=grad_mode))
     try:
         with call.ready() as resize:
-            trace = recording.record(resize, call.fresh_input(), megabytes)
+            trace = record(resize, call.fresh_input(), megabytes)
     except Exception as error:
         return Run(runner.name, "error", message=errors.classify(error)[1])
     trace.stores[:] = map(pack, trace.stores)
