@@ -149,11 +149,11 @@ def colours(page, name, tile=-1):
 
 
 def settled(page, call=""):
-    """Wait until the panels show a call with this text, with every run finished and timed."""
+    """Wait until the panels show a call with this text, with every run finished."""
     page.wait_for_function(
         """(call) => {
-          const root = document.querySelector('.rl-viewer:not(.rl-stale, .rl-empty)');
-          return root?.querySelector('.rl-call').textContent.includes(call) && / ms/.test(root.textContent);
+          const root = document.querySelector('.rl-viewer[aria-busy=false]:not(.rl-stale, .rl-empty)');
+          return root?.querySelector('.rl-call').textContent.includes(call);
         }""",
         arg=call,
         timeout=300_000,

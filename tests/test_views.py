@@ -15,7 +15,6 @@ from resizelab import teach
 from resizelab._instruments.compiler.tables import dispatch_html
 from resizelab._instruments.teach import drawings
 from resizelab._judge.outcome import GRAVEST_FIRST
-from resizelab._judge.wording import duration
 from resizelab._views.live.viewer import Viewer
 from resizelab._views.still import heat, inspector, pixels
 from resizelab._views.still.figure import draw_view
@@ -146,7 +145,6 @@ def test_the_words_around_the_panels():
     assert "1×1×20×28, contiguous:" in scene["call"] and "mine shows a defect (alignment)" in scene["summary"]
     copies = rl.compare(CASE.replace(mode="nearest"), runners=["eager", "decomposed"])
     assert "are identical to the reference" in view_of(copies).scene["summary"]
-    assert (duration(1.7), duration(0.0123)) == ("1.7 s", "12.3 ms")
     saturating = after(lambda y: y.round().clamp(0, 255).byte())
     case = rl.Case(rl.pattern("edge", (20, 28)).byte(), mode="bicubic", size=50)
     panel = panels(here(lambda x, **k: saturating(x.float(), **k), case))["mine"]

@@ -64,7 +64,3 @@ def counted(count: int, noun: str) -> str:
 def joined(items: Sequence[str], word: str = "and") -> str:
     """As in "a, b and c"."""
     return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
-def duration(seconds: float) -> str:
-    return f"{number(seconds)} s" if seconds >= 0.9995 else f"{number(max(1000 * seconds, 0.01))} ms"

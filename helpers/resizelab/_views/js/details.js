@@ -2,7 +2,7 @@
 import { div, make, patchChildren, table } from "./dom.js";
 
 const SOURCES = { call: "The exact call", graphs: "The graphs", code: "The generated code" };
-const HEAD = ["runner", "verdict", "max |Δ|", "beyond rounding", "dtype", "shape", "strides", "warm time"];
+const HEAD = ["runner", "verdict", "max |Δ|", "beyond rounding", "dtype", "shape", "strides"];
 const counted = new Intl.NumberFormat("en").format;
 
 export class Details {

@@ -37,13 +37,14 @@ function render({ model, el }) {
     const newScene = model.get("scene");
     const newFrame = model.get("frame");
     markStale(viewer.root, model.get("stale"));
+    viewer.root.ariaBusy = model.get("busy");
     if (viewer.parts.message.textContent !== model.get("message")) viewer.parts.message.textContent = model.get("message");
     if (!newFrame.text || newFrame === frame || newFrame.version !== newScene.version) return;
     if (newScene.version !== scene?.version) scene = newScene;
     frame = newFrame;
     viewer.show(scene, ...fromBuffers(frame.text, frame.buffers.map(copyOf)));
   };
-  for (const trait of ["frame", "scene", "stale", "message"]) model.on(`change:${trait}`, update);
+  for (const trait of ["frame", "scene", "stale", "busy", "message"]) model.on(`change:${trait}`, update);
   update();
   return kernel.close;
 }

@@ -47,7 +47,7 @@ class Runs:
         }
 
     def complete(self) -> None:
-        """The quick runs first; then their causes beside the slow runs; and last the warm times and the fixes."""
+        """The quick runs first; then their causes beside the slow runs; and last the later calls and the fixes."""
         unexplained = self.make("quick")
         lanes = {_lane_of(self._settings.runners[name]) for name in self._pending} - {"quick"}
         slow = [self._job.submit(lambda lane: self.explain(self.make(lane)), lane) for lane in lanes]

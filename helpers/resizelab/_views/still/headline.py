@@ -1,7 +1,6 @@
 """The sentence above the panels."""
 
 from ..._judge.comparison import Comparison
-from ..._judge.judge import shared_kernels
 from ..._judge.outcome import FAILURES, GRAVEST_FIRST
 from ..._judge.wording import joined
 from .selection import Selection
@@ -13,8 +12,6 @@ from .view import Panel
 def headline(result: Comparison, panels: list[Panel], selection: Selection) -> str:
     is_reference = selection.against == "reference"
     clauses = _clauses(panels, "the reference" if is_reference else selection.against)
-    if is_reference and selection.of == "output":
-        clauses += _same_kernels(result)
     lead = "Gradients against" if selection.of == "grad" else "Against"
     base = "the float64 reference" if is_reference else selection.against
     return f"{since_saved(result)} {lead} {base}: {'; '.join(clauses) or 'there is no other run'}.".strip()
@@ -31,10 +28,3 @@ def _clauses(panels: list[Panel], base: str) -> list[str]:
             clause = f"{joined(names)} {PHRASES[state].format(base=base, **verbs)}"
             clauses.append(f"{clause} ({causes})" if causes else clause)
     return clauses
-
-
-def _same_kernels(result: Comparison) -> list[str]:
-    runs = [result[name] for name in result.graded if not result.settings.runners[name].is_earlier]
-    natives = [run for run in runs if run.ran == "kernel"]
-    twins = [run.name for run in natives[1:] if shared_kernels(run, natives[0], "output")]
-    return [f"{joined(twins)} only called {natives[0].name}'s kernel"] if twins else []

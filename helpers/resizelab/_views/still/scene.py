@@ -10,7 +10,7 @@ from ..._case.tensors import dtype_name, memory_format, shape_text, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.explanation import Explanation, Fact
 from ..._judge.outcome import AGREEMENTS, DIFFERENCES, Outcome
-from ..._judge.wording import duration, number
+from ..._judge.wording import number
 from ..._referee.definition import Axis
 from ..._referee.problem import Check
 from ..._referee.reference import find_taps
@@ -102,8 +102,7 @@ class ResultView(View):
             panel.blank = run.message or "No gradient."
             return panel
         strides = str(values.stride()) if runner else ""
-        seconds = "" if run.seconds is None else duration(run.seconds)
-        panel.row = dtype_name(values.dtype), shape_text(values.shape), strides, seconds
+        panel.row = dtype_name(values.dtype), shape_text(values.shape), strides
         if run.name not in self.arrays:
             panel.blank = f"Its shape is {shape_text(values.shape)}." if values.numel() else "It is empty."
             return panel

@@ -42,7 +42,7 @@ class Panel:
     explanation_html: str = ""
     blank: str = ""  # why there is no picture
     printed: str = ""
-    row: tuple[str, ...] = ("",) * 4  # its dtype, shape, strides and time, for the table
+    row: tuple[str, ...] = ("",) * 3  # its dtype, shape and strides, for the table
     ranges: Ranges = ()
     max: str = ""  # the largest error, in words
     worst: Index | None = None  # of the largest error beyond rounding, or failing that of any
