@@ -152,12 +152,8 @@ def listed_rows(text: str) -> tuple[set[int], int]:
 
 
 def _rows(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:
-    odd = re.findall(
-        rf"^(Only )?(?:Every )?(?:output )?({NOUN})s? ?(.*?) ?differs? from the definition", said, re.I | re.M
-    )
-    for only, noun, listed in odd:
-        if only and len(odd) > 1:
-            yield f"more than one {noun} differs"
+    odd = re.findall(rf"^(?:Every )?(?:output )?({NOUN})s? ?(.*?) ?differs? from the definition", said, re.I | re.M)
+    for noun, listed in odd:
         k = _axis_of(case, noun)
         apart = np.abs(_axis_matrix(function, case, k, of) - by_hand.weights(case, k)).max(axis=1)
         rows, count = listed_rows(listed) if listed else (set(range(len(apart))), len(apart))

@@ -90,7 +90,7 @@ def test_one_odd_row_is_not_passed_off_as_a_grid_with_a_tie():
         return y.index_copy(2, torch.tensor([12]), y[:, :, 11:12])
 
     assert_defect(finding := judge(mine, rl.Case(noise(1, 1, 10, 7), mode="nearest-exact", size=(30, 7))))
-    assert "Only row 12 differs" in finding.explanation
+    assert "Row 12 differs" in finding.explanation
 
 
 def test_a_plain_name_that_holds_at_one_size_says_so():
@@ -492,7 +492,7 @@ def test_what_verify_prints_of_a_slip(seed):
         ),
         ("(i + 0.5)", "(i - 0.5)", "a step of about 1", "a step of about 2"),
         ("(i + 0.5)", "(i - 0.5)", "an offset of about -", "an offset of about "),
-        ("(i + 0.5)", "(i - 0.5)", "Every row differs", "Only row 3 differs"),
+        ("(i + 0.5)", "(i - 0.5)", "Every row differs", "Row 3 differs"),
         ("(1 - t)", "(1 + t)", "add up to ", "add up to 1"),
         ("(1 - t)", "(1 + t)", "centred on [0, ", "centred on [1, "),
         ("(i + 0.5)", "(i - 0.5)", "The measured", "It is not linear. The measured"),

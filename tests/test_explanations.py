@@ -60,12 +60,12 @@ def test_a_photo_of_ordinary_size_is_measured_too(size):
     assert "is centred on" in said.lead and first.measured == pytest.approx(second.expected, abs=1e-3)
 
 
-def test_neither_of_two_axes_is_the_only_one():
+def test_the_rows_that_differ_are_given_for_each_axis():
     said = said_truly(
         slipped("bilinear", "centre.clamp(0,", "centre.clamp(0.25,"),
         rl.Case(noise(1, 1, 9, 9), mode="bilinear", size=(13, 13)),
     )
-    assert "Row 0 differs" in said and "Column 0 differs" in said and "Only" not in said
+    assert "Row 0 differs" in said and "Column 0 differs" in said
 
 
 def test_a_tap_that_is_too_small_to_matter_is_not_listed():

@@ -103,7 +103,7 @@ def test_one_wrong_row_at_one_size_is_no_rule():
         return y[:, :, [*range(14), 13, *range(15, 22)]] if size == (22, 24) else y
 
     assert_defect(finding := judge(mine, rl.Case(noise(1, 3, 11, 12), mode="nearest-exact", size=(22, 24))))
-    assert "Only row 14 differs" in finding.explanation
+    assert "Row 14 differs" in finding.explanation
 
 
 def test_a_rolled_image_is_no_pad():
@@ -278,19 +278,6 @@ def test_a_dump_claims_no_second_run():
     assert (
         "no second run" in finding.explanation and "coordinate_transformation_mode=align_corners" in finding.explanation
     )
-
-
-def test_no_row_is_the_only_one_while_another_is_beyond_rounding():
-    def change(y):
-        y[..., 3, :] = y[..., 4, :]
-        y[..., 6, :] *= 0.85  # each of its many weights changes too little to show
-        return y
-
-    def mine(x, **call):
-        return change(F.interpolate(x.float(), **call)).to(x.dtype)
-
-    case = rl.Case(noise(1, 3, 120, 100, dtype=torch.bfloat16), mode="bilinear", size=(12, 10), antialias=True)
-    assert "Only row" not in judge(mine, case).explanation
 
 
 def test_the_total_of_faint_weights_is_not_that_of_the_ones_that_show():

@@ -232,7 +232,7 @@ def test_measured_weights_mark_the_rows_that_differ_and_keep_their_captions_apar
     captions = {name: " ".join(ax.get_xlabel().split()) for name, ax in plots.items()}
     assert [captions[name] for name in ("eager", "seam", "pillow")] == [
         "As defined",
-        "Only column 6 differs",
+        "Column 6 differs",
         "Columns 0, 1, 2, 3 and 14 more differ",  # the middle one lies halfway between two pixels, for either filter
     ]
     assert "cannot be measured" in captions["curve"]

@@ -57,9 +57,6 @@ class Result:
     def __iter__(self) -> Iterator[str]:
         return iter(self._comparison)
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._comparison.runs
-
     def finding(self, a: str, b: str = "reference", of: str = "output") -> Finding:
         """The verdict on two runs' outputs, or with `of="grad"` their gradients.
 

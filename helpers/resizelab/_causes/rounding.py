@@ -132,7 +132,7 @@ def on_levels(part: Sample, recipe: Recipe) -> Iterator[Fit]:
             bias = (np.angle(phases) / (2 * np.pi) + 0.25) % 1 - 0.25
             name = "whole numbers" if step == 1 else f"8 bits, in levels of {step * 255:.4g}/255"
             arithmetic = own._replace(name=name, compute=U32, whole=step / 2, any_step=True)
-            for gain in gains(np.rint(levels - bias) * step, part.seen, max(own.compute, own.storage)):
+            for gain in gains(np.rint(levels - bias) * step, part.seen, own.coarsest):
                 yield Fit(recipe._replace(gain=gain), arithmetic)
             return
 

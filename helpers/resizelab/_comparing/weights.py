@@ -25,7 +25,6 @@ _DOUBT_IN_LEVELS = 0.002  # of a weight that was measured through integers, with
 
 def _subject(comparison: Comparison, name: str) -> Subject:
     run = comparison[name]
-    comparison.runnable(name)
     if run.output is None:
         raise ValueError(f"{name} cannot be measured. It is {run.status}: {run.message}")
     if not run.output.numel() or run.output.ndim != comparison.case.input.ndim:
@@ -68,12 +67,10 @@ def taps(comparison: Comparison, name: str, at: Any = None) -> "pd.DataFrame":
     if subject and subject.own.output.shape != problem.expected.shape:
         raise ValueError(f"The output of {name} has the wrong shape, so the definition has no such element.")
     at = checked_index(comparison.finding(name).worst if at is None and subject else at, problem.expected.shape)
-    measured = defined = defined_taps(problem, at)
+    defined = defined_taps(problem, at)
     try:
         measured = measure_taps(subject, at, list(defined))[0] if subject else defined
-    except NotLinear as evidence:
-        raise ValueError(f"The taps of {name} cannot be measured, as {evidence}.") from None
-    except Refused as reason:
-        raise ValueError(f"The taps of {name} cannot be measured. {reason}") from None
+    except (Refused, NotLinear) as reason:
+        raise ValueError(f"The taps of {name} cannot be measured: {reason}") from None
     rows = [(index, measured.get(index, 0.0), defined.get(index, 0.0)) for index in sorted(measured.keys() | defined)]
     return pd.DataFrame(rows, columns=["input", "measured", "defined"])

@@ -74,13 +74,12 @@ def _rounding_of_mean(backward: Subject) -> float:
     planes = np.concatenate([trial.problem.data for trial in backward.trials], dtype=float)
     planes = planes.reshape(-1, planes[0, 0].size)
     size = np.max(np.abs(planes.sum(axis=1)) + np.linalg.norm(planes, axis=1))
-    return float(_ROUNDINGS * max(arithmetic.compute, arithmetic.storage) * size / pixels)
+    return float(_ROUNDINGS * arithmetic.coarsest * size / pixels)
 
 
 def _floor(subject: Subject) -> float:
     """The error that is left in nearly black values, if it is that of a few roundings at the image's full scale."""
-    arithmetic, peak = subject.own.problem.arithmetic, subject.own.problem.extremes.peak
-    unit = max(arithmetic.compute, arithmetic.storage)
+    unit, peak = subject.own.problem.arithmetic.coarsest, subject.own.problem.extremes.peak
     if not subject.ask:  # one output cannot show it, so only what is too small to be any fault is allowed
         return _ROUNDINGS / 2 * unit * peak if unit <= U32 and peak <= 255 else 0.0
     # Noise of one sign, clear of any clamp. It is made so dim that a rounding at full scale outweighs its own.
@@ -104,8 +103,8 @@ def _floor(subject: Subject) -> float:
 
 def _most_at_full_scale(problem: Problem) -> float:
     """The error of a few roundings at 1, at 255, or at the peak of an image that has more."""
-    arithmetic, peak = problem.arithmetic, problem.extremes.peak
-    return _ROUNDINGS * max(arithmetic.compute, arithmetic.storage) * (max(peak, 255) if peak > 1 else 1)
+    peak = problem.extremes.peak
+    return _ROUNDINGS * problem.arithmetic.coarsest * (max(peak, 255) if peak > 1 else 1)
 
 
 def printing_error(output: np.ndarray) -> tuple[float, str]:

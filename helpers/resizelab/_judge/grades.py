@@ -166,7 +166,7 @@ def _graded(subject: Subject, check: Check, found: Diagnosis, claims_torch: bool
         _worst(subject.own, graded),
         Fact("Checked", f"{checked}For this, no cause was found that has a name."),
     )
-    return measured.with_rows(graded, found.rows, problem, check.outside, breach) if found.rows else graded
+    return measured.with_rows(graded, found.rows, problem, breach) if found.rows else graded
 
 
 def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, claims_torch: bool) -> Grade:

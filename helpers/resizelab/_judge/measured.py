@@ -30,7 +30,7 @@ _FEWEST_CENTRES = 4  # that show a line
 _OFF_LINE, _OFF_LINE_IN_PIXELS = 0.08, 0.6  # how far centres may lie from it: of a smooth filter, and of whole pixels
 
 
-def with_rows(graded: Grade, rows: Rows, problem: Problem, outside: np.ndarray, worst: Index) -> Grade:
+def with_rows(graded: Grade, rows: Rows, problem: Problem, worst: Index) -> Grade:
     """For each axis with odd rows: its sums, which rows they are, and the taps of one."""
     recipe, measured = rows.fit.recipe, [k for k, odd in enumerate(rows.odd) if len(odd)]
     sums = []
@@ -41,11 +41,7 @@ def with_rows(graded: Grade, rows: Rows, problem: Problem, outside: np.ndarray, 
         centre = _grid(axis, defined, noun) or _centre(output, taps, axis.weight_doubt, noun)
         total = sum(tap.measured for tap in taps)
         sums += [_total(output, total, taps, axis.weight_doubt * math.sqrt(len(taps))), centre]
-        # A small change to each of many weights makes no row odd, and shows only in the values.
-        reach = abs(reference.matrix(axis)[:, : axis.n_in]) + abs(reference.matrix(defined))
-        felt = np.flatnonzero(reach[rows.odd[k]].sum(axis=0)) if problem.transpose else rows.odd[k]
-        are_all = len(measured) == 1 and not np.delete(outside, felt, axis=2 + k).any()
-        differ = rows_that_differ(rows.odd[k], axis.n_out, _label(problem, k), only=are_all)
+        differ = rows_that_differ(rows.odd[k], axis.n_out, _label(problem, k))
         facts += [Fact("Where", f"{differ} from the definition."), _weights(output, taps, axis.weight_doubt, noun)]
     if recipe.pads and any(recipe.fill):
         facts.append(Fact("Fill", f"Where it takes no input, it gives {numbers_words(recipe.fill)}."))
@@ -94,9 +90,9 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
     return _led_by(graded, sums, _weights(name, taps, doubt))
 
 
-def rows_that_differ(rows: np.ndarray, count: int, noun: str, only: bool = True) -> str:
+def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
     if len(rows) == 1:
-        return f"{f'Only {noun}' if only else noun.capitalize()} {rows[0]} differs"
+        return f"{noun.capitalize()} {rows[0]} differs"
     if len(rows) == count:
         return f"Every {noun} differs"
     if len(rows) == rows[-1] - rows[0] + 1 > 2:

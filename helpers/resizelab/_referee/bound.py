@@ -38,6 +38,11 @@ class Arithmetic(NamedTuple):
     wide_sums: bool = False  # a gradient is added up with the roundoff of `compute`, and not in the storage type
     slack: float = 0.0  # a further error in every element, as when it was printed with few digits
 
+    @property
+    def coarsest(self) -> float:
+        """The unit roundoff of a step that may go through the storage type."""
+        return max(self.compute, self.storage)
+
 
 def arithmetic_of(dtype: str) -> Arithmetic:
     return _FLOATS.get(dtype) or Arithmetic(dtype, U32, 0.0, whole=0.5)
@@ -149,12 +154,11 @@ def _relative(like: Axis, axes: Sequence[Axis], arithmetic: Arithmetic, transpos
     filter, storage, passes = like.filter, arithmetic.storage, len(axes)
     any_step = 0.0
     if arithmetic.any_step and not arithmetic.whole:  # the input, then the weights and the result of each pass
-        any_step = (2 * passes + 1) * max(storage, arithmetic.compute)
+        any_step = (2 * passes + 1) * arithmetic.coarsest
     if transpose:  # one accumulator takes every contribution, and may be of the storage type
         stored = 4 * passes if like.antialias and arithmetic.stored_weights else 2 * passes
-        coarsest = max(arithmetic.compute, storage)
-        each_term = arithmetic.compute if arithmetic.wide_sums else coarsest
-        return math.prod(counts) * each_term + stored * coarsest + any_step
+        each_term = arithmetic.compute if arithmetic.wide_sums else arithmetic.coarsest
+        return math.prod(counts) * each_term + stored * arithmetic.coarsest + any_step
     if like.copies:
         return any_step
     if filter.averages:  # the sum may be stored, then divided by one side at a time

@@ -26,7 +26,12 @@ def op_name(mode: str, axes: int, antialias: bool) -> str:
 
 def find_op(name: str) -> Any:
     """By a name such as "aten.add.Tensor"."""
-    return operator.attrgetter(name)(torch.ops)
+    return from_torch(f"ops.{name}")
+
+
+def from_torch(path: str) -> Any:
+    """By a path such as "_inductor.config"."""
+    return operator.attrgetter(path)(torch)
 
 
 def path_from_torch(value: Any) -> str | None:

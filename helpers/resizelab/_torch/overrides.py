@@ -7,7 +7,6 @@ fork hangs while another thread is in OpenBLAS, and its child can run no backwar
 import contextlib
 import functools
 import importlib
-import operator
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +17,7 @@ import torch
 from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
-from .ops import find_op, path_from_torch
+from .ops import find_op, from_torch, path_from_torch
 
 _DECOMPOSITIONS = "_inductor.decomposition.decompositions"
 _TABLES = ("_decomp.decomposition_table", _DECOMPOSITIONS, "_inductor.lowering.lowerings")  # as paths from `torch`
@@ -45,8 +44,8 @@ class Overrides(NamedTuple):
         with contextlib.ExitStack() as stack:
             if entries and with_inductor:  # a graph from a cache would consult no table
                 importlib.import_module("torch._inductor.compile_fx")
-                stack.enter_context(_find("_inductor.config").patch(fx_graph_cache=False))
-                stack.enter_context(_find("_functorch.config").patch(enable_autograd_cache=False))
+                stack.enter_context(from_torch("_inductor.config").patch(fx_graph_cache=False))
+                stack.enter_context(from_torch("_functorch.config").patch(enable_autograd_cache=False))
             for table, key in entries:
                 with contextlib.suppress(AttributeError):  # this process has no such op, so no run can meet it
                     stack.enter_context(_standing_in(table, key, stop))
@@ -58,11 +57,11 @@ def _standing_in(table: str, key: str, stop: Callable[[str], None]) -> Iterator[
     def stand_in(*_: Any, **__: Any) -> None:
         stop(f"the function that is registered as torch.{table}[torch.{key}]")
 
-    if _is_foreign(_find(table).get(_find(key))):
+    if _is_foreign(from_torch(table).get(from_torch(key))):
         yield  # it did arrive, as a setting or with a library that this process has imported too
         return
     try:
-        with patch.dict(_find(table), {_find(key): stand_in}):
+        with patch.dict(from_torch(table), {from_torch(key): stand_in}):
             _forget(table)
             yield
     finally:
@@ -72,13 +71,9 @@ def _standing_in(table: str, key: str, stop: Callable[[str], None]) -> Iterator[
 def _forget(table: str) -> None:
     """Clear the cache in front of a table."""
     if table == _DECOMPOSITIONS:
-        _find("_inductor.decomposition.fast_random_decomps").cache_clear()
+        from_torch("_inductor.decomposition.fast_random_decomps").cache_clear()
     elif table.endswith(".py_kernels"):
-        _find(table.removesuffix(".py_kernels"))._dispatch_cache.clear()
-
-
-def _find(path: str) -> Any:
-    return operator.attrgetter(path)(torch)
+        from_torch(table.removesuffix(".py_kernels"))._dispatch_cache.clear()
 
 
 def _is_foreign(function: Any) -> bool:

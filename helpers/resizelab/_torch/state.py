@@ -4,7 +4,6 @@ import ast
 import contextlib
 import importlib
 import io
-import operator
 import pickle
 import re
 import sys
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import torch
 
-from .ops import find_op, path_from_torch, registered_antialiased
+from .ops import find_op, from_torch, path_from_torch, registered_antialiased
 
 # The values that count as unchanged. A name with no dot has a getter and a setter.
 _UNCHANGED: dict[str, list[Any]] = {
@@ -98,7 +97,7 @@ class Setting(NamedTuple):
 def _get(name: str) -> Any:
     if name.startswith(_REGISTERED):
         return torch._decomp.decomposition_table.get(find_op(name.removeprefix(_REGISTERED)))
-    return operator.attrgetter(name)(torch) if "." in name else getattr(torch, f"get_{name}")()
+    return from_torch(name) if "." in name else getattr(torch, f"get_{name}")()
 
 
 def _set(name: str, value: Any) -> None:
@@ -109,7 +108,7 @@ def _set(name: str, value: Any) -> None:
         if value is None:
             del torch._decomp.decomposition_table[op]
     elif owner:
-        setattr(operator.attrgetter(owner)(torch), attribute, value)
+        setattr(from_torch(owner), attribute, value)
     else:
         getattr(torch, f"set_{name}")(value)
 
