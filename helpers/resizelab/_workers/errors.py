@@ -12,6 +12,7 @@ import torch
 
 from .._runners.run import Run
 from .._runners.runner import Unsupported
+from .._torch import DYNAMO, INDUCTOR
 from .._torch.recording import TORCH_FOLDER, file_name
 
 # Torch has no exception type for these, so its words have to serve.
@@ -65,7 +66,7 @@ def classify(error: BaseException, is_users: bool = False) -> tuple[str, str]:
 
 def _is_deliberate(error: BaseException) -> bool:
     """Whether a `raise NotImplementedError` outside torch began it. Torch raises the same type for a missing kernel."""
-    if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):  # it wraps what was raised in a trace
+    if type(error).__module__.startswith((DYNAMO, INDUCTOR)):  # it wraps what was raised in a trace
         if _TRACED_RAISE in str(error):
             return True
         while error.__context__ and not isinstance(error, NotImplementedError):

@@ -21,9 +21,8 @@ import torch
 
 from .._runners import decomposition
 from .._runners.runner import Shipped
-from .._torch import ops
+from .._torch import arrival, ops
 from .._torch.state import TorchPickler
-from . import arrival
 from .origins import is_built, is_library, is_users, module_named, nested_code, op_libraries, words_in
 
 _NOT_SENT = ("__builtins__", "__cached__", "__loader__", "__spec__")
