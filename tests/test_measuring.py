@@ -288,3 +288,15 @@ def test_the_total_of_faint_weights_is_not_that_of_the_ones_that_show():
 
     case = rl.Case(rl.pattern("photo", (240, 200)).byte(), mode="bilinear", size=(60, 50), antialias=True)
     assert "add up to 0.5," in judge(mine, case).explanation
+
+
+def test_a_weight_that_saturates_is_not_given_as_measured():
+    def mine(x, size, mode):
+        y = F.interpolate(x.float(), size, mode=mode)
+        y[..., 3, 4] = 1.6 * x[..., 5, 11].float() - 0.6 * x[..., 5, 12].float()
+        return y.round().clamp(0, 255).byte()
+
+    result = run_mine(mine, rl.Case(noise(1, 1, 9, 19, dtype=torch.uint8), mode="bilinear", size=(7, 34)))
+    with pytest.raises(ValueError, match="saturates"):
+        result.taps("mine", (0, 0, 3, 4))
+    assert result.finding("mine").blamed and "1.49" not in result.finding("mine").explanation

@@ -124,6 +124,9 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> t
         weights = reduce(np.multiply.outer, [slab / slab.sum() for slab in slabs]).ravel() * slabs[0].sum()
     if len(box) <= _FEW or (len(box) <= _MOST and not misses(weights) <= _ROUNDINGS * noise / height + rounding):
         weights = responses(box, top) / height
+    limits = np.iinfo(subject.own.output.dtype) if subject.own.output.dtype.kind in "iu" else None
+    if limits and np.isin(np.rint(rest + weights[weights != 0] * height), (limits.min, limits.max)).any():
+        raise Refused(f"{list(at)} saturates when one pixel is raised, which hides that pixel's weight.")
     # 3. They must predict inputs that they were not measured on.
     if not misses(weights) <= 2 * NEAR * max(1, np.abs(weights).sum()) + rounding:
         check_additive(subject, at)
