@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import sys
 import time
 
 import pytest
@@ -81,6 +82,16 @@ def test_a_large_case_that_runs_out_of_time_or_memory_is_not_covered():
     report = verify(mine, "linear", timeout=5)
     assert report.passed and "for lack of time" in words(report) and "planes, for lack of memory" in words(report)
     assert "passed all" not in words(report)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the cap")
+def test_a_function_that_needs_the_square_of_an_axis_cannot_exhaust_the_machine():
+    def mine(x, size, mode):
+        torch.empty(x.shape[2], x.shape[2])  # never touched, so only the cap can refuse it
+        return F.interpolate(x, size, mode=mode)
+
+    report = verify(mine, "linear")
+    assert report.passed and "70,000 in, for lack of memory" in words(report)
 
 
 def test_an_error_past_some_size_is_told_as_that_and_nothing_else():

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import pickle
+import resource
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from .tuning import counting_configs
 AS_EAGER = "as eager"
 # Columns of a row that the table does not get.
 PRIVATE = ["lines", "configs", "failure", "later", "checked", "broken", "remarks"]
+_MOST_BYTES = 8 << 30  # for a worker on the large cases
 _MOST_CRASHES = 10  # each costs a new process
 _MOST_DOUBTS = 8  # of a function that has failed already: runs whose verdict takes further runs
 
@@ -47,6 +49,7 @@ class Lane:
     """What the samples of one batch share."""
 
     checks_promises: bool = True
+    is_large: bool = False
     has_failed: bool = False
     doubts: int = 0
     last_call: str = ""  # the source of the last small call whose values were right
@@ -64,6 +67,13 @@ _kept = functools.cache(pickle.loads)
 
 def _call_the_kept(pickled: bytes, /, *arguments: Any, **keywords: Any) -> Any:
     return _kept(pickled)(*arguments, **keywords)
+
+
+def _cap_memory() -> None:
+    """A function that needs in × in memory then gets an error on a long axis, and does not exhaust the machine."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft == resource.RLIM_INFINITY or soft > _MOST_BYTES:
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, hard))
 
 
 def graded_afresh(runner: Runner, grading: "Verifying") -> Row:
@@ -90,6 +100,8 @@ class Verifying(Grading):
 
     def row(self, runner: Runner) -> Row:
         """With the PRIVATE columns too."""
+        if self.lane.is_large and self.judge.case.input.is_cpu:
+            _cap_memory()
         self.lines = Lines()
         with counting_configs() as configs:
             row = super().row(runner)

@@ -21,7 +21,9 @@ from .grading import PRIVATE, Lane, Standard, Verifying, kept_alive
 from .samples import Maker, Sample
 
 _LANES = 2  # batches, on any machine, so that no outcome depends on its cores
-_NO_MEMORY = re.compile(r"MemoryError|out of memory|can't allocate memory|Unable to allocate|memory ran out", re.I)
+_NO_MEMORY = re.compile(
+    r"MemoryError|out of memory|can't allocate memory|Unable to allocate|bad_alloc|memory ran out", re.I
+)
 
 
 class Verification:
@@ -87,7 +89,7 @@ class Verification:
     def _run_round(self, samples: Iterable[Sample], to_compile: Iterable[Sample] = ()) -> None:
         numbers = self._numbered(samples)
         compiled = self._numbered(to_compile)
-        batches = self._lanes(self.own, [*numbers, *compiled], checks_promises=True)
+        batches = self._lanes(self.own, [*numbers, *compiled], Lane())
         if compiled:
             lane = Lane(checks_promises=False)
             gradings = [Verifying(k, self.samples[k], self.standard, lane) for k in compiled]
@@ -103,14 +105,14 @@ class Verification:
             runner = replace(self.own, name=name, function=tuning.with_config(self.own.function, number))
             self.settings = self.settings.with_runners([*self.settings.runners.values(), runner])
             self.configs[name] = number
-            for row in self._run(self._lanes(runner, numbers, checks_promises=False)):
+            for row in self._run(self._lanes(runner, numbers, Lane(checks_promises=False))):
                 if "OutOfResources" in row["message"]:  # the tuner passes over a config that this card has no room for
                     row |= {"status": "unsupported"} | outcome_columns(Outcome("unsupported"))
 
     def _run_large(self, samples: list[Sample]) -> None:
         """One that runs out of time or memory says nothing of the function's values."""
         numbers = self._numbered(samples)
-        batches = self._lanes(self.own, numbers, checks_promises=False)
+        batches = self._lanes(self.own, numbers, Lane(checks_promises=False, is_large=True))
         rows = {row["case_id"]: row for row in self._run(batches)}
         for number in numbers:
             row = rows.get(number)
@@ -129,12 +131,10 @@ class Verification:
         self.samples += samples
         return list(range(first, len(self.samples)))
 
-    def _lanes(self, runner: Runner, numbers: list[int], checks_promises: bool) -> list[list[Any]]:
-        return [self._batch(runner, numbers[k::_LANES], checks_promises) for k in range(_LANES)]
-
-    def _batch(self, runner: Runner, numbers: list[int], checks_promises: bool) -> list[Any]:
-        lane = Lane(checks_promises)
-        return tasks_of([kept_alive(runner)], [Verifying(k, self.samples[k], self.standard, lane) for k in numbers])
+    def _lanes(self, runner: Runner, numbers: list[int], lane: Lane) -> list[list[Any]]:
+        """Each batch goes to a worker of its own, and so gets its own copy of `lane`."""
+        gradings = [Verifying(k, self.samples[k], self.standard, lane) for k in numbers]
+        return [tasks_of([kept_alive(runner)], gradings[k::_LANES]) for k in range(_LANES)]
 
     def _run(self, batches: list[list[Any]]) -> list[Row]:
         workers = min(usable_cores(), _LANES + 1) if self.maker.device == "cpu" else 1
