@@ -60,6 +60,7 @@ def test_each_notebook_is_trusted_and_so_are_the_last_releases():
     current, _, earlier = notebooks.DIGESTS.read_text().partition("#")
     assert current.split()[::2] == [hashlib.sha256(path.read_bytes()).hexdigest() for path in NOTEBOOKS]
     assert "290a02611af06235c1c8c9f4eca77630303d33cbf20f9491f6db4a1835cc1703  00_explorer.ipynb" in earlier
+    assert "5d8869148d29629a5a2cbe3c78934f2b8b932f9118d6448671e9bfb9a1f8940f  00_explorer.ipynb" in earlier
 
 
 def test_each_lesson_leads_to_the_next_on_the_readmes_paths():

@@ -64,7 +64,7 @@ def _parser() -> ArgumentParser:
     add("--save", type=Path, metavar="F", help="also write a data file, for resizelab.load")
 
     exits = "Exits 0 if it passes, 1 on a failure, and 2 on bad input."
-    add = command("verify", _verify, "Try a decomposition or a kernel on the hard cases.", exits)
+    add = command("verify", _verify, "Try a decomposition or a kernel on generated cases.", exits)
     add("function", metavar="FILE.py:FUNCTION")
     add("--mode", required=True, help="as in F.interpolate, or several as in bilinear,bicubic")
     add("--antialias", action=BooleanOptionalAction, default=False)
