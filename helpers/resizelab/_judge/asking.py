@@ -77,6 +77,9 @@ def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
     sizes = list(zip(case.input.shape[2:], case.output_size, strict=True))
     # Each axis has a length of its own, unless the function may expect them to be equal.
     lengths = [_TELLING[len(sizes)] * (1 + sizes.index(pair) / 4) for pair in sizes]
+    if not keeps_ratio and all(n >= m for n, m in sizes) and any(n > m for n, m in sizes):
+        # An axis that keeps its size shrinks with the others, as a function may follow another rule once one grows.
+        sizes = [(max(n, m + 1), m) for n, m in sizes]
     choose = _in_proportion if keeps_ratio else _untied
     sizes = [choose(*pair, length) for pair, length in zip(sizes, lengths, strict=True)]
     ins, outs = zip(*sizes, strict=True)
