@@ -125,7 +125,7 @@ def _side(view: View) -> Side:
 def embed(view: View) -> Embedded:
     shown = ("output", "grad") if view.scene.get("has_grad") else ("output",)
     text, buffers = to_buffers({of: _side(view.select(of=of, only=None)) for of in shown})
-    deflated = [base64.b64encode(zlib.compress(buffer)).decode() for buffer in buffers]
+    text, *deflated = (base64.b64encode(zlib.compress(buffer)).decode() for buffer in (text.encode(), *buffers))
     data = {"of": view.selection.of, "text": text, "buffers": deflated}
     return Embedded(script=js_file(__file__, "js/stored.js"), style=STYLE, data=data)
 

@@ -59,7 +59,8 @@ function exactWindow(side, scene, beyond, selection, [top, bottom, left, right])
 }
 
 export async function mount(element, page) {
-  const sides = fromBuffers(page.text, await Promise.all(page.buffers.map(inflate)));
+  const [text, ...buffers] = await Promise.all([page.text, ...page.buffers].map(inflate));
+  const sides = fromBuffers(new TextDecoder().decode(text), buffers);
   let [side, selection] = [null, sides[page.of].selection];
   const source = {
     select(changes) {
