@@ -42,7 +42,7 @@ class Variant(TypedDict):
 
     against: str
     interior: bool
-    scene: dict[str, Any]  # only what it says otherwise than the side's own
+    scene: np.ndarray  # what differs from the first scene, as the bytes of its JSON, which are deflated
     beyond: dict[str, np.ndarray]  # for each panel, a bit for each element: whether it is beyond rounding
 
 
@@ -67,7 +67,8 @@ def _variant(view: View, first: Scene, where: Any) -> Variant:
         if panel.count
     }
     changes = {key: value for key, value in view.scene.items() if value != first.get(key)}
-    return Variant(against=view.selection.against, interior=view.selection.interior, scene=changes, beyond=beyond)
+    scene = np.frombuffer(json.dumps(changes).encode(), np.uint8)
+    return Variant(against=view.selection.against, interior=view.selection.interior, scene=scene, beyond=beyond)
 
 
 def _exact_box(view: View) -> Box:
@@ -125,7 +126,7 @@ def _side(view: View) -> Side:
 def embed(view: View) -> Embedded:
     shown = ("output", "grad") if view.scene.get("has_grad") else ("output",)
     text, buffers = to_buffers({of: _side(view.select(of=of, only=None)) for of in shown})
-    text, *deflated = (base64.b64encode(zlib.compress(buffer)).decode() for buffer in (text.encode(), *buffers))
+    deflated = [base64.b64encode(zlib.compress(buffer)).decode() for buffer in buffers]
     data = {"of": view.selection.of, "text": text, "buffers": deflated}
     return Embedded(script=js_file(__file__, "js/stored.js"), style=STYLE, data=data)
 

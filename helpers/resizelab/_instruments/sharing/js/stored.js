@@ -59,15 +59,14 @@ function exactWindow(side, scene, beyond, selection, [top, bottom, left, right])
 }
 
 export async function mount(element, page) {
-  const [text, ...buffers] = await Promise.all([page.text, ...page.buffers].map(inflate));
-  const sides = fromBuffers(new TextDecoder().decode(text), buffers);
+  const sides = fromBuffers(page.text, await Promise.all(page.buffers.map(inflate)));
   let [side, selection] = [null, sides[page.of].selection];
   const source = {
     select(changes) {
       const wanted = { ...selection, ...changes };
       side = sides[wanted.of];
       const variant = side.variants.find((v) => v.against === wanted.against && v.interior === wanted.interior) ?? side.variants[0];
-      const scene = (variant.whole ??= { ...side.scene, ...variant.scene });
+      const scene = (variant.whole ??= { ...side.scene, ...JSON.parse(new TextDecoder().decode(variant.scene)) });
       const [depth, height, width] = zyx(scene.shape, 1);
       selection = { ...wanted, against: variant.against, interior: variant.interior, depth: Math.min(wanted.depth, depth - 1) };
       for (const key of scene.fixed ?? []) selection[key] = side.selection[key];
