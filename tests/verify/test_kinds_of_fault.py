@@ -153,3 +153,14 @@ def test_two_bugs_get_two_entries_and_each_count_is_the_tables():
     failing = (aligned["outcome"] == "defect").sum()
     assert f"align_corners: True {failing} of {len(aligned)}," in first.summary
     assert math.prod(report.case.input.shape) < math.prod(first.explained.case.input.shape)
+
+
+def test_a_small_fault_does_not_hide_where_eager_leaves_the_definition():
+    """With antialias and aligned corners, a function is held to eager's values, within the output's largest bound."""
+
+    def mine(x, **call):
+        return F.interpolate(x, **call) + (0.05 if call.get("align_corners") else 0)
+
+    table = verify(mine, antialias=True, against="eager", requires_grad=False).table
+    is_plain = table["case"].map(lambda case: case.input.shape == (2, 3, 9, 7))
+    assert set(table["outcome"][is_plain & table["align_corners"].eq(True)]) == {"defect"}
