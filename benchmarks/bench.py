@@ -236,8 +236,8 @@ def photo() -> None:
 
 
 def lesson() -> None:
-    """Lesson 8 in a kernel that is told of 16 cores, as in a container."""
-    notebook = notebooks.read(Path(__file__).parents[1] / "notebooks/08_find_a_bug.ipynb")
+    """Lesson 12 in a kernel that is told of 16 cores, as in a container."""
+    notebook = notebooks.read(Path(__file__).parents[1] / "notebooks/12_find_a_bug.ipynb")
     pretend = "import os\nos.cpu_count = lambda: 16\nos.sched_getaffinity = lambda _: set(range(16))"
     notebook.cells.insert(0, nbformat.v4.new_code_cell(pretend))
     with tempfile.TemporaryDirectory() as folder:
@@ -246,7 +246,7 @@ def lesson() -> None:
         with subprocess.Popen([sys.executable, "-c", program]) as runner, peak_memory(runner.pid) as samples:
             os.waitid(os.P_PID, runner.pid, os.WEXITED | os.WNOWAIT)  # it has to exist while it is measured
     assert runner.returncode == 0
-    row("lesson 8 with 16 cores reported", f"peak {max(samples):.2f} GB", "Binder's 2 GB", max(samples) < 2)
+    row("lesson 12 with 16 cores reported", f"peak {max(samples):.2f} GB", "Binder's 2 GB", max(samples) < 2)
 
 
 def leak() -> None:

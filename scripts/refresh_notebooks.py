@@ -15,8 +15,8 @@ from resizelab._instruments.sharing.unattended import execute
 
 ROOT = Path(__file__).resolve().parents[1]
 # Which picture of each lesson.
-SHOWN = {"01": 0, "02": 2, "03": 2, "04": 0, "05": 0, "06": 1, "07": 1, "08": 1, "09": 1, "10": 5, "11": 1}
-SHOWN |= {"12": 1, "13": 1, "14": 0, "15": 4}
+SHOWN = {"01": 0, "02": 2, "03": 1, "04": 1, "05": 0, "06": 4, "07": 2, "08": 1}
+SHOWN |= {"09": 0, "10": 1, "11": 0, "12": 1, "13": 1, "14": 5, "15": 1}
 RELEASED = "# Earlier releases, whose copies users still have. At a release, copy the lines above to here.\n"
 
 for path in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.ipynb")):

@@ -11,7 +11,7 @@ from torch import nn
 from resizelab._instruments.sharing import notebooks
 
 pytestmark = pytest.mark.slow
-NOTEBOOK = Path(__file__).parents[1] / "notebooks/14_resize_or_fusion.ipynb"
+NOTEBOOK = Path(__file__).parents[1] / "notebooks/05_resize_or_fusion.ipynb"
 
 
 def concluded(model, *arguments, compiles=True):

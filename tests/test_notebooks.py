@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from nbformat.sign import NotebookNotary
 
 from resizelab._instruments.sharing import notebooks
 from resizelab._instruments.sharing.render import to_page
@@ -63,14 +64,31 @@ def test_each_notebook_is_trusted_and_so_are_the_last_releases():
     assert "5d8869148d29629a5a2cbe3c78934f2b8b932f9118d6448671e9bfb9a1f8940f  00_explorer.ipynb" in earlier
 
 
-def test_each_lesson_leads_to_the_next_on_the_readmes_paths():
-    readme = (NOTEBOOKS[0].parents[1] / "README.md").read_text()
-    sections = re.findall(r"^### .*?(?=^##)", readme, re.S | re.M)
-    paths = [re.findall(r"\(notebooks/(\w+\.ipynb)\)", section) for section in sections]
-    assert len(paths) == 2 and {*paths[0], *paths[1]} == {path.name for path in NOTEBOOKS[1:]}
-    for name, following in (pair for path in paths for pair in itertools.pairwise(path)):
-        ending = notebooks.read(NOTEBOOKS[0].with_name(name)).cells[-1].source
-        assert re.search(rf"Next.*\({following}\)", ending), name
+def test_the_file_browser_the_readme_and_the_pointers_agree_on_the_order():
+    section = re.search(r"^## Lessons.*?^## ", (NOTEBOOKS[0].parents[1] / "README.md").read_text(), re.S | re.M)[0]
+    assert re.findall(r"\(notebooks/(\w+\.ipynb)\)", section) == [path.name for path in NOTEBOOKS[1:]]
+    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(len(NOTEBOOKS)))
+    assert sum(map(int, re.findall(r"\.ipynb\) \| (\d+) \|", section))) == 90
+    for path, following in itertools.pairwise(NOTEBOOKS):
+        assert re.search(rf"Next.*\({following.name}\)", notebooks.read(path).cells[-1].source), path.name
+
+
+def test_copies_under_earlier_numbers_stay_as_they_are_and_stay_trusted(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path))
+    (folder := tmp_path / "mine").mkdir()
+    released, edited = (nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]) for code in "12")
+    theirs = {"12_the_gradient.ipynb": released, "03_bug_or_rounding.ipynb": edited}
+    for name, notebook in theirs.items():
+        nbformat.write(notebook, folder / name)
+    before = {name: (folder / name).read_bytes() for name in theirs}
+    digest = hashlib.sha256(before["12_the_gradient.ipynb"]).hexdigest()
+    (digests := tmp_path / "digests").write_text(f"{notebooks.DIGESTS.read_text()}{digest}  12_the_gradient.ipynb\n")
+    monkeypatch.setattr(notebooks, "DIGESTS", digests)
+    assert notebooks.hand_out(folder) == len(NOTEBOOKS)
+    assert before == {name: (folder / name).read_bytes() for name in theirs}
+    assert [NotebookNotary().check_signature(notebooks.read(folder / name)) for name in theirs] == [True, False]
+    said = capsys.readouterr().out
+    assert "12_the_gradient.ipynb is now 03_the_gradient.ipynb" in said and said.count(" is now ") == 2
 
 
 def test_a_latex_output_is_text_with_a_formula():
@@ -142,7 +160,7 @@ def run_until(last, sources, scope):
 
 @pytest.mark.slow
 def test_the_grid_of_formats_at_a_models_sizes():
-    first, *rest = code_of(NOTEBOOKS[5])
+    first, *rest = code_of(NOTEBOOKS[11])
     scope = run_until("SIDE, SIZE", [first], {"__name__": "__main__"}) | dict(SIDE=256, SIZE=224)
     table = run_until("table = survival(", rest, scope)["table"]
     ran = table[table["status"] == "ok"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,24 @@ def hand_out(folder: Path) -> int:
             with replacing(path) as file:
                 file.write(original.read_bytes())
             count += path.suffix == ".ipynb"
-        data = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(data).hexdigest() in DIGESTS.read_text():
+    digests = DIGESTS.read_text()
+    copies = [folder / name for name in sorted(set(re.findall(r"\w+\.ipynb", digests))) if (folder / name).is_file()]
+    for path in copies:
+        data = path.read_bytes()
+        if hashlib.sha256(data).hexdigest() in digests:
             NotebookNotary().sign(nbformat.reads(data, as_version=4))
+    _tell_of_new_numbers(copies, source)
     return count
+
+
+def _tell_of_new_numbers(copies: list[Path], source: Path) -> None:
+    """Name each copy of a lesson that has another number now, as the two lie side by side in the file browser."""
+    moves = [
+        f"  {copy.name} is now {lesson.name}"
+        for copy in copies
+        for lesson in source.glob(f"??{copy.name[2:]}")
+        if lesson.name != copy.name
+    ]
+    if moves:
+        print("These lessons have new numbers. Your copies are kept; move them to another folder when you like.")
+        print(*moves, sep="\n", flush=True)

@@ -29,7 +29,7 @@ def capture(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> dict[
     A compiled model is run eagerly. A warning says if a resize ran that could not be captured.
 
     Each case is the resize alone. If the model differs when compiled, though each of its resizes is right, see the
-    notebook 14_resize_or_fusion.ipynb.
+    notebook 05_resize_or_fusion.ipynb.
     """
     if not callable(function):
         raise ValueError(f"Expected a model or a function, not {type(function).__name__}.")
