@@ -4,10 +4,10 @@ import ast
 import io
 import json
 import math
-import os
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -135,14 +135,6 @@ def _option(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def _check_targets(inputs: list[Path], *targets: Path | None) -> None:
-    """A file that cannot be written is refused before the work, and not after it."""
-    for target in filter(None, targets):
-        from ._instruments.sharing.files import checked_target
-
-        inputs = [*inputs, checked_target(target, inputs)]
-
-
 def _raise_limits(megapixels: float | None) -> None:
     """The limits on elements and on an axis grow in proportion."""
     if megapixels is None:
@@ -167,8 +159,9 @@ def _compare(arguments: Namespace) -> int:
     from ._case.images import find_path
     from ._case.preparing import prepared
     from ._case.typed import parse_scale, parse_size
+    from ._instruments.sharing.files import check_targets
 
-    _check_targets([find_path(arguments.image)], arguments.html, arguments.save)
+    check_targets([find_path(arguments.image)], arguments.html, arguments.save)
     _raise_limits(arguments.max_megapixels)
     options = {name: getattr(arguments, name) for name in OPTIONS}
     for name, parse in ("size", parse_size), ("scale_factor", parse_scale):
@@ -235,8 +228,9 @@ def _verify(arguments: Namespace) -> int:
 
 def _identify(arguments: Namespace) -> int:
     from ._case.images import find_path
+    from ._instruments.sharing.files import check_targets
 
-    _check_targets([find_path(arguments.input), find_path(arguments.output)], arguments.html)
+    check_targets([find_path(arguments.input), find_path(arguments.output)], arguments.html)
     _raise_limits(arguments.max_megapixels)
     match = rl.identify(arguments.input, arguments.output, atol=arguments.atol)
     if arguments.json:
@@ -250,54 +244,26 @@ def _identify(arguments: Namespace) -> int:
 
 
 def _render(arguments: Namespace) -> int:
-    from nbclient.exceptions import CellExecutionError, DeadKernelError
+    from ._instruments.sharing.site import render
 
-    from ._instruments.sharing.notebooks import read
-    from ._instruments.sharing.render import index_card, index_page, is_an_index, to_page
-    from ._instruments.sharing.unattended import execute
-
-    sources = [path.expanduser() for path in arguments.notebooks]
-    folder = arguments.output_dir
-    targets = [(folder or path.parent) / f"{path.stem}.html" for path in sources]
-    index = targets[0].with_name("index.html")
-    for path in sources:  # refuse a bad file before running any
-        read(path)
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-    _check_targets(sources, *targets, arguments.index and index)
-    cards = []
-    for source, target in zip(sources, targets, strict=True):
-        try:
-            notebook = execute(source, _complain)
-        except (CellExecutionError, DeadKernelError) as error:
-            print(f"resizelab: '{source}' failed.\n{error}", file=sys.stderr)
-            continue
-        cards.append(index_card(notebook, source, os.path.relpath(target, index.parent)))
-        _write(target, to_page(notebook, source, sources, _complain))
-    if arguments.index and index.is_file() and not is_an_index(index):
-        _complain(f"'{index}' was written or changed by hand, so it is kept. Move it away to get a new index.")
-    elif arguments.index:
-        _write(index, index_page(cards))
-    return int(len(cards) < len(sources))
+    code = 0
+    for written in render(arguments.notebooks, arguments.output_dir, arguments.index, _complain):
+        if written:
+            print(_printable(str(written)), flush=True)
+        else:
+            code = 1
+    return code
 
 
-def _write(target: Path, page: str) -> None:
-    from ._instruments.sharing.files import replacing
-
-    with replacing(target) as file:
-        file.write(page.encode(errors="replace"))
-    print(_printable(str(target)), flush=True)
-
-
-def _lab(arguments: Namespace) -> int:
-    from ._instruments.sharing.notebooks import hand_out
+def _lab(arguments: Namespace) -> None:
+    from ._instruments.sharing.lab import serve
+    from ._instruments.sharing.warming import warming
 
     folder = arguments.folder.expanduser()
-    count = hand_out(folder)
-    print(_printable(f"Copied {count} notebooks to {folder}; any already there were left alone."), flush=True)
-    if arguments.copy_only:
-        return 0
-    os.chdir(folder)
-    url = "--LabApp.default_url=/lab/tree/00_explorer.ipynb"
-    in_container = ["--allow-root"] if os.name == "posix" and os.geteuid() == 0 else []  # still behind a token
-    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", url, *in_container, *arguments.rest])
+    with nullcontext() if arguments.copy_only else warming():
+        from ._instruments.sharing.notebooks import hand_out  # slow to import, so the warm-up starts first
+
+        count = hand_out(folder)
+        print(_printable(f"Copied {count} notebooks to {folder}; any already there were left alone."), flush=True)
+        if not arguments.copy_only:
+            serve(folder, arguments.rest)

@@ -28,6 +28,12 @@ def checked_target(path: str | os.PathLike[str], spared: Iterable[Path] = ()) ->
     return target
 
 
+def check_targets(inputs: list[Path], *targets: Path | None) -> None:
+    """A file that cannot be written is refused before the work, and not after it."""
+    for target in filter(None, targets):
+        inputs = [*inputs, checked_target(target, inputs)]
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete."""
