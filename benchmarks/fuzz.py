@@ -25,6 +25,7 @@ def main() -> bool:
     parser.add_argument("--cases", type=int, default=2000, help="cases through every runner but the compiled one")
     parser.add_argument("--compiled", type=int, default=150, help="cases through Inductor")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--device", default="cpu", help="where --cases and --compiled run")
     counts = parser.parse_args()
 
     def seeds(count: int) -> range:
@@ -48,9 +49,9 @@ def main() -> bool:
         entries = [entry for seed in seeds(counts.verified) for entry in fuzz_slips.run_verified(seed)]
         holds.append(fuzz_slips.report(entries, "entries in verify's reports"))
     if counts.cases:
-        holds.append(fuzz_torch.report(seeds(counts.cases), ["eager", "decomposed", "opencv", "pillow"]))
+        holds.append(fuzz_torch.report(seeds(counts.cases), ["eager", "decomposed", "opencv", "pillow"], counts.device))
     if counts.compiled:
-        holds.append(fuzz_torch.report(seeds(counts.compiled), ["compiled"]))
+        holds.append(fuzz_torch.report(seeds(counts.compiled), ["compiled"], counts.device))
     return all(holds)
 
 

@@ -10,7 +10,7 @@ from random_cases import random_case
 
 import resizelab as rl
 from resizelab._case.case import cotangent
-from resizelab._case.tensors import filled_like
+from resizelab._case.tensors import exact_copy, filled_like
 
 
 class Report(NamedTuple):
@@ -32,7 +32,8 @@ def _is_far_off(case: rl.Case, runner: str, of: str) -> bool:
     """Whether the run is further from hand arithmetic than a coarse allowance that owes nothing to the kit's bound."""
     run = rl.compare(case, runners=[runner])[runner]
     source, got = (cotangent(case), run.grad) if of == "grad" else (case.input, run.output)
-    want = by_hand.resize(case, source.double().numpy(), of == "grad")
+    got = got.cpu()
+    want = by_hand.resize(case, source.cpu().double().numpy(), of == "grad")
     if case.input.dtype == torch.uint8:
         error = got.double().numpy() - want.clip(0, 255)
         truncates = (error <= 1e-9).all() and (error < -0.5 - 1e-9).any()  # never up, even where up is nearer
@@ -57,8 +58,9 @@ def kind(case: rl.Case, causes: tuple[str, ...]) -> str:
     return f"OTHER: {case!r}"
 
 
-def fuzz(seeds: range, runners: list[str]) -> Report:
-    table = rl.sweep(map(random_case, seeds), runners=runners, progress=False)
+def fuzz(seeds: range, runners: list[str], device: str = "cpu") -> Report:
+    cases = (case.replace(input=exact_copy(case.input, device=device)) for case in map(random_case, seeds))
+    table = rl.sweep(cases, runners=runners, progress=False)
     real, false = Counter(), []
     for row in table.to_dict("records"):
         for of, prefix in (("output", ""), ("grad", "grad_")):
@@ -72,9 +74,9 @@ def fuzz(seeds: range, runners: list[str]) -> Report:
     return Report(table, real, false, int((outside["verdict"] == "unexplained").sum()), len(outside))
 
 
-def report(seeds: range, runners: list[str]) -> bool:
+def report(seeds: range, runners: list[str], device: str) -> bool:
     """Print the figures, and say whether they are as wanted."""
-    found = fuzz(seeds, runners)
+    found = fuzz(seeds, runners, device)
     print(f"\n{len(seeds)} cases", found.table.groupby(["runner", "status", "verdict"]).size(), sep="\n")
     broken = found.table[found.table["status"].isin(["error", "crashed", "timeout"])]
     for row in broken.to_dict("records"):
