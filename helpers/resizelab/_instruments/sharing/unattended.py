@@ -23,6 +23,7 @@ from .page import PAGE_TYPE, embed
 
 _STATE_TYPE = "application/vnd.jupyter.widget-state+json"
 _NOT_AS_SAVED = "This is not the view that was saved."
+_SAVED = "**This is a saved picture.** Run the cell in Jupyter for the live view."
 _UNSHOWN = (
     "The notebook keeps {} of a decomposition that this page does not show. Restore it in the workbench, and save."
 )
@@ -114,11 +115,20 @@ def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
             for output in after.outputs:
                 if output.get("name") == "stderr":
                     warn(f"'{path}', cell {count}: {output.text.splitlines()[0]}")
+        else:
+            cell.outputs = [_captioned(output) for output in cell.outputs]
         cell.outputs = [kept for output in cell.outputs for kept in _without_widgets(output, widgets)]
         for output in [cell, *cell.outputs]:
             if "execution_count" in output:
                 output.execution_count = count
     return notebook
+
+
+def _captioned(output: Any) -> Any:
+    """The line that comes before a live widget gives way to one that says what is left of it."""
+    if _kind(output) == "live" and "text/html" in output.data:
+        return nbformat.v4.new_output("display_data", {"text/markdown": _SAVED})
+    return output
 
 
 def _unshown_edits(notebook: Any, cell: Any) -> list[Any]:
