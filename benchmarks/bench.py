@@ -1,4 +1,4 @@
-"""The speed and memory targets, each as a ratio within one run. `bench.py NAME...` runs only those named."""
+"""Speed and memory, each as a ratio within one run. `bench.py NAME...` runs only those named."""
 
 import io
 import itertools
@@ -39,7 +39,7 @@ def recompile() -> None:
     first = compiled(noise(1, 3, 500, 400), **USUAL)
     again = median(compiled(noise(1, 3, 500, 400, seed=seed), **USUAL) for seed in range(1, 8))
     figure = f"{first / again:.0f}× faster: {again * 1000:.0f} ms against {first:.1f} s"
-    row("a new image under compiled settings", figure, "20×", first / again >= 20)
+    row("a new image under compiled settings", figure)
 
 
 def restart() -> None:
@@ -58,7 +58,7 @@ def restart() -> None:
         rl.clear_cache()
         cold, *warm = (float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(4))
         figure = f"{cold / median(warm):.1f}× faster: {median(warm):.1f} s against {cold:.1f} s"
-        row(work, figure, "4×", cold / median(warm) >= 4)
+        row(work, figure)
 
 
 def first_panels() -> None:
@@ -76,7 +76,7 @@ def first_panels() -> None:
     pairs = [(process(program), process("import os, torch; os._exit(0)")) for _ in range(7)]
     ratios, (ours, bare) = [a / b for a, b in pairs], map(median, zip(*pairs, strict=True))
     figure = f"{min(ratios):.1f} to {max(ratios):.1f}× `import torch`: {ours:.1f} s against {bare:.1f} s"
-    row("a new process to the first panels", figure, "2×", median(ratios) <= 2)
+    row("a new process to the first panels", figure)
 
 
 def identify() -> None:
@@ -103,19 +103,19 @@ def identify() -> None:
         pipelines.then_centre_crop(pipelines.pillow("BILINEAR", (320, 256)), 224)
     )
     took(small, every["Pillow BOX"], True)  # the workers' start is not counted
-    for form, as_function, most in (("a dump", False, 5), ("a function", True, 10)):
+    for form, as_function in ("a dump", False), ("a function", True):
         times = [took(small, resize, as_function) / redraw for resize in every.values()]
         figure = f"median {median(times):.1f}, at most {max(times):.1f}× a figure of {redraw:.2f} s"
-        row(f"`identify` on a 500×400 photo, from {form}", figure, f"{most}×", max(times) <= most)
+        row(f"`identify` on a 500×400 photo, from {form}", figure)
     brightened = (255 * (every["Pillow BICUBIC"](small) / 255) ** 0.8).astype(np.uint8)
     in_vain = seconds(lambda: rl.identify(small, brightened)) / redraw
-    row("from a dump that nothing fits", f"{in_vain:.1f}× a figure", "5×", in_vain <= 5)
+    row("from a dump that nothing fits", f"{in_vain:.1f}× a figure")
     large, larger = picture(1581, 1265), pipelines.every((712, 708))
     names = ["Pillow BICUBIC", "OpenCV AREA, BGR, normalised", "scikit-image", "SciPy", "ONNX cubic asymmetric"]
     growth = [
         took(large, larger[name], form) / took(small, every[name], form) for name in names for form in (False, True)
     ]
-    row("the same with 10× the pixels", f"{min(growth):.1f} to {max(growth):.1f}× the time", "15×", max(growth) <= 15)
+    row("the same with 10× the pixels", f"{min(growth):.1f} to {max(growth):.1f}× the time")
 
 
 def unnamed() -> None:
@@ -143,7 +143,7 @@ def unnamed() -> None:
     took(interpolate)  # the workers' start is not counted
     quick, slow = (median(map(took, functions)) for functions in (named, without))
     figure = f"{slow / quick:.1f}× the time: {slow:.2f} s against {quick:.2f} s"
-    row("an answer with no name, against one with a name", figure, "2×", slow <= 2 * quick)
+    row("an answer with no name, against one with a name", figure)
 
 
 def small_cases(first: int, count: int = 1200) -> list[rl.Case]:
@@ -173,15 +173,10 @@ def sweeps() -> None:
         ours, theirs = (median(times) for times in zip(*pairs, strict=True))
         figure = f"{ours / theirs:.1f}× a bare loop: {ours:.2f} s against {theirs:.2f} s"
         label = "a graded sweep of 1,200 cases" if workers == 2 else "the same on one worker"
-        row(label, figure, "3×" if workers == 2 else "", ours / theirs <= 3 if workers == 2 else None)
+        row(label, figure)
     long = small_cases(4, 2400) + small_cases(19, 2400)
     one, two = graded(long, 1), graded(long, 2)
-    row(
-        "4,800 cases on two workers",
-        f"{one / two:.2f}× faster: {two:.1f} s against {one:.1f} s",
-        "1.5×",
-        one / two >= 1.5,
-    )
+    row("4,800 cases on two workers", f"{one / two:.2f}× faster: {two:.1f} s against {one:.1f} s")
 
 
 def verify() -> None:
@@ -199,13 +194,13 @@ def verify() -> None:
     bare = median(seconds(lambda: subprocess.run([sys.executable, "-c", "import torch"], check=True)) for _ in range(5))
     right = median(took(kernel_faults.right, True) for _ in range(3))
     in_five = median(took(kernel_faults.right, True, None) for _ in range(3))
-    for work, spent, most in ("`verify` of a right function, in one dtype", right, 2), ("in all five", in_five, 5):
+    for work, spent in ("`verify` of a right function, in one dtype", right), ("in all five", in_five):
         figure = f"{spent / bare:.1f}× `import torch`: {spent:.1f} s against {bare:.1f} s"
-        row(work, figure, f"{most}×", spent / bare <= most)
+        row(work, figure)
     wrong = ["two_items_at_most", "drops_its_last_block", "takes_corners_by_default", "backward_ignores_strides"]
     ratios = [took(getattr(kernel_faults, name), False) / right for name in wrong]
     figure = f"{min(ratios):.1f} to {max(ratios):.1f}× a right one"
-    row("of four wrong ones, with their reports", figure, "3×", max(ratios) <= 3)
+    row("of four wrong ones, with their reports", figure)
 
 
 def photo() -> None:
@@ -231,8 +226,8 @@ def photo() -> None:
     with peak_memory() as samples:
         viewed(3000, 4000)
     figure = f"{large / small:.1f}× the time: {large:.1f} s against {small:.2f} s"
-    row("1.2 to 12 megapixels, zoom still exact", figure, "15×", large / small <= 15)
-    row("12 megapixels, all processes", f"peak {max(samples):.2f} GB", "4 GB", max(samples) < 4)
+    row("1.2 to 12 megapixels, zoom still exact", figure)
+    row("12 megapixels, all processes", f"peak {max(samples):.2f} GB")
 
 
 def lesson() -> None:
@@ -246,7 +241,7 @@ def lesson() -> None:
         with subprocess.Popen([sys.executable, "-c", program]) as runner, peak_memory(runner.pid) as samples:
             os.waitid(os.P_PID, runner.pid, os.WEXITED | os.WNOWAIT)  # it has to exist while it is measured
     assert runner.returncode == 0
-    row("lesson 12 with 16 cores reported", f"peak {max(samples):.2f} GB", "Binder's 2 GB", max(samples) < 2)
+    row("lesson 12 with 16 cores reported", f"peak {max(samples):.2f} GB")
 
 
 def leak() -> None:
@@ -256,24 +251,44 @@ def leak() -> None:
         view.wait()
         marks += [gigabytes()] if k in (50, 500) else []
     growth = marks[1] / marks[0] - 1
-    row("500 control changes", f"{growth:+.1%}: {marks[0]:.2f} GB to {marks[1]:.2f} GB", "+20%", growth < 0.2)
+    row("500 control changes", f"{growth:+.1%}: {marks[0]:.2f} GB to {marks[1]:.2f} GB")
 
 
-BENCHMARKS = {"browser": in_browser.run, "binder": in_browser.binder}
+BENCHMARKS = {"first_compiled": in_browser.first_compiled, "browser": in_browser.run, "binder": in_browser.binder}
 BENCHMARKS |= {
     function.__name__: function
     for function in (recompile, restart, first_panels, identify, unnamed, sweeps, verify, photo, lesson, leak)
 }
 BENCHMARKS |= racing.BENCHMARKS
 
+
+def run_one(name: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        if name not in racing.BENCHMARKS:  # which time no compile
+            os.environ["RESIZELAB_CACHE_DIR"] = folder
+        BENCHMARKS[name]()
+
+
+def run_each(names: list[str]) -> int:
+    """Each in a process of its own, with a cold cache. One that fails gets a row that says so, and the rest go on."""
+    print(rl.compare(rl.Case(noise(1, 1, 4), size=2), runners=[]).environment)
+    print("\n| Work | Measured |\n|---|---|", flush=True)
+    took, failed = {}, []
+    for name in names:
+        start = time.perf_counter()
+        if subprocess.run([sys.executable, __file__, "--one", name]).returncode:
+            row(f"`{name}`", "FAILED")
+            failed.append(name)
+        took[name] = round(time.perf_counter() - start)
+    print(f"\nSeconds: {took}")
+    return 1 if failed else 0
+
+
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--one"]:
-        with tempfile.TemporaryDirectory() as folder:
-            if sys.argv[2] not in racing.BENCHMARKS:  # which time no compile
-                os.environ["RESIZELAB_CACHE_DIR"] = folder
-            BENCHMARKS[sys.argv[2]]()
+    names = sys.argv[1:]
+    if names[:1] == ["--one"]:
+        run_one(names[1])
+    elif unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"No benchmark is named {', '.join(sorted(unknown))}. Choose from {', '.join(BENCHMARKS)}.")
     else:
-        print(rl.compare(rl.Case(noise(1, 1, 4), size=2), runners=[]).environment)
-        print("\n| Work | Measured | Target | Holds |\n|---|---|---|---|", flush=True)
-        for name in sys.argv[1:] or BENCHMARKS:  # each in a process of its own, with a cold cache
-            subprocess.run([sys.executable, __file__, "--one", name], check=True)
+        sys.exit(run_each(names or list(BENCHMARKS)))

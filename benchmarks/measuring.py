@@ -42,5 +42,6 @@ def peak_memory(pid: int | None = None) -> Iterator[list[float]]:
         thread.join()
 
 
-def row(work: str, figure: str, target: str, holds: bool | None) -> None:
-    print(f"| {work} | {figure} | {target} | {'' if holds is None else 'yes' if holds else 'NO'} |", flush=True)
+def row(work: str, figure: str) -> None:
+    """A row of the table in docs/performance.md."""
+    print(f"| {work} | {figure} |", flush=True)

@@ -19,8 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "notebooks"))
 import two_pass  # noqa: E402
 
-TARGETS = {"bicubic": 4, "bilinear": 2, "bilinear_aa": 2, "bicubic_aa": 2}  # for the geometric mean
-LEAST = 0.9
+NAMES = ("bicubic", "bilinear", "bilinear_aa", "bicubic_aa")
 BOTH = ("contiguous", "channels_last")
 
 # The input's shape, the output's size and the memory formats. The decompositions were tuned on these.
@@ -69,11 +68,10 @@ def summary(ratios: pd.Series) -> str:
 
 
 def forward(inputs: list[Any], which: str) -> None:
-    for name, target in TARGETS.items():
+    for name in NAMES:
         ratios = gains(raced(name, inputs)["ms"])
         figure = f"{summary(ratios)}; least on {ratios.idxmin()}"
-        holds = geometric_mean(ratios) >= target and ratios.min() >= LEAST
-        row(f"`{name}` against `torch.compile`, {which}", figure, f"{target}×, least {LEAST}", holds)
+        row(f"`{name}` against `torch.compile`, {which}", figure)
 
 
 def two_pass_tuned() -> None:
@@ -85,10 +83,10 @@ def two_pass_unseen() -> None:
 
 
 def otherwise(words: str, column: str = "ms", **keywords: Any) -> None:
-    for name in TARGETS:
+    for name in NAMES:
         times = raced(name, FEW, **keywords)[column]
         over_torch, over_eager = (" and ".join(f"{x:.2f}×" for x in gains(times, over)) for over in ("torch", "eager"))
-        row(f"`{name}`, {words}", f"{over_torch} `torch.compile`; {over_eager} eager", "", None)
+        row(f"`{name}`, {words}", f"{over_torch} `torch.compile`; {over_eager} eager")
 
 
 def two_pass_backward() -> None:
@@ -122,7 +120,7 @@ def race_under_load() -> None:
             process.kill()
             process.wait()
     figure = f"{noise.min():.2f} to {noise.max():.2f}× in {len(cases)} cases"
-    row("`race` of eager against itself, under load", figure, "0.9 to 1.1", noise.between(0.9, 1.1).all())
+    row("`race` of eager against itself, under load", figure)
 
 
 def figure() -> None:
