@@ -1,5 +1,7 @@
 """What only a backward can get wrong, and what only a backward needs excusing for."""
 
+import math
+
 import numpy as np
 
 from .._causes.search import find_name
@@ -10,6 +12,9 @@ from .._referee.problem import Check, Problem
 from .explanation import Fact
 from .grade import RIGHT, TOO_COARSE, Grade, fault
 from .wording import line_nouns
+
+_FEWEST_SUMS = 32  # that are measured. Atomic adds come in any order, so one sum can be right by chance.
+_PARTS = 8  # into which the terms are split: each sum is then short, and loses little
 
 
 def with_other_ties(graded: Grade, backward: Subject, forward: Subject, claims_torch: bool) -> Grade:
@@ -66,24 +71,25 @@ def through_a_clamp(check: Check, backward: Subject, forward: Subject) -> Grade 
 def narrow_sums(backward: Subject, claims_torch: bool) -> Grade | None:
     """For a half type: the grade, if it adds up in that type and loses more than a wider accumulator would.
 
-    Terms of one sign lose most. A wrong weight errs as much in two halves as in their sum, and a narrow sum does not.
+    Terms of one sign lose most. A wrong weight errs as much in several parts as in their sum, and a narrow sum less.
     """
     own = backward.own.problem
     random = np.random.default_rng(0)
-    terms = backward.held(random.uniform(0.5, 1, own.data.shape))
-    problem, total = backward.trial([terms])
+    count = math.ceil(_FEWEST_SUMS / backward.own.output.size)
+    draws = backward.held(random.uniform(0.5, 1, (count, *own.data.shape)))
+    problem, total = backward.trial(list(draws))
     tight = problem.in_arithmetic(own.arithmetic._replace(wide_sums=True))
     beyond = tight.check(total).outside
     if not beyond.any():
         return None
-    is_first = random.random(terms.shape) < 1 / 2
-    first, second = backward.outputs([terms * is_first, terms * ~is_first])
-    error, apart = np.abs(tight.error(total)), np.abs(total.astype(np.float64) - first - second)
+    part = random.integers(_PARTS, size=own.data.shape)
+    in_parts = sum(backward.trial(list(draws * (part == k))).output.astype(float) for k in range(_PARTS))
+    error, apart = np.abs(tight.error(total)), np.abs(total - in_parts)
     if np.mean((apart > np.minimum(tight.bound, error / 4))[beyond]) <= 1 / 2:
         return None
     at = gap(total, tight.expected).worst
     words = f"adds up its sums in {own.arithmetic.name}"
-    values = f"{list(at)} gets {total[at]:.5g}, expected {tight.expected[at]:.5g}"
+    values = f"{[at[0] % len(own.data), *at[1:]]} gets {total[at]:.5g}, expected {tight.expected[at]:.5g}"
     shown = Fact("Measured", f"For a gradient between 0.5 and 1, {values}.")
     if error[at] > TOO_COARSE * abs(tight.expected[at]):
         return Grade(fault(claims_torch), ("precision",), words, (shown,))

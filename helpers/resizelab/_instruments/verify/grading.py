@@ -120,7 +120,13 @@ class Verifying(Grading):
                     eval(self.sample.earlier, {"torch": torch, "function": call.function})
             run = jobs.execute(runner, self.judge.case)
         self.failure = run.failure
-        return run
+        return replace(run, status="unsupported") if self._fails_as_eager(run) else run
+
+    def _fails_as_eager(self, run: Run) -> bool:
+        """With against="eager", eager's own error is no fault: CUDA's antialias has no room for a large ratio."""
+        if not self.standard.parity or run.status != "error":
+            return False
+        return run.message.partition("\n")[0] == self.base.message.partition("\n")[0]
 
     def outcome(self, runner: Runner, run: Run, findings: list[Finding]) -> Outcome:
         has_a_format = self.standard.memory_format and len(self.judge.case.input)
@@ -195,11 +201,14 @@ class Verifying(Grading):
         return isinstance(look, Check) and look.beyond > 0 and self.agrees_with_eager(run, self.base, of)
 
     def _errs_as_eager(self, run: Run, of: str) -> bool:
-        """For a defect that lies within the bound, such as a sum in a half type: whether eager has the same."""
+        """For a defect that lies within the bound, such as a sum in a half type: whether eager has the same.
+
+        How much such a sum loses changes with the order of its atomic adds, so a shared cause is enough.
+        """
         if not self.standard.parity or not self.agrees_with_eager(run, self.base, of):
             return False
         ours, theirs = self.judge.grade(run, of), self.judge.grade(self.base, of)
-        return bool(ours and theirs and (ours.kind, ours.causes) == (theirs.kind, theirs.causes))
+        return bool(ours and theirs and ours.causes == theirs.causes and (ours.causes or ours.kind == theirs.kind))
 
     def _is_own_transpose(self, run: Run) -> bool:
         """Whether <g, f(x)> = <backward(g), x>. Where eager leaves the definition, its own backward need not follow."""
