@@ -23,11 +23,11 @@ print(rl.__file__, finding.verdict, finding.causes)
 assert "mine: defect" in repr(result) and result.figure()._repr_png_().startswith(b"\\x89PNG")
 
 view = rl.explore(case, runners=["decomposed"], custom={"mine": shifted})
-view._controls.amount.value = "7x8"
+view._controls.amount = "7x8"
 assert view.wait()["mine"].output.shape[2:] == (7, 8) and "mine shows a defect" in view._viewer.scene["summary"]
 view._why.answer({"title": "Measured weights"})
 view._why.job.finish()
-print(view._why.titles, "<img" in view._why.html, view._viewer.scene["links"])
+print([*view._why.titles], "<img" in view._why.html, view._viewer.scene["links"])
 
 InteractiveShell.instance()
 with capture_output() as shown:

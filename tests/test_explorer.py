@@ -22,14 +22,13 @@ CASE = rl.Case(noise(1, 3, 20, 28), mode="bilinear", size=(31, 19))
 def test_no_combination_of_controls_makes_a_forbidden_call():
     controls = rl.explore(runners=[])._controls
     controls._changed = lambda call: None
-    controls.image.value = "noise"
+    controls.image = "noise"
     for shape in ("9", "6x7", "4x5x6", "6x7"):
-        controls.shape.value = shape
-        for mode, by, dtype in itertools.product(controls.mode.options, ("scale", "size"), ("float32", "uint8")):
-            for box in (controls.align_corners, controls.antialias, controls.requires_grad):
-                box.value = box.value if box.disabled else True
-            controls.recompute.value = "None" if controls.recompute.disabled else "True"
-            controls.mode.value, controls.by.value, controls.dtype.value = mode, by, dtype
+        controls.shape = shape
+        for mode, by, dtype in itertools.product(controls.menus["mode"], ("scale", "size"), ("float32", "uint8")):
+            for name, value in dict(align_corners=True, antialias=True, requires_grad=True, recompute="True").items():
+                setattr(controls, name, value)  # as from a script that has yet to hear that it is forbidden
+            controls.mode, controls.by, controls.dtype = mode, by, dtype
             case = controls.read()[0]
             assert F.interpolate(case.input.float(), **case.keywords).shape[2:] == case.output_size
 
@@ -44,9 +43,9 @@ def test_bad_input_keeps_the_last_good_view(tmp_path):
         ("amount", "1x2x3", "3 values"),
         ("amount", "1x6000000", "limits.axis"),
     ]:
-        getattr(view._controls, control).value = text
+        setattr(view._controls, control, text)
         assert cause in view._viewer.message and view.wait() is good and not view._viewer.stale
-    view._controls.amount.value = "5x6"
+    view._controls.amount = "5x6"
     assert view.wait().case.size == (5, 6) and not view._viewer.message
 
 
@@ -59,7 +58,7 @@ def test_quick_panels_do_not_wait_and_a_late_result_never_lands_under_newer_sett
     wait_until(lambda: view._viewer.scene)
     assert [panel["state"] for panel in view._viewer.scene["panels"]] == ["base", "running", "rounding"]
     view._viewer.observe(lambda change: shown.append(change.new["call"]), "scene")
-    view._controls.amount.value = "8x9"
+    view._controls.amount = "8x9"
     (tmp_path / "go").touch()
     assert view.wait()["slow"].output.shape[2:] == (8, 9)
     assert shown and all("size=(8, 9)" in call for call in shown)
@@ -68,9 +67,9 @@ def test_quick_panels_do_not_wait_and_a_late_result_never_lands_under_newer_sett
 @pytest.mark.parametrize("image", ["zone plate", *PRESETS])
 def test_the_copied_python_repeats_the_view(image):
     view = rl.explore(runners=["eager"])
-    view._controls.image.value = image
+    view._controls.image = image
     if image not in PRESETS:
-        view._controls.dtype.value, view._controls.memory.value = "uint8", "channels_last, then x[0][None]"
+        view._controls.dtype, view._controls.memory = "uint8", "channels_last, then x[0][None]"
     shown = view.wait()
     exec(view._viewer.scene["python"], scope := {})
     assert repr(scope["case"]) == repr(shown.case) and scope["case"].input.stride() == shown.case.input.stride()
@@ -134,8 +133,11 @@ def test_a_map_of_two_sweeps_opens_each_row_with_its_own_runners():
     assert failures.view._call.settings.conditions.timeout == 77
 
 
-def uploaded(button, name, data):
-    button.answer({"name": name, "size": len(data), "offset": 0, "buffers": [memoryview(data)]})
+def uploaded(view, kind, name, data):
+    """It gives any refusal."""
+    return view._controls.answer(
+        {"kind": kind, "name": name, "size": len(data), "offset": 0, "buffers": [memoryview(data)]}
+    )
 
 
 def png_of(x, folder):
@@ -148,7 +150,7 @@ def test_an_upload_is_kept_beside_the_notebook_and_stays_in_the_menu(tmp_path, m
     (tmp_path / "cat.png").write_text("another file")
     view = rl.explore(runners=["eager"])
     controls = view._controls
-    uploaded(controls.upload, "cat.png", png_of(CASE.input, tmp_path))
+    uploaded(view, "image", "cat.png", png_of(CASE.input, tmp_path))
     view.wait()
     view._viewer.answer({"kind": "select", "cells": 128, "changes": {"against": "eager"}})
     code = view._viewer.scene["python"]
@@ -158,11 +160,10 @@ def test_an_upload_is_kept_beside_the_notebook_and_stays_in_the_menu(tmp_path, m
     exec(code, scope := {})
     assert torch.equal(scope["case"].input, CASE.input)
 
-    controls.image.value = next(name for name in PRESETS if name.startswith("E"))
-    controls.image.value = "photo"
-    assert "file: cat (2).png" in controls.image.options and controls.requires_grad.value
-    more = (controls.requires_grad, controls.dtype, controls.antialias)
-    assert [control.layout.display != "none" for control in more] == [True, False, False]  # the photo is float32
+    controls.image = next(name for name in PRESETS if name.startswith("E"))
+    controls.image = "photo"
+    assert "file: cat (2).png" in controls.menus["image"] and controls.requires_grad
+    assert {"requires_grad", "dtype", "antialias"} & set(controls.unusual) == {"requires_grad"}  # the photo is float32
 
 
 def test_a_good_upload_outlasts_a_bad_size_and_takes_the_dtype_from_before_a_preset(tmp_path, monkeypatch):
@@ -170,12 +171,12 @@ def test_a_good_upload_outlasts_a_bad_size_and_takes_the_dtype_from_before_a_pre
     view = rl.explore(runners=[])
     controls = view._controls
     for dtype in ("float32", "float64"):
-        controls.dtype.value = dtype
-        controls.image.value = next(name for name in PRESETS if name.startswith("E"))
-        controls.amount.value = "0"
-        uploaded(controls.upload, f"{dtype}.png", png_of(CASE.input, tmp_path))
-        assert (tmp_path / f"{dtype}.png").exists() and view._viewer.message and not controls.upload.message
-        controls.amount.value = "7"
+        controls.dtype = dtype
+        controls.image = next(name for name in PRESETS if name.startswith("E"))
+        controls.amount = "0"
+        assert not uploaded(view, "image", f"{dtype}.png", png_of(CASE.input, tmp_path))
+        assert (tmp_path / f"{dtype}.png").exists() and view._viewer.message
+        controls.amount = "7"
         shown = view.wait().case.input
         assert shown.dtype == getattr(torch, dtype) and shown.float().equal(CASE.input)
 
@@ -185,10 +186,10 @@ def test_the_answer_on_their_output_follows_the_dtype_and_is_saved(tmp_path, mon
     fractions = CASE.replace(input=CASE.input / 7)  # so as uint8 it is another input
     np.save("dump.npy", F.interpolate(fractions.input, size=(9, 12), mode="bilinear").numpy())
     view = rl.explore(fractions, runners=[])
-    uploaded(view._theirs, "dump.npy", (tmp_path / "dump.npy").read_bytes())
+    uploaded(view, "theirs", "dump.npy", (tmp_path / "dump.npy").read_bytes())
     answers = []
     for dtype in ("as given", "uint8"):
-        view._controls.dtype.value = dtype
+        view._controls.dtype = dtype
         view._match.job.finish()
         answers.append(view._match.html)
         assert answers[-1] and answers[-1] in view._picture.note["text/html"]
@@ -216,27 +217,27 @@ def test_their_output_is_judged_as_a_library_and_only_at_its_own_size(tmp_path, 
     view = rl.explore(CASE, runners=["eager"])
     theirs = F.interpolate(CASE.input, size=(9, 12), mode="bilinear", antialias=True)
     np.save("dump.npy", theirs[0].permute(1, 2, 0).numpy())
-    uploaded(view._theirs, "dump.npy", (tmp_path / "dump.npy").read_bytes())
+    uploaded(view, "theirs", "dump.npy", (tmp_path / "dump.npy").read_bytes())
     finding = view.wait().finding("their output")
     assert (view.result.case.size, finding.verdict) == ((9, 12), "convention") and "antialias" in finding.causes
-    view._controls.amount.value = "10x12"
+    view._controls.amount = "10x12"
     assert "their output" not in view.wait() and "made at another size (1×3×9×12)" in view._viewer.message
-    view._controls.amount.value = "9x12"
+    view._controls.amount = "9x12"
     assert "their output" in view.wait() and not view._viewer.message
     view._match.job.finish()
     assert "antialias=True" in view._match.text
-    view._controls.image.value = "ramp"
+    view._controls.image = "ramp"
     assert "their output" not in view.wait() and not view._match.html
 
 
 def test_a_bad_pattern_size_can_be_corrected_and_is_named():
     view = rl.explore(runners=[])
     controls = view._controls
-    controls.image.value, controls.shape.value = "ramp", "64x"
-    controls.image.value = "photo"
-    controls.image.value = "noise"
-    assert not controls.shape.disabled and "The pattern size '64x'" in view._viewer.message
-    controls.shape.value = "64x32"
+    controls.image, controls.shape = "ramp", "64x"
+    controls.image = "photo"
+    controls.image = "noise"
+    assert controls.has_shape and "The pattern size '64x'" in view._viewer.message
+    controls.shape = "64x32"
     assert view.wait().case.input.shape == (1, 1, 64, 32) and not view._viewer.message
 
 
@@ -261,7 +262,7 @@ def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_pat
     if end == "cancel":
         view._why.answer({"title": ""})
     else:
-        view._controls.amount.value = "5"
+        view._controls.amount = "5"
     calls = len(log.read_text())
     job.finish()
     assert not view._why.busy and not view._why.html and len(log.read_text()) <= calls + 2
@@ -271,7 +272,7 @@ def test_the_dispatch_trace_shows_its_progress_and_a_maps_explorer_has_every_but
     failures = rl.failure_map(rl.sweep([CASE], runners=["eager"], backend="eager", progress=False))
     failures._open(0)
     why, shown = failures.view._why, []
-    assert why.titles == ["Measured weights", "Stage ladder", "Dispatch trace", "Race", "Shrink to a report"]
+    assert list(why.titles) == ["Measured weights", "Stage ladder", "Dispatch trace", "Race", "Shrink to a report"]
     why.observe(lambda change: shown.append(change.new), "progress")
     why.answer({"title": "Dispatch trace"})
     why.job.finish()
@@ -294,3 +295,10 @@ def test_shrink_reports_a_run_that_failed():
     view._why.answer({"title": "Shrink to a report"})
     wait_until(lambda: view._why.html)
     assert "mine: error" in view._why.html and "IndexError: off the edge" in view._why.text
+
+
+def test_values_from_a_file_reach_only_the_controls():
+    controls = rl.explore(CASE, runners=[])._controls
+    script = controls._esm
+    controls.take({"_esm": "alert(1)", "amount": "7x8"})
+    assert controls._esm == script and controls.read().case.size == (7, 8)

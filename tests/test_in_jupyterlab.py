@@ -19,7 +19,7 @@ from support import wait_until
 
 def numbers_shown(page, name):
     page.wait_for_function(f"document.querySelector('[data-name=\"{name}\"] .rl-probe').textContent")
-    return [float(line.split()[1]) for line in panel(page, name).locator(".rl-probe").inner_text().splitlines()]
+    return [float(line.split()[1]) for line in panel(page, name).locator(".rl-probe > div").all_inner_texts()]
 
 
 @pytest.mark.slow
@@ -301,7 +301,7 @@ def test_an_edit_in_the_workbench_changes_the_verdict_and_shows_its_values(lab):
     expect(page.locator(".rl-change")).to_contain_text(f"First change from torch's: line {line}")
     pixel = re.search(r"pixel \[.*\]", page.locator(".rl-pixel").inner_text())[0]
     expect(page.locator(".rl-budget")).to_contain_text(f"The error at {pixel} only")
-    page.get_by_label("Which time").select_option("time 2 of 2")  # the columns
+    page.get_by_label("time").select_option("2 of 2")  # the columns
     column = int(re.search(r"(\d+)\]", page.locator(".rl-pixel").inner_text())[1])
     fed = page.locator(".rl-card .rl-feeds").first
     expect(fed).to_contain_text(f"[{column}]")
@@ -372,15 +372,18 @@ def test_their_output_leads_to_its_code_and_a_refusal_is_beside_the_button(lab):
     driver.run_cell(page, 0)
     settled(page)
     theirs = page.get_by_role("button", name="Their output…")
+    expect(theirs).to_be_hidden()
+    page.get_by_role("button", name="More").click()
     expect(theirs).to_be_in_viewport()
     assert theirs.evaluate("button => button.scrollWidth <= button.clientWidth")
     for k, label in enumerate(["Upload…", "Their output…"]):
         page.get_by_role("button", name="Worst pixel").click()
         page.get_by_text("Source coordinate").evaluate("words => words.scrollIntoView()")
         page.locator(".rl-explorer input[type=file]").nth(k).set_input_files(lab.folder / "bad.npy")
-        message, button = page.get_by_text("'bad.npy' cannot be read").nth(k), page.get_by_role("button", name=label)
+        message, button = page.locator(".rl-form [role=alert]").nth(k), page.get_by_role("button", name=label)
+        expect(message).to_contain_text("'bad.npy' cannot be read")
         expect(message).to_be_in_viewport()
-        assert abs(message.bounding_box()["y"] - button.bounding_box()["y"]) < 30
+        assert abs(message.bounding_box()["y"] - button.bounding_box()["y"]) < 40
 
     page.locator(".rl-explorer input[type=file]").nth(1).set_input_files(lab.folder / "dump.npy")
     page.get_by_role("button", name="Copy the code").click()

@@ -71,7 +71,7 @@ def test_capture_keeps_order_strides_and_grad_mode_and_leaves_nothing():
     assert table[table["verdict"] == "defect"]["name"].tolist() == ["blocks.2"]
     view = rl.explore(cases, runners=["eager"])
     assert torch.equal(view.wait().case.input, first.input)
-    view._controls.image.value = list(cases)[2]
+    view._controls.image = list(cases)[2]
     assert repr(view.wait().case) == repr(last)
 
 

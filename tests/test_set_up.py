@@ -42,7 +42,7 @@ def test_make_lab_with_the_users_own_torch_and_jupyter(tmp_path, browser, monkey
     try:
         Image.fromarray(noise(90, 120, 3).byte().numpy()).save(photo := tmp_path / "photo.png")
         page = lab.open("00_explorer.ipynb")
-        driver.run_cell(page, 1)
+        driver.run_cell(page, 0)
         with page.expect_file_chooser() as chooser:
             page.get_by_role("button", name="Upload…").click()
         chooser.value.set_files(photo)

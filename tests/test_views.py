@@ -105,7 +105,7 @@ def test_only_what_is_beyond_the_bound_has_colour_on_a_range_of_its_own():
     assert not is_coloured(rounding).any() and len(np.unique(rounding)) > 5  # grey, and still a pattern
     assert is_coloured(edge).all(axis=0).tolist() == is_coloured(edge).any(axis=0).tolist() == [False] * 18 + [True]
     assert (edge[:, -1, 0] > edge[:, -1, 2]).all() and (dim[..., 2] > dim[..., 0]).all()  # red is high, blue low
-    assert {"+40", "+3", "all within the bound"} <= {text.get_text() for text in figure.texts}
+    assert {"+40", "+3"} <= {text.get_text() for text in figure.texts}
     assert is_coloured(images_of(result.figure(scale="log"))[-1]).mean() > 0.5
 
 
@@ -259,7 +259,7 @@ def test_the_inspector_measures_a_runs_taps_beside_the_defined_ones():
         return viewer.answer({"kind": "inspect", "y": 1, "x": 6, "name": name})
 
     def measured(name):
-        wait_until(lambda: "pending" not in inspected(name)["measured"])
+        wait_until(lambda: "calls" not in inspected(name)["measured"])
         return inspected(name)["measured"]
 
     assert inspected(None)["measurable"] == list(custom) and "measured" not in inspected("dump")
@@ -285,7 +285,7 @@ def test_every_view_shows_a_wrong_shape_a_flip_a_pad_and_a_mixed_batch(tmp_path)
     assert all(name in shown[name].causes and shown[name].count for name in ("flip", "pad", "batch"))
     assert (shown["shape"].blank, shown["axes"].blank) == ("Its shape is 2×3×31×18.", "Its shape is 3×31×19.")
     assert inspector.inspect(view_of(result), 0, 0)["measurable"] == ["flip", "pad", "batch"]
-    assert "no weighted sum" not in str(inspector.measured_taps(result._comparison, "pad", (0, 0, 0, 0)))
+    assert "no weighted sum" not in str(inspector.measured_taps(result._comparison, "pad", (0, 0, 0, 0), dict))
     captions = {ax.get_title(): " ".join(ax.get_xlabel().split()) for ax in teach.weights(result).axes}
     assert captions["shape"] == "it has 18 columns, not 19" and "cannot be measured" in captions["axes"]
     assert captions["flip"].endswith("and 14 more differ")

@@ -93,7 +93,7 @@ def test_signals_volumes_channels_and_gradients(browser, tmp_path, shape):
         page.get_by_role("button", name="Worst pixel").click()
         assert inspected(page, "mine") == [result["mine"].output[worst].item()]
         assert page.get_by_label("batch").input_value() == "1"
-        page.get_by_label("of", exact=True).select_option("gradient")
+        page.get_by_label("look at").select_option("gradient")
         assert page.locator(".rl-summary").inner_text().startswith("Gradients against")
 
 
@@ -104,7 +104,7 @@ def test_render_makes_a_page_of_any_notebook(browser, tmp_path):
             "# Mine\n$x^2$ and $$\\begin{aligned}a &= 1\\\\b &= 2\\end{aligned}$$ ![logo](https://example.invalid/a.png)"
         ),
         new.new_code_cell("import resizelab as rl\nview = rl.explore(backend='aot_eager')\nview"),
-        new.new_code_cell("view._controls.mode.value = 'area'"),
+        new.new_code_cell("view._controls.mode = 'area'"),
         new.new_code_cell("import ipywidgets\nipywidgets.interact(lambda n: print('other widget', n), n=3);"),
     ]
     nbformat.write(new.new_notebook(cells=cells), source := tmp_path / "mine.ipynb")
@@ -248,7 +248,7 @@ def test_a_page_has_the_colours_that_the_kernel_gives(browser, tmp_path, scale):
       return [...canvas.getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)];
     })"""
     with offline(browser, path) as page:
-        page.get_by_label("scale").select_option(heat.SCALES[scale])
+        page.get_by_label("heatmap").select_option(heat.SCALES[scale])
         for name in ("eager", "pillow", *custom):
             picture, colours = (
                 np.reshape(c.evaluate(centres), (40, 40, 3)) for c in panel(page, name).locator("canvas").all()

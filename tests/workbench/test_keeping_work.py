@@ -325,6 +325,7 @@ def test_a_dead_widget_says_why(lab):
     nbformat.write(notebook, lab.folder / "untrusted.ipynb")
     for name, cause in ("dead.ipynb", "Its kernel has ended"), ("untrusted.ipynb", "it does not trust"):
         page = lab.open(name)
+        assert "It is a saved picture" in reason(page)
         assert cause in reason(page) and "Run the cell again" in reason(page) and "extension" not in reason(page)
         expect(page.locator(".jp-RenderedImage img")).to_be_visible()
         driver.leave(page)
@@ -334,7 +335,7 @@ def test_a_shipped_notebook_run_in_part_comes_back_live(lab, monkeypatch):
     monkeypatch.setenv("JUPYTER_DATA_DIR", str(lab.folder / ".home/JUPYTER_DATA_DIR"))
     assert main(["lab", str(lab.folder), "--copy-only"]) == 0
     page = lab.open("00_explorer.ipynb")
-    driver.run_cell(page, 1)
+    driver.run_cell(page, 0)
     expect(page.locator(".rl-summary")).to_contain_text("Against")
     driver.save(page)
     page.reload()

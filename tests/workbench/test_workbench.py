@@ -70,19 +70,19 @@ def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
 
 def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it(monkeypatch):
     bench = rl.workbench()
-    bench._controls.amount.value = "40x30"
+    bench._controls.amount = "40x30"
     report = typed(bench, text := bench.decomposition.edit("result = vs[0]", "result = vs[0] * 0.5  # \\ '''").source)
     assert report["panel"]["causes"] == "gain"
     assert report["budget"][0]["source"] == "logic" and "mul" in report["change"]
     exec(bench._listing()["python"], scope := {})
     assert scope["bench"].decomposition.source == text
     assert scope["bench"].wait()["decomposed"].output.equal(bench.wait()["decomposed"].output)
-    bench._controls.mode.value = "nearest"
+    bench._controls.mode = "nearest"
     assert "nearest" in bench.decomposition.source and not bench.wait().finding("decomposed").blamed
-    bench._controls.mode.value = "bilinear"
+    bench._controls.mode = "bilinear"
     assert bench.decomposition.source == text
     monkeypatch.setattr(decomposition, "installed_source", lambda op, **_: "")  # as for antialiasing today
-    bench._controls.antialias.value = True
+    bench._controls.antialias = True
     assert "no decomposition" in bench._view.message and not bench.wait().case.antialias
 
 

@@ -1,5 +1,8 @@
 """What a runner really computes, measured on it as a black box: an axis's weights, or one output's taps."""
 
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,10 +62,24 @@ def differing_rows(comparison: Comparison, weights: np.ndarray, axis: int) -> np
     return odd_rows(csr_array(weights), _DOUBT_IN_LEVELS * 4 * problem.arithmetic.whole, definition, problem.arithmetic)
 
 
-def taps(comparison: Comparison, name: str, at: Any = None) -> "pd.DataFrame":
+def _counting(subject: Subject, tell: Callable[..., None]) -> Subject:
+    """The same, which calls `tell(calls=...)` after each call of its function."""
+    calls = count(1)
+
+    def ask(inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        for output in subject.outputs(inputs):
+            tell(calls=next(calls))
+            yield output
+
+    return replace(subject, ask=ask)
+
+
+def taps(
+    comparison: Comparison, name: str, at: Any = None, tell: Callable[..., None] = lambda calls: None
+) -> "pd.DataFrame":
     import pandas as pd
 
-    subject = None if comparison.runnable(name) is None else _subject(comparison, name)
+    subject = None if comparison.runnable(name) is None else _counting(_subject(comparison, name), tell)
     problem = comparison.judge.problem()
     if subject and subject.own.output.shape != problem.expected.shape:
         raise ValueError(f"The output of {name} has the wrong shape, so the definition has no such element.")

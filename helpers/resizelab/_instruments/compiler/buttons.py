@@ -18,6 +18,6 @@ def _dispatch(result: Comparison, progress: Progress) -> Answer:
 
 
 BUTTONS = [
-    Question("Stage ladder", _ladder, reads_runs=False),
-    Question("Dispatch trace", _dispatch, reads_runs=False),
+    Question("Stage ladder", "Which stage of the compiler changes the result?", _ladder, reads_runs=False),
+    Question("Dispatch trace", "Who handles the call?", _dispatch, reads_runs=False),
 ]

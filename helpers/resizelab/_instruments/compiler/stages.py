@@ -12,10 +12,10 @@ from ..._judge.judge import Judge, shared_kernels
 from ..._runners import catalogue
 from ..._runners.decomposition import installed_text
 from ..._runners.run import Run
-from ..._views.still.markup import Markup, chip, fold, table, text
 from ..._views.still.states import tone
 from ..._workers import schedule
 from ..._workers.settings import with_backend
+from ..markup import Markup, chip, fold, table, text
 
 _BACKENDS = {  # that stop after each stage
     "Dynamo": "eager",

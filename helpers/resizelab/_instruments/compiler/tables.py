@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..._judge.wording import joined
-from ..._views.still.markup import Markup, table, text
+from ..markup import Markup, table, text
 
 
 def dispatch_html(trace: pd.DataFrame) -> Markup:

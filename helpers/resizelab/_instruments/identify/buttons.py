@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from ..._views.live.buttons import Answer, UploadQuestion
-from ..._views.still import markup
+from .. import markup
 
 
 def _identified(input: torch.Tensor, output: Path) -> Answer:

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..._case.tensors import shape_text
-from ..._views.still import markup
 from ..._views.still.figure import draw_view
 from ..._views.still.selection import Selection
 from ..._views.still.view import Panel, Scene, View, extremes, value_ranges
+from .. import markup
 from ..sharing import page
 from .record import Identified
 

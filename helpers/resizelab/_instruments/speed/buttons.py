@@ -21,4 +21,4 @@ def _race(result: Comparison, progress: Progress) -> Answer:
     return Answer(race._repr_html_(), race.markdown())
 
 
-BUTTONS = [Question("Race", _race, reads_runs=False)]
+BUTTONS = [Question("Race", "How fast is each one, and why?", _race, reads_runs=False)]

@@ -11,9 +11,9 @@ from ..._case.tensors import memory_format
 from ..._judge.outcome import Outcome
 from ..._judge.wording import counted, joined, number
 from ..._runners.runner import Runner
-from ..._views.still import markup
 from ..._views.still.states import tone
 from ..._workers import schedule
+from .. import markup
 from ..sharing.report import escaped
 
 Row = dict[str, Any]

@@ -4,7 +4,7 @@ from ..._comparing.comparing import run_case
 from ..._judge.comparison import Comparison
 from ..._judge.outcome import DIFFERENCES, FAILURES
 from ..._views.live.buttons import Answer, Progress, Question
-from ..._views.still import markup
+from .. import markup
 
 
 def _shrunk_report(result: Comparison, progress: Progress) -> Answer:
@@ -28,4 +28,4 @@ def _shrunk_report(result: Comparison, progress: Progress) -> Answer:
     return Answer(f"<p>{markup.text(lead)}</p>{markup.code(text, wrap=True)}", text)
 
 
-BUTTONS = [Question("Shrink to a report", _shrunk_report)]
+BUTTONS = [Question("Shrink to a report", "What is the smallest case with the gravest fault?", _shrunk_report)]

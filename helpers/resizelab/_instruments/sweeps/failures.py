@@ -149,7 +149,7 @@ def explorer_of(row: Mapping[Any, Any], wrap: Callable[[Comparison], Any], butto
         selection = selection.at(row["worst"], row["case"].input.shape)
     if selection.against not in ("reference", *settings.runners):
         settings = settings.with_runners([catalogue.built_in(settings)["eager"], *settings.runners.values()])
-    return Explorer(row["case"], settings, wrap, reveal=True, selection=selection, buttons=buttons)
+    return Explorer(row["case"], settings, wrap, selection=selection, buttons=buttons)
 
 
 def _causes(outcome: Outcome) -> str:

@@ -18,12 +18,12 @@ from ..._judge.wording import number, wrapped
 from ..._runners.decomposition import installed_text
 from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live.pictures import Picture, Pictured
-from ..._views.still import markup
 from ..._views.still.figure import draw_view
 from ..._views.still.scene import ResultView
 from ..._views.still.selection import Selection
 from ..._views.still.sheet import png
 from ..._workers.settings import make_settings
+from .. import markup
 
 _MOST_FRAMES = 80  # of a live figure in a rendered page
 _NAME = "your function"

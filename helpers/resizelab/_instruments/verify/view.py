@@ -13,9 +13,9 @@ from ..._judge.outcome import FAILURES
 from ..._views.assets import STYLE, js_file
 from ..._views.live.explorer import Explorer
 from ..._views.live.pictures import Picture, Pictured
-from ..._views.still import markup
 from ..._views.still.sheet import WIDTH, Sheet, png
 from ..._views.still.states import TONES
+from .. import markup
 from . import counts
 from .entries import Entry
 from .repeating import size_of

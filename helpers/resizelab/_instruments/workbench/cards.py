@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from ..._views.still import pixels
-from ..._views.still.markup import text
 from ..._views.still.view import extremes
+from ..markup import text
 
 _MOST_NUMBERS = 48
 _MOST_COLUMNS = 8

@@ -1,7 +1,7 @@
 """What *Compile with Inductor* shows: the edit in a race with torch's own decomposition."""
 
 from ..._judge.comparison import Comparison
-from ..._views.still import markup
+from .. import markup
 from ..speed.race import entrants, race_one
 from ..speed.results import TORCH
 

@@ -24,6 +24,7 @@ from ..._views.live.runs import Runs
 from ..._views.still.selection import Index
 from ..._workers.sending import ship
 from ..._workers.settings import make_settings
+from .. import markup
 from ..sharing.plain_source import plain_source
 from ..sharing.users_code import source_of
 from . import listing
@@ -121,7 +122,8 @@ class Workbench(Driven):
         """`given` replaces torch's text, `wrap` makes the public result, and `values` are for the controls."""
         picture = Picture(self._png, self.wait, self._page)
         editor = _Editor(self._answer, picture)
-        controls = Controls(cases, make_settings([]), values or ({} if cases else {"mode": "bilinear"}), compiles=False)
+        values = values or ({} if cases else {"mode": "bilinear"})
+        controls = Controls(cases, make_settings([]), values, is_explorer=False)
         self._wrap = wrap
         # Each op has its own text, so that a change of mode loses nothing.
         self._openings: dict[str, str] = {}
@@ -241,6 +243,9 @@ class Workbench(Driven):
 
     def _saved_text(self) -> str:
         return "".join(f"# Your edit of {op}:\n{source}\n" for op, source in self._edits.items())
+
+    def _saved_html(self) -> str:
+        return markup.code(self._saved_text()) if self._edits else ""
 
     def _restore(self, view: dict[str, Any]) -> None:
         self._edits = view["edits"]

@@ -1,21 +1,28 @@
 // The buttons for the questions that take further runs (asking.py), with their progress and answer.
-import { button, copyButton, div, make } from "./dom.js";
+import { button, copyButton, div, heading, make, span } from "./dom.js";
 import { connect, follow } from "./kernel.js";
 
 function render({ model, el }) {
   const kernel = connect(model);
   const ask = (title) => kernel.ask("question", () => ({ title }));
-  const asking = (title) => Object.assign(button(title, title, () => ask(title)), { className: "jupyter-button widget-button" });
-  const [buttons, words, answer] = [div("rl-questions"), make("span", { role: "status" }), div("rl-answer")];
-  const progress = div("rl rl-tools", make("progress"), words, button("Cancel", "", () => ask("")));
+  const asking = ([title, tip]) => button(title, tip, () => ask(title));
+  const [buttons, words, answer] = [span("rl-contents"), make("span", { role: "status" }), div("rl-answer")];
+  const progress = div("rl-tools", make("progress"), words, button("Cancel", "", () => ask("")));
   const selectAll = () => getSelection().selectAllChildren(answer.querySelector("pre"));
-  const copy = div("rl rl-tools", copyButton(model.get("copies"), () => model.get("text"), selectAll));
+  const copy = copyButton(model.get("copies"), () => model.get("text"), selectAll);
   const failure = div("rl-message");
-  el.append(div("rl-asking", div("rl-questions", buttons, progress, copy), failure, answer));
+  const root = div("rl rl-asking", div("rl-tools rl-questions", heading(model.get("heading")), buttons, copy), progress, failure, answer);
+  el.append(root);
   follow(model, {
-    titles: (titles) => buttons.replaceChildren(...titles.map(asking)),
-    busy: (isBusy) => (progress.style.display = isBusy ? "" : "none"),
-    text: (text) => (copy.style.display = text ? "" : "none"),
+    titles(titles) {
+      buttons.replaceChildren(...Object.entries(titles).map(asking));
+      root.hidden = !buttons.children.length;
+    },
+    busy(isBusy) {
+      progress.hidden = !isBusy;
+      if (isBusy) progress.scrollIntoView({ block: "nearest" });
+    },
+    text: (text) => (copy.hidden = !text),
     message: (text) => (failure.textContent = text),
     progress: (text) => (words.textContent = text),
     html(html) {

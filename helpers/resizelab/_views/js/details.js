@@ -1,8 +1,8 @@
 // The table and the folds below the panels. A fold stays open when the view changes.
-import { div, make, patchChildren, table } from "./dom.js";
+import { div, heading, make, patchChildren, table } from "./dom.js";
 
 const SOURCES = { call: "The exact call", graphs: "The graphs", code: "The generated code" };
-const HEAD = ["runner", "verdict", "max |Δ|", "beyond rounding", "dtype", "shape", "strides"];
+const HEAD = ["runner", "verdict", "max |Δ|", "values beyond rounding", "dtype", "shape", "strides"];
 const counted = new Intl.NumberFormat("en").format;
 
 export class Details {
@@ -13,7 +13,7 @@ export class Details {
   show(scene) {
     const elements = scene.shape.reduce((a, b) => a * b);
     const rows = scene.panels.map(({ name, verdict, max, count, row }) => [name, verdict, max, max && `${counted(count)} of ${counted(elements)}`, ...row]);
-    patchChildren(this.table, scene.sources ? [table([HEAD, ...rows])] : []);
+    patchChildren(this.table, scene.sources ? [heading("Details"), table([HEAD, ...rows])] : []);
     const folds = [
       ...scene.panels.filter((panel) => panel.explanation || panel.printed).map((panel) => this.why(panel, scene.sources[panel.name])),
       scene.python && this.fold("python", "This view as Python", make("pre", {}, scene.python)),

@@ -8,6 +8,7 @@ export function make(tag, properties = {}, ...children) {
 
 export const div = (className, ...children) => make("div", { className }, ...children);
 export const span = (className, ...children) => make("span", { className }, ...children);
+export const heading = (text) => make("div", { className: "rl-heading", role: "heading", ariaLevel: 3 }, text);
 export const button = (text, title, onclick, disabled = false) => make("button", { title, onclick, disabled }, text);
 
 export function chip(words, [background, color]) {
@@ -30,9 +31,14 @@ export function menu(label, options, chosen, onchange) {
   return select;
 }
 
+// Every menu, box and field has its label in sight.
+export const labelled = (text, control) => make("label", {}, ...(control.type === "checkbox" ? [control, text] : [text, control]));
+
 // There is no clipboard outside a secure context, and then `instead` shows the text.
+// The notebook gets the keyboard back, as the next keys are those that make a cell and paste into it.
 export function copyButton(label, text, instead) {
   const element = button(label, "", async () => {
+    element.closest(".jp-Cell")?.focus({ preventScroll: true });
     try {
       await navigator.clipboard.writeText(await text());
       element.textContent = "Copied";
@@ -41,6 +47,7 @@ export function copyButton(label, text, instead) {
       instead();
     }
   });
+  element.className = "rl-copy";
   return element;
 }
 

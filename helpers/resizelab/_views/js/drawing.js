@@ -9,7 +9,9 @@ export const NAN_CODE = -128;
 export const NOT_FINITE = 255;
 const SPARSE = 0.03; // the share of coloured cells below which each is drawn larger
 const SIGNAL_COLOUR = "#2b83d6"; // it shows in the light theme and in the dark
-const ROOM_FOR_LABELS = 37; // screen pixels
+export const ROOM_FOR_LABELS = 40; // screen pixels
+const LEAST_TEXT = 12;
+const BETWEEN_LABELS = 8;
 
 const colourOf = (palette, code) => palette.subarray(4 * (code & 255), 4 * (code & 255) + 4);
 export const cssColour = (palette, code) => `rgb(${colourOf(palette, code)})`;
@@ -105,18 +107,32 @@ export function drawSignal(context, { palette, win, area: [height], toX }, ends)
   Object.assign(context, { strokeStyle: SIGNAL_COLOUR, lineWidth: 1.5 }).stroke(line);
 }
 
+// Black or white, whichever shows on what has been drawn at a place. Null where the page shows through.
+function inkAt(context, x, y) {
+  const { a: scale } = context.getTransform();
+  const [red, green, blue, alpha] = context.getImageData(x * scale, y * scale, 1, 1).data;
+  if (alpha < 255) return null;
+  return 0.3 * red + 0.6 * green + 0.1 * blue < 120 ? "#fff" : "#000";
+}
+
 // A label goes in the part of its pixel that is in sight, if there is room, so that no edge or wipe cuts a number.
-export function drawLabels(context, { win, toX, toY, isSignal, span }, textsAt) {
+// `labelsAt` gives a pixel's lines in several forms, from the most digits to the fewest. The first that fits is drawn.
+export function drawLabels(context, { win, toX, toY, isSignal, span, area }, labelsAt) {
   if (toX(1) - toX(0) < ROOM_FOR_LABELS) return;
-  Object.assign(context, { textAlign: "center", textBaseline: "middle", strokeStyle: "#fff", lineWidth: 3, lineJoin: "round", fillStyle: "#000" });
+  Object.assign(context, { textAlign: "center", textBaseline: "middle", strokeStyle: "#fff", lineWidth: 3, lineJoin: "round" });
   for (let i = 0; i < win.height * win.width; i++) {
     const [left, right] = [0, 1].map((edge) => clamp(toX(win.left + (i % win.width) + edge), ...span));
+    const [top, bottom] = [0, 1].map((edge) => clamp(toY(win.top + Math.floor(i / win.width) + edge), 0, area[0]));
     if (right - left < ROOM_FOR_LABELS) continue;
-    const size = clamp(Math.floor((right - left) / 6), 10, 16);
-    const [x, y] = [(left + right) / 2, isSignal ? size : toY(win.top + Math.floor(i / win.width) + 0.5)];
+    const size = clamp(Math.floor((right - left) / 7), LEAST_TEXT, 16);
     context.font = `${size}px sans-serif`;
-    for (const draw of ["strokeText", "fillText"]) {
-      textsAt(i).forEach((text, k, all) => context[draw](text, x, y + size * (k - (all.length - 1) / 2), right - left - 3));
+    const lines = labelsAt(i).find((texts) => texts.every((text) => context.measureText(text).width <= right - left - BETWEEN_LABELS));
+    if (!lines || lines.length * size + BETWEEN_LABELS / 2 > bottom - top) continue;
+    const [x, y] = [(left + right) / 2, isSignal ? size : (top + bottom) / 2];
+    const ink = isSignal ? null : inkAt(context, x, y);
+    context.fillStyle = ink ?? "#000";
+    for (const draw of ink ? ["fillText"] : ["strokeText", "fillText"]) {
+      lines.forEach((text, k) => context[draw](text, x, y + size * (k - (lines.length - 1) / 2), right - left));
     }
   }
 }

@@ -14,12 +14,16 @@ const parted = ({ title, lines = [], tables = [] }) => [make("b", {}, title), ..
 // `viewer.measuring` names the run whose taps are measured too.
 export async function inspect(viewer) {
   const { source, pinned, pinnedInput, parts, measuring } = viewer;
+  const { progress } = parts;
   const asked = Symbol();
   viewer.asked = asked;
   let found = pinnedInput && valuesAlone("Input pixel", pinnedInput, await source.input(...pinnedInput));
   if (pinned) found = (await source.inspect?.(...pinned, measuring)) || valuesAlone("Pixel", pinned, await source.values(...pinned));
   if (asked !== viewer.asked) return;
-  if (found?.measured?.pending) setTimeout(() => asked === viewer.asked && inspect(viewer), ASK_AGAIN);
+  const calls = found?.measured?.calls; // while the kernel measures
+  if (calls !== undefined) setTimeout(() => asked === viewer.asked && inspect(viewer), ASK_AGAIN);
+  progress.textContent = calls ? `Measuring ${measuring}: call ${calls}` : `Measuring ${measuring}…`;
+  if (calls) found.measured.calls = 0; // only those words change, so that a click on Cancel is not lost
   if (JSON.stringify(found) === JSON.stringify(viewer.inspected)) return;
   const hadTaps = viewer.inspected?.measured?.taps;
   viewer.inspected = found;
@@ -30,5 +34,6 @@ export async function inspect(viewer) {
   const choose = (name) => inspect(Object.assign(viewer, { measuring: name === measuring ? null : name }));
   const buttons = found.measurable?.map((name) => Object.assign(button(name, "", () => choose(name)), { ariaPressed: name === measuring }));
   const tools = buttons?.length && div("rl-tools", "Measure the taps of", ...buttons);
-  replaceKeepingFocus(parts.inspector, [...parted(found), tools, found.measured && div("rl-measured", ...parted(found.measured))]);
+  const waiting = calls !== undefined && div("rl-tools", make("progress"), progress, button("Cancel", "", () => choose(null)));
+  replaceKeepingFocus(parts.inspector, [...parted(found), tools, waiting || (found.measured && div("rl-measured", ...parted(found.measured)))]);
 }

@@ -34,7 +34,7 @@ export function connect(model, pollInterval = POLL_INTERVAL) {
   model.on("change:busy", () => (heard = null));
   life.signal.onabort = () => clearInterval(timer);
   // For an event anywhere in the window, ahead of any other listener, while the widget lasts.
-  const listen = (type, listener) => window.addEventListener(type, listener, { capture: true, signal: life.signal });
+  const listen = (type, listener) => window.addEventListener(type, listener, { capture: true, passive: type === "wheel", signal: life.signal });
   return { ask, listen, isWaiting: (kind) => Boolean(lanes[kind]?.next), close: () => life.abort() };
 }
 

@@ -5,6 +5,13 @@ import { clamp, difference, digits, signed, worse, zyx } from "./numbers.js";
 export const INPUT = ""; // its name among the panels
 const RINGED_BELOW = 8; // screen pixels for each pixel
 
+const valueLabels = (values) => [6, 5, 4, 3].map((count) => values.map((value) => digits(value, count)));
+
+function errorLabels(error) {
+  const shortest = Math.abs(error) < 0.01 ? error.toExponential(0) : digits(error, 2);
+  return [[signed(error)], [error > 0 ? `+${shortest}` : shortest], [shortest]];
+}
+
 // `span` is the part of the canvas's width that the layer may use.
 export function paintLayer(context, viewer, frame, name, isHeat, span = [0, frame.area[1]]) {
   const win = name === INPUT ? viewer.input : viewer.win;
@@ -23,11 +30,11 @@ export function paintLayer(context, viewer, frame, name, isHeat, span = [0, fram
     drawHeat(context, view, data.heat);
     const base = win.panels[viewer.selection.against].values;
     const errorAt = (i) => channels(data.values, i).map((value, c) => difference(value, base[c * count + i]));
-    if (data.values) drawLabels(context, view, (i) => [signed(errorAt(i).reduce((a, b) => (worse(b, a) ? b : a)))]);
+    if (data.values) drawLabels(context, view, (i) => errorLabels(errorAt(i).reduce((a, b) => (worse(b, a) ? b : a))));
     markBorderAndWorst(context, viewer, frame, viewer.scene.panels.find((panel) => panel.name === name));
   } else {
     (isSignal ? drawSignal : drawPicture)(context, view, data.picture);
-    if (data.values) drawLabels(context, view, (i) => channels(data.values, i).map((value) => digits(value, 6)));
+    if (data.values) drawLabels(context, view, (i) => valueLabels(channels(data.values, i)));
   }
   const pinned = name === INPUT ? viewer.pinnedInput : viewer.pinned;
   if (pinned) markSquare(context, frame, pinned, 1);

@@ -16,36 +16,35 @@ function tile(viewer, name, isHeat) {
 // What a heatmap's colours stand for.
 export function rangeOf({ scene, selection, palette }, panel) {
   const ticks = scene.scale.ticks[selection.scale] ?? panel.ticks;
-  if (!ticks.length) return div("rl-note", panel.max && !panel.count && "all within the bound");
+  if (!ticks.length) return div("rl-note", panel.max && !panel.count && "only rounding");
   const codes = Array.from({ length: STRONGEST - GREYS }, (_, k) => GREYS + 1 + k);
   const colours = [...codes.map((code) => -code).reverse(), ...codes].map((code) => cssColour(palette, code));
   const bar = make("div", { className: "rl-bar", style: `background: linear-gradient(to right, ${colours})` });
   return div("", bar, div("rl-ticks", ...ticks.map((text) => span("", text))));
 }
 
+const shownRange = ({ selection }, { ranges }) => `from ${ranges[Number(selection.stretch)].map((end) => digits(end, 3)).join(" to ")}`;
+
+// It lies under the input and the baseline, neither of which has a heatmap.
 function legend(viewer) {
   const { scene, selection, palette } = viewer;
-  const swatch = (code, text) => div("", make("span", { className: "rl-swatch", style: `background: ${cssColour(palette, code)}` }), text);
-  const meanings = [swatch(GREYS, "within rounding"), div("rl-note rl-indented", scene.scale.grey_words), swatch(STRONGEST - 40, "beyond: too high"), swatch(40 - STRONGEST, "beyond: too low")];
-  return div(
-    "rl-blank",
-    div("", `Δ from ${selection.against}`),
-    ...(selection.scale === "bound" ? meanings : [make("b", {}, `one ${scene.scales[selection.scale]}`), rangeOf(viewer)]),
-    swatch(NAN_CODE, "NaN or inf"),
-    div("", "○ the worst pixel"),
-    selection.channel < 0 && div("rl-note", "of the worst channel"),
-  );
+  const swatch = (code, text) => span("", make("span", { className: "rl-swatch", style: `background: ${cssColour(palette, code)}` }), text);
+  const rounding = make("div", { title: `The darkest grey is an error of ${digits(scene.scale.grey, 3)}` }, swatch(GREYS, "rounding (darker is worse)"));
+  const inGrey = [rounding, div("", swatch(STRONGEST - 40, "too high"), swatch(40 - STRONGEST, "too low"))];
+  const errors = [
+    make("b", {}, `Δ = result − ${selection.against}`),
+    ...(selection.scale === "bound" ? inGrey : [rangeOf(viewer)]),
+    div("", swatch(NAN_CODE, "NaN or inf"), span("", "○ worst pixel")),
+    selection.channel < 0 && div("rl-note", "Δ is of the worst channel."),
+  ];
+  return div("rl-key", ...(scene.panels.length > 1 ? errors : []), div("rl-note", `Pictures run ${shownRange(viewer, scene.input)}.`));
 }
-
-const shownRange = ({ selection }, { ranges }) => `from ${ranges[Number(selection.stretch)].map((end) => digits(end, 3)).join(" to ")}`;
 
 export function inputColumn(viewer) {
   const { shape, dtype } = viewer.scene.input;
   const picture = tile(viewer, INPUT, false);
-  const hints = [`Shown ${shownRange(viewer, viewer.scene.input)}.`, "Click a pixel to inspect it. Ctrl+wheel zooms, and a drag pans."];
-  const below = div("rl-tile rl-key", div("rl-blank rl-note", ...hints.map((words) => div("", words))));
-  const head = [div("rl-titled", div("rl-name", "input"), picture.enlarge), div("rl-ran", shape.slice(2).join("×")), div("rl-ran", dtype), div("")];
-  return div("rl-input", ...head, picture.element, below);
+  const head = [div("rl-name", "input"), div("rl-ran", shape.slice(2).join("×")), div("rl-titled", div("rl-ran", dtype), picture.enlarge)];
+  return div("rl-input", ...head, picture.element, legend(viewer), div("rl-note rl-hints", "Click a pixel to inspect it. Ctrl+wheel zooms."));
 }
 
 export function runColumn(viewer, panel) {
@@ -56,10 +55,10 @@ export function runColumn(viewer, panel) {
   const picture = !panel.blank && tile(viewer, panel.name, false);
   const heat = !panel.blank && !isBase && tile(viewer, panel.name, true);
   const upper = picture.element ?? div("rl-tile", div("rl-blank", panel.blank, panel.state === "running" && make("progress")));
-  const lower = heat.element ?? (isBase && scene.panels.length > 1 ? div("rl-tile rl-key", legend(viewer)) : div("rl-tile"));
+  const lower = heat.element ?? div(isBase ? "rl-under-key" : "rl-tile");
   lower.append(div("rl-over rl-zero"));
   if (picture && String(panel.ranges) !== String(scene.input.ranges)) upper.append(div("rl-over", shownRange(viewer, panel)));
-  const largest = panel.max && `${selection.interior ? "inner" : "max"} |Δ| ${panel.max}`;
+  const largest = panel.max && span("", `${selection.interior ? "inner" : "max"} |Δ|`, ...panel.max.split(" ").flatMap((word) => [" ", span("rl-whole-word", word)]));
   const max = button(largest, panel.worst ? "Go to the worst pixel" : "", () => viewer.jump(panel.worst), !panel.worst);
   max.className = "rl-max";
   const link = ([key, title]) => Object.assign(button(title, "", () => viewer.source.open(key)), { className: "rl-link" });
@@ -69,11 +68,10 @@ export function runColumn(viewer, panel) {
     ...Object.entries(scene.links?.[panel.name] ?? {}).map(link),
     panel.printed && Object.assign(div("rl-printed", panel.printed), { title: "What it printed", onclick }),
   );
-  const name = Object.assign(div("rl-name", panel.name), { title: panel.about || panel.name, onclick });
+  const name = Object.assign(div("rl-name", ...panel.name.split(/(?<=_)/).flatMap((part) => [part, make("wbr")])), { title: panel.about || panel.name, onclick });
   const range = heat && selection.scale === "bound" ? rangeOf(viewer, panel) : null;
-  const title = div("rl-titled", name, picture.enlarge);
-  const foot = div("rl-foot", div("rl-titled", max, heat.enlarge), range);
-  const element = div("rl-panel", title, div("rl-ran", panel.ran), verdict, causes, upper, lower, foot, div("rl-probe"));
+  const foot = div("rl-foot", div("rl-titled", max, heat.enlarge), range, causes, div("rl-probe"));
+  const element = div("rl-panel", name, div("rl-ran", panel.ran), div("rl-titled", verdict, picture.enlarge), upper, lower, foot);
   Object.assign(element.dataset, { name: panel.name, state: panel.state, tone: panel.tone });
   return element;
 }

@@ -1,5 +1,5 @@
 // In every live view (pictures.py). It hides what stands in for the view, keeps that up to date, and keeps keys in it.
-import { connect, follow } from "./kernel.js";
+import { connect } from "./kernel.js";
 import { findView } from "./notebook.js";
 
 const PICTURE_POLL_INTERVAL = 3000; // milliseconds
@@ -46,6 +46,7 @@ function render({ model, el }) {
   const root = () => el.closest(".rl-root");
   const notebook = model.widget_manager?.context; // only JupyterLab has this, and `session`
   const session = model.widget_manager?.kernel;
+  el.classList.add("rl-unseen");
 
   let output = null;
   const tidy = () => {
@@ -57,6 +58,7 @@ function render({ model, el }) {
     for (const style of line.querySelectorAll("style")) style.disabled = !hasEnded; // its :has() slows every repaint
     line.classList.toggle("rl-ended", hasEnded);
     root().classList.toggle("rl-ended", hasEnded);
+    output.classList.toggle("rl-wide", root().matches(".rl-explorer, .rl-workbench"));
     hideStandIns(output, mark);
     outputs.observe(output.parentElement, { childList: true });
   };
@@ -87,7 +89,6 @@ function render({ model, el }) {
     });
     setTimeout(() => writeOutput(model, trait));
   }
-  follow(model, { reveal: (count) => count && setTimeout(() => root()?.scrollIntoView({ block: "start" }), 200) });
   return () => {
     clearInterval(timer);
     outputs.disconnect();

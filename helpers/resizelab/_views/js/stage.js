@@ -1,6 +1,6 @@
 // One panel at the full width, which can be flipped or wiped against another.
 import { mapping } from "./camera.js";
-import { button, div, make, menu, replaceKeepingFocus } from "./dom.js";
+import { button, div, labelled, make, menu, replaceKeepingFocus } from "./dom.js";
 import { blankCanvas, outline } from "./drawing.js";
 import { listenToPointers } from "./gestures.js";
 import { INPUT, paintLayer } from "./layers.js";
@@ -28,7 +28,7 @@ export class Stage {
   }
 
   get area() {
-    const [[height, width], across] = [this.viewer.size, this.viewer.root.clientWidth - 2];
+    const [[height, width], across] = [this.viewer.size, this.viewer.parts.panels.clientWidth - 2];
     return [Math.round(clamp((across * height) / width, 200, Math.max(200, TALLEST * innerHeight))), across];
   }
 
@@ -75,9 +75,9 @@ export class Stage {
     };
     replaceKeepingFocus(this.bar, [
       button("All panels", "Escape", () => this.show([])),
-      make("label", {}, "show", menu("show", options, left?.[0], (layer) => this.show([layer, ...layers.slice(1)]))),
-      make("label", {}, "beside", menu("beside", others, right?.[0] ?? null, beside)),
-      right && make("label", {}, "wipe", slider),
+      labelled("show", menu("show", options, left?.[0], (layer) => this.show([layer, ...layers.slice(1)]))),
+      labelled("beside", menu("beside", others, right?.[0] ?? null, beside)),
+      right && labelled("wipe", slider),
       right && button("Flip", "Show one, then the other (F)", () => this.flip()),
     ]);
     [left, right].forEach((option, k) => {

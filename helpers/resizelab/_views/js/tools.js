@@ -1,25 +1,20 @@
 // The row of tools above the panels.
-import { button, copyButton, make, menu, span } from "./dom.js";
+import { button, copyButton, labelled, make, menu, span } from "./dom.js";
 import { clamp } from "./numbers.js";
 
 export function toolsFor(viewer) {
   const { scene, selection } = viewer;
-  const labelled = (text, key, control) => {
-    control.disabled = Boolean(scene.fixed?.includes(key));
-    return make("label", {}, ...(control.type === "checkbox" ? [control, text] : [text, control]));
-  };
-  const choice = (text, key, options) => {
-    return labelled(text, key, menu(text || key, options, selection[key], (value) => viewer.select({ [key]: value })));
-  };
+  const tool = (text, key, control) => labelled(text, Object.assign(control, { disabled: Boolean(scene.fixed?.includes(key)) }));
+  const choice = (text, key, options) => tool(text, key, menu(text, options, selection[key], (value) => viewer.select({ [key]: value })));
   const counter = (key, count) => {
     const input = make("input", { type: "number", min: 0, max: count - 1, value: selection[key], ariaLabel: key });
     input.onchange = () => viewer.select({ [key]: clamp(Math.round(Number(input.value)) || 0, 0, count - 1) });
-    return count > 1 && labelled(key, key, input);
+    return count > 1 && tool(key, key, input);
   };
   const toggle = (text, key, title) => {
     const box = make("input", { type: "checkbox", checked: selection[key], ariaLabel: text });
     box.onchange = () => viewer.select({ [key]: box.checked });
-    return Object.assign(labelled(text, key, box), { title });
+    return Object.assign(tool(text, key, box), { title });
   };
   const [batch, channels, depth] = scene.shape;
   const names = scene.panels.filter((panel) => !panel.blank).map((panel) => [panel.name, panel.name]);
@@ -28,9 +23,9 @@ export function toolsFor(viewer) {
   const [natural, own] = scene.input.ranges.map(([black, white]) => white - black);
   const zooms = [["−", "Zoom out", 0.5], ["+", "Zoom in", 2], ["Fit", "Show everything", 0]];
   return [
-    scene.has_grad && choice("", "of", [["output", "output"], ["grad", "gradient"]]),
+    scene.has_grad && choice("look at", "of", [["output", "output"], ["grad", "gradient"]]),
     choice("against", "against", names),
-    choice("", "scale", Object.entries(scene.scales)),
+    choice("heatmap", "scale", Object.entries(scene.scales)),
     counter("batch", batch),
     isColour ? choice("channel", "channel", [[-1, "all"], ...letters]) : counter("channel", channels),
     scene.shape.length === 5 && counter("depth", depth),

@@ -1,42 +1,45 @@
-// A file picker that may also take a file dropped anywhere on its view. The file goes in acknowledged pieces,
-// because the server drops a single message of over 10 MB without a word.
-import { button, make } from "./dom.js";
-import { connect, follow } from "./kernel.js";
+// A button that sends a file to upload.py. The file goes in acknowledged pieces, because the server drops a single
+// message of over 10 MB without a word.
+import { button, make, span } from "./dom.js";
 
 const PIECE = 2 << 20;
 
-function render({ model, el }) {
-  const kernel = connect(model);
-  const [label, tip, drops] = ["label", "tip", "drops"].map((trait) => model.get(trait));
-  const input = make("input", { type: "file", hidden: true, onchange: () => send(input.files[0]) });
-  const picker = Object.assign(button(label, tip, () => input.click()), { className: "jupyter-button widget-button rl-upload" });
-  const refusal = make("span", { className: "rl-message", role: "alert" });
-  let current = null; // a newer file takes over
-  const send = async (file) => {
-    current = file;
-    input.value = "";
-    for (let offset = 0; offset !== null && current === file; ) {
-      picker.textContent = `${Math.floor((100 * offset) / (file.size || 1))}%`;
-      const piece = await file.slice(offset, offset + PIECE).arrayBuffer();
-      offset = await kernel.ask("piece", () => ({ name: file.name, size: file.size, offset }), piece.byteLength ? [piece] : []);
-    }
-    picker.textContent = label;
-  };
-  const dropped = (event) => {
-    if (!event.dataTransfer?.types.includes("Files") || event.target.closest?.(".rl-root") !== el.closest(".rl-root")) return;
-    event.preventDefault();
-    event.stopPropagation();
-    if (event.type === "drop") send(event.dataTransfer.files[0]);
-  };
-  for (const type of drops ? ["dragover", "drop"] : []) kernel.listen(type, dropped);
-  el.append(input, picker, refusal);
-  follow(model, {
-    message(text) {
-      refusal.textContent = text;
-      if (text) refusal.scrollIntoView({ block: "nearest" });
-    },
-  });
-  return kernel.close;
-}
+export class Uploader {
+  refusal = make("div", { className: "rl-message", role: "alert" });
+  file = null; // a newer one takes over
 
-export default { render };
+  // `kind` tells the kernel what the file is for.
+  constructor(kernel, kind, label, tip) {
+    Object.assign(this, { kernel, kind, label });
+    this.input = make("input", { type: "file", hidden: true, onchange: () => this.send(this.input.files[0]) });
+    this.picker = button(label, tip, () => this.input.click());
+    this.element = span("rl-upload", this.input, this.picker);
+  }
+
+  async send(file) {
+    this.file = file;
+    this.input.value = this.refusal.textContent = "";
+    let answer = 0; // the offset of the next piece; then null, or why the file is refused
+    while (typeof answer === "number" && this.file === file) {
+      const offset = answer;
+      this.picker.textContent = `${Math.floor((100 * offset) / (file.size || 1))}%`;
+      const piece = await file.slice(offset, offset + PIECE).arrayBuffer();
+      answer = await this.kernel.ask(this.kind, () => ({ name: file.name, size: file.size, offset }), piece.byteLength ? [piece] : []);
+    }
+    this.picker.textContent = this.label;
+    if (typeof answer !== "string") return;
+    this.refusal.textContent = answer;
+    this.refusal.scrollIntoView({ block: "nearest" });
+  }
+
+  // Of a file that is dropped anywhere on the view around this element.
+  takeDrops(element) {
+    const dropped = (event) => {
+      if (!event.dataTransfer?.types.includes("Files") || event.target.closest?.(".rl-root") !== element.closest(".rl-root")) return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (event.type === "drop") this.send(event.dataTransfer.files[0]);
+    };
+    for (const type of ["dragover", "drop"]) this.kernel.listen(type, dropped);
+  }
+}

@@ -1,8 +1,8 @@
 // The zoomable panels. `source` is the kernel or a page's own arrays: it has select, values and input, and the kernel more.
 import { Camera } from "./camera.js";
 import { Details } from "./details.js";
-import { div, patchChildren, replaceKeepingFocus } from "./dom.js";
-import { blankCanvas } from "./drawing.js";
+import { div, patchChildren, replaceKeepingFocus, span } from "./dom.js";
+import { ROOM_FOR_LABELS, blankCanvas } from "./drawing.js";
 import { listenToKeys, listenToPointers } from "./gestures.js";
 import { inspect } from "./inspector.js";
 import { INPUT, paintLayer } from "./layers.js";
@@ -26,17 +26,18 @@ export class Viewer {
 
   constructor(element, source) {
     this.source = source;
-    const names = ["message", "summary", "call", "limits", "tools", "panels", "grid", "inspector"];
+    const names = ["message", "summary", "call", "limits", "tools", "panels", "grid", "inspector", "progress"];
     this.parts = Object.fromEntries(names.map((name) => [name, div(`rl-${name}`)]));
     this.stage = new Stage(this);
     const { message, summary, call, limits, tools, panels, grid, inspector } = this.parts;
     message.role = "alert";
+    this.parts.progress.role = "status";
     Object.assign(panels, { role: "group", ariaLabel: "The panels. Arrows move the inspected pixel, and Shift+arrows pan." });
     inspector.hidden = true;
     panels.append(grid, this.stage.element);
     listenToKeys(panels, this);
-    const below = div("rl-below", inspector, this.details.table, this.details.folds);
-    this.root = div("rl rl-viewer rl-empty", message, div("rl-working", "Running…"), summary, call, limits, tools, panels, below);
+    const below = div("rl-below", this.details.table, this.details.folds);
+    this.root = div("rl rl-viewer rl-empty", message, div("rl-working", "Running…"), summary, call, limits, tools, panels, inspector, below);
     element.append(this.root);
     new ResizeObserver(() => this.scene && this.width !== panels.clientWidth && this.resize()).observe(panels);
   }
@@ -88,7 +89,7 @@ export class Viewer {
     for (const canvas of parts.grid.querySelectorAll("canvas")) {
       if (!canvas.onpointerdown) listenToPointers(canvas, this, () => canvas.dataset.panel);
     }
-    parts.grid.style.maxWidth = `${columns.length * 230}px`;
+    parts.grid.style.setProperty("--columns", columns.length);
     parts.grid.style.setProperty("--lines", this.selection.channel < 0 ? scene.shape[1] : 2);
     this.stage.build();
     this.details.show(scene);
@@ -157,7 +158,7 @@ export class Viewer {
     const changes = wanted.filter(([key, value]) => value !== this.selection[key]);
     if (changes.some(([key]) => this.scene.fixed?.includes(key))) return;
     this.camera.centre = [y, x].map((i, k) => (i + 0.5) / this.size[k]);
-    this.camera.zoom = Math.max(1, Math.max(...this.size) / 3);
+    this.camera.zoom = Math.max(1, Math.max(...this.size) / (this.frame().area[1] < 3 * ROOM_FOR_LABELS ? 2 : 3));
     this.select(Object.fromEntries(changes));
     this.pin([y, x]);
   }
@@ -183,18 +184,19 @@ export class Viewer {
     this.probed = asked;
     const values = pixel && (await this.source.values(...pixel));
     if (asked !== this.probed) return;
+    this.parts.grid.dataset.probed = !values ? "" : this.pinned ? "pinned" : "hovered";
     const { against, channel } = this.selection;
     const place = values ? `at ${this.scene.shape.length > 3 ? `y ${pixel[0]}, ` : ""}x ${pixel[1]}` : "";
     const readout = [place];
     for (const [k, panel] of this.scene.panels.entries()) {
       const lines = Array.from(values?.[panel.name] ?? [], (value, c) => {
         const error = panel.state === "base" ? "" : signed(difference(value, values[against][c]));
-        return channel < 0 ? `${"RGBA"[c]} ${digits(value, 7).padEnd(8)} ${error}` : `${digits(value, 9)}\n${error && "Δ "}${error}`;
+        return channel < 0 ? [`${"RGBA"[c]} ${digits(value, 7)}`, error] : [digits(value, 9), error && `Δ ${error}`];
       });
-      this.inColumn(k, ".rl-probe").textContent = lines.join("\n");
+      this.inColumn(k, ".rl-probe").replaceChildren(...lines.map((texts) => div("", ...texts.map((text) => span("", text)))));
       if (panel.state === "base") this.inColumn(k, ".rl-max").textContent = place;
       if (values && this.stage.layers.some(([name]) => name === panel.name)) {
-        readout.push(`${panel.name}: ${lines.join("   ").replaceAll("\n", " ")}`);
+        readout.push(`${panel.name}: ${lines.map((texts) => texts.join(" ")).join("   ")}`);
       }
     }
     this.stage.readout.textContent = readout.join("\n");

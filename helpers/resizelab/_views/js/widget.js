@@ -2,6 +2,7 @@
 import { markStale } from "./dom.js";
 import { connect } from "./kernel.js";
 import { fromBuffers } from "./numbers.js";
+import { showOpened, sightKeeper } from "./sight.js";
 import { Viewer } from "./viewer.js";
 
 const copyOf = (view) => view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength);
@@ -9,6 +10,7 @@ const asNumbers = (found) => found && Object.fromEntries(Object.entries(found).m
 
 function render({ model, el }) {
   const kernel = connect(model);
+  const bringIntoSight = sightKeeper(kernel, el);
   let scene = null;
   let frame = null;
   let changes = {}; // to the selection, which the kernel has yet to hear of
@@ -30,9 +32,10 @@ function render({ model, el }) {
     values: (y, x) => about("values", y, x).then(asNumbers),
     input: (y, x) => about("input", y, x).then(asNumbers),
     inspect: (y, x, name) => about("inspect", y, x, name),
-    open: (key) => kernel.ask("open", () => ({ key })),
+    open: (key) => kernel.ask("open", () => ({ key })).then(() => showOpened(el)),
   });
   viewer.root.classList.add("rl-live");
+  el.classList.add("rl-viewer-widget");
   const update = () => {
     const newScene = model.get("scene");
     const newFrame = model.get("frame");
@@ -41,6 +44,7 @@ function render({ model, el }) {
     if (viewer.parts.message.textContent !== model.get("message")) viewer.parts.message.textContent = model.get("message");
     if (!newFrame.text || newFrame === frame || newFrame.version !== newScene.version) return;
     if (newScene.version !== scene?.version) scene = newScene;
+    if (!frame) setTimeout(bringIntoSight);
     frame = newFrame;
     viewer.show(scene, ...fromBuffers(frame.text, frame.buffers.map(copyOf)));
   };

@@ -19,7 +19,7 @@ Progress = Callable[[str], None]  # takes a few words on how far the work is
 
 
 class Answer(NamedTuple):
-    html: str  # made with still/markup.py, which escapes what it is given
+    html: str  # made with the instruments' markup.py, which escapes what it is given
     text: str = ""  # to be copied
 
 
@@ -27,6 +27,7 @@ class Question(NamedTuple):
     """A button below the panels. `answer` runs in the background, and is cancelled when a control changes."""
 
     title: str
+    tip: str  # the question itself
     answer: Callable[[Comparison, Progress], Answer]
     reads_runs: bool = True  # it waits for all of them. If not, it takes only the case and the settings.
 

@@ -1,14 +1,16 @@
-"""The controls of the explorer and the workbench: they hold a call, and never offer one that torch forbids."""
+"""The controls of the explorer and the workbench: they hold a call, and never offer one that torch forbids.
+
+Each control is a trait. js/controls.js labels them and lays them out.
+"""
 
 import ast
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ipywidgets as w
 import torch
 
 from ..._case.case import (
@@ -31,8 +33,9 @@ from ..._runners.pytorch import options_text
 from ..._runners.runner import Settings
 from ..._torch.compiling import registered_backends
 from ..._workers.settings import with_backend
+from ..assets import js_file
 from .copied import input_code
-from .polled import Polled
+from .polled import Polled, synced
 from .upload import Upload, notebook_folder, short_path
 
 AS_GIVEN = "as given"
@@ -42,11 +45,10 @@ Values = dict[str, Any]  # from a control's name to its value
 
 _PARSERS = {"size": parse_size, "scale": parse_scale}
 _PLAIN = ("mode", "antialias", "grad_mode", "requires_grad")  # these controls hold just what `Case` takes
-_FOR_COMPILES = ("backend", "dynamic", "options")
-# The controls that make up a call, in the order of their rows.
-_FRONT = ["image", "mode", "backend", "by", "amount"]
-_BACK = ["align_corners", "antialias", "recompute", "requires_grad", "dtype", "memory", "device", "grad_mode", "shape"]
-_BACK += ["dynamic", "options"]
+_IN_A_CALL = (
+    *_PLAIN, "image", "backend", "by", "amount", "align_corners", "recompute", "dtype", "memory", "device", "shape",
+    "dynamic", "options",
+)  # fmt: skip
 
 
 class Call(NamedTuple):
@@ -80,22 +82,37 @@ def _devices() -> list[str]:
     return ["cpu", *(f"{kind.type}:{k}" for k in range(torch.accelerator.device_count()))] if kind else ["cpu"]
 
 
-def _sized(kind: Any, label: str, width: int, tooltip: str = "", **more: Any) -> Any:
-    control = kind(description=label, style={"description_width": "initial"}, layout={"width": f"{width}px"}, **more)
-    control.tooltip = tooltip  # ipywidgets 7 has none, and ignores it
-    return control
+class Controls(Polled):
+    _esm = js_file(__file__, "../js/controls.js")
+    image = synced("photo")
+    mode = synced("bicubic")
+    backend = synced("")
+    by = synced("size")  # or "scale"
+    amount = synced("225x224")
+    align_corners = synced(False)
+    antialias = synced(False)
+    recompute = synced("None")
+    requires_grad = synced(False)
+    dtype = synced("float32")
+    memory = synced(AS_GIVEN)
+    device = synced("cpu")
+    grad_mode = synced("grad")
+    shape = synced("500x400")  # of a pattern
+    dynamic = synced(False)
+    options = synced("")  # Inductor's
+    path = synced("")
+    credit = synced(PHOTO_CREDIT)
 
-
-_menu = partial(_sized, w.Dropdown)
-_box = partial(_sized, w.Checkbox, indent=False)
-_field = partial(_sized, w.Text, continuous_update=False)
-
-
-class Controls(w.VBox):
+    menus = synced({})  # from a control's name to its choices
+    forbidden = synced([])  # the controls that torch forbids
+    unusual = synced([])  # those that are not at their defaults. They stay in sight, so that no setting acts unseen.
+    has_shape = synced(False)  # whether the image is a pattern of any size
+    is_explorer = synced(True)  # the workbench has no controls for a compile, and takes no output of theirs
     _dtype_before = "float32"  # what the dtype returns to, after an image that brought its own call
 
-    def __init__(self, cases: Cases, settings: Settings, values: Values, compiles: bool = True) -> None:
+    def __init__(self, cases: Cases, settings: Settings, values: Values, is_explorer: bool = True) -> None:
         """They start at the first of `cases`, and then take `values`."""
+        super().__init__(is_explorer=is_explorer)
         self.cases = cases
         self._settings = settings
         self._given: dict[str, Case] = {}  # by their labels in the menu
@@ -106,33 +123,18 @@ class Controls(w.VBox):
                 label = f"{name} (yours)" if name in (*PATTERNS, *PRESETS) else str(name)
                 self._given[label] = case
         self._load = lru_cache(1)(self._read_image)  # only the chosen image is held in memory
-        self.image = _menu("image", 176, f"The photo: {PHOTO_CREDIT}", options=[*PATTERNS, *PRESETS, *self._given])
-        self.mode = _menu("mode", 156, options=modes_for(2), value="bicubic")
-        self.backend = _menu("backend", 172, options=registered_backends())
-        self.by = _menu("", 68, "Resize to a size, or by a scale_factor", options=list(_PARSERS))
-        self.amount = _field("", 92, "Height×width, or one number for every axis", value="225x224")
-        self.align_corners = _box("align_corners", 125)
-        self.antialias = _box("antialias", 95)
-        self.recompute = _menu("recompute_scale_factor", 240, options=["None", "False", "True"])
-        self.requires_grad = _box("requires_grad", 125)
-        self.dynamic = _box("dynamic shapes", 135)
-        self.dtype = _menu("dtype", 145, options=[AS_GIVEN, *DTYPES], value="float32")
-        self.memory = _menu("memory format", 320, options=[AS_GIVEN, *LAYOUTS])
-        self.device = _menu("device", 135, options=_devices())
-        self.grad_mode = _menu("grad mode", 180, options=list(GRAD_MODES))
-        self.shape = _field("pattern size", 190, "One, two or three axes: 64, 500x400 or 8x32x32", value="500x400")
-        self.options = _field("Inductor options", 290, "A dict", placeholder="{'cpp.simdlen': 1}")
-        self.path = _field("path", 300, "An image, .npy or .pt file on the kernel's machine", placeholder="~/photo.jpg")
-        self.more = _sized(w.ToggleButton, "More", 56, "The other options")
-        self.upload = Upload(self._open, label="Upload…", tip="Choose an image, or drop one here", drops=True)
-        shown = [getattr(self, name) for name in _FRONT + _BACK if compiles or name not in _FOR_COMPILES]
-        split = shown.index(self.align_corners)
-        self._defaults = {control: control.value for control in [*shown[split:], self.path]}
-        rows = [self.image, self.upload, *shown[1:split], self.more], [*self._defaults]
-        super().__init__([w.HBox(row, layout={"flex_flow": "row wrap"}) for row in rows])
-        self.more.observe(self._reveal, "value")
-        for control in [*shown, self.path]:
-            control.observe(self._on_change, "value")
+        self.uploads = {"image": Upload(self._open)}  # by the kinds of the script's messages
+        self.menus = dict(
+            image=[*PATTERNS, *PRESETS, *self._given],
+            mode=modes_for(2),
+            backend=registered_backends(),
+            by=[*_PARSERS],
+            recompute=["None", "False", "True"],
+            dtype=[AS_GIVEN, *DTYPES],
+            memory=[AS_GIVEN, *LAYOUTS],
+            device=_devices(),
+            grad_mode=[*GRAD_MODES],
+        )
         compiler = settings.compiler
         self._options_text = options_text(compiler.options) if compiler.options else ""
         start = dict(backend=compiler.backend, dynamic=compiler.dynamic, options=self._options_text)
@@ -142,6 +144,10 @@ class Controls(w.VBox):
             dtype = dtype_name(first.input.dtype)
             self._dtype_before = dtype if dtype in DTYPES else AS_GIVEN
         self._assign(start | values)
+        self.observe(self._on_change, [*_IN_A_CALL, "path"])
+
+    def answer(self, piece: Any) -> int | str | None:
+        return self.uploads[piece["kind"]].receive(piece)
 
     def connect(self, changed: Callable[[Call], None], view: Polled) -> None:
         """`changed` is told of each new call, and the message of `view` says why one was refused."""
@@ -151,26 +157,30 @@ class Controls(w.VBox):
     def take(self, values: Values) -> None:
         """Set several controls, as one change. ValueError says why the call will not do."""
         self._assign(values)
-        self.upload.message = ""
         self._changed(self.read())
 
     def _assign(self, values: Values) -> None:
         self._is_quiet = True
         try:
-            for name, value in values.items():
-                control = getattr(self, name)
-                if isinstance(control, w.Dropdown) and value not in control.options:
-                    control.options += (value,)
-                control.value = value
-            if self.dtype.value != AS_GIVEN or not self._has_own_call():
-                self._dtype_before = self.dtype.value
+            for name in values.keys() & _IN_A_CALL:  # they may come from a file
+                value = values[name]
+                if name in self.menus and value not in self.menus[name]:
+                    self.menus = self.menus | {name: [*self.menus[name], value]}
+                setattr(self, name, value)
+            if self.dtype != AS_GIVEN or not self._has_own_call():
+                self._dtype_before = self.dtype
             self._constrain()
         finally:
             self._is_quiet = False
-            self._reveal()
+            self.has_shape = self.image in PATTERNS[1:]  # even after an error, as that may be the field at fault
+            self.unusual = [name for name in _IN_A_CALL if not self._is_usual(name)]
+
+    def _is_usual(self, name: str) -> bool:
+        value = getattr(self, name)
+        return value == self.trait_defaults(name) or (value == AS_GIVEN and self._has_own_call())
 
     def _has_own_call(self) -> bool:
-        return self.image.value in (*PRESETS, *self._given)
+        return self.image in (*PRESETS, *self._given)
 
     @contextlib.contextmanager
     def refusing(self) -> Iterator[None]:
@@ -184,11 +194,11 @@ class Controls(w.VBox):
         if self._is_quiet:
             return
         with self.refusing():
-            if change.owner is self.image:
+            if change.name == "image":
                 self.take(self._values_for(change.new))
-            elif change.owner is self.by:
+            elif change.name == "by":
                 self.take({"amount": "0.5" if change.new == "scale" else "224"})
-            elif change.owner is self.path and change.new.strip():
+            elif change.name == "path" and change.new.strip():
                 self._open(change.new)
             else:
                 self.take({"antialias": False} if change.old == "lanczos" else {})
@@ -206,12 +216,12 @@ class Controls(w.VBox):
         """ValueError if the file cannot be read. One that can stays in the menu, even if the call is refused."""
         label = _FILE + short_path(find_path(path).resolve())
         self._load.cache_clear()  # the file may have changed
-        self._load(label, self.shape.value)
+        self._load(label, self.shape)
         with self.refusing():
             self.take(self._values_for(label))
 
     def _image(self) -> tuple[torch.Tensor, str]:
-        return self._load(self.image.value, self.shape.value)
+        return self._load(self.image, self.shape)
 
     def _read_image(self, label: str, shape: str) -> tuple[torch.Tensor, str]:
         """An entry of the image menu, and an expression for it."""
@@ -231,66 +241,57 @@ class Controls(w.VBox):
 
     def _constrain(self) -> None:
         """Grey out what torch forbids with the other controls as they are."""
-        self.shape.disabled = self.image.value not in PATTERNS[1:]  # first, as it may be the field at fault
-        self.options.disabled = self.backend.value != "inductor"
         x, _ = self._image()
         modes = modes_for(x.ndim - 2)
-        mode = self.mode.value
-        by_size = self.by.value == "size"
-        if self.mode.options != modes:  # the image has another number of axes
-            self.mode.options = modes
-            mode = mode if mode in modes else modes[2]  # the linear one
-            self.mode.value = mode
+        by_size = self.by == "size"
+        if self.menus["mode"] != modes:  # the image has another number of axes
+            self.menus = self.menus | {"mode": modes}
+            if self.mode not in modes:
+                self.mode = modes[2]  # the linear one
             with contextlib.suppress(ValueError):
                 amount = self._amount()
                 if isinstance(amount, tuple):  # a new axis keeps its length
                     depth = x.shape[2] if by_size else 1.0
-                    self.amount.value = _typed((depth, *amount)[2 - x.ndim :])
-        is_float = x.is_floating_point() if self.dtype.value == AS_GIVEN else self.dtype.value != "uint8"
+                    self.amount = _typed((depth, *amount)[2 - x.ndim :])
+        is_float = x.is_floating_point() if self.dtype == AS_GIVEN else self.dtype != "uint8"
+        mode = self.mode
         rules = [  # each control, whether it is forbidden, and its value then
-            (self.align_corners, mode in (*WITHOUT_CORNERS, "lanczos"), False),
-            (self.antialias, mode not in WITH_ANTIALIAS or mode == "lanczos", mode == "lanczos"),
-            (self.recompute, by_size, "None"),
-            (self.requires_grad, not is_float, False),
+            ("align_corners", mode in (*WITHOUT_CORNERS, "lanczos"), False),
+            ("antialias", mode not in WITH_ANTIALIAS or mode == "lanczos", mode == "lanczos"),
+            ("recompute", by_size, "None"),
+            ("requires_grad", not is_float, False),
         ]
-        for control, is_forbidden, value in rules:
-            control.disabled = is_forbidden
-            if is_forbidden:
-                control.value = value
-
-    def _reveal(self, _: Any = None) -> None:
-        """Whatever is not at its default stays in sight, so that no setting acts unseen."""
-        for control, default in self._defaults.items():
-            is_default = control.value == default or (control.value == AS_GIVEN and self._has_own_call())
-            is_shown = self.more.value or not is_default
-            control.layout.display = None if is_shown else "none"
+        forbidden = {name: value for name, is_forbidden, value in rules if is_forbidden}
+        for name, value in forbidden.items():
+            setattr(self, name, value)
+        self.forbidden = [*forbidden]
 
     def _amount(self) -> Any:
-        return _PARSERS[self.by.value](self.amount.value)
+        return _PARSERS[self.by](self.amount)
 
     def read(self) -> Call:
         """ValueError says what is wrong with it."""
-        values = {name: getattr(self, name).value for name in _FRONT + _BACK}
+        values = {name: getattr(self, name) for name in _IN_A_CALL}
         x, source = self._image()
-        x, conversions = prepared(x, values["dtype"], values["memory"], values["device"])
-        case = self._given.get(values["image"])
+        x, conversions = prepared(x, self.dtype, self.memory, self.device)
+        case = self._given.get(self.image)
         if not (case and _values_of(case).items() <= values.items()):  # else the user's own case is shown, untouched
             case = Case(
                 x,
-                **{"size" if values["by"] == "size" else "scale_factor": self._amount()},
+                **{"size" if self.by == "size" else "scale_factor": self._amount()},
                 **{name: values[name] for name in _PLAIN},
-                align_corners=values["align_corners"] or None,
-                recompute_scale_factor=ast.literal_eval(values["recompute"]),
+                align_corners=self.align_corners or None,
+                recompute_scale_factor=ast.literal_eval(self.recompute),
             )
         check_runnable(case)
         code = f"x = {source}\n{conversions}case = rl.Case(x, {arguments_text(case)})\n"
         return Call(case, self._read_settings(), source, code, values)
 
     def _read_settings(self) -> Settings:
-        compiler = replace(with_backend(self._settings.compiler, self.backend.value), dynamic=self.dynamic.value)
-        if not self.options.disabled and self.options.value != self._options_text:  # which may have a blank
+        compiler = replace(with_backend(self._settings.compiler, self.backend), dynamic=self.dynamic)
+        if self.backend == "inductor" and self.options != self._options_text:  # which may have a blank
             try:
-                compiler = replace(compiler, options={**ast.literal_eval(self.options.value.strip() or "{}")})
+                compiler = replace(compiler, options={**ast.literal_eval(self.options.strip() or "{}")})
             except (ValueError, SyntaxError, TypeError):
                 raise ValueError("Inductor options must be a Python dict, such as {'cpp.simdlen': 1}.") from None
         return self._settings.with_compiler(compiler)

@@ -16,17 +16,16 @@ Wrap = Callable[[Comparison], Any]  # makes the public `Result`, which lies abov
 
 class Driven(Pictured):
     result: Any = None
-    _working: tuple[Polled, ...] = ()  # the widgets whose jobs end when it is closed
     # A subclass has these methods.
     _start: Callable[[], None]  # starts the view's job for the present call
     _saved_view: Callable[[], dict[str, Any]]  # what `_restore` needs, as JSON
     _saved_text: Callable[[], str]  # what the user wrote, for whoever reads the saved notebook
+    _saved_html: Callable[[], str]  # that, and whatever else its picture lacks
 
     def __init__(self, controls: Controls, view: Polled, rows: list[Any], picture: Picture) -> None:
         """`rows` are all the widgets below the controls."""
         self._controls = controls
         self._view = view
-        self._working += (view,)
         self._call = controls.read()
         controls.connect(self._follow, view)
         super().__init__([controls, *rows], picture)
@@ -37,10 +36,6 @@ class Driven(Pictured):
         with self._view.lock:
             view = self._saved_view()
             self._picture.keep({} if view == self._untouched else view, self._saved_text(), self._saved_html())
-
-    def _saved_html(self) -> str:
-        """What it shows that its picture lacks."""
-        return ""
 
     def _follow(self, call: Call) -> None:
         with self._view.lock:
@@ -71,8 +66,9 @@ class Driven(Pictured):
         return self.result
 
     def close(self) -> None:
-        for widget in self._working:
-            widget.job.cancel()
+        for widget in self.children:
+            if isinstance(widget, Polled):
+                widget.job.cancel()
         super().close()
 
     def __repr__(self) -> str:

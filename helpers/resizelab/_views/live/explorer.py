@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ipywidgets as w
 from IPython.display import display
 
 from ..._cancelling import checkpoint
@@ -50,26 +49,23 @@ class Explorer(Driven):
         cases: Cases,
         settings: Settings,
         wrap: Wrap,
-        reveal: bool = False,
         selection: Selection | None = None,
         buttons: Sequence[Button] = (),
     ) -> None:
-        """With `reveal`, it scrolls into view. `buttons` are the instruments'."""
+        """`buttons` are the instruments'."""
         self._wrap = wrap
-        self._reveal = reveal
         self._questions = {b.title: b for b in (MEASURED_WEIGHTS, *buttons) if isinstance(b, Question)}
         self._upload_question = next((b for b in buttons if isinstance(b, UploadQuestion)), None)
         self._links = {b.key: b for b in buttons if isinstance(b, Link)}
         self._opened: dict[str, Driven] = {}  # the views below it, by the keys of their links
         self._viewer = viewer = Viewer(self.wait, self._open)
         viewer.selection = selection or Selection()
-        self._why = Asking(self._ask, titles=list(self._questions), copies="Copy the report")
-        self._theirs = Upload(self._take_theirs, label="Their output…", tip="Upload a result that was made elsewhere")
-        self._match = Asking(self._remove_theirs, lock=viewer.lock, copies="Copy the code", layout={"flex": "1 1 0"})
-        self._working = self._why, self._match
+        titles = {title: question.tip for title, question in self._questions.items()}
+        self._why = Asking(self._ask, heading="Ask why", titles=titles, copies="Copy the report")
+        self._match = Asking(self._remove_theirs, lock=viewer.lock, heading="Their output", copies="Copy the code")
         self._recordings: dict[str, dict[str, Recording]] = defaultdict(dict)  # for each image, by their names
-        theirs = w.HBox([self._theirs, self._match], layout={"flex_flow": "row wrap"})
-        super().__init__(Controls(cases, settings, {}), viewer, [theirs, viewer, self._why], viewer.picture)
+        super().__init__(Controls(cases, settings, {}), viewer, [viewer, self._why, self._match], viewer.picture)
+        self._controls.uploads["theirs"] = Upload(self._take_theirs)
         self.add_class("rl-explorer")
         self._match.observe(self._keep, "html")
         for name, runner in settings.runners.items():
@@ -99,7 +95,6 @@ class Explorer(Driven):
         self._picture.hold()
         self._viewer.start(lambda job: Runs(case, settings, job, self._show, self._viewer.prepare).complete(), message)
         self._why.clear()
-        self._theirs.message = ""
         self._ask_of_upload()
 
     def _show(self, result: Comparison, pending: dict[str, str]) -> None:
@@ -111,8 +106,6 @@ class Explorer(Driven):
             self.result = self._wrap(result)
             links = {name: self._links_in(result, name) for name in result.graded}
             viewer.present(result, pending, Scene(python=self._python, links=links))
-            if self._reveal:
-                self._picture.reveal = 1  # only now has it the height to scroll to
 
     def _links_in(self, result: Comparison, name: str) -> dict[str, str]:
         runner = result.settings.runners[name]
@@ -168,7 +161,7 @@ class Explorer(Driven):
         self._asked_of_upload = asked
         name = Path(path).name
         self._match.clear()
-        self._match.titles = [f"Remove {name}"] if path else []
+        self._match.titles = {f"Remove {name}": ""} if path else {}
         if path and question:
             self._match.ask(f"{question.title} {name}", lambda _: question.answer(x, notebook_folder() / path))
 
@@ -185,7 +178,6 @@ class Explorer(Driven):
                 self._opened[key] = opened = self._links[key].open(self._controls.cases, self._call, self._wrap)
                 opened._picture.observe(self._keep, "note")
                 self.children += (opened,)
-            self._opened[key]._picture.reveal += 1
 
     def _saved_view(self) -> dict[str, Any]:
         own = dict(controls=self._call.values, theirs=self._their_path(), selection=self._viewer.selection._asdict())
@@ -195,7 +187,7 @@ class Explorer(Driven):
         return "".join(opened._saved_text() for opened in self._opened.values())
 
     def _saved_html(self) -> str:
-        return self._match.html
+        return self._match.html + "".join(opened._saved_html() for opened in self._opened.values())
 
     def _restore(self, view: dict[str, Any]) -> None:
         for key in filter(view.get, self._links):  # a page shows these below the explorer

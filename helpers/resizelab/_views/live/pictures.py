@@ -19,7 +19,6 @@ import ipywidgets as w
 from IPython.display import display
 
 from ..assets import Embedded, js_file
-from ..still import markup
 from ..still.view import View
 from .polled import Polled, synced
 
@@ -29,15 +28,15 @@ _UNFINISHED = "This view had not finished. Run the cell."
 _QUIET = 0.8  # seconds without a change before drawing, so that drawing never delays the next view
 # Jupyter takes the style sheet out of a notebook that it does not trust, which leaves the first reason. The others
 # show late, as a widget takes a moment to load.
-_NOT_LIVE = """<div class="rl-dead" data-mark="MARK"><b>This view is not live.</b>
-<span>Jupyter starts no widget in a notebook that it does not trust. Run the cell again.</span></div>
+_NOT_LIVE = """<div class="rl-dead" data-mark="MARK"><b>This view is not live.</b> <em>It is a saved picture.</em>
+<span>Run the cell again in Jupyter, which starts no widget in a notebook that it does not trust.</span></div>
 <style>.rl-dead { animation: rl-late 3s step-end; } @keyframes rl-late { from { visibility: hidden; } }
 .rl-dead span, .jp-OutputArea-child:has(.rl-dead) + :not(:has(.rl-root)) { display: none !important; }
 .rl-dead::after { content: "Its kernel has ended, or its widget failed to load. Run the cell again."; }
 .jp-OutputArea-child:has(+ * :is(.jp-RenderedText, .rl-root:not(.jupyter-widgets-disconnected))) .rl-dead::after {
   content: "A widget extension is missing or broken. Install jupyterlab_widgets and anywidget where JupyterLab itself \
 is installed, and reload this page."; }
-.rl-root.rl-ended > .widget-vbox:first-child { opacity: 0.4; }
+.rl-dead em { font-style: normal; } .rl-ended .rl-dead em { display: none; } .rl-ended .rl-form { opacity: 0.4; }
 .rl-ended .rl-dead { animation: none; background: #fbdc9b; color: #533500; padding: 2px 6px; border-radius: 4px; }
 .rl-ended .rl-dead::after { content: "Its kernel has ended. Run the cell again." !important; }</style>"""
 _drawing = threading.Lock()
@@ -50,11 +49,10 @@ class Picture(Polled):
     """
 
     _esm = js_file(__file__, "../js/picture.js")
-    _css = ".rl-stand-in { display: none !important; }"
+    _css = js_file(__file__, "../js/picture.css")
     mark = synced("")
     bundle = synced({})  # the data of the third output,
     note = synced({})  # and of the fourth
-    reveal = synced(0)  # the widget scrolls into view when this grows
     _is_displayed = False
 
     def __init__(
@@ -63,7 +61,7 @@ class Picture(Polled):
         wait: Callable[[], Any] = lambda: None,
         page: Callable[[], View | Embedded | None] = lambda: None,
     ) -> None:
-        super().__init__(layout={"height": "0", "margin": "0"})
+        super().__init__()
         self._draw = draw
         self.wait = wait
         self.page = page
@@ -92,9 +90,8 @@ class Picture(Polled):
         return {"image/png": base64.b64encode(png).decode(), "text/plain": label}
 
     def keep(self, view: dict[str, Any], text: str = "", html: str = "") -> None:
-        """Put a view in the note at once, as the user may save at any moment. `text` and `html` are to be read."""
-        listing = markup.code(text) if text else ""
-        note = {"text/html": f'<div data-end="{self.mark}">{html}{listing}</div>', "text/plain": text, VIEW_TYPE: view}
+        """Put a view in the note at once, as the user may save at any moment. `text` or `html` is to be read."""
+        note = {"text/html": f'<div data-end="{self.mark}">{html}</div>', "text/plain": text, VIEW_TYPE: view}
         if note != self.note:
             self.note = note
             self._show("note", note)

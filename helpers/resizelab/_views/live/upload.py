@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ..._case.limits import limits
-from ..assets import js_file
-from .polled import Polled, synced
 
 _WIDEST_ELEMENT = 8  # bytes
 
@@ -24,34 +22,26 @@ def short_path(path: Path) -> str:
     return path.name if path.parent == notebook_folder() == Path.cwd() else str(path)
 
 
-class Upload(Polled):
+class Upload:
     """`arrived` raises ValueError if the file will not do. It is then not kept, and the cause shows by the button."""
 
-    _esm = js_file(__file__, "../js/upload.js")
-    label = synced("")
-    tip = synced("")
-    drops = synced(False)  # whether it takes files that are dropped on the view
-
-    def __init__(self, arrived: Callable[[Path], None], **traits: Any) -> None:
-        super().__init__(layout={"display": "contents"}, **traits)
+    def __init__(self, arrived: Callable[[Path], None]) -> None:
         self._arrived = arrived
         self._data = bytearray()
 
-    def answer(self, piece: Any) -> int | None:
-        """Take one piece of the file, and give the offset of the next, if any."""
+    def receive(self, piece: Any) -> int | str | None:
+        """Take one piece of the file. It gives the offset of the next, if any, or else why the file is refused."""
         name = Path(os.path.basename(piece["name"]).strip(".") or "upload")
-        self.message = ""
-        self._data[piece["offset"] :] = b"".join(piece["buffers"])
         if piece["size"] > _WIDEST_ELEMENT * limits.elements:
-            self.message = f"'{name}' is larger than any image within the limit of elements."
-        elif len(self._data) < piece["size"]:
+            return f"'{name}' is larger than any image within the limit of elements."
+        self._data[piece["offset"] :] = b"".join(piece["buffers"])
+        if len(self._data) < piece["size"]:
             return len(self._data)
-        else:
-            self._take(name)
+        refusal = self._take(name)
         self._data.clear()
-        return None
+        return refusal
 
-    def _take(self, name: Path) -> None:
+    def _take(self, name: Path) -> str | None:
         """Under the first name that is free, or whose file has these very bytes."""
         for count in itertools.count(1):
             path = notebook_folder() / (name if count == 1 else f"{name.stem} ({count}){name.suffix}")
@@ -60,9 +50,10 @@ class Upload(Polled):
                 if is_new:
                     path.write_bytes(self._data)
                 if path.is_file() and path.read_bytes() == self._data:
-                    return self._arrived(path)
+                    self._arrived(path)
+                    break
             except (ValueError, OSError) as error:
-                self.message = str(error)
                 if is_new and os.path.lexists(path):
                     path.unlink()
-                return
+                return str(error)
+        return None

@@ -109,17 +109,21 @@ class Viewer(Polled):
             return {name: list(map(json.dumps, channels.tolist())) for name, channels in view.values_at(y, x).items()}
 
     def _inspect(self, y: int, x: int, name: str | None) -> inspector.Inspection:
-        """With `name`, that run's taps are measured in the background, and the script asks until they are there."""
+        """With `name`, that run's taps are measured in the background, and the script asks until they are there.
+
+        With none, any such measuring ends.
+        """
         found = inspector.inspect(self._view, y, x)
         result = self._view.subject
-        if name not in found["measurable"]:
-            return found
-        asked = result.judge, name, found["index"]
+        asked = name in found["measurable"] and (result.judge, name, found["index"])
         if asked != self._asked:
             self._asked = asked
-            self._job = self._job.successor()
-            self._taps = self._job.submit(_measure, self._job, result, name, found["index"])
-        found["measured"] = self._taps.result() if self._taps.done() else {"title": "Measuring…", "pending": True}
+            self._job = self._job.successor(at_once=not asked)
+            self._progress = inspector.Inspection(calls=0)
+            if asked:
+                self._taps = self._job.submit(_measure, self._job, result, name, found["index"], self._progress.update)
+        if asked:
+            found["measured"] = self._taps.result() if self._taps.done() else self._progress
         return found
 
     def _select(self, changes: dict[str, Any], cells: float) -> None:
@@ -145,9 +149,9 @@ class Viewer(Polled):
         return sheet.png(figure.draw_view(view)), f"{view.scene['call']}\n{view.scene['summary']}"
 
 
-def _measure(job: Job, result: Comparison, name: str, index: Index) -> inspector.Inspection:
+def _measure(job: Job, result: Comparison, name: str, index: Index, tell: Callable[..., None]) -> inspector.Inspection:
     with job.turn("taps", _GRACE):
-        return inspector.measured_taps(result, name, index)
+        return inspector.measured_taps(result, name, index, tell)
 
 
 def display_view(view: View) -> None:

@@ -14,15 +14,16 @@ from . import heat
 from .pixels import Window, rgb
 from .scene import ResultView
 from .selection import Selection, zyx
-from .sheet import Sheet
+from .sheet import SMALL, WIDTH, Sheet
 from .states import TONES
 from .view import INPUT, Panel, View
 
 _GAP = 0.1
 _SOFT = "#555555"
 _COLUMNS = 7
-_HEAD, _FOOT = 0.88, 0.52  # above a column's picture, and below its heatmap
-_LABELLED = 4  # pixels a side, up to which they show their values
+_HEAD, _FOOT = 0.92, 0.52  # above a column's picture, and below its heatmap
+_LETTERS, _BOLD_LETTERS = 122, 90  # in a line
+_LABELLED = 0.48  # the least side of a pixel that shows its values
 _RINGED = 18  # pixels a side, past which the worst is ringed
 
 
@@ -43,22 +44,22 @@ def draw_view(view: View, *notes: str) -> Sheet:
     count = 4 if is_flat else 1 + len(view.panels)
     rows = math.ceil(count / _COLUMNS)
     columns = math.ceil(count / rows)
-    pitch = max(1.45, 8.3 / columns)  # from one column to the next
-    width = _GAP + columns * pitch  # of the figure
+    pitch = (WIDTH - _GAP) / columns  # from one column to the next
     wide = pitch - _GAP  # of a picture
     ratio = max(shape[-2] / shape[-1] if len(shape) > 3 else 0.6 for shape in (view.shape, source.shape))
     tall = wide if view.selection.box else np.clip(wide * ratio, 1, wide)
     across, down = (pitch, 0) if is_flat else (0, tall + 0.08)  # from a picture to its heatmap
     block = _HEAD + down + tall + _FOOT
 
-    heading = textwrap.wrap(view.scene["summary"], int(width * 10.8))
+    heading = textwrap.wrap(view.scene["summary"], _BOLD_LETTERS)
     paragraphs = *notes, view.scene["call"], *_key(view)
-    lines = [line for words in paragraphs for line in textwrap.wrap(words, int(width * 14.5))]
+    lines = [line for words in paragraphs for line in textwrap.wrap(words, _LETTERS)]
     top = 0.16 + 0.2 * len(heading) + 0.16 * len(lines)
-    sheet = Sheet(figsize=(width, top + rows * block), dpi=100)
+    sheet = Sheet(figsize=(WIDTH, top + rows * block), dpi=100)
     sheet.write(_GAP, 0.08, "\n".join(heading), 10.5, weight="bold")
     sheet.write(_GAP, 0.1 + 0.2 * len(heading), "\n".join(lines), color=_SOFT)
 
+    letters = int(16 * wide)
     most = int(wide * 100) - 2
     shown = [(INPUT, source.panels[INPUT], source.window(most))]
     shown += zip(view.panels, view.panels.values(), repeat(view.window(most)))
@@ -68,11 +69,11 @@ def draw_view(view: View, *notes: str) -> Sheet:
         sheet.write(x, y, panel.name, min(10, 108 * wide / len(panel.name)), weight="bold")  # a long name stays whole
         sheet.write(x, y + 0.19, panel.ran, color=_SOFT)
         sheet.write(x + 0.04, y + 0.39, panel.verdict, color=ink, bbox=dict(boxstyle="round", fc=fill, ec="none"))
-        sheet.write(x, y + 0.6, textwrap.fill(panel.causes, int(18 * wide), max_lines=2), 7.5)
+        sheet.write(x, y + 0.6, textwrap.fill(panel.causes, letters, max_lines=2))
         y += _HEAD
         ax = sheet.place(x, y, wide, tall)
         if name not in window.panels:
-            sheet.write(x + 0.06, y + 0.06, textwrap.fill(panel.blank, 21, max_lines=8), 7.5)
+            sheet.write(x + 0.06, y + 0.06, textwrap.fill(panel.blank, letters - 1, max_lines=6))
             continue
         _draw_picture(ax, window, name)
         if panel.ranges != view.ranges:
@@ -82,14 +83,12 @@ def draw_view(view: View, *notes: str) -> Sheet:
         x, y = x + across, y + down
         _draw_errors(sheet.place(x, y, wide, tall), view, window, panel)
         y += tall + 0.06
-        sheet.write(x, y, f"{'inner' if view.selection.interior else 'max'} |Δ| {panel.max}", 8)
+        sheet.write(x, y, f"{'inner' if view.selection.interior else 'max'} |Δ| {panel.max}".replace(" (", "\n("))
         ticks = view.scene["scale"]["ticks"].get(view.selection.scale, panel.ticks)
         if ticks:
             sheet.place(x, y + 0.2, wide, 0.07).imshow(heat.BAR[None], aspect="auto")
             for k, side in enumerate(("left", "center", "right")):
-                sheet.write(x + k * wide / 2, y + 0.3, ticks[k], 7.5, ha=side)
-        elif not panel.count:
-            sheet.write(x, y + 0.18, "all within the bound", 8, color=_SOFT)
+                sheet.write(x + k * wide / 2, y + 0.3, ticks[k], ha=side)
     return sheet
 
 
@@ -103,7 +102,7 @@ def _draw_picture(ax: Axes, window: Window, name: str) -> None:
         ax.vlines(cells[~np.isfinite(picture).all(axis=0)], -0.15, 1.15, heat.NAN_COLOUR)
         return
     _draw_image(ax, window, rgb(picture))
-    for y, x in _labelled(window):
+    for y, x in _labelled(ax, window):
         _label(ax, x, y, "\n".join(f"{value:.5g}" for value in tile["values"][:, y, x]))
 
 
@@ -113,14 +112,14 @@ def _draw_errors(ax: Axes, view: View, window: Window, panel: Panel) -> None:
     _draw_image(ax, window, heat.image(tile["heat"]))
     if len(view.shape) == 3:
         ax.set_aspect("auto")
-    for y, x in _labelled(window):
+    for y, x in _labelled(ax, window):
         errors = difference(tile["values"], window.panels[selection.against]["values"])[:, y, x]
         _label(ax, x, y, number(errors[abs(errors).argmax()]))
     if panel.worst and selection.at(panel.worst, view.shape) == selection and window.side > _RINGED:
         y, x = np.subtract(zyx(panel.worst)[1:], (window.top, window.left)) // window.cell
         ax.plot(x, y, "o", mfc="none", mec="k" if panel.count else "#999999", ms=10)
     if not tile["heat"].any():
-        _caption(ax, "all zero in this view" if panel.worst else "all zero")
+        _caption(ax, "zero in this view" if panel.worst else "all zero")
 
 
 def _key(view: View) -> tuple[str, str]:
@@ -137,9 +136,8 @@ def _key(view: View) -> tuple[str, str]:
         parts |= {f"rows {box[0]} to {box[1] - 1}": len(shape) > 3, f"columns {box[2]} to {box[3] - 1}": True}
     shown = ", ".join([*filter(parts.get, parts), f"values {_range_words(view.ranges[selection.stretch])}"])
     channel = ", worst channel" if selection.channel < 0 else ""
-    grey = f"within rounding, {view.scene['scale']['grey_words']}".removesuffix(", ")
-    colours = f"Grey: {grey}. Colour: beyond it" if selection.scale == "bound" else "One scale for all"
-    key = f"Δ = panel − {selection.against}{channel}. {colours}. Yellow: NaN or inf. ○: the worst."
+    colours = "Grey: rounding. Red: too high. Blue: too low" if selection.scale == "bound" else "One scale for all"
+    key = f"Δ = result − {selection.against}{channel}. {colours}. Yellow: NaN or inf. ○: the worst."
     return f"Shown: {shown}", key if len(view.panels) > 1 else ""
 
 
@@ -154,15 +152,16 @@ def _draw_image(ax: Axes, window: Window, image: np.ndarray) -> None:
     ax.autoscale(False)
 
 
-def _labelled(window: Window) -> list[tuple[int, ...]]:
+def _labelled(ax: Axes, window: Window) -> list[tuple[int, ...]]:
     """The pixels that show their values."""
-    return list(np.ndindex(window.height, window.width)) if window.side <= _LABELLED else []
+    has_room = ax.get_position(True).width * WIDTH / window.side >= _LABELLED
+    return list(np.ndindex(window.height, window.width)) if has_room else []
 
 
-def _label(ax: Axes, x: float, y: float, words: str, size: float = 6, xycoords: str = "data") -> None:
+def _label(ax: Axes, x: float, y: float, words: str, xycoords: str = "data") -> None:
     backing = dict(fc="w", ec="none", alpha=0.75, pad=0.5)
-    ax.annotate(words, (x, y), xycoords=xycoords, size=size, ha="center", va="center", bbox=backing)
+    ax.annotate(words, (x, y), xycoords=xycoords, size=SMALL, ha="center", va="center", bbox=backing)
 
 
 def _caption(ax: Axes, words: str) -> None:
-    _label(ax, 0.5, 0.08, words, 8, "axes fraction")
+    _label(ax, 0.5, 0.08, words, "axes fraction")

@@ -44,11 +44,10 @@ def measured(result: Comparison, names: list[str] | None, axis: int, progress: C
         try:
             progress(f"{name} ({names.index(name) + 1} of {len(names)}), along the {AXIS_NAMES[along]}")
             weights = measure(result, name, axis)
+            if len(weights) != len(rows):
+                raise ValueError(f"it has {counted(len(weights), LINES[along])}, not {len(rows)}")
         except ValueError as reason:
-            ax.set_xlabel(textwrap.fill(str(reason), 110 // len(names)), size=8, parse_math=False)
-            continue
-        if len(weights) != len(rows):
-            ax.set_xlabel(f"it has {counted(len(weights), LINES[along])}, not {len(rows)}", size=9, color=ORANGE)
+            ax.set_xlabel(textwrap.fill(str(reason), 90 // len(names)), size=9, parse_math=False)
             continue
         odd = differing_rows(result, weights, axis)
         words = rows_that_differ(odd, len(weights), LINES[along]) if odd.size else "As defined"

@@ -12,7 +12,7 @@ from PIL.ImageColor import getcolor
 
 from ..._judge.wording import number
 
-SCALES = {"bound": "beyond rounding", "log": "log scale", "linear": "linear scale"}
+SCALES = {"bound": "rounding in grey", "log": "log scale", "linear": "linear scale"}
 GREYS = 32
 STRONGEST = 127
 NAN = -128
@@ -40,7 +40,6 @@ class Scale(TypedDict):
     bottom: int
     max: float
     grey: float  # the error that has the darkest grey
-    grey_words: str
     ticks: dict[str, Ticks]
 
 
@@ -51,14 +50,7 @@ def shared_scale(sizes: list[float], grey: float) -> Scale:
     bottom = min(top - 4, math.floor(math.log10(min(sizes))) - 2)
     bottom = max(-307, top - 30, bottom)
     both = {"log": ticks(10.0**top, f"±1e{bottom}"), "linear": ticks(largest, "0")}
-    return Scale(
-        top=top,
-        bottom=bottom,
-        max=largest,
-        grey=grey,
-        grey_words=f"darkest at {number(grey)}" if grey else "",
-        ticks=both,
-    )
+    return Scale(top=top, bottom=bottom, max=largest, grey=grey, ticks=both)
 
 
 def ticks(end: float, middle: str = "") -> Ticks:

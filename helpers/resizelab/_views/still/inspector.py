@@ -1,6 +1,7 @@
 """One pixel in full: where it samples, what feeds it, and each runner's value."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypedDict
 
 import numpy as np
@@ -30,7 +31,7 @@ class Inspection(TypedDict, total=False):
     measurable: list[str]  # the runs whose taps can be asked for
     measured: "Inspection"  # the taps of one of them
     taps: list[tuple[float, ...]]  # to draw on the input: y, x, the measured weight and the defined one
-    pending: bool  # it is still being measured
+    calls: int  # of that run's function so far, while its taps are being measured
 
 
 def inspect(view: ResultView, y: int, x: int) -> Inspection:
@@ -62,11 +63,14 @@ def inspect(view: ResultView, y: int, x: int) -> Inspection:
     )
 
 
-def measured_taps(result: Comparison, name: str, index: Index) -> Inspection:
-    """What a run really makes one output of, beside the definition. It takes further runs."""
+def measured_taps(result: Comparison, name: str, index: Index, tell: Callable[..., None]) -> Inspection:
+    """What a run really makes one output of, beside the definition. It takes further runs.
+
+    `tell(calls=...)` is called after each.
+    """
     title = f"The taps of {name}"
     try:
-        taps = weights.taps(result, name, index).values.tolist()
+        taps = weights.taps(result, name, index, tell).values.tolist()
     except ValueError as reason:
         return Inspection(title=title, lines=[str(reason)])
     taps.sort(key=lambda tap: -round(abs(tap[1] - tap[2]), 4))  # those that agree stay in the order of their indices

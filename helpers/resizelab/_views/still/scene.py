@@ -27,7 +27,7 @@ _RAN = {
     "library": "outside library",
     "custom": "your code",
     "recorded": "recorded output",
-    "reference": "float64, exact grid",
+    "reference": "exact, float64",
 }
 
 
@@ -118,7 +118,7 @@ class ResultView(View):
         base = self.base
         of = self.of
         if run is base:
-            panel.verdict = "the referee" if run.name == "reference" else "the baseline"
+            panel.verdict = "baseline"
             if run.name not in ("reference", *self.pending):
                 _explain(panel, result.finding(run.name, "reference", of).explanation)
             return

@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 BLUE, ORANGE = "#0072b2", "#d55e00"  # of Okabe and Ito's palette, which suits every common colour blindness
+SMALL = 8.7  # points: 12 pixels
 WIDTH = 8.4  # inches: what fits beside the file browser at 1280×720
 
 
 class Sheet(Figure):
     """A figure that shows as a cell's value. `write` and `place` take inches from its top left corner."""
 
-    def write(self, x: float, y: float, words: str, size: float = 8.5, **style: Any) -> None:
+    def write(self, x: float, y: float, words: str, size: float = SMALL, **style: Any) -> None:
         width, height = self.get_size_inches()
         self.text(x / width, 1 - y / height, words, size=size, va="top", parse_math=False, **style)
 

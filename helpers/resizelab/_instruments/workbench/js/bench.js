@@ -1,5 +1,5 @@
 // The workbench's view. `source` is the kernel or a page: it has step(), and unless it is readOnly, the other actions.
-import { button, chip, copyButton, div, make, menu, replaceKeepingFocus, span } from "../../../_views/js/dom.js";
+import { button, chip, copyButton, div, labelled, make, menu, replaceKeepingFocus, span } from "../../../_views/js/dom.js";
 import { Editor } from "./editor.js";
 
 const LARGEST_SHARES = 3;
@@ -34,7 +34,7 @@ export class Bench {
     const head = div("rl-head", div("rl-working", "Running…"), parts.verdict, parts.why, parts.change);
     const waiting = div("rl-waiting", "Waiting for the kernel…");
     const main = div("rl-main", this.editor.element, div("rl-side", parts.tiles, parts.budget, parts.stepper, waiting, parts.cards));
-    this.root = div("rl rl-bench", parts.message, div("rl-actions", ...this.actions()), parts.offer, head, main, parts.diff, parts.compiled);
+    this.root = div("rl rl-bench", parts.message, div("rl-tools", ...this.actions()), parts.offer, head, main, parts.diff, parts.compiled);
     element.append(this.root);
     // A page or a notebook may attach it later, and only then can it scroll.
     new ResizeObserver(() => this.editor.scrollTo(this.editor.chosen)).observe(this.editor.element);
@@ -86,11 +86,11 @@ export class Bench {
     parts.diff.replaceChildren(make("pre", {}, ...lines.map((line) => div({ "+": "rl-added", "-": "rl-removed" }[line[0]] ?? "", line))));
     const broken = (edits) => Object.entries(edits).reduce((text, [old, edit]) => text.replace(old, () => edit), editor.text);
     const options = Object.entries(listing.breakages).map(([label, edits]) => [edits, label]);
-    const faults = menu("Break it", [[{}, "Break it…"], ...options], null, (edits) => {
+    const faults = menu("Break it", [[{}, "choose a fault…"], ...options], null, (edits) => {
       this.source.setAside();
       this.replaceAndRun(broken(edits));
     });
-    replaceKeepingFocus(parts.breakages, [options.length && faults]);
+    replaceKeepingFocus(parts.breakages, [options.length && labelled("Break it", faults)]);
     this.markUnrun();
   }
 
@@ -227,12 +227,12 @@ export class Bench {
   showStepper() {
     const { statement, report: { lines } } = this;
     const times = lines.flatMap((line, k) => (line === lines[statement] ? [k] : []));
-    const options = times.map((k, count) => [k, `time ${count + 1} of ${times.length}`]);
+    const options = times.map((k, count) => [k, `${count + 1} of ${times.length}`]);
     replaceKeepingFocus(this.parts.stepper, !lines.length ? [] : [
       button("◀ Back", "The step before (Alt+Up)", () => this.step(-1)),
       button("Step ▶", "The next step (Alt+Down)", () => this.step(1)),
       statement !== null && make("b", {}, `line ${lines[statement]}`),
-      times.length > 1 && menu("Which time", options, statement, (k) => this.chooseByUser(k)),
+      times.length > 1 && labelled("time", menu("time", options, statement, (k) => this.chooseByUser(k))),
       statement !== null && span("rl-note", `${statement + 1}/${lines.length}`),
     ]);
   }

@@ -122,7 +122,7 @@ function render({ model, el }) {
   // The workbench gets a key before the notebook does. After a click in it, the notebook may focus the cell around it.
   let wasClicked = false;
   const isInside = ({ target }) => el.closest(".rl-workbench")?.contains(target);
-  kernel.listen("pointerdown", (event) => (wasClicked = isInside(event)));
+  kernel.listen("pointerdown", (event) => (wasClicked = isInside(event) && !event.target.matches(".rl-copy")));
   kernel.listen("keydown", (event) => {
     wasClicked &&= event.target.contains(el) || isInside(event);
     if (wasClicked || isInside(event)) bench.onKey(event);

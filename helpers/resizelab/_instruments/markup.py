@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-from ..._judge.wording import escaped, number
-from .states import TONES
+from .._judge.wording import escaped, number
+from .._views.still.states import TONES
 
 _TABLE = "border-collapse:collapse;margin:4px 0;font-size:13px;table-layout:auto"
 _CODE = "max-height:34em;overflow:auto;font-family:monospace;font-size:12px;line-height:1.3;word-break:normal"
