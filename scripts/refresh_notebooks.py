@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 from resizelab._instruments.sharing import notebooks
 from resizelab._instruments.sharing.files import replacing
 from resizelab._instruments.sharing.unattended import execute
+from resizelab._instruments.teach.folding import collapse
 
 ROOT = Path(__file__).resolve().parents[1]
 # Which picture of each lesson.
@@ -22,6 +23,7 @@ RELEASED = "# Earlier releases, whose copies users still have. At a release, cop
 for path in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.ipynb")):
     print(path.name, flush=True)
     executed = execute(path)
+    collapse(executed)
     with replacing(path) as file:
         file.write(f"{nbformat.writes(executed)}\n".encode())
     number = path.name[:2]

@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 
+from resizelab import teach
 from resizelab._instruments.sharing import notebooks
 
 pytestmark = pytest.mark.slow
@@ -20,7 +22,7 @@ def concluded(model, *arguments, compiles=True):
     exec(first, scope := {"__name__": "__main__"})
     scope.update(model=model, arguments=arguments)
     for source in rest:
-        if "teach.live(" not in source:
+        with patch.object(teach, "live", wraps=teach.live) as live:
             exec(source, scope)
         if "RUNGS = " in source and not compiles:
             scope["RUNGS"] = dict.fromkeys(scope["RUNGS"], dict(backend="aot_eager")) | {
@@ -29,6 +31,9 @@ def concluded(model, *arguments, compiles=True):
         if "print(conclusion(" in source:
             break
     words = scope["conclusion"]()
+    (menu,) = live.call_args.kwargs.values()
+    opened = teach.live(*live.call_args.args, **live.call_args.kwargs)._values()["gap"]
+    assert len(menu) <= 20 and (f"The gap in {opened} first" in words or "no gap" in words)
     rung, times = re.search('at "(.*)"', words), re.search(r"is ([\d,.]+) times", words)
     return rung and rung[1], times and float(times[1].replace(",", ""))
 
@@ -111,6 +116,14 @@ def test_a_fault_in_one_column_is_not_averaged_away():
 
     rung, times = concluded(model, (torch.rand(1, 1, 70, 80) * 255).bfloat16(), compiles=False)
     assert rung == "traced only" and times > 10
+
+
+def test_the_figure_opens_on_the_gap_though_it_is_the_last_of_many():
+    def model(x):
+        y = F.interpolate(x, size=9, mode="linear")
+        return [*(y * k for k in range(1, 30)), y + (torch.arange(9) == 4) * torch.compiler.is_compiling()]
+
+    assert concluded(model, torch.rand(1, 1, 4), compiles=False)[0] == "traced only"
 
 
 def test_no_gap():

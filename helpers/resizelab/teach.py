@@ -3,6 +3,7 @@
 from matplotlib.figure import Figure
 
 from ._instruments.teach.drawings import handlers, images, memory, table, taps, tensors
+from ._instruments.teach.folding import fold as fold
 from ._instruments.teach.lesson import beside, check, decomposition, live
 from ._result import Result
 from ._views.still import filters

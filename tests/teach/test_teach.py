@@ -43,6 +43,24 @@ def test_an_exercise_is_right_only_if_it_is(name, capsys, monkeypatch):
     assert bool(shown) == (name in ("rounded up", "left as floats", "a doubled gradient"))
 
 
+@pytest.mark.parametrize(
+    "where, edges",
+    [
+        ((-1, slice(None)), "the last row."),
+        ((slice(None), [0, -1]), "the first column, the last column."),
+        ((5, 5), ""),
+    ],
+)
+def test_an_answer_that_is_wrong_only_at_an_edge_is_told_which(where, edges, capsys):
+    def resize(x, size, **_):
+        y = by_lerp(x, size)
+        y[..., *where] += 1
+        return y
+
+    assert not teach.check(resize, FLOATS.replace(requires_grad=False))
+    assert capsys.readouterr().out.partition("left to mend:")[2].strip() == edges
+
+
 def test_a_live_figure_follows_its_controls():
     seen = []
 

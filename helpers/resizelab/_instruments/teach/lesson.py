@@ -137,11 +137,32 @@ def check(function: Callable[..., Any], case: Case) -> bool:
         print(f"Right. It is within rounding everywhere (largest error {number(finding.max_abs)}).")
         return True
     print(wrapped(f"Not yet: {_HINTS.get(outcome.state, finding.explanation)}"))
-    if get_ipython() and finding.unequal:
-        view = ResultView(result, Selection(of=outcome.of)).at_worst()
+    if not finding.unequal:
+        return False
+    view = ResultView(result, Selection(of=outcome.of)).at_worst()
+    if edges := _wrong_edges(view):
+        print(f"The inside is right. What is left to mend: {', '.join(edges)}.")
+    if get_ipython():
         # A fault that lies within the bound, as a bias does, shows only by its sign.
         display(draw_view(view if view.panels[_NAME].count else view.select(scale="linear")))
     return False
+
+
+def _wrong_edges(view: ResultView) -> list[str]:
+    """The edges of an image that are beyond rounding, if nothing else is."""
+    if _NAME not in view.arrays or len(view.shape) != 4 or min(view.shape[2:]) < 3:
+        return []
+    errors = abs(view.arrays[_NAME].astype(float) - view.arrays["reference"])
+    wrong = view.outside(_NAME, ..., errors).any(axis=(0, 1))
+    if wrong[1:-1, 1:-1].any():
+        return []
+    edges = {
+        "the first row": wrong[0, 1:-1],
+        "the last row": wrong[-1, 1:-1],
+        "the first column": wrong[1:-1, 0],
+        "the last column": wrong[1:-1, -1],
+    }
+    return [name for name, edge in edges.items() if edge.any()]
 
 
 def decomposition(case: Case) -> str:
