@@ -212,7 +212,8 @@ def _taps(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str
             yield f"{output} has a tap that is only rounding"
         stated = true.copy() if "differ most" in want else np.zeros(true.shape)
         for index, weight in taken.items():
-            stated[index] = weight
+            is_true_to_its_digits = weight % 1 and round(true[index], len(str(weight).partition(".")[2])) == weight
+            stated[index] = true[index] if is_true_to_its_digits else weight
         if not np.abs(stated - true).max() <= tolerance(case) * max(1, np.abs(true).max()):
             yield f"{output} takes {true[true != 0]}"
         scale = max(1, np.abs(true).max())

@@ -237,3 +237,21 @@ def test_a_second_size_is_small_untied_and_resizes_the_same_way(n, m):
     assert math.gcd(n_in, n_out) == 1 < min(n_in, n_out) and (n_in < n_out) == (n <= m)
     assert alike.input.shape[2] != n and alike.input.shape[2] * m == alike.output_size[0] * n
     assert min(n_in, n_out) < 200 and min(alike.input.shape[2], *alike.output_size) <= 200
+
+
+def test_a_fault_of_overlapping_strides_is_not_called_unrepeatable():
+    def mine(x, **call):
+        return F.interpolate(x, **call) + (9 if 0 in x.stride() else 0)
+
+    finding = judge(mine, rl.Case(noise(1, 2, 6, 8).expand(3, 2, 6, 8), mode="bilinear", size=(9, 5)))
+    assert finding.verdict == "defect" and "repeatable" not in finding.explanation, finding
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_a_zero_in_place_of_a_bright_value_is_no_wrap(mode):
+    def unwritten(y):
+        y[y > 200] = 0
+        return y
+
+    finding = judge(after(unwritten), rl.Case(noise(1, 1, 9, 11, dtype=torch.uint8), mode=mode, size=(7, 8)))
+    assert finding.verdict == "defect" and "overflow" not in finding.causes, finding

@@ -108,3 +108,13 @@ def test_the_doubt_of_measured_weights_is_no_clamp():
 @pytest.mark.parametrize("seed", [50024, 50051, 50106], ids=["a grid like ties", "whole numbers", "a gentle curve"])
 def test_a_dump_names_or_lists_the_planted_rule_or_names_nothing(seed):
     assert report([planted_run(seed, "dump")], [], least_named=0)
+
+
+def test_a_wrong_filter_in_bfloat16_earns_no_floor():
+    assert planted_run(1200196)[1:3] == ("defect", ("filter",))
+
+
+def test_a_dump_of_grid_sample_is_rounding_but_a_small_shift_is_not():
+    assert correct_run(1200076, "dump").verdict == "rounding"
+    case = rl.Case(noise(2, 1, 68, 225), mode="bilinear", size=(127, 279))
+    assert judge(Planted(shift=(0.001,) * 3), case, "dump")[0] == "defect"

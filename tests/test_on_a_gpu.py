@@ -1,4 +1,4 @@
-"""What is expected of CUDA. These run wherever there is a GPU. They were written without one, and have never run."""
+"""What is expected of CUDA. These run wherever there is a GPU. test_cuda_outputs.py needs none."""
 
 import pytest
 import torch
@@ -79,15 +79,19 @@ def test_under_deterministic_algorithms_no_edit_passes_unreached(deterministic):
     assert eager(case.replace(mode="bicubic"))["eager"].status == "ok"  # its backward may decline
 
 
-def test_tf32_reaches_the_workers():
-    def by_convolution(x, size, mode):
-        ones = torch.eye(64, device=x.device)[..., None, None].expand(64, 64, 2, 2)
-        return F.conv_transpose2d(x, ones, stride=2)
+@pytest.mark.parametrize("precision", ["highest", "high"])
+def test_tf32_reaches_the_workers(precision):
+    def by_matrix(x, size, mode):
+        return x @ torch.eye(64, device=x.device).repeat_interleave(2, dim=1)
 
-    case = rl.Case(on_gpu(1, 64, 32, 32) / 7, size=64)
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        result = rl.compare(case, runners=[], custom={"mine": by_convolution})
-    assert not result.finding("mine").blamed and result.environment["backends.cudnn.allow_tf32"] == "False"
+    case = rl.Case(on_gpu(1, 8, 64, 64) / 7, size=(64, 128))
+    torch.set_float32_matmul_precision(precision)
+    try:
+        is_rounded = not torch.equal(by_matrix(case.input, 0, ""), F.interpolate(case.input, **case.keywords))
+        finding = rl.compare(case, runners=[], custom={"mine": by_matrix}).finding("mine")
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert finding.causes == (("precision",) if is_rounded else ())
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -117,5 +121,17 @@ def test_the_gpus_generator_is_seeded_and_an_idle_worker_holds_no_cache():
     assert torch.equal(first, second) and free - torch.cuda.mem_get_info()[0] < 2**31
 
 
-def test_verify_on_the_gpu():
-    rl.verify(F.interpolate, mode="bilinear", device="cuda", against="eager", progress=False).assert_passed()
+@pytest.mark.parametrize("antialias", [False, True])
+def test_eager_passes_against_itself_though_its_sums_vary_and_it_refuses_some_sizes(antialias):
+    keywords = dict(mode="bicubic", antialias=antialias, dtype=["float16", "float32"], large=False)
+    rl.verify(F.interpolate, **keywords, device="cuda", against="eager", progress=False).assert_passed()
+
+
+def test_a_wrong_half_gradient_fails_against_eager():
+    def steep(x, **call):
+        if x.requires_grad:
+            (x := x.clone()).register_hook(lambda grad: 1.05 * grad)
+        return F.interpolate(x, **call)
+
+    report = rl.verify(steep, mode="bilinear", dtype="float16", device="cuda", against="eager", progress=False)
+    assert not report.passed and "1.05" in str(report)

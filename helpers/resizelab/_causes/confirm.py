@@ -119,7 +119,7 @@ def _gains(part: Sample, recipe: Recipe) -> list:
     """Values beyond the input's range are left out, as an effect may act on them."""
     x = part.simulate(recipe)
     low, high, _ = part.problem.extremes
-    counted = part.problem.transpose or (x >= low) & (x <= high)
+    counted = np.isfinite(x) if part.problem.transpose else (x >= low) & (x <= high)
     return values.gains(x, part.seen, part.problem.arithmetic.compute, counted)
 
 

@@ -41,13 +41,16 @@ def check_linear(subject: Subject, at: Index = ()) -> None:
         raise NotLinear(f"{list(at)} is {output[at]} for finite input")
     levels = np.unique(subject.levels[np.linspace(0, LEVELS - 1, 5).astype(int)])
     flats = list(levels.reshape(-1, *[1] * len(at)))
-    flat, again = _values(subject, at, flats), _values(subject, at, [*flats, problem.data])
+    once, again = (_values(subject, at, [*flats, problem.data]) for _ in range(2))
+    flat = once[:-1]
     rounding = _largest_rounding(subject, flat)
-    for first, second in zip([*flat, output[at]], again, strict=True):
-        if abs(float(first) - second) > rounding:
+    for first, second in zip(once, again, strict=True):
+        if abs(first - second) > rounding:
             raise NotLinear(
                 f"it is not repeatable: two calls on the same input gave {first:.7g} and {second:.7g} at {list(at)}"
             )
+    if abs(float(output[at]) - once[-1]) > rounding:  # a probe cannot have strides that overlap, for one
+        raise Refused(f"A copy of this input gives {once[-1]:.7g} at {list(at)}, and not {output[at]:.7g}.")
     straight = np.interp(levels, levels[[0, -1]], [flat[0], flat[-1]])
     if np.abs(flat - straight).max() > NEAR * np.abs(flat).max() + rounding:
         inputs, outputs = (", ".join(f"{value:.4g}" for value in values) for values in (levels, flat))

@@ -56,8 +56,10 @@ def _has_looser_coordinates(forward: Subject) -> bool:
     No coordinate changes what a flat input gives, so that is held to the usual bound.
     """
     problem = forward.own.problem
-    if problem.transpose or not (forward.ask and problem.axes[0].filter.widens):
+    if problem.transpose or not problem.axes[0].filter.widens:
         return False
+    if not forward.ask:  # one output cannot always show it, and it is under a millionth of the row
+        return True
     probes = [(Probe(forward, k), axis) for k, axis in enumerate(problem.recipe.axes, 2)]
     flat = forward.trial([np.full(problem.data.shape, forward.levels[-1])])
     if not flat.problem.passes(flat.output) or any(probe.output_axis != probe.axis for probe, _ in probes):
@@ -95,8 +97,10 @@ def _floor(subject: Subject) -> float:
         largest = float(np.abs(error).max(initial=0))
         # An offset or a wrong pixel errs there too, but not in most values and by a new amount in each.
         is_widespread = problem.check(output).outside[is_dark].sum() > error.size / 2
-        is_rounding = is_widespread and error.std() > largest / _ROUNDINGS
-        if is_rounding and largest <= _most_at_full_scale(subject.own.problem):
+        if not is_widespread or largest > _most_at_full_scale(subject.own.problem):
+            continue
+        # A wrong filter errs most beside the bright half, and far less in a typical value.
+        if np.median(np.abs(error - np.median(error))) > largest / _ROUNDINGS / 2:
             return _ROUNDINGS / 2 * largest  # the user's image may be brighter than this one
     return 0.0
 

@@ -150,12 +150,11 @@ def _mix_words(mix: Measured | None, noun: str, about: str) -> str:
 
 def _precision(fit: Fit, own: Sequence[Resampling]) -> str:
     parts = list(dict.fromkeys(axis.coarse.words for axis in fit.recipe.axes if axis.coarse))
-    if (
-        fit.arithmetic.any_step and fit.arithmetic.name == "float32"
-    ):  # a value, a weight or a step may be what it rounds
-        parts.append("is only as precise as float32")
-    elif fit.arithmetic.any_step:
-        parts.append(f"rounds its values to {fit.arithmetic.name}" + ("" if fit.arithmetic.whole else " at some step"))
+    name = fit.arithmetic.name
+    if fit.arithmetic.any_step and fit.arithmetic.whole:
+        parts.append(f"rounds its values to {name}")
+    elif fit.arithmetic.any_step:  # a value, a weight or a step may be what it rounds. TF32 has float16's bits.
+        parts.append(f"is only as precise as {name}")
     return " and ".join(parts)
 
 

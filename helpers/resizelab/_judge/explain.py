@@ -102,6 +102,8 @@ def _pair(judge: Judge, finding: Finding, a: Run, b: Run, both_right: bool) -> s
         return f"{both} differ only by rounding, which takes a value past the largest that the type holds."
     saturated = float(judge.saturation(a, b, of, finding.worst))
     share = f" ({number(saturated)} of that is saturation to the integer range)" if saturated else ""
+    if finding.verdict == "inconclusive":
+        return f"{both} differ by up to {number(finding.max_abs)}{share}, which may or may not be rounding."
     return f"{both} differ only by rounding, by up to {number(finding.max_abs)}{share}."
 
 

@@ -103,7 +103,8 @@ class Prediction(Problem):
 
     def stored(self, expected: np.ndarray, output: np.ndarray) -> np.ndarray:
         for effect in self.recipe.effects if output.dtype.kind in "iu" else ():
-            expected = effect.stored(expected, output)
+            if (held := effect.stored(expected, output)) is not None:
+                return held
         return super().stored(expected, output)
 
 

@@ -28,9 +28,9 @@ class Effect:
     def after(self, y: np.ndarray, problem: Any, matrices: Sequence[Any]) -> np.ndarray:
         return y
 
-    def stored(self, expected: np.ndarray, output: np.ndarray) -> np.ndarray:
-        """What the output's integer type makes of the exact values, before they saturate."""
-        return expected
+    def stored(self, expected: np.ndarray, output: np.ndarray) -> np.ndarray | None:
+        """What the output's integer type makes of the exact values, if they do not saturate."""
+        return None
 
     def bound(self, x: np.ndarray, problem: Any) -> np.ndarray | None:
         """The error bound, from an effect that can enlarge errors."""

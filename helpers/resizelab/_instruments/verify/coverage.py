@@ -66,7 +66,11 @@ def _declined(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]
         return
     levels = {k: counts.levels_of(verification.samples[number]) for k, number in enumerate(table["case_id"])}
     reasons = declined["message"].str.partition("\n")[0].str.removeprefix("NotImplementedError:").str.strip()
-    for reason, rows in list(declined.groupby(reasons, sort=False))[: _MOST_LINES // 2]:
+    kinds = reasons.str.replace(r"\b\d+\b", "#", regex=True)
+    for _, rows in list(declined.groupby(kinds, sort=False))[: _MOST_LINES // 2]:
+        reason = reasons[rows.index[0]]
+        if reasons[rows.index].nunique() > 1:
+            reason = f"as in: {reason}"
         words = f"Declined {counted(len(rows), 'run')}" + (f" ({reason})." if reason else ".")
         factors = counts.count(levels, rows.index) if len(rows) < len(table) else []
         yield Fact("Declined", f"{words} By {factors[0]}." if factors else words)
