@@ -154,9 +154,7 @@ class Explainer:
             row = repeater.fails(sample)
             if row:
                 order.insert(0, order.pop(order.index(k)))
-                if size_of(sample.case) > _SMALL:
-                    sample, row = repeater.shrunk(sample, row, how_telling(sample.case))
-                return sample, row, *self._in_words(k, sample.case, row)
+                return self._explain_alone(k, sample, row)
         sample = self.sample(order[0])
         after = self._repeater(order[0]).after_one_of(sample, self._earlier_calls(order[0]))
         facts = [Fact("Error", first["message"] or f"It was off by up to {_error_of(first)}.")]
@@ -168,6 +166,17 @@ class Explainer:
         )
         return after, None, Explanation("This case passes alone, and fails after another call.", facts), ()
 
+    def _explain_alone(self, k: int, sample: Sample, row: Row) -> tuple[Sample, Row, Explanation, Causes]:
+        """Shrinking can end on the edge of a fault, where atomic adds tip it either way. Then the whole case serves."""
+        options = [(sample, row)]
+        if size_of(sample.case) > _SMALL:
+            options.insert(0, self._repeater(k).shrunk(sample, row, how_telling(sample.case)))
+        for option, its_row in options:
+            if words := self._in_words(k, option.case, its_row):
+                return option, its_row, *words
+        lead = f"It was off by up to {_error_of(row)} in two runs of this case. A third run found no defect."
+        return sample, row, Explanation(lead), ()
+
     def _earlier_calls(self, row: int) -> Iterator[str]:
         """The one that it was planned to follow, and then the other cases, those most like it first."""
         sample = self.sample(row)
@@ -178,8 +187,8 @@ class Explainer:
         for other in sorted(others, key=lambda other: (other.plan.shape[2:] != shape) + (other.plan.size != size)):
             yield call_source(function, other.case)
 
-    def _in_words(self, k: int, case: Case, row: Row) -> tuple[Explanation, Causes]:
-        """For a case that fails alone. Its values are explained as `compare` would."""
+    def _in_words(self, k: int, case: Case, row: Row) -> tuple[Explanation, Causes] | None:
+        """For a case that fails alone. Its values are explained as `compare` would, unless that finds no fault."""
         if row["outcome"] == "crashed" and wants_grad(case) and self._repeater(k).dies_in_the_backward(case):
             return Explanation(f"It crashed in the gradient. {row['message']}"), ()
         if row.get("broken") or row["outcome"] not in ("defect", "other form"):
@@ -194,8 +203,7 @@ class Explainer:
         of = row["outcome_of"]
         finding = result.finding(name, "reference", of)
         if finding.verdict not in ("defect", "convention"):
-            lead = f"It was off by up to {_error_of(row)} in two runs of this case, and right in a third."
-            return Explanation(lead), ()
+            return None
         explanation = finding.explanation
         if finding.verdict == "convention":
             facts = [fact for fact in explanation.facts if fact.topic != "Verdict"]
