@@ -21,6 +21,7 @@ dependencies:
   - cloudpickle
   - psutil
   - platformdirs
+  - lazy-loader
   - tqdm
   - distributed
   - pygments

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import resizelab as rl
+from resizelab._instruments import installed
 from resizelab._instruments.workbench import widget as workbench
 from resizelab._instruments.workbench.listing import breakages, highlighted
-from resizelab._runners import decomposition
 from support import noise
 
 CASE = rl.Case(noise(1, 1, 9, 11), mode="bilinear", size=(13, 17))
@@ -81,7 +81,7 @@ def test_each_mode_keeps_its_edit_and_the_copied_code_repeats_it(monkeypatch):
     assert "nearest" in bench.decomposition.source and not bench.wait().finding("decomposed").blamed
     bench._controls.mode = "bilinear"
     assert bench.decomposition.source == text
-    monkeypatch.setattr(decomposition, "installed_source", lambda op, **_: "")  # as for antialiasing today
+    monkeypatch.setattr(installed, "find_decomposition", lambda op: None)  # as for antialiasing today
     bench._controls.antialias = True
     assert "no decomposition" in bench._view.message and not bench.wait().case.antialias
 

@@ -2,16 +2,15 @@
 
 import ast
 import pickle
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .._case.case import Case
-from .._torch.listing import PARSING, installed_source
-from .pytorch import decomposed_op
 from .runner import Shipped
 
 FILE = "the decomposition"  # as its lines are known in tracebacks and steps
+PARSING = threading.RLock()  # in Python 3.11, two threads in `ast.parse` at once can raise SystemError
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,21 +77,3 @@ def shipped(copy: Decomposition) -> Shipped:
         files={FILE: copy.source.split("\n")},
         source=copy.source,
     )
-
-
-def installed_text(case: Case) -> str:
-    with PARSING:
-        return installed_source(decomposed_op(case), as_one_row=case.mode == "area" and case.input.ndim == 3)
-
-
-def decomposition(case: Case, source: str | None = None) -> Decomposition:
-    """An editable copy of the installed torch's decomposition for this case, or of the given text."""
-    if not isinstance(case, Case):
-        raise ValueError(f"Expected a Case, not {type(case).__name__}.")
-    if source is not None:
-        if not isinstance(source, str):
-            raise ValueError(f"source must be text, not {type(source).__name__}.")
-        return Decomposition(source.removeprefix("\ufeff").replace("\r\n", "\n"))
-    if not installed_text(case):
-        raise ValueError(f"This torch has no decomposition of aten.{decomposed_op(case)}: it always calls the kernel.")
-    return Decomposition(installed_text(case))

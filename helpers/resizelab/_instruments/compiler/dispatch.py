@@ -15,9 +15,9 @@ from ..._runners import catalogue
 from ..._runners.run import Run
 from ..._runners.runner import Runner
 from ..._torch import compiling, evidence
-from ..._torch.handlers import kind_of_handler
 from ..._workers import errors, schedule
 from ..._workers.calls import Call
+from .handlers import kind_of_handler
 
 _COLUMNS = ["handler", "functions", "tensor_class", "kernels", "while_tracing", "output_requires_grad"]
 

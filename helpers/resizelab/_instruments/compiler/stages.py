@@ -10,11 +10,11 @@ from ..._judge.comparison import Comparison, table_row
 from ..._judge.grade import RIGHT
 from ..._judge.judge import Judge, shared_kernels
 from ..._runners import catalogue
-from ..._runners.decomposition import installed_text
 from ..._runners.run import Run
 from ..._views.still.states import tone
 from ..._workers import schedule
 from ..._workers.settings import with_backend
+from ..installed import installed_text
 from ..markup import Markup, chip, fold, table, text
 
 _BACKENDS = {  # that stop after each stage

@@ -14,10 +14,11 @@ from typing import Any
 import torch
 
 from ..._case.case import DEFAULTS
+from ..._runners.decomposition import PARSING
 from ..._runners.pytorch import BLANK
 from ..._torch import ops
-from ..._torch.listing import PARSING, global_names
 from ..._workers.origins import is_library, is_users, nested_code, words_in
+from ..installed import global_names
 
 _SIMPLE = (bool, int, float, str, type(None), torch.dtype, torch.memory_format)
 _STARS: dict[int, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}

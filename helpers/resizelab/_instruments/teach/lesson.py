@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from ..._case.case import Case
 from ..._comparing.comparing import run_case
 from ..._judge.wording import number, wrapped
-from ..._runners.decomposition import installed_text
 from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live.pictures import Picture, Pictured
 from ..._views.still.figure import draw_view
@@ -24,6 +23,7 @@ from ..._views.still.selection import Selection
 from ..._views.still.sheet import png
 from ..._workers.settings import make_settings
 from .. import markup
+from ..installed import installed_text
 
 _MOST_FRAMES = 80  # of a live figure in a rendered page
 _NAME = "your function"

@@ -11,12 +11,13 @@ from ..._case.case import arguments_text, describe_input
 from ..._case.tensors import dtype_name, shape_text, to_numpy
 from ..._judge.comparison import Comparison
 from ..._judge.wording import counted, number
-from ..._runners.decomposition import FILE, installed_text
+from ..._runners.decomposition import FILE
 from ..._views.still import heat, pixels
 from ..._views.still.scene import ResultView
 from ..._views.still.selection import Index, Selection, zyx
 from ..._views.still.states import TONES
 from ..._views.still.view import Panel
+from ..installed import installed_text
 from . import cards
 from .changes import Row
 from .feeding import Feeding

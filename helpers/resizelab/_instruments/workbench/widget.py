@@ -9,10 +9,9 @@ from typing import Any, TypedDict
 from ..._case.case import Case
 from ..._comparing.comparing import run_case
 from ..._judge.comparison import Comparison
-from ..._runners.decomposition import Decomposition, decomposition, installed_text
+from ..._runners.decomposition import PARSING, Decomposition
 from ..._runners.pytorch import decomposed_op
 from ..._runners.runner import DEFAULT_TIMEOUT, Settings, Shipped
-from ..._torch.listing import PARSING
 from ..._views.assets import STYLE, Embedded, js_file
 from ..._views.live import copied
 from ..._views.live.controls import Call, Cases, Controls, Values
@@ -25,6 +24,7 @@ from ..._views.still.selection import Index
 from ..._workers.sending import ship
 from ..._workers.settings import make_settings
 from .. import markup
+from ..installed import decomposition, installed_text
 from ..sharing.plain_source import plain_source
 from ..sharing.users_code import source_of
 from . import listing

@@ -7,12 +7,12 @@ import re
 import symtable
 import sys
 import textwrap
-import threading
 from typing import Any
 
-from .ops import find_decomposition, path_from_torch
-
-PARSING = threading.RLock()  # in Python 3.11, two threads in `ast.parse` at once can raise SystemError
+from .._case.case import Case
+from .._runners.decomposition import PARSING, Decomposition
+from .._runners.pytorch import decomposed_op
+from .._torch.ops import find_decomposition, path_from_torch
 
 _ONLY_CALLS_THE_KERNEL = re.compile(r"aten\._upsample_\w+(_aa|_area2d)\b")
 _ONE_ROW = """def adaptive_avg_pool1d(input, output_size):
@@ -21,10 +21,26 @@ _ONE_ROW = """def adaptive_avg_pool1d(input, output_size):
 """
 
 
-def installed_source(op: str, as_one_row: bool = False) -> str:
+def decomposition(case: Case, source: str | None = None) -> Decomposition:
+    """An editable copy of the installed torch's decomposition for this case, or of the given text."""
+    if not isinstance(case, Case):
+        raise ValueError(f"Expected a Case, not {type(case).__name__}.")
+    if source is not None:
+        if not isinstance(source, str):
+            raise ValueError(f"source must be text, not {type(source).__name__}.")
+        return Decomposition(source.removeprefix("\ufeff").replace("\r\n", "\n"))
+    if not installed_text(case):
+        raise ValueError(f"This torch has no decomposition of aten.{decomposed_op(case)}: it always calls the kernel.")
+    return Decomposition(installed_text(case))
+
+
+def installed_text(case: Case) -> str:
     """Imports, the op's entry, then each helper that it can reach, in order of first use. Empty if there is none."""
-    found = find_decomposition(op)
-    return _source_of(inspect.unwrap(found.function), as_one_row) if found else ""
+    found = find_decomposition(decomposed_op(case))
+    if not found:
+        return ""
+    with PARSING:
+        return _source_of(inspect.unwrap(found.function), case.mode == "area" and case.input.ndim == 3)
 
 
 @functools.cache
