@@ -1,4 +1,12 @@
-"""From an output to what may be said of it. docs/verdicts.md gives the rules, and each stage here applies one."""
+"""From an output to what may be said of it. On few pixels or at a whole ratio, absurd recipes fit too. So:
+
+- A recipe is checked as it is printed: every number has all the digits that were checked.
+- Plain recipes come before fitted ones, and a number is the roundest that fits.
+- Each named part is needed: with the definition's part put back, the fit fails. Others that fit as well are listed.
+- A fitted number holds at a second size, whose ratio is not whole. A shift of half a step does not, so it gets no name.
+- A name that fails at a second size stands only if it is torch's own definition under other keywords.
+- A dump cannot be asked again, so each of its fitted numbers needs several distinct values to bear it out.
+"""
 
 from typing import NamedTuple
 

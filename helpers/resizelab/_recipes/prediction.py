@@ -1,4 +1,8 @@
-"""What some data gives under a recipe, and the bound about that."""
+"""What some data gives under a recipe, and the bound about that.
+
+Its bound is the referee's, with further terms where they apply. A gain or a mix of channels adds 4u + 2v of each of
+its terms. Measured weights add four standard errors each. Premultiplied alpha carries both errors through its division.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property

@@ -1,4 +1,24 @@
-"""The error that rounding can cause in each output element. docs/verdicts.md derives every term."""
+"""The error that rounding can cause in each output element: a running error analysis of y = W x, axis by axis.
+
+u is the unit roundoff of the arithmetic, and v that of a half type's storage. Each pass adds these terms, and carries
+on the errors e of the pass before as Σ|w|e.
+
+coordinate   The change in y when c moves by ±3u(|c| + 1). In c = s(i + 0.5) - 0.5, the step, the product and the
+             difference each round once. That can bring a further tap into reach. A smooth filter is moved one way
+             only, and a term for its curvature covers the other.
+weights      kuΣ|x| over the taps. A linear weight takes three roundings of numbers up to 1, so k = 3. The cubic's
+             k = 24 is an estimate, which the fuzzer checks: Horner's rule has about six roundings of numbers around 4.
+             Lanczos gets the same. Antialiasing doubles k for its normalisation, and divides it by the filter's width.
+sum          (n + 1)uΣ|wx| for n products. Area and gradients have one accumulator, so n counts all axes together.
+half types   Half a unit in the last place, and vΣ|wx| for each axis's stored weights. For a linear weight and its
+             complement, that is 0.75v absolutely. Gradients may be summed in the stored type, and so may 3-D area, up
+             to 5%. Off the CPU, antialiasing also stores the raw weights, their total and the quotients.
+integers     Half a level for each pass, which later passes enlarge, and 11-bit weights. Saturation is rounding.
+underflow    Four of the least normal number, and in a gradient one for each term.
+
+Nearest only copies, so its bound is zero. In a gradient each output's coordinate errs on its own, so those terms add
+in absolute value.
+"""
 
 import math
 from collections.abc import Sequence

@@ -6,6 +6,7 @@ compilers. A thread in the worker could not: a hung kernel may hold the GIL. Whe
 back down the lifeline.
 
 `multiprocessing` has a fork server too, but it runs the caller's script again, and cannot be used from a Dask worker.
+Forking the notebook itself can hang, and its child can run no backward on a machine with a GPU.
 """
 
 import contextlib
