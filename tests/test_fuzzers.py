@@ -1,5 +1,6 @@
 """A sample of each fuzzer of users' code, and the inputs on which they once caught the kit in a lie."""
 
+import fuzz_slips
 import fuzz_unnamed
 import pytest
 import resizes
@@ -118,3 +119,12 @@ def test_a_dump_of_grid_sample_is_rounding_but_a_small_shift_is_not():
     assert correct_run(1200076, "dump").verdict == "rounding"
     case = rl.Case(noise(2, 1, 68, 225), mode="bilinear", size=(127, 279))
     assert judge(Planted(shift=(0.001,) * 3), case, "dump")[0] == "defect"
+
+
+@pytest.mark.parametrize("seed, side", [(1200097, "gradient"), (860047, "dump")])
+def test_a_crop_of_an_area_resize_is_no_other_grid(seed, side):
+    assert not planted_run(seed, side).wrong_causes
+
+
+def test_measured_weights_that_are_not_finite_raise_nothing():
+    assert not fuzz_slips.run(1200283).lies

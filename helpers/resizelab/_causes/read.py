@@ -65,7 +65,9 @@ def _strays(axis: Resampling) -> bool:
 def _with_borders(few: Lines, candidates: Iterable[Resampling], definition: Resampling) -> list[Resampling]:
     """The candidates that fit the middle rows best, each under every border, and as a crop or a pad."""
     middle = _middle(few)
-    tied = [with_ties(few, axis) for axis in dict.fromkeys(candidates)]
+    # An area has no other grid. Under one, it would pass for a crop.
+    possible = (axis for axis in candidates if not axis.filter.averages or axis.alignment == HALF_PIXEL)
+    tied = [with_ties(few, axis) for axis in dict.fromkeys(possible)]
     best = sorted(tied, key=lambda axis: score([middle], [axis], [definition]))[:_SHORT_LIST]
     options = [*best, *(option for axis in best for option in borders(axis))]
     for axis in best:  # a wrong step with a wrong start may be one crop
