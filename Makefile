@@ -31,7 +31,7 @@ notebooks: kit
 	$(BIN)/python scripts/refresh_notebooks.py $(ARGS)
 
 site: kit
-	$(BIN)/resizelab render notebooks/*.ipynb --output-dir site --index
+	$(BIN)/resizelab render notebooks/*.ipynb --output-dir site --index --menus
 
 bench: setup
 	$(BIN)/python benchmarks/bench.py $(ARGS)

@@ -247,7 +247,7 @@ def lesson() -> None:
 def leak() -> None:
     view, marks = rl.explore(rl.Case(rl.pattern("photo", (500, 400)), **USUAL), dynamic=True), []
     for k in range(1, 501):
-        view._controls.amount.value = f"{200 + k % 47}x{200 + k % 53}"
+        view._controls.take({"amount": f"{200 + k % 47}x{200 + k % 53}"})
         view.wait()
         marks += [gigabytes()] if k in (50, 500) else []
     growth = marks[1] / marks[0] - 1

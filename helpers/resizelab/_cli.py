@@ -89,6 +89,7 @@ def _parser() -> ArgumentParser:
     add("notebooks", nargs="+", type=Path, metavar="NOTEBOOK")
     add("-o", "--output-dir", type=Path, metavar="DIR", help="default: beside each notebook")
     add("--index", action="store_true", help="also write an index.html of the pages")
+    add("--menus", action="store_true", help="make an explorer's image, mode and backend menus work offline")
 
     add = command(
         "lab", _lab, "Copy the notebooks to a folder and open JupyterLab.", "Options after -- go to JupyterLab."
@@ -247,7 +248,7 @@ def _render(arguments: Namespace) -> int:
     from ._instruments.sharing.site import render
 
     code = 0
-    for written in render(arguments.notebooks, arguments.output_dir, arguments.index, _complain):
+    for written in render(arguments.notebooks, arguments.output_dir, arguments.index, arguments.menus, _complain):
         if written:
             print(_printable(str(written)), flush=True)
         else:

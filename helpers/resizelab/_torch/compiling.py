@@ -50,6 +50,9 @@ def warm_up() -> None:
     """Import the compiler outside any time limit, and keep its precompiled headers with the rest of its cache."""
     from torch._inductor import codecache, cpp_builder
 
+    from . import builds
+
+    builds.keep_whole()
     headers = os.path.join(os.environ["TORCHINDUCTOR_CACHE_DIR"], "precompiled_headers")
     vars(codecache).update(_HEADER_DIR=headers, _HEADER_LOCK_DIR=os.path.join(headers, "locks"))
     vars(cpp_builder).update(shlex=SimpleNamespace(**vars(shlex) | {"split": _split_command}))

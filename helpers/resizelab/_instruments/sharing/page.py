@@ -7,7 +7,7 @@ import json
 import math
 import os
 import zlib
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -23,11 +23,8 @@ from ..._views.still.selection import Box, Selection, first_channel, zyx
 from ..._views.still.view import Scene, View
 from .files import replacing
 
-PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds an `Embedded`
-# Of each run, a page holds so many elements exactly, which is a colour picture of 365×365. A larger result has an
-# overview and an exact part.
-_ELEMENTS = 400_000
-_OVERVIEW = 280  # cells a side
+PAGE_TYPE = "application/vnd.resizelab.page+json"  # of a notebook output that holds one view as `Embedded`s
+MOST_BYTES = 10_000_000  # of a page with menus
 _INPUT_SLICES = 8  # that a page holds besides the selected one
 _SLICE = ["against", "interior", "batch", "channel", "depth", "stretch"]  # what a page of one slice cannot change
 NO_NETWORK = (
@@ -35,6 +32,20 @@ NO_NETWORK = (
     "media-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
     '<link rel="icon" href="data:,">'
 )
+
+
+class Detail(NamedTuple):
+    """How much of a view a page holds. A result with more elements has an overview and an exact part."""
+
+    elements: int  # of each run, that are exact
+    cells: int  # a side of an overview
+
+
+FULL = Detail(400_000, 280)  # a colour picture of 365×365 is whole
+PART = Detail(49_152, 280)  # 64×64 pixels of a larger one are exact
+SHARP = Detail(3_072, 280)  # 16×16 are
+COARSER = Detail(3_072, 140), Detail(768, 70), Detail(768, 28)  # the first is about as fine as a panel on a laptop
+DETAILS = FULL, PART, SHARP, *COARSER
 
 
 class Variant(TypedDict):
@@ -71,20 +82,30 @@ def _variant(view: View, first: Scene, where: Any) -> Variant:
     return Variant(against=view.selection.against, interior=view.selection.interior, scene=scene, beyond=beyond)
 
 
-def _exact_box(view: View) -> Box:
-    """As much of the selected slice as a page has room for, around the worst pixel."""
+def _exact_box(view: View, elements: int) -> Box:
+    """As much of the selected slice as a page has room for, around the worst pixel, or else the middle."""
     _, height, width = zyx(view.shape, 1)
-    room = _ELEMENTS // (view.shape[1] if view.selection.channel < 0 else 1)
+    room = elements // (view.shape[1] if view.selection.channel < 0 else 1)
     if height * width > room:
         room //= 4  # the overviews take the rest
     rows = min(height, max(math.isqrt(room), room // width))
-    _, y, x = zyx(view.scene["worst"] or ())
+    _, y, x = zyx(view.scene["worst"] or [n // 2 for n in view.shape])
     return *around(y, rows, height), *around(x, room // rows, width)
 
 
-def _side(view: View) -> Side:
+def _overview(view: View, cells: int) -> Window:
+    """Each picture is held as its difference from the baseline's, modulo 256, which deflates to next to nothing."""
+    window = view.window(cells)
+    base = window.panels[view.selection.against]
+    for tile in window.panels.values():
+        if tile is not base and tile["picture"].dtype == np.uint8:  # a signal's is no levels, and is small
+            tile["change"] = tile.pop("picture") - base["picture"]
+    return window
+
+
+def _side(view: View, detail: Detail) -> Side:
     shape = view.shape
-    is_whole = math.prod(view.shape) <= _ELEMENTS
+    is_whole = math.prod(view.shape) <= detail.elements
     depth, height, width = zyx(shape, 1)
     held = (0, height, 0, width)
     overviews = {}
@@ -93,13 +114,16 @@ def _side(view: View) -> Side:
         variants = [view.select(against=name, interior=inner) for name in view.arrays for inner in (False, True)]
     else:
         view = view.at_worst().select(box=None)
-        note = "To stay small, this page draws only the slice with the worst pixel"
-        top, bottom, left, right = box = _exact_box(view)
+        is_one_slice = shape[0] * depth == 1 and (shape[1] == 1 or view.selection.channel < 0)
+        which = "the slice with the worst pixel" if view.scene["worst"] else "the first slice"
+        limits = [] if is_one_slice else [f"draws only {which}"]
+        top, bottom, left, right = box = _exact_box(view, detail.elements)
         if box != held:
-            overviews = {scale: view.select(scale=scale).window(_OVERVIEW) for scale in heat.SCALES}
-            note += f", and has exact values only for rows {top} to {bottom - 1} and columns {left} to {right - 1}"
-            note += ". Elsewhere it shows an overview"
-        view.scene = view.scene | Scene(fixed=_SLICE, note=f"{note}. The verdicts cover everything.")
+            overviews = {scale: _overview(view.select(scale=scale), detail.cells) for scale in heat.SCALES}
+            exact = f"rows {top} to {bottom - 1} and columns {left} to {right - 1}"
+            limits.append(f"has exact values only for {exact}. Elsewhere it shows an overview")
+        note = f"To stay small, this page {', and '.join(limits)}. The verdicts cover everything."
+        view.scene = view.scene | Scene(fixed=_SLICE, note=note)
         held = box
         variants = []
         where = view.selection.where(len(shape), slice(top, bottom), slice(left, right))
@@ -119,13 +143,13 @@ def _side(view: View) -> Side:
         held=held,
         is_whole=is_whole,
         overviews=overviews,
-        inputs={key: source.window(_OVERVIEW) for key, source in inputs.items()},
+        inputs={key: source.window(detail.cells) for key, source in inputs.items()},
     )
 
 
-def embed(view: View) -> Embedded:
+def embed(view: View, detail: Detail = FULL) -> Embedded:
     shown = ("output", "grad") if view.scene.get("has_grad") else ("output",)
-    text, buffers = to_buffers({of: _side(view.select(of=of, only=None)) for of in shown})
+    text, buffers = to_buffers({of: _side(view.select(of=of, only=None), detail) for of in shown})
     deflated = [base64.b64encode(zlib.compress(buffer)).decode() for buffer in buffers]
     data = {"of": view.selection.of, "text": text, "buffers": deflated}
     return Embedded(script=js_file(__file__, "js/stored.js"), style=STYLE, data=data)
@@ -139,6 +163,10 @@ def embedded_html(view: Embedded) -> str:
 const place = document.querySelector(".rl-page:not(.rl-taken)");
 place.classList.add("rl-taken");
 mount(place, JSON.parse(place.textContent));</script>"""
+
+
+def size_of(view: Embedded) -> int:
+    return len(embedded_html(view).encode())
 
 
 def document(title: str, body: str) -> str:

@@ -2,27 +2,31 @@
 
 import base64
 import html
-import mimetypes
 import re
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote
 
-import ziamath
 from jinja2 import DictLoader, pass_context
 from markupsafe import Markup
 from nbconvert import HTMLExporter
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
-from .page import NO_NETWORK, PAGE_TYPE, document, embedded_html
+from ..._views.assets import Embedded
+from .download import for_download
+from .markdown import PageMarkdown, relinked
+from .page import MOST_BYTES, NO_NETWORK, PAGE_TYPE, document, embedded_html, size_of
 
 _TEMPLATE = """{% extends 'lab/index.html.j2' %}
 {% block html_head_js %}{% endblock %}
 {% block jupyter_widgets %}{% endblock %}
 {% block html_head_js_mathjax %}{% endblock %}
 {% block html_head_js_mermaidjs %}{% endblock %}
+{% block notebook_css %}{{ super() }}
+{{ resources.include_css("static/theme-dark.css")
+   | replace('<style', '<style media="screen and (prefers-color-scheme: dark)"', 1) }}
+{% endblock %}
 {% block input_group %}{% if cell.metadata.get('jupyter', {}).get('source_hidden') %}
 <details class="rl-folded"><summary>{{ cell.source.split('\\n')[0] | e }}</summary>{{ super() }}</details>
 {% else %}{{ super() }}{% endif %}{% endblock %}
@@ -31,8 +35,6 @@ _TEMPLATE = """{% extends 'lab/index.html.j2' %}
 <details class="rl-folded"><summary>Output</summary>{{ super() }}</details>
 {% else %}{{ super() }}{% endif %}{% endblock %}
 """
-_NOTEBOOK_LINK = re.compile(r"\[([^]]*)\]\(([^):]+)\.ipynb(#[^)]*)?\)")
-_NEXT = re.compile(r"Next: \[[^]]*\]\([^)]*\)\.?")
 _CARD = re.compile(r'<a href="[^"]*">(?:<img [^>]*>)?<br>[^<]*</a>')
 _STYLE = """<style>main { max-width: 1100px; margin: auto; }
 .jp-InputPrompt, .jp-OutputPrompt { display: none !important; }
@@ -41,63 +43,24 @@ _STYLE = """<style>main { max-width: 1100px; margin: auto; }
 .jp-RenderedHTMLCommon details { margin-bottom: 0.6em; }
 .jp-RenderedHTMLCommon .rl :is(td, th) { text-align: left; } .jp-CodeMirrorEditor .highlight pre { overflow-x: auto; }
 .jp-RenderedHTMLCommon pre { font-family: var(--jp-code-font-family); font-size: 13px; word-break: normal; }
-.rl-folded > summary { cursor: pointer; margin: 4px 12px; font: 13px var(--jp-code-font-family); color: #555; }
-.jp-RenderedHTMLCommon img.rl-math { margin: 0; background: none; }</style>"""
+.rl-folded > summary { cursor: pointer; margin: 4px 12px; font: 13px var(--jp-code-font-family); }
+.rl-folded > summary { color: var(--jp-ui-font-color2); }
+.rl-download { margin: 0 12px; text-align: right; font: 13px var(--jp-ui-font-family); }
+.rl-download a { color: var(--jp-content-link-color); }
+.jp-RenderedHTMLCommon img.rl-math { margin: 0; background: none; }
+@media screen and (prefers-color-scheme: dark) {
+  :root { color-scheme: dark; } img.rl-math { filter: invert(1); } .jp-RenderedHTMLCommon img { background: white; }
+}</style>"""
 # `Markup.format` escapes what is put in.
 _IMAGE = Markup('<img alt="{}" width="{}" style="max-width:100%" src="data:image/png;base64,{}">')
+_DOWNLOAD = Markup(
+    '<p class="rl-download"><a download="{}" href="data:application/x-ipynb+json;base64,{}" '
+    'title="Its text and code, to run in JupyterLab">Download the notebook</a></p>'
+)
 _THUMBNAIL = Markup(
     '<img alt="" src="data:image/png;base64,{}" '
     'style="width:100%;height:190px;object-fit:contain;background:white;border:1px solid #8884">'
 )
-
-
-def typeset(latex: str, inline: bool) -> str:
-    """A formula as an image, or as its source if it cannot be typeset."""
-    try:
-        formula = ziamath.Latex(latex, size=15 if inline else 17, inline=inline)
-        data = base64.b64encode(formula.svg().encode()).decode()
-        drop = formula.getyofst()
-    except Exception:
-        return f"<code>{html.escape(latex)}</code>"
-    style = f"vertical-align:{drop - 1:.1f}px" if inline else "display:block;margin:0.7em auto"
-    return f'<img class="rl-math" alt="{html.escape(latex)}" style="{style}" src="data:image/svg+xml;base64,{data}">'
-
-
-class _Renderer(IPythonRenderer):
-    warn: Callable[[str], None]
-
-    def inline_math(self, body: str) -> str:
-        return typeset(body, True)
-
-    def block_math(self, body: str) -> str:
-        return typeset(body, False)
-
-    def latex_environment(self, name: str, body: str) -> str:
-        bare = name.rstrip("*") == "equation"
-        name = {"align": "aligned", "align*": "aligned"}.get(name, name)
-        return typeset(body if bare else f"\\begin{{{name}}}{body}\\end{{{name}}}", False)
-
-    def _html_embed_images(self, html: str) -> str:
-        # Embedding closes every open tag, which would empty a <details> that wraps Markdown.
-        return super()._html_embed_images(html) if "<img" in html else html
-
-    def _src_to_base64(self, src: str) -> str | None:
-        """Unlike nbconvert's, it goes outside the notebook's folder. So it takes images only, and no other file."""
-        if src.startswith("attachment:"):
-            return self._embed_image_or_attachment(src)
-        if src.startswith("data:"):
-            return None
-        address = urlsplit(src)
-        file = Path(self.path, unquote(address.path)).resolve()
-        kind = mimetypes.guess_type(file)[0] or ""
-        if address.netloc or not kind.startswith("image/") or not file.is_file():
-            self.warn(f"The page lacks '{src}', which is no image file on this machine.")
-            return None
-        return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
-
-    def image(self, text: str, url: str, title: str | None = None) -> str:
-        remote = re.match(r"(https?:)?//", url)
-        return self.link(text or html.escape(url), url, title) if remote else super().image(text, url, title)
 
 
 class _Exporter(HTMLExporter):
@@ -106,25 +69,24 @@ class _Exporter(HTMLExporter):
     @pass_context
     def markdown2html(self, context: Any, source: str) -> str:
         attachments = context.get("cell", {}).get("attachments", {})
-        path = context["resources"]["metadata"]["path"]
-        renderer = _Renderer(escape=False, embed_images=True, attachments=attachments, path=path)
-        renderer.warn = self.warn
-        return str(MarkdownWithMath(renderer=renderer).render(source))
+        return PageMarkdown(attachments, Path(context["resources"]["metadata"]["path"]), self.warn).render(source)
 
 
 def to_page(
     notebook: Any, source: Path, siblings: Sequence[Path] = (), warn: Callable[[str], None] = warnings.warn
 ) -> str:
     """It changes `notebook`. Links to those in `siblings` lead to their pages, and links to others become text."""
-    viewers: list[str] = []
+    rendered = [sibling.name for sibling in siblings]
+    download = base64.b64encode(for_download(notebook, source.parent, rendered).encode(errors="replace")).decode()
+    viewers: list[list[Embedded]] = []
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            cell.source = _relinked(cell.source, [sibling.name for sibling in siblings])
+            cell.source = relinked(cell.source, rendered, ".html")
     for output in _displays(notebook):
         data = output.data
         if PAGE_TYPE in data:  # it is put in after the export, which would reformat it
             output.data = {"text/html": f"<p>resizelab-viewer-{len(viewers)}</p>"}
-            viewers.append(embedded_html(data[PAGE_TYPE]))
+            viewers.append(data[PAGE_TYPE])
         elif "image/png" in data and "text/html" not in data:  # the template gives it no alt text
             width = output.metadata.get("image/png", {}).get("width", "")
             output.data = {"text/html": _IMAGE.format(data.get("text/plain", ""), width, data["image/png"])}
@@ -135,21 +97,21 @@ def to_page(
     resources = {"metadata": {"name": _title(notebook, source), "path": str(source.parent)}}
     page, _ = exporter.from_notebook_node(notebook, resources)
     page = page.replace("<head>", f"<head>{NO_NETWORK}", 1).replace("</head>", f"{_STYLE}</head>", 1)
-    return re.sub(r"<p>resizelab-viewer-(\d+)</p>", lambda match: viewers[int(match[1])], page)
+    page = page.replace("<main>", f"<main>{_DOWNLOAD.format(source.name, download)}", 1)
+    chosen = _finest_that_fit(viewers, MOST_BYTES - len(page.encode(errors="replace")))
+    return re.sub(r"<p>resizelab-viewer-(\d+)</p>", lambda match: embedded_html(chosen[int(match[1])]), page)
+
+
+def _finest_that_fit(viewers: list[list[Embedded]], room: int) -> list[Embedded]:
+    """Each viewer comes at one detail or more, from the finest. The largest gives way, until all fit or none can."""
+    left = [[(size_of(form), form) for form in forms] for forms in viewers]
+    while sum(forms[0][0] for forms in left) >= room and (yielding := [forms for forms in left if forms[1:]]):
+        del max(yielding, key=lambda forms: forms[0][0])[0]
+    return [forms[0][1] for forms in left]
 
 
 def _displays(notebook: Any) -> list[Any]:
     return [output for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
-
-
-def _relinked(markdown: str, rendered: list[str]) -> str:
-    def link(match: re.Match[str]) -> str:
-        words, name, anchor = match.groups("")
-        return f"[{words}]({name}.html{anchor})" if unquote(f"{name}.ipynb").removeprefix("./") in rendered else words
-
-    lines = ((line, _NOTEBOOK_LINK.sub(link, line)) for line in markdown.split("\n"))
-    # A line that only points to the next notebook is left out, if that has no page.
-    return "\n".join(new for old, new in lines if not _NEXT.fullmatch(old) or _NEXT.fullmatch(new))
 
 
 def _title(notebook: Any, source: Path) -> str:

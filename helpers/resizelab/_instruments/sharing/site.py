@@ -9,12 +9,13 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from .files import check_targets, replacing
 from .notebooks import read
+from .page import MOST_BYTES
 from .render import index_card, index_page, is_an_index, to_page
 from .unattended import execute
 
 
 def render(
-    notebooks: list[Path], folder: Path | None, with_index: bool, warn: Callable[[str], None]
+    notebooks: list[Path], folder: Path | None, with_index: bool, menus: bool, warn: Callable[[str], None]
 ) -> Iterator[Path | None]:
     """Yields each file once it is written, and None for a notebook that failed."""
     sources = [path.expanduser() for path in notebooks]
@@ -28,13 +29,16 @@ def render(
     cards = []
     for source, target in zip(sources, targets, strict=True):
         try:
-            notebook = execute(source, warn)
+            notebook = execute(source, warn, menus)
         except (CellExecutionError, DeadKernelError) as error:
             print(f"resizelab: '{source}' failed.\n{error}", file=sys.stderr)
             yield None
             continue
         cards.append(index_card(notebook, source, os.path.relpath(target, index.parent)))
-        yield _write(target, to_page(notebook, source, sources, warn))
+        page = to_page(notebook, source, sources, warn)
+        if menus and len(page) >= MOST_BYTES:
+            warn(f"'{source}': Its page has {len(page) / 1e6:.0f} MB, though its panels are at their coarsest.")
+        yield _write(target, page)
     if with_index and index.is_file() and not is_an_index(index):
         warn(f"'{index}' was written or changed by hand, so it is kept. Move it away to get a new index.")
     elif with_index:

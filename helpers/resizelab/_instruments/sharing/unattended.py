@@ -16,10 +16,13 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
 from ..._judge.wording import counted
+from ..._views.assets import Embedded
+from ..._views.live.explorer import Explorer
 from ..._views.live.pictures import VIEW_TYPE, WIDGET_TYPE, Pictured
 from ..._views.still.view import View
+from .menus import with_menus
 from .notebooks import read
-from .page import PAGE_TYPE, embed
+from .page import DETAILS, PAGE_TYPE, embed
 
 _STATE_TYPE = "application/vnd.jupyter.widget-state+json"
 _NOT_AS_SAVED = "This is not the view that was saved."
@@ -46,15 +49,22 @@ def restore(notes: list[dict[str, Any]]) -> None:
     _restored[:] = displayed
 
 
-def finish(with_pages: bool) -> None:
+def finish(with_pages: bool, menus: bool) -> None:
     """Wait for the late panels, and bring them in."""
-    for widget in Pictured.unattended or []:
-        picture = widget._picture
-        picture.wait()
-        page = picture.page() if with_pages else None
-        if isinstance(page, View):
-            page = embed(page)
-        picture.finish({PAGE_TYPE: page} if page else {})
+    for widget in dict.fromkeys(Pictured.unattended or []):  # one that was displayed twice updates both
+        widget._picture.wait()
+        forms = _for_a_page(widget, menus) if with_pages else []
+        widget._picture.finish({PAGE_TYPE: forms} if forms else {})
+
+
+def _for_a_page(widget: Pictured, menus: bool) -> list[Embedded]:
+    """With `menus`, a view comes at several details, so that its page can stay small."""
+    page = widget._picture.page()
+    if not isinstance(page, View):
+        return [page] if page else []
+    if not menus:
+        return [embed(page)]
+    return with_menus(widget) if isinstance(widget, Explorer) else [embed(page, detail) for detail in DETAILS]
 
 
 class _ThisPython(AsyncKernelManager):
@@ -79,18 +89,19 @@ def _ours(cell: Any, kind: str) -> list[Any]:
     return [output.data for output in cell.get("outputs", []) if _kind(output) == kind]
 
 
-def execute(path: Path, warn: Callable[[str], None] | None = None) -> Any:
+def execute(path: Path, warn: Callable[[str], None] | None = None, menus: bool = False) -> Any:
     """Run a notebook in its own folder. It raises what nbclient does if a cell fails.
 
     With `warn`, the run is for a page: each widget returns to its saved view, and gives the data that a page needs.
     Where a view cannot be repeated, or a kept edit is not shown, the cell's output says so, and so does `warn`.
+    With `menus` too, an explorer also gives its other images, modes and backends.
     """
     saved = read(path)
     notebook = read(path)
     cells = notebook.cells
     restoring = [_calling(restore, _ours(cell, "note") if warn else []) for cell in cells]
     in_turn = itertools.chain(*zip(cells, restoring, strict=True))
-    notebook.cells = [_calling(begin), *in_turn, _calling(finish, bool(warn))]
+    notebook.cells = [_calling(begin), *in_turn, _calling(finish, bool(warn), menus)]
     NotebookClient(
         notebook,
         kernel_name=NATIVE_KERNEL_NAME,

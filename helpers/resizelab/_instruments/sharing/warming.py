@@ -37,14 +37,13 @@ def _end_with_the_input() -> None:
 
 def _compile_the_first_call() -> None:
     """As a worker does, with the call that untouched controls hold."""
-    from ..._torch import builds, compiling
+    from ..._torch import compiling
     from ..._views.live.controls import Controls
     from ..._workers import jobs
     from ..._workers.settings import make_settings
 
     call = Controls(None, make_settings(), {}).read()
     compiling.warm_up()
-    builds.keep_whole()
     jobs.execute(call.settings.runners["compiled"], call.case)
 
 

@@ -2,6 +2,7 @@
 import { GREYS, NAN_CODE, NOT_FINITE, STRONGEST } from "../../../_views/js/drawing.js";
 import { clamp, difference, fromBuffers, zyx } from "../../../_views/js/numbers.js";
 import { Viewer } from "../../../_views/js/viewer.js";
+import { menuRow } from "./menus.js";
 
 const EXACT = 32; // as in pixels.py
 
@@ -58,9 +59,17 @@ function exactWindow(side, scene, beyond, selection, [top, bottom, left, right])
   return { top, left, height, width, cell: [1, 1], panels: Object.fromEntries(side.names.map(tile)) };
 }
 
+// The inverse of `_overview` in page.py.
+function overview({ overviews }, { scale, against }) {
+  const { panels } = overviews[scale];
+  for (const tile of Object.values(panels)) tile.picture ??= tile.change.map((change, i) => change + panels[against].picture[i]);
+  return overviews[scale];
+}
+
 export async function mount(element, page) {
-  const sides = fromBuffers(page.text, await Promise.all(page.buffers.map(inflate)));
-  let [side, selection] = [null, sides[page.of].selection];
+  const saved = fromBuffers(page.text, await Promise.all(page.buffers.map(inflate)));
+  const pile = await Promise.all(page.menus?.buffers.map(inflate) ?? []);
+  let [sides, side, selection] = [saved, null, saved[page.of].selection];
   const source = {
     select(changes) {
       const wanted = { ...selection, ...changes };
@@ -71,7 +80,7 @@ export async function mount(element, page) {
       selection = { ...wanted, against: variant.against, interior: variant.interior, depth: Math.min(wanted.depth, depth - 1) };
       for (const key of scene.fixed ?? []) selection[key] = side.selection[key];
       const box = selection.box ?? [0, height, 0, width];
-      const win = holds(side, box) ? exactWindow(side, scene, variant.beyond, selection, box) : side.overviews[selection.scale];
+      const win = holds(side, box) ? exactWindow(side, scene, variant.beyond, selection, box) : overview(side, selection);
       viewer.show(scene, selection, win, side.inputs[[selection.batch, selection.channel, selection.depth]]);
     },
     values(y, x) {
@@ -86,4 +95,18 @@ export async function mount(element, page) {
   };
   const viewer = new Viewer(element, source);
   source.select({});
+  if (!page.menus) return;
+  const choose = (k) => {
+    const other = page.menus.views[k - 1];
+    viewer.parts.message.textContent = page.menus.choices[k].message;
+    if (!other && sides === saved) return;
+    sides = other ? fromBuffers(new TextDecoder().decode(pile[other.text]), other.buffers.map((n) => pile[n])) : saved;
+    const { of, scale } = selection;
+    selection = { ...(sides[of] ?? sides.output).selection, scale, box: null };
+    source.select({});
+    viewer.select({}); // at the present zoom
+  };
+  viewer.parts.limits.className = "rl-note"; // it comes and goes with the choice, and must not move the panels
+  viewer.parts.panels.after(viewer.parts.limits);
+  viewer.root.prepend(menuRow(page.menus.choices, choose));
 }
