@@ -3,7 +3,7 @@
 import base64
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -49,12 +49,12 @@ class _Pile:
         return self.detail == COARSER[-1] or sum(map(len, self.buffers)) < MOST_BYTES
 
 
-def with_menus(explorer: Explorer) -> list[Embedded]:
-    """Its page at each detail, from the finest. Its runs must have finished."""
+def with_menus(explorer: Explorer, tell: Callable[[str], None] = lambda words: None) -> list[Embedded]:
+    """Its page at each detail, from the finest. Its runs must have finished. `tell` hears how far it is."""
     saved_view = explorer._viewer._view
     piles = {detail: _Pile(detail) for _, detail in _PLANS}
     choices = []
-    for choice, view in _each_choice(explorer):
+    for choice, view in _each_choice(explorer, tell):
         choices.append(choice)
         if view is not saved_view:
             for pile in piles.values():
@@ -71,7 +71,7 @@ def with_menus(explorer: Explorer) -> list[Embedded]:
     return [page for page in pages[:-1] if size_of(page) < MOST_BYTES] + pages[-1:]
 
 
-def _each_choice(explorer: Explorer) -> Iterator[tuple[Choice, View]]:
+def _each_choice(explorer: Explorer, tell: Callable[[str], None]) -> Iterator[tuple[Choice, View]]:
     """The saved one first. Each other is what a user gets who starts there, and changes only those menus."""
     viewer = explorer._viewer
     saved = explorer._call.values
@@ -85,7 +85,8 @@ def _each_choice(explorer: Explorer) -> Iterator[tuple[Choice, View]]:
 
     pairs = itertools.product(menus["mode"], menus["backend"])
     changes = [{"mode": mode, "backend": backend} for mode, backend in pairs] + [{"image": name} for name in PATTERNS]
-    for change in changes:
+    for count, change in enumerate(changes, 1):
+        tell(f"choice {count} of {len(changes)}")
         calls.clear()
         controls.take(saved)
         for name, value in change.items():

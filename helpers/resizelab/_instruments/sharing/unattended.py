@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from IPython.display import display
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
+from tqdm import tqdm
 
 from ..._judge.wording import counted
 from ..._views.assets import Embedded
@@ -25,6 +27,7 @@ from .notebooks import read
 from .page import DETAILS, PAGE_TYPE, embed
 
 _STATE_TYPE = "application/vnd.jupyter.widget-state+json"
+_PROGRESS_TYPE = "application/vnd.resizelab.progress"
 _NOT_AS_SAVED = "This is not the view that was saved."
 _SAVED = "**This is a saved picture.** Run the cell in Jupyter for the live view."
 _UNSHOWN = (
@@ -64,7 +67,20 @@ def _for_a_page(widget: Pictured, menus: bool) -> list[Embedded]:
         return [page] if page else []
     if not menus:
         return [embed(page)]
-    return with_menus(widget) if isinstance(widget, Explorer) else [embed(page, detail) for detail in DETAILS]
+    if isinstance(widget, Explorer):
+        return with_menus(widget, lambda words: display({_PROGRESS_TYPE: words}, raw=True))
+    return [embed(page, detail) for detail in DETAILS]
+
+
+class _Client(NotebookClient):
+    """On a terminal, it shows how far the menus are. Those of a large photo take many minutes."""
+
+    line: tqdm
+
+    def output(self, outs: Any, msg: Any, display_id: Any, cell_index: int) -> Any:
+        if words := msg["content"].get("data", {}).get(_PROGRESS_TYPE):
+            self.line.set_postfix_str(words)
+        return super().output(outs, msg, display_id, cell_index)
 
 
 class _ThisPython(AsyncKernelManager):
@@ -102,7 +118,7 @@ def execute(path: Path, warn: Callable[[str], None] | None = None, menus: bool =
     restoring = [_calling(restore, _ours(cell, "note") if warn else []) for cell in cells]
     in_turn = itertools.chain(*zip(cells, restoring, strict=True))
     notebook.cells = [_calling(begin), *in_turn, _calling(finish, bool(warn), menus)]
-    NotebookClient(
+    client = _Client(
         notebook,
         kernel_name=NATIVE_KERNEL_NAME,
         kernel_manager_class=_ThisPython,
@@ -110,7 +126,9 @@ def execute(path: Path, warn: Callable[[str], None] | None = None, menus: bool =
         coalesce_streams=True,
         extra_arguments=["--IPKernelApp.log_level=ERROR"],
         resources={"metadata": {"path": path.parent}},
-    ).execute()
+    )
+    with tqdm(bar_format="Running{postfix}", leave=False, disable=None if menus else True) as client.line:
+        client.execute()
     widgets = notebook.metadata.get("widgets", {}).get(_STATE_TYPE, {}).get("state", {})
     saved.metadata.pop("widgets", None)
     notebook.cells = cells
