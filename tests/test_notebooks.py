@@ -35,6 +35,7 @@ def problems(notebook):
         )
         pictures = [o for o in cell.outputs if o.get("metadata", {}).get("resizelab") == "picture"]
         found += ["no picture"] * bool(SHOWS_A_WIDGET.search(cell.source) and not pictures)
+        found += ["a picture twice"] * (len(pictures) > len({o.data["text/plain"] for o in pictures}))
         found += ["an unfinished picture"] * any("still running" in o.data["text/plain"] for o in pictures)
     return found
 
