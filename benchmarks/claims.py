@@ -148,7 +148,7 @@ def listed_rows(text: str) -> tuple[set[int], int]:
     numbers = [int(n.replace(",", "")) for n in re.findall(r"\d[\d,]*\d|\d", text.replace(", ", " "))]
     if " to " in text:
         return set(range(numbers[0], numbers[1] + 1)), numbers[1] - numbers[0] + 1
-    return (set(numbers[:-1]), len(numbers) - 1 + numbers[-1]) if "more" in text else (set(numbers), len(numbers))
+    return (set(numbers[:-1]), numbers[-1]) if "in all" in text else (set(numbers), len(numbers))
 
 
 def _rows(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:

@@ -145,7 +145,7 @@ def test_a_step_in_float32_is_not_said_to_round_the_values():
 def test_a_factor_is_round_in_spite_of_rounded_coordinates(size, factor):
     case = rl.Case(patch("astronaut.png", 48, 72).float(), mode="bilinear", size=size, requires_grad=True)
     said = judge(with_gradient(F.interpolate, lambda g: factor * g), case, "grad").explanation
-    assert said.lead == f"mine's backward multiplies the result by {factor}."
+    assert said.lead == f"the backward of mine multiplies the result by {factor}."
 
 
 @pytest.mark.parametrize(

@@ -233,7 +233,7 @@ def test_measured_weights_mark_the_rows_that_differ_and_keep_their_captions_apar
     assert [captions[name] for name in ("eager", "seam", "pillow")] == [
         "As defined",
         "Column 6 differs",
-        "Columns 0, 1, 2, 3 and 14 more differ",  # the middle one lies halfway between two pixels, for either filter
+        "Columns 0, 1, 2, 3, … (18 in all) differ",  # the middle one lies between two pixels, for either filter
     ]
     assert "cannot be measured" in captions["curve"]
 
@@ -288,7 +288,7 @@ def test_every_view_shows_a_wrong_shape_a_flip_a_pad_and_a_mixed_batch(tmp_path)
     assert "no weighted sum" not in str(inspector.measured_taps(result._comparison, "pad", (0, 0, 0, 0), dict))
     captions = {ax.get_title(): " ".join(ax.get_xlabel().split()) for ax in teach.weights(result).axes}
     assert captions["shape"] == "it has 18 columns, not 19" and "cannot be measured" in captions["axes"]
-    assert captions["flip"].endswith("and 14 more differ")
+    assert captions["flip"].endswith("(18 in all) differ")
     result.to_html(tmp_path / "page.html")
     assert "Its shape is 3" in (tmp_path / "page.html").read_text()
 

@@ -48,7 +48,7 @@ def explain(judge: Judge, finding: Finding, a: Run, b: Run, reference: Run) -> E
 
 def _title(run: Run, of: str) -> str:
     name = "the reference" if run.ran == "reference" else run.name
-    return f"{name}'s gradient" if of == "grad" else name
+    return f"the gradient of {name}" if of == "grad" else name
 
 
 def _missing(judge: Judge, run: Run, of: str) -> str:
@@ -66,7 +66,7 @@ def _faults(judge: Judge, finding: Finding, grades: dict[Run, Grade]) -> Iterato
     runs = sorted(grades, key=lambda run: run.name not in finding.blamed)
     names = [run.name for run in runs]
     if finding.of == "grad":  # where it is wrong is said of the gradient, and what it does of the backward
-        names = [f"{run.name}'s {'gradient' if grades[run].symptom else 'backward'}" for run in runs]
+        names = [f"the {'gradient' if grades[run].symptom else 'backward'} of {run.name}" for run in runs]
     if len(runs) == 2 and finding.causes and _causes(grades[runs[0]]) == _causes(grades[runs[1]]):
         names = [f"{names[0]}, like {names[1]},"]
     case = judge.case

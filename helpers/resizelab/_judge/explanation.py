@@ -10,7 +10,7 @@ from .wording import escaped
 _CELL = "text-align:left;vertical-align:top;padding:2px 10px 2px 0;border-top:1px solid #8884;line-height:1.4"
 _WORDS = "white-space:pre-wrap;overflow-wrap:anywhere;word-break:normal"
 _MEASURED, _EXPECTED = "#e8710a", "#999"  # colours that show on a light page and on a dark one
-_BAR, _LETTER, _LINE = 60, 6, 16  # in pixels: the range of the bars, the width of a letter, and the height of a line
+_BAR, _LETTER, _LINE = 60, 7, 16  # in pixels: the range of the bars, the width of a letter, and the height of a line
 
 
 class Tap(NamedTuple):
@@ -77,8 +77,8 @@ def _picture(taps: Sequence[Tap]) -> str:
             f'<text x="{x}" y="{_BAR + 2 * _LINE - 3}" text-anchor="middle">{labels[tap]}</text>'
         )
     svg = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{max(step * len(taps), 230)}" height="{_BAR + 2 * _LINE}" '
-        f'font-family="sans-serif" font-size="11" fill="#888"><text y="10"><tspan fill="{_MEASURED}">measured</tspan>'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{max(step * len(taps), 255)}" height="{_BAR + 2 * _LINE}" '
+        f'font-family="sans-serif" font-size="12" fill="#888"><text y="11"><tspan fill="{_MEASURED}">measured</tspan>'
         f" and expected weight, by input</text>{shapes}</svg>"
     )
     return (

@@ -97,8 +97,9 @@ def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
         return f"Every {noun} differs"
     if len(rows) == rows[-1] - rows[0] + 1 > 2:
         return f"{noun.capitalize()}s {rows[0]} to {rows[-1]} differ"
-    more = [f"{len(rows) - _MOST_SAID:,} more"] if len(rows) > _MOST_SAID else []
-    return f"{noun.capitalize()}s {joined([*map(str, rows[:_MOST_SAID]), *more])} differ"
+    first = [*map(str, rows[:_MOST_SAID])]
+    listed = f"{', '.join(first)}, … ({len(rows):,} in all)" if len(rows) > _MOST_SAID else joined(first)
+    return f"{noun.capitalize()}s {listed} differ"
 
 
 def _led_by(graded: Grade, clauses: Sequence[str], *facts: Fact) -> Grade:

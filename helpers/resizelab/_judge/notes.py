@@ -103,4 +103,4 @@ def _habits(run: Run) -> Iterator[str]:
         if run.repeated.shape == run.output.shape:
             apart = gap(to_numpy(run.output), to_numpy(run.repeated))
             how = f", by up to {number(apart.max_abs)}" if apart.unequal else " in dtype, or in the sign of zero"
-        yield f"{run.name}'s repeated calls on the same input differ{how}"
+        yield f"repeated calls of {run.name} on the same input differ{how}"
