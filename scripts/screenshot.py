@@ -12,12 +12,14 @@ import jupyterlab_driver as driver  # noqa: E402
 IDENTIFY = """import cv2
 photo = rl.pattern("photo")[0].permute(1, 2, 0).byte().numpy()
 rl.identify(photo, cv2.resize(photo[..., ::-1], (224, 224)) / 255)"""
+NO_CELL_MARKS = ".jp-Collapser { visibility: hidden; } .jp-Cell { outline: 0 !important; border: 0 !important; }"
 
 
 def started(lab: driver.Lab, cell: str) -> Any:
     lab.write("picture.ipynb", f"import resizelab as rl\n{cell}", "\n" * 20)  # room to scroll
     page = lab.open("picture.ipynb")
     driver.run_cell(page, 0)
+    page.add_style_tag(content=NO_CELL_MARKS)
     return page
 
 
@@ -33,9 +35,7 @@ def explorer(lab: driver.Lab) -> None:
     page = started(lab, "rl.explore()")
     driver.settled(page)
     (view := page.locator(".rl-explorer")).evaluate("element => element.scrollIntoView()")
-    driver.panel(page, "eager").locator("canvas").first.hover()
-    page.get_by_text("at y ").first.wait_for()
-    take(page, "explorer", view, driver.panel(page, "eager"))
+    take(page, "explorer", view, page.locator(".rl-questions").first)
 
 
 def workbench(lab: driver.Lab) -> None:
@@ -51,7 +51,7 @@ def identify(lab: driver.Lab) -> None:
     page.set_viewport_size({"width": 1280, "height": 1300})
     page.locator(".rl-max:enabled").wait_for()
     (view := page.locator(".jp-OutputArea-output").first).evaluate("element => element.scrollIntoView()")
-    take(page, "identify", view, driver.panel(page, "their output").locator(".rl-foot"))
+    take(page, "identify", view, page.locator(".rl-grid"))
 
 
 with tempfile.TemporaryDirectory() as folder, driver.chromium() as browser:

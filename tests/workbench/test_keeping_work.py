@@ -228,7 +228,7 @@ def test_ctrl_enter_anywhere_runs_the_edit_and_a_reset_can_be_undone_later(lab):
     ]
     for place, verdict in zip([*places, ".rl-why"], ["defect", "rounding"] * 4, strict=False):
         driver.replace_text(page, *texts)
-        page.locator(place).first.click()
+        page.locator(place).first.click(position={"x": 5, "y": 8})
         page.keyboard.press("Control+Enter")
         expect(page.locator(".rl-verdict .rl-chip")).to_have_text(verdict)
         texts.reverse()

@@ -25,8 +25,9 @@ function render({ model, el }) {
     text: (text) => (copy.hidden = !text),
     message: (text) => (failure.textContent = text),
     progress: (text) => (words.textContent = text),
-    html(html) {
+    async html(html) {
       answer.innerHTML = html; // markup.py escapes it
+      await Promise.allSettled([...answer.querySelectorAll("img")].map((image) => image.decode())); // only then has it a height
       if (html) answer.scrollIntoView({ block: "nearest" });
     },
   });

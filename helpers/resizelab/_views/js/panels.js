@@ -16,7 +16,7 @@ function tile(viewer, name, isHeat) {
 // What a heatmap's colours stand for.
 export function rangeOf({ scene, selection, palette }, panel) {
   const ticks = scene.scale.ticks[selection.scale] ?? panel.ticks;
-  if (!ticks.length) return div("rl-note", panel.max && !panel.count && "only rounding");
+  if (!ticks.length) return div("rl-note", panel.worst && !panel.count && "within rounding");
   const codes = Array.from({ length: STRONGEST - GREYS }, (_, k) => GREYS + 1 + k);
   const colours = [...codes.map((code) => -code).reverse(), ...codes].map((code) => cssColour(palette, code));
   const bar = make("div", { className: "rl-bar", style: `background: linear-gradient(to right, ${colours})` });
@@ -37,7 +37,7 @@ function legend(viewer) {
     div("", swatch(NAN_CODE, "NaN or inf"), span("", "○ worst pixel")),
     selection.channel < 0 && div("rl-note", "Δ is of the worst channel."),
   ];
-  return div("rl-key", ...(scene.panels.length > 1 ? errors : []), div("rl-note", `Pictures run ${shownRange(viewer, scene.input)}.`));
+  return div("rl-key", ...(scene.panels.length > 1 ? errors : []), div("rl-note", `Input shown ${shownRange(viewer, scene.input)}.`));
 }
 
 export function inputColumn(viewer) {

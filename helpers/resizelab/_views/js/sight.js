@@ -38,8 +38,7 @@ export function sightKeeper(kernel, element) {
     const [ours, seen] = [cell, notebook].map((part) => part.getBoundingClientRect());
     const isInSight = ours.bottom > seen.top && ours.top < seen.bottom;
     if (!isInSight && cell !== notebook.querySelector(".jp-CodeCell")) return; // it is one step of a longer notebook
-    // Each moves the page as little as it can, and the last matters most.
-    const parts = top.getBoundingClientRect().top < seen.top ? [cell.firstElementChild, bottom, top] : [bottom, top];
-    for (const part of parts) part.scrollIntoView({ block: "nearest" });
+    const isWhole = top.getBoundingClientRect().top >= seen.top && bottom.getBoundingClientRect().bottom <= seen.bottom;
+    if (!isWhole) top.scrollIntoView();
   };
 }

@@ -21,7 +21,7 @@ from .view import INPUT, Panel, View
 _GAP = 0.1
 _SOFT = "#555555"
 _COLUMNS = 7
-_HEAD, _FOOT = 0.92, 0.52  # above a column's picture, and below its heatmap
+_HEAD, _FOOT = 0.96, 0.52  # above a column's picture, and below its heatmap
 _LETTERS, _BOLD_LETTERS = 122, 90  # in a line
 _LABELLED = 0.48  # the least side of a pixel that shows its values
 _RINGED = 18  # pixels a side, past which the worst is ringed
