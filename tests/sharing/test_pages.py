@@ -236,13 +236,14 @@ def test_f_and_escape_work_straight_after_choosing_beside(browser, grey):
         expect(panel(page, "eager")).to_be_visible()
 
 
-@pytest.mark.parametrize("scale", heat.SCALES)
-def test_a_page_has_the_colours_that_the_kernel_gives(browser, tmp_path, scale):
+@pytest.mark.parametrize("scale, detail", [*((scale, pages.FULL) for scale in heat.SCALES), ("log", pages.SHARP)])
+def test_a_page_has_the_colours_that_the_kernel_gives(browser, tmp_path, scale, detail):
     case = rl.Case(noise(1, 3, 30, 30), mode="bilinear", size=(40, 40))
     custom = {"shifted": planted(shift=(0, 1e-3)), "nan": one_pixel((0, 1, 2, 3), math.nan)}
     result = rl.compare(case, runners=["eager", "pillow"], custom=custom)
-    result.to_html(path := tmp_path / "page.html")
-    tiles = ResultView(result._comparison, Selection(scale=scale)).window(40).panels
+    view = ResultView(result._comparison, Selection())
+    pages.write(path := tmp_path / "page.html", "Colours", pages.embedded_html(pages.embed(view, detail)))
+    tiles = view.select(scale=scale).window(40).panels
     centres = """(canvas) => Array.from({ length: 1600 }, (_, i) => {
       const [x, y] = [i % 40, Math.floor(i / 40)].map((k) => ((k + 0.5) * canvas.width) / 40);
       return [...canvas.getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)];
