@@ -150,6 +150,15 @@ def test_the_notebook_runs_and_its_solutions_solve(path, tmp_path):
     assert set(problems(execute(tmp_path / path.name))) <= {"too large"}  # it holds each picture twice
 
 
+@pytest.mark.slow
+def test_prints_before_a_live_figure_leave_its_picture_in_place(tmp_path):
+    source = "from resizelab import teach\nfor k in range(6): print(k, flush=True)\n"
+    source += "teach.live(lambda n=1: teach.axes().figure, n=[1, 2])"
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)]), tmp_path / "mine.ipynb")
+    notebook = execute(tmp_path / "mine.ipynb")
+    assert notebook.cells[0].outputs[0].text.split() == list("012345") and not problems(notebook)
+
+
 def run_until(last, sources, scope):
     """Run cells in this process, up to the first that holds `last`."""
     for source in sources:

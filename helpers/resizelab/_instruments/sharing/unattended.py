@@ -80,7 +80,13 @@ class _Client(NotebookClient):
     def output(self, outs: Any, msg: Any, display_id: Any, cell_index: int) -> Any:
         if words := msg["content"].get("data", {}).get(_PROGRESS_TYPE):
             self.line.set_postfix_str(words)
-        return super().output(outs, msg, display_id, cell_index)
+        output = super().output(outs, msg, display_id, cell_index)
+        # Prints are joined as they come. Joined later, they would move the pictures that nbclient has to update.
+        if output and output.output_type == "stream":
+            first = next(earlier for earlier in outs if earlier.get("name") == output.name)
+            if first is not output:
+                first.text += outs.pop().text
+        return output
 
 
 class _ThisPython(AsyncKernelManager):
