@@ -104,7 +104,7 @@ def test_a_latex_output_is_text_with_a_formula():
 
 def test_those_checks_can_fail():
     notebook = notebooks.read(NOTEBOOKS[0])
-    cell = notebook.cells[1]
+    cell = next(cell for cell in notebook.cells if cell.cell_type == "code")
     cell.execution_count, cell.outputs = (
         None,
         [nbformat.v4.new_output("stream", name="stderr", text=" /home/me" * 300_000 + "/")],
