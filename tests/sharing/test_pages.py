@@ -294,7 +294,8 @@ def test_a_match_zooms_and_shows_values(browser, tmp_path):
 
 @pytest.mark.parametrize("sizes", [range(2, 13), range(2, 99)], ids=["as in lesson 1", "too many"])
 def test_every_setting_that_a_page_offers_is_the_one_shown(browser, tmp_path, monkeypatch, sizes):
-    monkeypatch.setattr(lesson, "png", lambda figure: b"\0")
+    Image.new("RGB", (7, 5)).save(dot := tmp_path / "dot.png")
+    monkeypatch.setattr(lesson, "png", lambda figure: dot.read_bytes())
 
     def draw(n_out=8, mode="cubic", align_corners=False):
         return Mock()
@@ -304,6 +305,7 @@ def test_every_setting_that_a_page_offers_is_the_one_shown(browser, tmp_path, mo
     offered = view["data"]["controls"][0]["options"]
     assert len(offered) >= 11 and "8" in offered
     with offline(browser, path) as page:
+        expect(page.locator("img")).to_have_js_property("naturalWidth", 7)
         for mode, corners in itertools.product(["linear", "cubic"], ["False", "True"]):
             page.get_by_label("mode").select_option(mode)
             page.get_by_label("align_corners").select_option(corners)

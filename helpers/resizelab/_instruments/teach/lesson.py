@@ -2,6 +2,7 @@
 
 import base64
 import inspect
+import io
 import itertools
 import math
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import ipywidgets as w
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
+from PIL import Image
 
 from ..._case.case import Case
 from ..._comparing.comparing import run_case
@@ -96,7 +98,7 @@ class Live(Pictured):
                 image, label = self._frame(dict(zip(offered, setting, strict=True)))
             except Exception as error:
                 image, label = b"", str(error)
-            frames.append({"png": base64.b64encode(image).decode(), "label": label})
+            frames.append({"webp": _as_webp(image) if image else "", "label": label})
         controls = [
             {
                 "name": name,
@@ -108,6 +110,13 @@ class Live(Pictured):
         ]
         data = {"controls": controls, "frames": frames}
         return Embedded(script=js_file(__file__, "js/frames.js"), style=STYLE, data=data)
+
+
+def _as_webp(png: bytes) -> str:
+    """The same pixels in a third of the bytes, as base64."""
+    file = io.BytesIO()
+    Image.open(io.BytesIO(png)).save(file, "webp", lossless=True)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def _options(control: Any) -> tuple[Any, ...]:

@@ -7,9 +7,9 @@ export function mount(element, { controls, frames }) {
   const setting = controls.map(({ start }) => start);
   const choose = (k, index) => {
     setting[k] = index;
-    const { png, label } = frames[setting.reduce((at, i, j) => at * controls[j].options.length + i, 0)];
-    Object.assign(image, { src: `data:image/png;base64,${png}`, alt: label, hidden: !png });
-    note.textContent = png ? "" : label;
+    const { webp, label } = frames[setting.reduce((at, i, j) => at * controls[j].options.length + i, 0)];
+    Object.assign(image, { src: `data:image/webp;base64,${webp}`, alt: label, hidden: !webp });
+    note.textContent = webp ? "" : label;
   };
   const inputs = controls.map(({ name, options, slides, start }, k) => {
     if (!slides) return make("label", {}, name, menu(name, [...options.entries()], start, (index) => choose(k, index)));
