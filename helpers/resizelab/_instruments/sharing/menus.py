@@ -104,7 +104,7 @@ def _choice(asked: dict[str, Any], shown: dict[str, Any], menus: dict[str, Any],
     return Choice(
         asked={name: _label(asked[name]) for name in MENUS},
         shown={name: _label(shown[name]) for name in MENUS},
-        options={name: list(map(_label, menus[name])) for name in MENUS},
+        options={name: [*dict.fromkeys(map(_label, menus[name]))] for name in MENUS},
         message=message,
     )
 
