@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as w
+import numpy as np
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
@@ -162,7 +163,7 @@ def _wrong_edges(view: ResultView) -> list[str]:
     if _NAME not in view.arrays or len(view.shape) != 4 or min(view.shape[2:]) < 3:
         return []
     errors = abs(view.arrays[_NAME].astype(float) - view.arrays["reference"])
-    wrong = view.outside(_NAME, ..., errors).any(axis=(0, 1))
+    wrong = np.asarray(view.outside(_NAME, ..., errors).any(axis=(0, 1)))
     if wrong[1:-1, 1:-1].any():
         return []
     edges = {
