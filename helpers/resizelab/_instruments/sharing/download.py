@@ -29,7 +29,7 @@ _ADDRESS = re.compile(
 
 def for_download(notebook: Any, folder: Path, rendered: Sequence[str]) -> str:
     """The file's text. `folder` is the notebook's, and `rendered` names the notebooks that have pages."""
-    cells = []
+    cells: list[Any] = []
     for cell in notebook.cells:
         if shown := _as_shown(cell, folder, rendered):
             shown.id = f"cell-{len(cells)}"
