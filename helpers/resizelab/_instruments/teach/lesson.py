@@ -149,12 +149,13 @@ def check(function: Callable[..., Any], case: Case) -> bool:
     print(wrapped(f"Not yet: {_HINTS.get(outcome.state, finding.explanation)}"))
     if not finding.unequal:
         return False
-    view = ResultView(result, Selection(of=outcome.of)).at_worst()
+    view = ResultView(result, Selection(of=outcome.of))
     if edges := _wrong_edges(view):
         print(f"The inside is right. What is left to mend: {', '.join(edges)}.")
     if get_ipython():
+        worst = view.at_worst()
         # A fault that lies within the bound, as a bias does, shows only by its sign.
-        display(draw_view(view if view.panels[_NAME].count else view.select(scale="linear")))
+        display(draw_view(worst if worst.panels[_NAME].count else worst.select(scale="linear")))
     return False
 
 
