@@ -110,9 +110,9 @@ class Controls(Polled):
     is_explorer = synced(True)  # the workbench has no controls for a compile, and takes no output of theirs
     _dtype_before = "float32"  # what the dtype returns to, after an image that brought its own call
 
-    def __init__(self, cases: Cases, settings: Settings, values: Values, is_explorer: bool = True) -> None:
+    def __init__(self, cases: Cases, settings: Settings, values: Values, **traits: Any) -> None:
         """They start at the first of `cases`, and then take `values`."""
-        super().__init__(is_explorer=is_explorer)
+        super().__init__(**traits)
         self.cases = cases
         self._settings = settings
         self._given: dict[str, Case] = {}  # by their labels in the menu

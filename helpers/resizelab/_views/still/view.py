@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Self, TypedDict, TypeVar
 
 import numpy as np
 
@@ -126,7 +126,7 @@ class View(ABC):
             tones=TONES,
         )
 
-    def select(self, **changes: Any) -> "View":
+    def select(self, **changes: Any) -> Self:
         """Under another selection. The scene is worked out again only for another baseline, side or border."""
         selection = self.selection._replace(**changes)
         view = copy.copy(self)
@@ -135,7 +135,7 @@ class View(ABC):
             view.build(selection)
         return view
 
-    def at_worst(self) -> "View":
+    def at_worst(self) -> Self:
         """On the slice that holds the gravest error."""
         return self.select(**self.selection.at(self.scene["worst"] or (0, 0), self.shape)._asdict())
 
