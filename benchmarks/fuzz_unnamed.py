@@ -1,5 +1,6 @@
 """Linear faults that have no name: are the rows or the taps that the kit reports the planted ones?"""
 
+import functools
 import random
 import re
 from collections.abc import Callable
@@ -59,7 +60,8 @@ def edited_rows(draw: random.Random) -> tuple[rl.Case, Callable[..., Any], str, 
     case = random_case(draw, modes, DTYPES, kinds=("noise", "photo"))
     sizes, call = case.input.shape[2:], (case.mode, bool(case.align_corners), case.antialias)
     k, name = draw.randrange(len(sizes)), draw.choice(sorted(ROW_EDITS))
-    right = Planted().matrix(sizes[k], case.output_size[k], k, *call)
+    matrix_of = functools.cache(Planted().matrix)
+    right = matrix_of(sizes[k], case.output_size[k], k, *call)
     wrong = right.copy()
     for i in draw.sample(range(len(right)), draw.randint(1, min(4, len(right) // 3))):
         row = ROW_EDITS[name](right, i, draw)
@@ -69,7 +71,7 @@ def edited_rows(draw: random.Random) -> tuple[rl.Case, Callable[..., Any], str, 
         y = x.double()
         for j, m in enumerate(size):
             n = y.shape[2 + j]
-            matrix = wrong if j == k and (m, n) == wrong.shape else Planted().matrix(n, m, j, *call)
+            matrix = wrong if j == k and (m, n) == wrong.shape else matrix_of(n, m, j, *call)
             y = (y.movedim(2 + j, -1) @ torch.from_numpy(matrix).T).movedim(-1, 2 + j)
         return _stored(y, x)
 
