@@ -60,19 +60,23 @@ def edited_rows(draw: random.Random) -> tuple[rl.Case, Callable[..., Any], str, 
     case = random_case(draw, modes, DTYPES, kinds=("noise", "photo"))
     sizes, call = case.input.shape[2:], (case.mode, bool(case.align_corners), case.antialias)
     k, name = draw.randrange(len(sizes)), draw.choice(sorted(ROW_EDITS))
-    matrix_of = functools.cache(Planted().matrix)
-    right = matrix_of(sizes[k], case.output_size[k], k, *call)
+    right = Planted().matrix(sizes[k], case.output_size[k], k, *call)
     wrong = right.copy()
     for i in draw.sample(range(len(right)), draw.randint(1, min(4, len(right) // 3))):
         row = ROW_EDITS[name](right, i, draw)
         wrong[i] = row if np.abs(row - right[i]).max() >= LEAST_EDIT else right[i]
 
+    @functools.cache
+    def matrix(n, m, j):
+        """Sparse, as the claims are checked with one call for each pixel of an axis."""
+        dense = wrong if j == k and (m, n) == wrong.shape else Planted().matrix(n, m, j, *call)
+        return torch.from_numpy(dense).to_sparse()
+
     def resize(x, size, **_):
         y = x.double()
         for j, m in enumerate(size):
-            n = y.shape[2 + j]
-            matrix = wrong if j == k and (m, n) == wrong.shape else matrix_of(n, m, j, *call)
-            y = (y.movedim(2 + j, -1) @ torch.from_numpy(matrix).T).movedim(-1, 2 + j)
+            y = y.movedim(2 + j, 0)
+            y = (matrix(len(y), m, j) @ y.flatten(1)).view(m, *y.shape[1:]).movedim(0, 2 + j)
         return _stored(y, x)
 
     noun = NOUNS[k - len(sizes)] if len(sizes) > 1 else "pixel"

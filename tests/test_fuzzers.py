@@ -101,6 +101,7 @@ def test_grid_sample_is_no_defect_on_few_rows_or_long_ones(shape, size, side):
     assert judge(resizes.by_grid_sample, case, side) == ("rounding", ())
 
 
+@pytest.mark.slow
 def test_the_doubt_of_measured_weights_is_no_clamp():
     assert planted_run(50306)[1:3] == ("defect", ())
     assert not fuzz_unnamed.run(50149).lies
@@ -128,3 +129,7 @@ def test_a_crop_of_an_area_resize_is_no_other_grid(seed, side):
 
 def test_measured_weights_that_are_not_finite_raise_nothing():
     assert not fuzz_slips.run(1200283).lies
+
+
+def test_a_shift_of_a_small_nearest_volume_gets_no_fitted_step():
+    assert not planted_run(1400873).wrong_causes

@@ -198,7 +198,9 @@ def _forms(lines: Lines, base: Resampling, fitted: Resampling, rows: np.ndarray)
         on = lines.only(lines.rows >= 0, len(lines.few.y.T)) if shape.filter.copies else lines.few
         forms = [(grid, list[str]()) for grid in grids(shape)]
         forms += [(grid, ["stretch"]) for grid in grids(shape) if grid.stepping == base.stepping]
-        forms += [(shape, ["shift"]), (shape, ["stretch", "shift"])]
+        forms.append((shape, ["shift"]))
+        if not shape.filter.copies:  # whole pixels cannot settle two numbers, as one makes up for the other
+            forms.append((shape, ["stretch", "shift"]))
         for grid, names in forms:
             axis = numbers.projected(grid, names, rows, centres)
             if _distance(axis, fitted, rows) <= (2 * _SAME_GRID if shape.filter.copies else _SAME_GRID):

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..._judge.wording import number
-from ..._views.still.sheet import BLUE, ORANGE, axes
+from ..._views.still.sheet import BLUE, ORANGE, SMALL, axes
 
 _COLOURS = ("#8a8a8a", BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00")  # torch's own is grey
 _LINE = 0.23  # inches for each bar and each title
@@ -51,7 +51,7 @@ def draw(cases: list[tuple[str, list[dict[str, Any]]]], has_backward: bool, warn
 
 def _write_title(ax: Axes, line: int, title: str) -> None:
     short = textwrap.shorten(title, _TITLE_LETTERS, placeholder=" …")
-    style: dict[str, Any] = dict(size=8.5, weight="bold", va="center", parse_math=False, in_layout=False)
+    style: dict[str, Any] = dict(size=SMALL, weight="bold", va="center", parse_math=False, in_layout=False)
     ax.annotate(short, (0.005, line), xycoords=("figure fraction", "data"), annotation_clip=False, **style)
 
 
