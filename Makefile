@@ -15,11 +15,14 @@ setup:
 lab: kit
 	$(BIN)/resizelab lab notebooks -- $(ARGS)
 
+# The tests share up to four cores. Idle OpenMP and BLAS threads would spin, and take them from one another.
+PYTEST := OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
 test: setup
-	$(BIN)/python -m pytest -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-slow: setup
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: setup
 	$(BIN)/python -m ruff check .

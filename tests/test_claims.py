@@ -507,3 +507,18 @@ def test_the_fuzzer_catches_a_false_sentence(old, new, truth, lie):
 
     assert truth in finding.explanation and not lies(finding.explanation)
     assert lies(finding.explanation.replace(truth, lie, 1))
+
+
+@pytest.mark.parametrize("limit", [1, 100, 200])
+def test_a_backward_that_clips_is_not_said_to_sum_in_a_half_type(limit):
+    def clipping(x, **call):
+        wide = x.float()
+        wide.register_hook(lambda grad: grad.clamp(-limit, limit))
+        return F.interpolate(wide, **call).to(x.dtype)
+
+    case = rl.Case(noise(1, 2, 5, 4).bfloat16(), mode="bilinear", size=(90, 70), requires_grad=True)
+    assert "sums" not in in_process.compare(clipping, case, brief=True).finding("mine", of="grad").explanation
+
+
+def test_a_function_that_gives_nan_for_black_is_no_weighted_sum():
+    assert not fuzz_slips.run(1400945).lies

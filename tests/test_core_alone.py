@@ -4,6 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 import resizelab
 from support import python
 
@@ -36,6 +38,7 @@ print(sum("image/png" in output.data for output in shown.outputs), "pictures")
 """
 
 
+@pytest.mark.slow
 def test_with_every_instrument_deleted_the_core_compares_explains_draws_and_explores(tmp_path):
     copy = shutil.copytree(PACKAGE, tmp_path / "site/resizelab")
     for folder in filter(Path.is_dir, (copy / "_instruments").iterdir()):

@@ -88,6 +88,7 @@ def test_it_arrives_as_it_is_now_however_it_is_called(scope, call, monkeypatch):
     assert blame(run_mine(function, CASE)) == [(), ("gain",)]
 
 
+@pytest.mark.slow
 def test_it_is_compiled_through_its_fake_and_goes_into_a_script(scope, monkeypatch):
     monkeypatch.setitem(scope, "CORNERS", True)
     result = rl.compare(CASE, runners=["decomposed", "compiled"], backend="aot_eager", decomposition=scope["by_name"])

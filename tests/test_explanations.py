@@ -53,6 +53,7 @@ def test_a_step_that_has_no_name_leads_with_its_number(mode, n, m):
 
 
 @pytest.mark.parametrize("size", [(571, 760), pytest.param((224, 224), marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_photo_of_ordinary_size_is_measured_too(size):
     swapped = slipped("bilinear", "t = centre - left", "t = 1 - centre + left")
     said = judge(swapped, rl.Case(noise(1, 3, 760, 1012), mode="bilinear", size=size)).explanation
@@ -137,7 +138,7 @@ def test_a_step_in_float32_is_not_said_to_round_the_values():
         rl.Case(noise(1, 2, 20, 28).double(), mode="bilinear", size=(31, 19)),
     )
     assert_defect(finding, "precision")
-    assert finding.explanation.lead == "mine is only as precise as float32."
+    assert finding.explanation.lead == "mine is no more precise than float32."
 
 
 @pytest.mark.parametrize("factor", [-1, 2, 0.5])

@@ -243,6 +243,7 @@ def test_a_bad_pattern_size_can_be_corrected_and_is_named():
 
 @pytest.mark.parametrize("title", ["Measured weights", "Shrink to a report"])
 @pytest.mark.parametrize("end", ["cancel", "another control"])
+@pytest.mark.slow
 def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_path):
     log = tmp_path / "calls"
 
@@ -268,6 +269,7 @@ def test_long_questions_show_progress_and_end_when_abandoned(title, end, tmp_pat
     assert not view._why.busy and not view._why.html and len(log.read_text()) <= calls + 2
 
 
+@pytest.mark.slow
 def test_the_dispatch_trace_shows_its_progress_and_a_maps_explorer_has_every_button():
     failures = rl.failure_map(rl.sweep([CASE], runners=["eager"], backend="eager", progress=False))
     failures._open(0)

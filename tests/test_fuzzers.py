@@ -116,10 +116,14 @@ def test_a_wrong_filter_in_bfloat16_earns_no_floor():
     assert planted_run(1200196)[1:3] == ("defect", ("filter",))
 
 
-def test_a_dump_of_grid_sample_is_rounding_but_a_small_shift_is_not():
+def test_a_dump_of_grid_sample_with_flat_first_rows_is_rounding():
     assert correct_run(1200076, "dump").verdict == "rounding"
-    case = rl.Case(noise(2, 1, 68, 225), mode="bilinear", size=(127, 279))
-    assert judge(Planted(shift=(0.001,) * 3), case, "dump")[0] == "defect"
+
+
+@pytest.mark.parametrize("side", ["output", "dump"])
+def test_a_shift_within_the_bound_of_the_whole_row_is_no_rounding(side):
+    case = rl.Case(noise(1, 1, 3840), mode="linear", size=(2402,))
+    assert judge(Planted(shift=(0.001,) * 3), case, side)[0] == "defect"
 
 
 @pytest.mark.parametrize("seed, side", [(1200097, "gradient"), (860047, "dump")])

@@ -66,6 +66,8 @@ def test_a_kernel_over_atens_stops_the_runs_that_call_that_op():
         assert stopped(compared(CASE.replace(input=CASE.input.int())))[0] == "eager"  # it may take what torch's lacks
         assert not stopped(compared(CASE.replace(mode="bicubic")))
         assert not rl.verify(F.interpolate, mode="bilinear", dtype="uint8", progress=False).passed
+        parity = rl.verify(F.interpolate, mode="bilinear", dtype="uint8", against="eager", progress=False)
+        assert "error" in set(parity.table["outcome"])  # eager's run is stopped too, which is no refusal of its own
     with kernel("upsample_bilinear2d", "CUDA"):
         assert not stopped(compared(CASE))
     with kernel("upsample_bilinear2d_backward", "CPU"):

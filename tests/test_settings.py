@@ -41,6 +41,7 @@ def changed():
         torch.backends.cudnn.allow_tf32 = True
 
 
+@pytest.mark.slow
 def test_settings_reach_a_function_its_file_and_its_script(tmp_path):
     expected = "torch.float64 high False True;"
     with changed():
@@ -79,6 +80,7 @@ def by_matrix(x, size):
     return rows.T @ x @ columns
 
 
+@pytest.mark.slow
 def test_autocast_reaches_a_function_and_its_script():
     with torch.autocast("cpu", torch.bfloat16):
         here = by_matrix(CASE.input, CASE.size)

@@ -81,6 +81,7 @@ STRAY_READS = {
 
 
 @pytest.mark.parametrize("read", STRAY_READS.values(), ids=STRAY_READS)
+@pytest.mark.slow
 def test_a_stray_read_is_a_defect_in_a_script_too(read):
     case = rl.Case(torch.ones(2, 3, 12, 14)[1:, :, 2:9, 3:11], **CALL)  # as the page is, all of them would be right
     result = run_mine(lambda x, size: F.interpolate(read(x), size, mode="bilinear"), case)
@@ -102,6 +103,7 @@ SHARED = {
 
 
 @pytest.mark.parametrize("x", SHARED.values(), ids=SHARED)
+@pytest.mark.slow
 def test_only_the_sums_of_an_expanded_inputs_gradient_count(x):
     def loses_some(x, size):
         if not x.is_contiguous() and x.requires_grad and x.untyped_storage().nbytes() < x.nbytes + 64 * x.itemsize:

@@ -20,6 +20,7 @@ def test_the_ladder_marks_the_first_change_and_opens_what_ran():
     assert planted_ladder.table.loc["Dynamo", "changed"] == ()
 
 
+@pytest.mark.slow
 def test_the_ladder_finds_a_planted_change_below_inductor(monkeypatch):
     from resizelab._instruments.compiler import stages
 

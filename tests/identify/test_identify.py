@@ -181,6 +181,7 @@ def test_the_command(tmp_path, capsys):
     assert main(["identify", photo, "missing.npy"]) == 2 == main(["identify", photo, dump, "--html", dump])
 
 
+@pytest.mark.slow
 def test_the_closest_resize_is_the_true_one_under_the_damage():
     brightened = (255 * (pipelines.pillow("BICUBIC")(PHOTO) / 255) ** 0.8).round().astype(np.uint8)
     assert (

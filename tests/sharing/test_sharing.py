@@ -218,6 +218,7 @@ BYTES = rl.Case(noise(1, 3, 20, 28, dtype=torch.uint8), mode="bilinear", size=(3
     ],
     ids=range(11),
 )
+@pytest.mark.slow
 def test_a_script_exits_1_only_while_they_differ(case, function, pair, code):
     runners, custom = [name for name in pair if name != NAME], function and {NAME: function}
     done = run_script(rl.compare(case, runners=runners, backend="aot_eager", custom=custom).script(*pair))

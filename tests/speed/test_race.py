@@ -159,6 +159,7 @@ def test_the_explorers_button_races_torchs_own_the_decomposition_and_the_users_f
     assert timed == ["eager", "torch", "decomposition", "your torch"] and "<img" in answer.html
 
 
+@pytest.mark.slow
 def test_verifys_timings_have_the_compiled_backward_and_torchs_own(monkeypatch):
     from resizelab._instruments.verify import timings
 

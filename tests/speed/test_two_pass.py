@@ -22,6 +22,7 @@ def call_of(name):
 
 
 @pytest.mark.parametrize("name", OPS)
+@pytest.mark.slow
 def test_it_can_stand_in_for_eager(name):
     rl.verify(getattr(two_pass, name), **call_of(name), against="eager", large=False, progress=False).assert_passed()
 
@@ -44,6 +45,7 @@ def test_it_refuses_what_eager_refuses(name):
 
 
 @pytest.mark.parametrize("name", OPS)
+@pytest.mark.slow
 def test_it_works_in_a_model(name):
     """With an op in place after it, a second derivative, vmap, and traced by Dynamo with symbolic sizes."""
 

@@ -28,6 +28,7 @@ def test_shrinking_a_users_function(function, causes):
     )
 
 
+@pytest.mark.slow
 def test_shrinking_stops_at_the_least_that_the_cause_allows():
     def wide_only(x, **keywords):
         return F.interpolate(x, **keywords) + 50 * (x.shape[-1] > 100)
@@ -38,6 +39,7 @@ def test_shrinking_stops_at_the_least_that_the_cause_allows():
     assert result.shrink("mine").input.shape == (1, 1, 1, 101)
 
 
+@pytest.mark.slow
 def test_shrinking_through_the_compiler():
     def wrong(x, size, mode):
         return F.interpolate(x, size=size, mode="nearest") * 0.5

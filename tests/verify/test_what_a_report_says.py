@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import re
 import sys
 import time
 
@@ -178,3 +179,27 @@ assert "@only_config(1)" in report.regression_test()
 def test_every_config_of_an_autotuned_kernel_is_graded(tmp_path):
     done = python(TUNED, tmp_path, TRITON_INTERPRET="1")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_every_declined_run_is_counted_however_many_reasons_there_are():
+    def picky(x, size):
+        if size[0] % 8:
+            raise NotImplementedError(f"Reason {'abcdefgh'[size[0] % 8]}, at a height of {size[0]}")
+        return F.interpolate(x, size=size, mode="bilinear")
+
+    report = rl.verify(picky, mode="bilinear", dtype="float32", large=False, progress=False)
+    counts = re.findall(r"Declined (\d+)", str(report))
+    assert len(counts) == 5 and sum(map(int, counts)) == (report.table["outcome"] == "unsupported").sum()
+
+
+@pytest.mark.slow
+def test_against_eager_only_eagers_own_error_declines():
+    def outcomes(function):
+        report = rl.verify(function, mode="area", dtype="uint8", against="eager", large=False, progress=False)
+        return set(report.table["outcome"])
+
+    with pytest.raises(RuntimeError):  # eager has no area in uint8
+        F.interpolate(torch.zeros(1, 1, 4, 4, dtype=torch.uint8), size=2, mode="area")
+    assert "unsupported" in outcomes(F.interpolate)
+    assert "unsupported" not in outcomes(lambda x, size: x.no_such_method())

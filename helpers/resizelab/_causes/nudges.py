@@ -14,6 +14,7 @@ _LEAST_TIE = 1e-9  # pixels: clear of float64's own rounding
 _JUMP = 1e-3  # of the input's peak, for each step: a smaller change is a filter's slope
 # Normalised coordinates err as much near 0 as anywhere. There, their spread is about a tenth of the largest error.
 _FIRST_PART, _LEAST_SPREAD = 8, 1 / 32
+_MOST_LEAN = 1 / 4  # of the row-wide limit: two of its eight roundings are of constants, and err alike in every row
 
 
 def with_ties(lines: Lines, axis: Resampling) -> Resampling:
@@ -31,9 +32,11 @@ def misses_exact_coordinate(axis: Resampling) -> bool:
 
 
 def errs_more_than_torch(lines: Lines, axis: Resampling) -> bool:
-    """Whether a measured coordinate is further off than torch's own formula can leave it."""
+    """Whether a measured coordinate is further off than torch's own formula can leave it, and not all one way."""
     limits = coordinate_error(axis, lines.arithmetic._replace(row_wide=True))
-    return bool((np.abs(_moves(lines, axis, limits, are_ties=False)) > coordinate_error(axis, lines.arithmetic)).any())
+    moves = _moves(lines, axis, limits, are_ties=False)
+    is_a_shift = abs(moves.mean()) > _MOST_LEAN * limits[0]
+    return not is_a_shift and any(np.abs(moves) > coordinate_error(axis, lines.arithmetic))
 
 
 def is_normalised(measured: Sequence[Lines], axes: Sequence[Resampling]) -> bool:
@@ -46,7 +49,7 @@ def is_normalised(measured: Sequence[Lines], axes: Sequence[Resampling]) -> bool
             shown = True
         elif errs_more_than_torch(lines, axis):
             moves = _moves(lines, axis, limits, are_ties=False)
-            first = moves[: max(_FIRST_PART, len(moves) // _FIRST_PART)]
+            first = moves[moves != 0][: max(_FIRST_PART, len(moves) // _FIRST_PART)]  # flat rows show no move
             if np.ptp(np.quantile(first, [0.25, 0.75])) / 2 + arithmetic.compute < _LEAST_SPREAD * np.abs(moves).max():
                 return False
             shown = True

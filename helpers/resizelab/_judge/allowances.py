@@ -56,10 +56,8 @@ def _has_looser_coordinates(forward: Subject) -> bool:
     No coordinate changes what a flat input gives, so that is held to the usual bound.
     """
     problem = forward.own.problem
-    if problem.transpose or not problem.axes[0].filter.widens:
+    if problem.transpose or not (forward.ask and problem.axes[0].filter.widens):
         return False
-    if not forward.ask:  # one output cannot always show it, and it is under a millionth of the row
-        return True
     probes = [(Probe(forward, k), axis) for k, axis in enumerate(problem.recipe.axes, 2)]
     flat = forward.trial([np.full(problem.data.shape, forward.levels[-1])])
     if not flat.problem.passes(flat.output) or any(probe.output_axis != probe.axis for probe, _ in probes):

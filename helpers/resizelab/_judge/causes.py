@@ -154,7 +154,7 @@ def _precision(fit: Fit, own: Sequence[Resampling]) -> str:
     if fit.arithmetic.any_step and fit.arithmetic.whole:
         parts.append(f"rounds its values to {name}")
     elif fit.arithmetic.any_step:  # a value, a weight or a step may be what it rounds. TF32 has float16's bits.
-        parts.append(f"is only as precise as {name}")
+        parts.append(f"is no more precise than {name}")
     return " and ".join(parts)
 
 

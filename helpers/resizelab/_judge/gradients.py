@@ -87,6 +87,10 @@ def narrow_sums(backward: Subject, claims_torch: bool) -> Grade | None:
     error, apart = np.abs(tight.error(total)), np.abs(total - in_parts)
     if np.mean((apart > np.minimum(tight.bound, error / 4))[beyond]) <= 1 / 2:
         return None
+    # A backward that clips its gradient loses less in parts too. But it is not proportional, as a sum is.
+    whole, halved = (backward.trial(list(draws / k)).output.astype(float) for k in (1, 2))
+    if np.mean((2 * halved - whole)[beyond]) > np.mean(np.minimum(error, np.abs(total))[beyond]) / 2:
+        return None
     at = gap(total, tight.expected).worst
     words = f"adds up its sums in {own.arithmetic.name}"
     values = f"{[at[0] % len(own.data), *at[1:]]} gets {total[at]:.5g}, expected {tight.expected[at]:.5g}"

@@ -124,6 +124,8 @@ def takes(function: Shipped, keyword: str) -> bool:
 
 def withheld(function: Shipped, case: Case) -> list[str]:
     """Those keywords of the case that the function is not sent, as it is taken to have that filter built in."""
+    if "output_size" in function.positional:  # ATen's signature has neither
+        return []
     return [name for name in IMPLIED if name in case.keywords and not takes(function, name)]
 
 

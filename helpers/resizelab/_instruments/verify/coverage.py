@@ -15,6 +15,7 @@ from .repeating import size_of
 from .verify import Verification
 
 _MOST_LINES = 8
+_MOST_REASONS = 4
 
 
 def coverage(verification: Verification, table: pd.DataFrame) -> Explanation:
@@ -67,13 +68,17 @@ def _declined(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]
     levels = {k: counts.levels_of(verification.samples[number]) for k, number in enumerate(table["case_id"])}
     reasons = declined["message"].str.partition("\n")[0].str.removeprefix("NotImplementedError:").str.strip()
     kinds = reasons.str.replace(r"\b\d+\b", "#", regex=True)
-    for _, rows in list(declined.groupby(kinds, sort=False))[: _MOST_LINES // 2]:
+    groups = sorted((rows for _, rows in declined.groupby(kinds, sort=False)), key=len, reverse=True)
+    for rows in groups[:_MOST_REASONS]:
         reason = reasons[rows.index[0]]
         if reasons[rows.index].nunique() > 1:
             reason = f"as in: {reason}"
         words = f"Declined {counted(len(rows), 'run')}" + (f" ({reason})." if reason else ".")
         factors = counts.count(levels, rows.index) if len(rows) < len(table) else []
         yield Fact("Declined", f"{words} By {factors[0]}." if factors else words)
+    if rest := groups[_MOST_REASONS:]:
+        runs = counted(sum(map(len, rest)), "more run")
+        yield Fact("Declined", f"Declined {runs}, for {counted(len(rest), 'other reason')}: see the table's `message`.")
 
 
 def _remarks(verification: Verification, table: pd.DataFrame) -> Iterator[Fact]:

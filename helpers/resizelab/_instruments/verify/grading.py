@@ -16,7 +16,7 @@ from ..._judge.findings import Finding
 from ..._judge.grade import Grade
 from ..._judge.outcome import Outcome, outcome_of
 from ..._referee.problem import Check
-from ..._runners.run import Run
+from ..._runners.run import LEFT_BEHIND, Run
 from ..._runners.runner import Runner
 from ..._workers import jobs
 from ..._workers.calls import Call
@@ -124,9 +124,9 @@ class Verifying(Grading):
 
     def _fails_as_eager(self, run: Run) -> bool:
         """With against="eager", eager's own error is no fault: CUDA's antialias has no room for a large ratio."""
-        if not self.standard.parity or run.status != "error":
+        if not self.standard.parity or run.status != "error" or run.failure == LEFT_BEHIND:
             return False
-        return run.message.partition("\n")[0] == self.base.message.partition("\n")[0]
+        return self.base.message.startswith(run.message.partition("\n")[0])
 
     def outcome(self, runner: Runner, run: Run, findings: list[Finding]) -> Outcome:
         has_a_format = self.standard.memory_format and len(self.judge.case.input)

@@ -29,7 +29,7 @@ const shownRange = ({ selection }, { ranges }) => `from ${ranges[Number(selectio
 function legend(viewer) {
   const { scene, selection, palette } = viewer;
   const swatch = (code, text) => span("", make("span", { className: "rl-swatch", style: `background: ${cssColour(palette, code)}` }), text);
-  const rounding = make("div", { title: `The darkest grey is an error of ${digits(scene.scale.grey, 3)}` }, swatch(GREYS, "rounding (darker is worse)"));
+  const rounding = make("div", { title: `The darkest grey is an error of ${digits(scene.scale.grey, 3)}` }, swatch(GREYS, "as small as rounding"));
   const inGrey = [rounding, div("", swatch(STRONGEST - 40, "too high"), swatch(40 - STRONGEST, "too low"))];
   const errors = [
     make("b", {}, `Δ = result − ${selection.against}`),

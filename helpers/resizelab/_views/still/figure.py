@@ -136,7 +136,11 @@ def _key(view: View) -> tuple[str, str]:
         parts |= {f"rows {box[0]} to {box[1] - 1}": len(shape) > 3, f"columns {box[2]} to {box[3] - 1}": True}
     shown = ", ".join([*filter(parts.get, parts), f"values {_range_words(view.ranges[selection.stretch])}"])
     channel = ", worst channel" if selection.channel < 0 else ""
-    colours = "Grey: rounding. Red: too high. Blue: too low" if selection.scale == "bound" else "One scale for all"
+    colours = (
+        "Grey: as small as rounding. Red: too high. Blue: too low"
+        if selection.scale == "bound"
+        else "One scale for all"
+    )
     key = f"Δ = result − {selection.against}{channel}. {colours}. Yellow: NaN or inf. ○: the worst."
     return f"Shown: {shown}", key if len(view.panels) > 1 else ""
 
