@@ -1,4 +1,4 @@
-"""Outputs that torch 2.11.0 gave on an NVIDIA H100, judged with no GPU. Each input is `noise` of its shape."""
+"""Outputs that torch 2.11.0 gave on an NVIDIA H100, judged with no GPU. An input is `noise`, or recorded too."""
 
 from pathlib import Path
 
@@ -39,6 +39,36 @@ def test_a_result_from_cuda_loads_with_its_backwards_other_ties():
     result = rl.load(DATA / "cuda-ties.rlz")
     assert result.environment["gpu"].startswith("NVIDIA H100") and result.finding("eager").verdict == "convention"
     assert "output row 18 reads input row 5, but its gradient goes to row 6" in repr(result.finding("eager", of="grad"))
+
+
+def area_by_a_stored_factor(x, size, mode):
+    """CUDA's channels-last kernel multiplies each sum by 1/count, which it holds in the input's type."""
+    sums, counts = x.float(), torch.ones(())
+    for axis, m in enumerate(size, 2):
+        n, outputs, inputs = x.shape[axis], torch.arange(m)[:, None], torch.arange(x.shape[axis])
+        window = ((inputs >= outputs * n // m) & (inputs * m < (outputs + 1) * n)).float()
+        sums = (sums.movedim(axis, -1) @ window.T).movedim(-1, axis)
+        counts = counts[..., None] * window.sum(1)
+    return (sums * (1 / counts).to(x.dtype)).to(x.dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_stored_third_is_no_truncation(dtype):
+    x, y = RECORDED[f"area {dtype} input"], RECORDED[f"area {dtype} output"]
+    case = rl.Case(torch.from_numpy(x).to(getattr(torch, dtype)), mode="area", size=y.shape[2:])
+    assert np.array_equal(area_by_a_stored_factor(case.input, **case.keywords).float(), y)
+    assert judge_here(area_by_a_stored_factor, case).verdict == "rounding"
+
+
+@pytest.mark.parametrize("dtype, dropped", [(torch.float16, 13), (torch.bfloat16, 16)])
+@pytest.mark.parametrize("mode", ["area", "bilinear", "bicubic"])
+def test_but_a_truncation_in_a_half_type_is_one(mode, dtype, dropped):
+    def truncating(x, **call):
+        bits = F.interpolate(x.float(), **call).view(torch.int32)
+        return (bits >> dropped << dropped).view(torch.float32).to(x.dtype)
+
+    finding = judge_here(truncating, rl.Case(noise(1, 2, 30, 62, dtype=dtype), mode=mode, size=(23, 21)))
+    assert (finding.verdict, finding.causes) == ("defect", ("truncation",))
 
 
 def with_atomic_adds(seed, gain=1.0):

@@ -65,6 +65,11 @@ def test_the_channels_last_backward_runs(mode):
     assert result["mine"].printed == "True\n" and not result.finding("mine", of="grad").blamed
 
 
+def test_area_by_a_stored_third_is_rounding():
+    case = rl.Case(on_gpu(1, 4, 6, 62, dtype=torch.float16, layout=torch.channels_last), mode="area", size=(6, 21))
+    assert eager(case).finding("eager").verdict == "rounding"
+
+
 def test_too_much_shared_memory_is_a_refusal():
     result = eager(rl.Case(on_gpu(1, 1, 1024, 1024), mode="bicubic", size=16, antialias=True))
     assert result["eager"].status in ("ok", "unsupported") and not result.finding("eager").blamed

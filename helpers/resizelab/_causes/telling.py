@@ -12,6 +12,7 @@ from .subject import Subject
 
 # Pixels on an axis that pin down a smooth filter's grid, and that of one which takes whole pixels.
 _TELLING_ROWS, _TELLING_JUMPS = 8, 40
+_TO_FRACTIONS = 0.7  # a factor on noise
 
 
 def depends_on_size(fit: Fit, definition: Recipe) -> bool:
@@ -21,11 +22,13 @@ def depends_on_size(fit: Fit, definition: Recipe) -> bool:
 
 def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
     """Whether the fit gives a second size's output."""
-    problem, output = other.own
     if not (was_read_there or fit.gives_at_other_size(other.own)):
         return False
     if _leans_in_bits(fit):
-        return rounding.looks_biased(problem.under(carried(fit.recipe, problem.recipe)), output)
+        # On whole numbers, a stored weight of 1/3 gives the very bits of a truncation. On fractions it does not.
+        trial, recipe = other.on_noise(2, _TO_FRACTIONS), carried(fit.recipe, other.own.problem.recipe)
+        part = Sample(trial, recipe, even_rows(trial.output.shape))
+        return bool(rounding.read_way(part, recipe, fit.arithmetic).bias)
     if any((axis.filter.jumps or was_read_there) and (free_numbers(axis) or axis.window) for axis in fit.recipe.axes):
         # A number that changes with the size can fit two, if whole pixels show it roughly, or the first hardly at all.
         return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._causes import rounding
+from .._causes import rounding, telling
 from .._causes.confirm import confirm, plain_fit, samples_of
 from .._causes.driver import Diagnosis, diagnose
 from .._causes.fit import Fit
@@ -107,12 +107,11 @@ def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
     if not rounding.looks_biased(*subject.own):
         return None
     fit = confirm(subject, problem.recipe)
-    if not (fit and (fit.bias or (fit.recipe.gain and problem.arithmetic.whole))):
-        return None
-    # In a half type, stored weights lean too, but not at every ratio.
-    if not problem.arithmetic.whole and not (subject.elsewhere and rounding.looks_biased(*subject.elsewhere.own)):
-        return None
-    return _graded(subject, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch)
+    if problem.arithmetic.whole:
+        shows = fit and (fit.bias or fit.recipe.gain)
+    else:  # in a half type, stored weights lean too, but not at every size and value
+        shows = fit and fit.bias and subject.elsewhere and telling.holds_at(fit, subject.elsewhere)
+    return _graded(subject, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch) if shows else None
 
 
 def _on_loud_noise(subject: Subject, claims_torch: bool) -> Grade | None:

@@ -141,7 +141,7 @@ def _key(view: View) -> tuple[str, str]:
         if selection.scale == "bound"
         else "One scale for all"
     )
-    key = f"Δ = result − {selection.against}{channel}. {colours}. Yellow: NaN or inf. ○: the worst."
+    key = f"Δ = result − {selection.against}{channel}. ○ marks the worst.\n{colours}. Yellow: NaN or inf."
     return f"Shown: {shown}", key if len(view.panels) > 1 else ""
 
 
