@@ -108,7 +108,7 @@ def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
         return None
     fit = confirm(subject, problem.recipe)
     if problem.arithmetic.whole:
-        shows = fit and (fit.bias or fit.recipe.gain)
+        shows: object = fit and (fit.bias or fit.recipe.gain)
     else:  # in a half type, stored weights lean too, but not at every size and value
         shows = fit and fit.bias and subject.elsewhere and telling.holds_at(fit, subject.elsewhere)
     return _graded(subject, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch) if shows else None
