@@ -67,7 +67,8 @@ _EDIT = """async (number) => {
   await new Promise((resolve) => setTimeout(resolve, 300));
   const start = performance.now();
   area.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true }));
-  await new Promise((resolve) => {
+  await new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error(`No verdict came: ${root.className}`)), 30000);
     const isShown = () => !root.matches(".rl-unrun, .rl-stale");
     const observer = new MutationObserver(() => isShown() && resolve(observer.disconnect()));
     observer.observe(root, { attributes: true });

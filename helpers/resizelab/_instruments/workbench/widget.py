@@ -1,6 +1,8 @@
 """The workbench: a decomposition to edit and step through, with each line's share of the error."""
 
 import ast
+import ctypes
+import gc
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, partial
@@ -107,6 +109,13 @@ def _settings(case: Case, source: str, *others: str, least: float) -> Settings:
     return make_settings([NAME, *others], decomposition=Decomposition(source), timeout=timeout)
 
 
+def _return_freed_memory() -> None:
+    """A cancelled job's steps lie in cycles, and glibc keeps what its thread frees: 200 MB an edit, on a photo."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def _torchs_steps(case: Case) -> Steps:
     return record_steps(run_case(case, _settings(case, installed_text(case), least=_LEAST_TIMEOUT)), NAME)
 
@@ -175,6 +184,7 @@ class Workbench(Driven):
                 self._show(walk)
                 walk.split_error()
                 self._show(walk)
+                _return_freed_memory()
             runs.explain(unexplained)
             runs.complete()
             if compiles:
