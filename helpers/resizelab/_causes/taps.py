@@ -50,7 +50,7 @@ def check_linear(subject: Subject, at: Index = ()) -> None:
                 f"it is not repeatable: two calls on the same input gave {first:.7g} and {second:.7g} at {list(at)}"
             )
     if abs(float(output[at]) - once[-1]) > rounding:  # a probe cannot have strides that overlap, for one
-        raise Refused(f"A copy of this input gives {once[-1]:.7g} at {list(at)}, and not {output[at]:.7g}.")
+        raise NotLinear(f"a later call on a copy gave {once[-1]:.7g} at {list(at)}, and not {output[at]:.7g}")
     straight = np.interp(levels, levels[[0, -1]], [flat[0], flat[-1]])
     if not np.abs(flat - straight).max() <= NEAR * np.abs(flat).max() + rounding:  # NaN is no line either
         inputs, outputs = (", ".join(f"{value:.4g}" for value in values) for values in (levels, flat))
