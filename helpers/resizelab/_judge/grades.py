@@ -107,11 +107,12 @@ def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
     if not rounding.looks_biased(*subject.own):
         return None
     fit = confirm(subject, problem.recipe)
-    if problem.arithmetic.whole:
-        shows: object = fit and (fit.bias or fit.recipe.gain)
-    else:  # in a half type, stored weights lean too, but not at every size and value
-        shows = fit and fit.bias and subject.elsewhere and telling.holds_at(fit, subject.elsewhere)
-    return _graded(subject, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch) if shows else None
+    if not (fit and (fit.bias or (fit.recipe.gain and problem.arithmetic.whole))):
+        return None
+    # In a half type, stored weights lean too, but not at every size and value.
+    if not problem.arithmetic.whole and not (subject.elsewhere and telling.holds_at(fit, subject.elsewhere)):
+        return None
+    return _graded(subject, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch)
 
 
 def _on_loud_noise(subject: Subject, claims_torch: bool) -> Grade | None:
