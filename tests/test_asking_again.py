@@ -1,7 +1,9 @@
 """Faults that one output could hide or disguise. Asked again, the function gives them away."""
 
 import gc
+import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -232,19 +234,26 @@ def test_the_further_runs_are_freed_at_once():
 @pytest.mark.parametrize("n, m", [(1, 1), (1, 48), (15, 30), (500, 225), (4000, 3), (50, 1000)])
 def test_a_second_size_is_small_untied_and_resizes_the_same_way(n, m):
     case = rl.Case(noise(1, 1, n), size=m)
-    other, alike = at_other_size(case), at_other_size(case, keeps_ratio=True)
+    other, alike = at_other_size(case, keeps_ratio=False), at_other_size(case, keeps_ratio=True)
     (n_in,), (n_out,) = other.input.shape[2:], other.output_size
     assert math.gcd(n_in, n_out) == 1 < min(n_in, n_out) and (n_in < n_out) == (n <= m)
     assert alike.input.shape[2] != n and alike.input.shape[2] * m == alike.output_size[0] * n
     assert min(n_in, n_out) < 200 and min(alike.input.shape[2], *alike.output_size) <= 200
 
 
-def test_a_fault_of_overlapping_strides_is_not_called_unrepeatable():
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize("image", [noise(1, 2, 6, 8), rl.pattern("photo", (60, 80))], ids=["noise", "photo"])
+def test_a_fault_of_overlapping_strides_is_not_called_unrepeatable(mode, image):
     def mine(x, **call):
         return F.interpolate(x, **call) + (9 if 0 in x.stride() else 0)
 
-    finding = judge(mine, rl.Case(noise(1, 2, 6, 8).expand(3, 2, 6, 8), mode="bilinear", size=(9, 5)))
+    case = rl.Case(image.expand(3, -1, -1, -1), mode=mode, size=(9, 5))
+    finding = judge(mine, case)
     assert finding.verdict == "defect" and "repeatable" not in finding.explanation, finding
+    later, at, first = re.search(r"a copy gave (\S+) at (\[.*?\]), and not (\S+)\.", finding.explanation).groups()
+    at = tuple(json.loads(at))
+    assert float(first) == pytest.approx(mine(case.input, **case.keywords)[at].item())
+    assert float(later) == pytest.approx(mine(case.input.contiguous(), **case.keywords)[at].item())
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])

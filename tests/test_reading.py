@@ -79,7 +79,7 @@ def test_a_band_that_misses_a_row_says_so():
 )
 def test_reading_one_axis(true, changes):
     x = X[0, 0, :, :16].astype(float)
-    *_, candidates = read_axis(Lines(x, 2 * true @ x + 5, np.arange(M), FLOAT32, lambda: true @ np.arange(N)), AXIS)
+    *_, candidates = read_axis(Lines(x, 2 * true @ x + 5, np.arange(M), FLOAT32, lambda: true @ np.arange(N)), AXIS, [])
     assert candidates[0] == AXIS.but(**changes)
 
 
@@ -121,8 +121,8 @@ def test_taps_need_no_separable_filter():
     def skewed(x):
         return (0.7 * x + 0.2 * np.roll(x, (1, 9, -4), (1, 2, 3)))[..., :M, :M] + 6
 
-    found, constant = measure_taps(subject(skewed), (0, 1, 10, 10))
+    found, constant = measure_taps(subject(skewed), (0, 1, 10, 10), [])
     assert found == pytest.approx({(0, 1, 10, 10): 0.7, (0, 0, 1, 14): 0.2}, abs=1e-5)
     assert constant == pytest.approx(6, abs=1e-3)
     with pytest.raises((NotLinear, Refused)):
-        measure_taps(subject(lambda x: np.maximum(x[..., :M, :M], x[..., 1 : M + 1, :M])), (0, 1, 10, 10))
+        measure_taps(subject(lambda x: np.maximum(x[..., :M, :M], x[..., 1 : M + 1, :M])), (0, 1, 10, 10), [])

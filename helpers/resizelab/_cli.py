@@ -40,6 +40,10 @@ def _parser() -> ArgumentParser:
             add("--max-megapixels", type=float, metavar="N", help="the limit on input and output (default: 50)")
             add("--html", type=Path, metavar="F", help="also write a self-contained page")
             add("--json", action="store_true", help="print JSON in place of the text")
+        if run in (_compare, _verify):
+            add("--antialias", action=BooleanOptionalAction, default=False)
+            add("--device", default="cpu")
+            add("--timeout", type=float, default=300, metavar="SECONDS", help="for each run (default: 300)")
         return add
 
     exits = "Exits 0 if no run fails, 1 on a defect, error, crash or other failure, and 2 on bad input."
@@ -50,32 +54,26 @@ def _parser() -> ArgumentParser:
     add("--scale-factor", "--scale", metavar="S", help="one scale, or one for each axis as in 1.5x2 (height first)")
     add("--align-corners", action=BooleanOptionalAction)
     add("--recompute-scale-factor", action=BooleanOptionalAction)
-    add("--antialias", action=BooleanOptionalAction, default=False)
     add("--grad-mode", choices=["grad", "no_grad", "inference"], default="grad")
     add("--requires-grad", action="store_true", help="judge the gradients too; needs a float dtype")
     add("--dtype", choices=["uint8", "float16", "bfloat16", "float32", "float64"], help="default: as the file has it")
     add("--memory-format", choices=["contiguous", "channels_last"], help="default: as the file has it")
-    add("--device", default="cpu")
     add("--backend", default="inductor", metavar="B", help="of torch.compile (default: inductor)")
     add("--dynamic", action="store_true", help="compile for dynamic shapes")
     add("--option", action="append", default=[], metavar="KEY=VALUE", help="an Inductor option; may be repeated")
     add("--runners", metavar="A,B", help="from eager, compiled, decomposed, opencv and pillow (default: all)")
-    add("--timeout", type=float, default=300, metavar="SECONDS", help="for each runner (default: 300)")
     add("--save", type=Path, metavar="F", help="also write a data file, for resizelab.load")
 
     exits = "Exits 0 if it passes, 1 on a failure, and 2 on bad input."
     add = command("verify", _verify, "Try a decomposition or a kernel on generated cases.", exits)
     add("function", metavar="FILE.py:FUNCTION")
     add("--mode", required=True, help="as in F.interpolate, or several as in bilinear,bicubic")
-    add("--antialias", action=BooleanOptionalAction, default=False)
     add("--axes", type=int, metavar="N", help="spatial axes (default: 2, unless the mode says otherwise)")
     add("--dtype", metavar="A,B", help="default: every dtype that eager has for the mode")
-    add("--device", default="cpu")
     add("--requires-grad", action=BooleanOptionalAction, default=True, help="judge the gradients too (the default)")
     add("--against", choices=["reference", "eager"], default="reference")
     add("--backend", metavar="B", help="also compile it, in the place of torch's decomposition")
     add("--no-large", dest="large", action="store_false", help="leave out the few large cases")
-    add("--timeout", type=float, default=300, metavar="SECONDS", help="for each run (default: 300)")
     add("--no-memory-format", dest="memory_format", action="store_false", help="against eager, accept any format")
     add("--markdown", action="store_true", help="print the evidence for a pull request, with timings")
 

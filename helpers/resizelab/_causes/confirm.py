@@ -29,7 +29,7 @@ def confirm(subject: Subject, axes: Recipe, measured: Sequence[Lines] = ()) -> F
     if plain := plain_fit(subject, axes, samples):
         return plain
     recipe = complete(subject, axes, samples)
-    for fit, parts in _fitted(subject, recipe, samples, measured):
+    for fit, parts in _fitted(recipe, samples, measured):
         fit = fit._replace(recipe=values.with_fill(subject.trials[0], fit.recipe))
         if any(part.rules_out(fit) for part in parts):
             continue
@@ -75,9 +75,7 @@ def complete(subject: Subject, axes: Recipe, samples: list[Sample]) -> Recipe:
     return with_gain(recipe)
 
 
-def _fitted(
-    subject: Subject, recipe: Recipe, samples: list[Sample], measured: Sequence[Lines]
-) -> Iterator[tuple[Fit, list[Sample]]]:
+def _fitted(recipe: Recipe, samples: list[Sample], measured: Sequence[Lines]) -> Iterator[tuple[Fit, list[Sample]]]:
     """Each way to round, for the recipe as it is and then for the coarse weights that bring it nearest."""
     if _is_far(samples[0], recipe):
         return

@@ -31,12 +31,13 @@ def misses_exact_coordinate(axis: Resampling) -> bool:
     return bool(axis.nudges and axis.nudges.values[~_may_round(axis, np.arange(axis.n_out))].any())
 
 
-def errs_more_than_torch(lines: Lines, axis: Resampling) -> bool:
-    """Whether a measured coordinate is further off than torch's own formula can leave it, and not all one way."""
+def errors_beyond_torch(lines: Lines, axis: Resampling) -> np.ndarray:
+    """Each coordinate's measured error, or zeros if torch's own formula can leave them or they are a shift."""
     limits = coordinate_error(axis, lines.arithmetic._replace(row_wide=True))
     moves = _moves(lines, axis, limits, are_ties=False)
     is_a_shift = abs(moves.mean()) > _MOST_LEAN * limits[0]
-    return not is_a_shift and any(np.abs(moves) > coordinate_error(axis, lines.arithmetic))
+    is_beyond = any(np.abs(moves) > coordinate_error(axis, lines.arithmetic))
+    return moves if is_beyond and not is_a_shift else np.zeros_like(moves)
 
 
 def is_normalised(measured: Sequence[Lines], axes: Sequence[Resampling]) -> bool:
@@ -47,8 +48,7 @@ def is_normalised(measured: Sequence[Lines], axes: Sequence[Resampling]) -> bool
         limits = coordinate_error(axis, arithmetic._replace(row_wide=True))
         if ROW_WIDE * limits[0] <= arithmetic.storage:  # too fine for the type to show, except beside a zero
             shown = True
-        elif errs_more_than_torch(lines, axis):
-            moves = _moves(lines, axis, limits, are_ties=False)
+        elif (moves := errors_beyond_torch(lines, axis)).any():
             first = moves[moves != 0][: max(_FIRST_PART, len(moves) // _FIRST_PART)]  # flat rows show no move
             if np.ptp(np.quantile(first, [0.25, 0.75])) / 2 + arithmetic.compute < _LEAST_SPREAD * np.abs(moves).max():
                 return False

@@ -26,7 +26,7 @@ _COSTS = {"scale": 0.9, "filter": 1.02, "crop": 1.3, "pad": 1.3}
 _NUMBER_COST, _STRAY_COST = 0.25, 0.3  # of a fitted number, and of a grid that runs off the image
 
 
-def read_axis(lines: Lines, definition: Resampling, hints: Sequence[Resampling] = ()) -> Iterator[list[Resampling]]:
+def read_axis(lines: Lines, definition: Resampling, hints: Sequence[Resampling]) -> Iterator[list[Resampling]]:
     """DEPTH lists of candidates for one axis, the best first. Each holds more, until the best leaves only rounding."""
     few, stages = lines.few, _stages(lines, definition, hints)
     found: list[Resampling] = []
@@ -127,9 +127,8 @@ def filters(base: Resampling) -> Iterator[Resampling]:
 def grids(base: Resampling) -> Iterator[Resampling]:
     """The axis on each grid that has a name, and that no earlier one in the list equals."""
     steppings = [name for name in STEPPINGS if base.scale or name not in ("scale", "rounded size")]
-    alignments = [HALF_PIXEL] if base.filter.averages else ALIGNMENTS
     seen = set()
-    for stepping, alignment in itertools.product([base.stepping, *steppings], [base.alignment, *alignments]):
+    for stepping, alignment in itertools.product([base.stepping, *steppings], [base.alignment, *ALIGNMENTS]):
         axis = base.but(alignment=alignment, stepping=stepping)
         key = axis.grid, stepping == base.stepping
         # With a step of 0 every output is one pixel, as it is after many another slip.

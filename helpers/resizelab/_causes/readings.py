@@ -75,7 +75,7 @@ class Reading(NamedTuple):
         return np.array([lines.few.error(axis) for lines, axis in zip(self.lines, recipe.axes, strict=True)])
 
 
-def read_function(subject: Subject, effort: float = 1) -> Iterator[Reading]:
+def read_function(subject: Subject, effort: float) -> Iterator[Reading]:
     """Ever deeper readings. There are none if it does not resize axis by axis, or if a gradient takes too many runs.
 
     `effort` scales the runs that free weights may take.

@@ -87,7 +87,7 @@ def is_linear(subject: Subject) -> bool:
     return subject.is_linear
 
 
-def measure_taps(subject: Subject, at: Index, likely: Sequence[Index] = ()) -> tuple[Taps, float]:
+def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[Taps, float]:
     """Each input element's weight in one output, and the constant that it adds. `likely` ones are tried first."""
     check_linear(subject, at)
     levels, shape = subject.levels, subject.own.problem.data.shape

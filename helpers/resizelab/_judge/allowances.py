@@ -7,7 +7,7 @@ import numpy as np
 
 from .._causes import rounding
 from .._causes.measure_function import Probe
-from .._causes.nudges import errs_more_than_torch
+from .._causes.nudges import errors_beyond_torch
 from .._causes.subject import Subject
 from .._referee.arrays import finite_or_zero, sample
 from .._referee.bound import ROW_WIDE, U32, Arithmetic
@@ -62,7 +62,7 @@ def _has_looser_coordinates(forward: Subject) -> bool:
     flat = forward.trial([np.full(problem.data.shape, forward.levels[-1])])
     if not flat.problem.passes(flat.output) or any(probe.output_axis != probe.axis for probe, _ in probes):
         return False
-    return any(errs_more_than_torch(probe.lines(axis), axis) for probe, axis in probes)
+    return any(errors_beyond_torch(probe.lines(axis), axis).any() for probe, axis in probes)
 
 
 def _rounding_of_mean(backward: Subject) -> float:

@@ -72,8 +72,8 @@ def on_noise(case: Case, shape: Sequence[int] | None = None, seed: int = 1, **ch
     return blank.replace(input=packed_like(x, torch.from_numpy(values).to(x.dtype)), requires_grad=case.requires_grad)
 
 
-def at_other_size(case: Case, keeps_ratio: bool = False) -> Case | None:
-    """On noise, at sizes that tell grids apart, and by default have no ties. None if that is past a limit."""
+def at_other_size(case: Case, keeps_ratio: bool) -> Case | None:
+    """On noise, at sizes that tell grids apart, and have no ties or else its ratio. None if that is past a limit."""
     sizes = list(zip(case.input.shape[2:], case.output_size, strict=True))
     # Each axis has a length of its own, unless the function may expect them to be equal.
     lengths = [_TELLING[len(sizes)] * (1 + sizes.index(pair) / 4) for pair in sizes]

@@ -47,9 +47,9 @@ def number(value: float) -> str:
     return f"{mantissa}e{int(exponent)}"
 
 
-def wrapped(text: str, width: int = 100) -> str:
+def wrapped(text: str) -> str:
     """Each of its lines is wrapped on its own."""
-    return "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in text.split("\n"))
+    return "\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in text.split("\n"))
 
 
 def escaped(text: str) -> str:

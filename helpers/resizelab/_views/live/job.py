@@ -27,7 +27,7 @@ class Job:
         self._lanes: Any = defaultdict(threading.Lock)  # its successors share them
         self._steps: list[Future[Any]] = []
 
-    def successor(self, at_once: bool = False) -> "Job":
+    def successor(self, at_once: bool) -> "Job":
         """Cancel this job, and give the one that takes its place."""
         self.cancel(at_once)
         job = Job()
