@@ -20,6 +20,7 @@ from resizelab._comparing.comparing import make_judge
 from resizelab._instruments.compiler import stages
 from resizelab._views.live import controls
 from resizelab._workers import calls, environment, errors, pool, schedule
+from resizelab._workers.settings import make_settings
 from support import noise, python, wait_until
 
 CASE = rl.Case(noise(1, 2, 9, 11), mode="bilinear", size=(6, 14))
@@ -118,7 +119,7 @@ def test_mps_is_offered_waited_for_and_never_sent_float64(monkeypatch):
     monkeypatch.setattr(torch.accelerator, "device_count", lambda: 1)
     monkeypatch.setattr(torch.accelerator, "synchronize", waited.append)
     assert controls._devices() == ["cpu", "mps:0"]
-    calls.Call(None, unchecked(CASE, input=CASE.input.to("meta"))).synchronise()
+    calls.Call(make_settings().runners["eager"], unchecked(CASE, input=CASE.input.to("meta"))).synchronise()
     assert waited == [torch.device("meta")]
 
 

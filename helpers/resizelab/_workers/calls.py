@@ -57,6 +57,7 @@ class Call:
         self.source = ""
         self.function: Any = None  # the user's
         self.compiled: compiling.Compiled | None = None
+        self.may_use_torch = runner.claims_torch or runner.function  # the OpenCV and Pillow runners only move its data
         self.left_behind = ""  # why the run was stopped, if it would have met one of the user's overrides
 
     @contextlib.contextmanager
@@ -67,7 +68,7 @@ class Call:
         """
         runner = self.runner
         conditions = runner.conditions
-        if conditions.overrides.modes and (runner.claims_torch or runner.function):
+        if conditions.overrides.modes and self.may_use_torch:
             self._stop_at(f"the active torch mode {conditions.overrides.modes[-1]}")
         may_compile = runner.worker != WorkerKind()  # the compiler is slow to import
         if torch.get_num_threads() != conditions.threads:
@@ -105,6 +106,8 @@ class Call:
     def profile(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, evidence.Ops]:
         """The call's value and the ops that it ran. It raises if the user's process has another kernel for one."""
         ops = evidence.Ops(set(), [])
+        if not self.may_use_torch:
+            return function(*arguments), ops
         try:
             with evidence.profiled() as ops:
                 return function(*arguments), ops

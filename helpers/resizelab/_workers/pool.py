@@ -44,6 +44,7 @@ _POLL = 0.1  # seconds between looks at a cancel
 _LONG_WAIT = 10.0  # seconds after which the user is told what they are waiting for
 _LINGER = 30.0  # seconds that a spare worker is kept, for the next question about the same function or sweep
 _MOST_SPARES = 4
+_BUFFER = 2**21  # bytes. A picture fits, so a worker starts its next run without waiting for the last to be read.
 
 Kind = Any  # a `WorkerKind`, whose module imports torch
 
@@ -99,6 +100,8 @@ class Worker:
         self.expiry = threading.Timer(_LINGER, _retire)  # it is only ever started for a spare
         self.owed = 0  # answers of the current job that are still to come
         self.channel, their_channel = socket.socketpair()
+        for end in self.channel, their_channel:
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER)
         self.lifeline, their_lifeline = socket.socketpair()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the worker)
         fcntl.fcntl(self.log, fcntl.F_SETFL, os.O_APPEND)  # else a write after it is emptied would leave NUL bytes

@@ -75,6 +75,7 @@ export function drawHeat(context, { palette, win, area: [height, width], toX, to
   const shown = new Int8Array(height * width);
   for (let i = 0; i < codes.length; i++) {
     const size = Math.abs(codes[i]);
+    if (!size) continue;
     const y = ys[Math.floor(i / xs.length)];
     const x = xs[i % xs.length];
     const margin = isSparse && size > GREYS ? 1 : 0;
