@@ -1,12 +1,16 @@
 """The workbench, without a browser."""
 
+import gc
 import html
+import queue
 import re
+import weakref
 
 import pytest
 import torch
 
 import resizelab as rl
+from resizelab._cancelling import checkpoint
 from resizelab._instruments import installed
 from resizelab._instruments.workbench import widget as workbench
 from resizelab._instruments.workbench.listing import breakages, highlighted
@@ -49,6 +53,31 @@ def test_every_breakage_on_offer_breaks_it(case):
             edited = edited.edit(old, new)
         result = rl.compare(case, runners=["decomposed"], decomposition=edited)
         assert result.finding("decomposed").verdict == "defect", label
+
+
+def test_the_steps_of_a_cancelled_edit_are_freed(monkeypatch):
+    """Python's own collector counts objects and not bytes, so it can leave a few large ones for a long time."""
+    bench = rl.workbench(CASE)
+    bench.wait()
+    shown = queue.Queue()
+
+    def until_the_next_edit(runs):
+        shown.put(weakref.ref(bench._walk))
+        runs._job.cancelled.wait()
+        checkpoint()
+
+    monkeypatch.setattr(workbench.Runs, "complete", until_the_next_edit)
+    walks = []
+    gc.disable()
+    try:
+        for number in range(5):
+            edit = {"op": bench._op, "source": f"{bench.decomposition.source}UNUSED = {number}\n"}
+            bench._answer({"kind": "run", "edits": [edit], "compiles": False})
+            walks.append(shown.get(timeout=60))
+        assert [walk() for walk in walks[:3]] == [None] * 3
+    finally:
+        gc.enable()
+        bench.close()
 
 
 def test_errors_show_at_their_line_and_the_text_stays(monkeypatch):
