@@ -52,7 +52,8 @@ _TIME = """async ([text, selector, attribute]) => {
   const [field, before, start] = [area.querySelector("input[type=text]"), read(), performance.now()];
   field.value = text;
   field.dispatchEvent(new Event("change", { bubbles: true }));
-  await new Promise((resolve) => {
+  await new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error(`No repaint came for ${text}`)), 30000);
     const observer = new MutationObserver(() => read() && read() !== before && resolve(observer.disconnect()));
     observer.observe(area, { subtree: true, childList: true, attributes: true, characterData: true });
   });

@@ -119,8 +119,8 @@ def replace_text(page, old, new):
 
 
 def leave(page):
-    """End the kernel and close the tab."""
-    page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    """End the kernel and close the tab. Unlike `evaluate`, this wait has a time limit."""
+    page.wait_for_function("() => window.jupyterapp.shell.currentWidget.sessionContext.shutdown().then(() => true)")
     page.context.close()
 
 
