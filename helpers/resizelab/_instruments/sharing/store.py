@@ -1,4 +1,13 @@
-"""The saved format: a ZIP of JSON and raw tensor bytes, with no pickle. docs/format.md describes it."""
+"""The saved format: a ZIP of JSON and raw tensor bytes, with no pickle. docs/format.md describes it.
+
+Each earlier version lacks all that the later ones do, and more:
+
+4. `lead` and `facts`, and the tensors' `offset`. An explanation is one paragraph. A grade has the `words` of its
+   causes, and the sentences on what was `measured`.
+3. `torch` and `traced_on`, and the runs' `failure`, `compiled_for`, `wrote_to_input` and `later_failure`.
+2. `measured`. Its case has a `palette`, which is passed over.
+1. `deterministic`, `libraries`, `printed`, `repeated`, `beyond`, `fix_sought` and the grades' evidence.
+"""
 
 import ast
 import itertools
