@@ -240,8 +240,12 @@ def _linearity(function: Function, case: rl.Case, said: str, of: str) -> Iterato
     if "not linear" in said and case.input.is_floating_point():
         function = as_forward(function, case) if of == "grad" else function
         a, b = random_like(case), random_like(case, seed=1)
-        mixed, parts = run(function, case, (a + b) / 2), (run(function, case, a) + run(function, case, b)) / 2
-        if np.allclose(mixed, parts):
+
+        def averages(x: torch.Tensor, y: torch.Tensor) -> bool:
+            mean = (run(function, case, x) + run(function, case, y)) / 2
+            return np.allclose(run(function, case, (x + y) / 2), mean)
+
+        if averages(a, b) and averages(a, 0 * a):  # on a few pixels, one pair can lie on one straight piece
             yield "it is linear"
 
 

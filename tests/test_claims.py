@@ -161,6 +161,26 @@ def judge_dump(output, case):
     return in_process.compare(lambda x, **_: torch.as_tensor(output), case, recorded=True).finding("mine")
 
 
+@pytest.mark.parametrize("mode", ["area", "bilinear", "bicubic"])
+def test_a_few_truncated_values_are_not_said_to_have_an_offset(mode):
+    findings = []
+    for seed in range(12):
+        x = torch.randint(0, 256, (1, 1, 5, 4), generator=torch.Generator().manual_seed(seed), dtype=torch.uint8)
+        floored = F.interpolate(x.float(), (3, 3), mode=mode).clamp(0, 255).byte()
+        findings.append(judge_dump(floored, rl.Case(x, mode=mode, size=(3, 3))))
+    assert {finding.causes for finding in findings} <= {(), ("truncation",)}
+    assert "defect" in {finding.verdict for finding in findings}
+
+
+def test_a_dump_that_leans_within_its_bound_fails_with_its_mean():
+    x = noise(1, 1, 30, 41, dtype=torch.uint8)
+    exact = F.interpolate(x.double(), (17, 23), mode="bilinear")
+    raised = (exact + 0.3).round().byte()
+    finding = judge_dump(raised, rl.Case(x, mode="bilinear", size=(17, 23)))
+    assert_defect(finding)
+    assert f"their mean is {(raised - exact).mean():.3g}." in finding.explanation
+
+
 # Clues
 
 
@@ -170,6 +190,11 @@ def test_only_code_that_is_not_linear_is_said_not_to_be():
     assert "not linear" in judge(largest, case).explanation
     huge_weights = slipped("bicubic", "centre - left", "centre * left")
     assert "not linear" not in judge(huge_weights, case.replace(mode="bicubic")).explanation
+
+
+def test_the_fuzzer_knows_a_function_that_is_straight_only_in_pieces():
+    outcome = fuzz_slips.run(2000200)  # b // a, on two pixels
+    assert "not linear" in outcome.said and not outcome.lies
 
 
 # Right code

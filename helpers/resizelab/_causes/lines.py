@@ -77,10 +77,6 @@ class Lines:
     def _unsaturated(self) -> np.ndarray:
         return unsaturated(self.y)
 
-    @cached_property
-    def _range(self) -> tuple[float, float]:
-        return self.y.min(), self.y.max()
-
     def leftover(self, predicted: np.ndarray, fill: np.ndarray | None) -> np.ndarray:
         """y minus a prediction, under the factor, offset and fill that suit it best. In units of the input."""
         if fill is None:
@@ -94,7 +90,7 @@ class Lines:
             counted = self._unsaturated | (fill != 0)
             numbers = np.linalg.lstsq(features[counted], self.y[counted])[0]
             factor, fitted = numbers[0] / self.peak, features @ numbers
-        return (self.y - fitted.clip(*self._range)) / (factor or 1)
+        return (self.y - fitted.clip(self.y.min(), self.y.max())) / (factor or 1)
 
     def is_near(self, axis: Resampling) -> bool:
         """Whether a candidate leaves no more than the coarsest rounding could."""

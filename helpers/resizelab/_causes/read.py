@@ -114,7 +114,7 @@ def filters(base: Resampling) -> Iterator[Resampling]:
     shrinks = base.step > 1 or base.sizes[0] > base.sizes[1]
     for filter in dict.fromkeys([base.filter, *FILTERS]):
         axis = base.but(filter=filter)
-        if filter.averages and not numbers.value_of(base, "shift") and base.stretch == 1:
+        if filter.averages:
             axis = axis.but(alignment=HALF_PIXEL)  # an area has no other grid
         if shrinks or filter != Box():  # when it enlarges, a box is the nearest pixel
             yield axis

@@ -112,6 +112,8 @@ def _biased(subject: Subject, check: Check, claims_torch: bool) -> Grade | None:
     # In a half type, stored weights lean too, but not at every size and value.
     if not problem.arithmetic.whole and not (subject.elsewhere and telling.holds_at(fit, subject.elsewhere)):
         return None
+    if not (fit.bias or subject.ask):  # only flat inputs tell so small an offset from a way of rounding
+        fit = None
     return _graded(subject, check, Diagnosis(fit, was_asked=bool(subject.ask)), claims_torch)
 
 
@@ -156,7 +158,8 @@ def _graded(subject: Subject, check: Check, found: Diagnosis, claims_torch: bool
     graded = Grade(fault(claims_torch), outside=check.beyond, breach=breach, arithmetic=problem.arithmetic)
     if found.fit:
         return _named(graded, subject, check, found, claims_torch)
-    assert breach
+    if not breach:
+        return graded._replace(lead="is biased", facts=(_worst(subject.own, graded),))
     symptom = symptoms.symptom_of(output[check.outside])
     verb = "is wrong" if claims_torch else "differs from the reference"
     graded = graded._replace(lead=f"{verb} {symptoms.where_words(check.outside)}", symptom=symptom)

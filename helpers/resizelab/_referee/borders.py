@@ -7,7 +7,7 @@ import numpy as np
 
 
 def _clip(index: np.ndarray, n: int) -> np.ndarray:
-    return np.minimum(np.maximum(index, 0), n - 1)
+    return index.clip(0, n - 1)
 
 
 def _mirror(index: np.ndarray, n: int) -> np.ndarray:
