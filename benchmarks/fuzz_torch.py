@@ -22,10 +22,16 @@ class Report(NamedTuple):
 
 
 def is_real(case: rl.Case, runner: str, of: str) -> bool:
-    """On the case's input, or on noise: an inconclusive result is asked again on that."""
+    """On the case's input, or on noise: an inconclusive result is asked again on that.
+
+    In a half type the allowance is up to a sixteenth of the range, so the same call is tried in float32 too.
+    """
     noise = torch.from_numpy(np.random.RandomState(0).randint(0, 256, case.input.shape))
     loud = case.replace(input=filled_like(case.input, noise))
-    return _is_far_off(case, runner, of) or _is_far_off(loud, runner, of)
+    tries = [case, loud]
+    if case.input.dtype in (torch.float16, torch.bfloat16):
+        tries.append(case.replace(input=exact_copy(case.input, torch.float32)))
+    return any(_is_far_off(each, runner, of) for each in tries)
 
 
 def _is_far_off(case: rl.Case, runner: str, of: str) -> bool:

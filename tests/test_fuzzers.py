@@ -1,6 +1,7 @@
 """A sample of each fuzzer of users' code, and the inputs on which they once caught the kit in a lie."""
 
 import fuzz_slips
+import fuzz_torch
 import fuzz_unnamed
 import pytest
 import resizes
@@ -112,8 +113,26 @@ def test_a_dump_names_or_lists_the_planted_rule_or_names_nothing(seed):
     assert report([planted_run(seed, "dump")], [], least_named=0)
 
 
-def test_a_wrong_filter_in_bfloat16_earns_no_floor():
-    assert planted_run(1200196)[1:3] == ("defect", ("filter",))
+@pytest.mark.parametrize("seed", [1200196, 2300033])
+def test_a_wrong_filter_in_bfloat16_earns_no_floor(seed):
+    assert planted_run(seed)[1:3] == ("defect", ("filter",))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("shape, size", [((7, 4), (4, 8)), ((5, 6), (9, 7)), ((8, 5), (6, 11))])
+def test_a_few_dark_values_tell_a_wrong_filter_from_a_normalised_resize(dtype, shape, size):
+    def normalised(x, **call):
+        return torch.nn.functional.interpolate((x - 114) / 58, **call) * 58 + 114
+
+    for peak in (255, 20):  # in so dark an image, normalising rounds the darkest values to black
+        case = rl.Case((noise(1, 1, *shape) * peak / 255).to(dtype), mode="bicubic", size=size)
+        assert judge(Planted(coefficient=-0.5), case)[0] == "defect"
+        assert judge(normalised, case)[0] != "defect"
+
+
+def test_the_fuzzer_confirms_no_defect_in_a_right_half_type_run():
+    x = noise(1, 2, 7, 4, 3, dtype=torch.bfloat16)
+    assert not fuzz_torch.is_real(rl.Case(x, mode="trilinear", size=(2, 5, 4)), "eager", "output")
 
 
 def test_a_dump_of_grid_sample_with_flat_first_rows_is_rounding():

@@ -86,19 +86,20 @@ def _floor(subject: Subject) -> float:
     top = float(max(subject.levels, key=abs))
     noise, dim = top * np.random.default_rng(0).uniform(1 / 4, 3 / 4, subject.own.problem.data.shape), unit**0.75
     longest = 2 + int(np.argmax(noise.shape[2:]))
-    is_bright = np.indices(noise.shape, sparse=True)[longest] < noise.shape[longest] / 2
+    first_half = np.indices(noise.shape, sparse=True)[longest] < noise.shape[longest] / 2
     # The scale that it goes to may be a constant, or the image's own mean.
-    for factors in (dim, np.where(is_bright, 1, dim)):
-        problem, output = subject.trial([subject.held(noise * factors)])
+    for is_bright in (False, first_half):
+        problem, output = subject.trial([subject.held(noise * np.where(is_bright, 1, dim))])
         is_dark = np.abs(problem.expected) <= 2 * dim * np.abs(noise).max()
         error = problem.error(output)[is_dark]
         largest = float(np.abs(error).max(initial=0))
-        # An offset or a wrong pixel errs there too, but not in most values and by a new amount in each.
+        # A wrong pixel errs there too, but not in most values.
         is_widespread = problem.check(output).outside[is_dark].sum() > error.size / 2
         if not is_widespread or largest > _most_at_full_scale(subject.own.problem):
             continue
-        # A wrong filter errs most beside the bright half, and far less in a typical value.
-        if np.median(np.abs(error - np.median(error))) > largest / _ROUNDINGS / 2:
+        # A wrong filter's errors come from the bright half. They stay when the rest is darker, and roundings do not.
+        problem, output = subject.trial([subject.held(noise * np.where(is_bright, 1, dim / 2))])
+        if np.median(np.abs(problem.error(output)[is_dark] - error)) > largest / _ROUNDINGS / 2:
             return _ROUNDINGS / 2 * largest  # the user's image may be brighter than this one
     return 0.0
 

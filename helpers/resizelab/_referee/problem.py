@@ -98,7 +98,7 @@ class Problem:
         mask = np.empty(output.shape, bool)
         for where in chunks(output.shape):
             allowed = self.allowed(output, where)
-            np.logical_not(np.abs(self.error(output, where)) <= allowed, out=mask[where])
+            mask[where] = ~(np.abs(self.error(output, where)) <= allowed)  # NaN is beyond too
             got = output[where]
             if got.dtype.kind == "f" and mask[where].any() and np.isinf(got).any():
                 reach = self.expected[where] * np.sign(got) + allowed

@@ -73,7 +73,7 @@ def reached_op(case: Case) -> str:
 def decomposed_op(case: Case) -> str:
     """The ATen op under which the decomposition is filed."""
     if case.mode == "area":
-        return ops.pooling_op(case.input.ndim - 2)
+        return f"_adaptive_avg_pool{max(2, case.input.ndim - 2)}d.default"  # one axis is pooled as a single row
     other_overload = reached_op(case).replace(".vec", ".default")
     return other_overload if case.antialias and ops.find_decomposition(other_overload) else reached_op(case)
 

@@ -112,8 +112,3 @@ def registered_antialiased() -> dict[str, Any]:
     table = torch._decomp.decomposition_table
     known = {name: find_op(f"aten.{name}") for name in names if hasattr(torch.ops.aten, name.partition(".")[0])}
     return {name: table[op] for name, op in known.items() if op in table}
-
-
-def pooling_op(axes: int) -> str:
-    """The op under mode="area". One axis is pooled as a single row."""
-    return f"_adaptive_avg_pool{max(2, axes)}d.default"
