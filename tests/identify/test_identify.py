@@ -113,6 +113,14 @@ def test_awkward_pictures_and_sizes_under_a_gain(name, after):
     assert distance(match.calls["torch"], image, output) <= 2.1 * np.ptp(output) / 255
 
 
+@pytest.mark.parametrize("offset", [0.3, -0.35])
+def test_an_offset_that_rounds_to_nothing_leaves_no_empty_step(offset):
+    x = torch.randint(0, 256, (1, 3, 16, 16), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
+    exact = torch.nn.functional.interpolate(x.double(), (23, 23), mode="bilinear")
+    match = rl.identify(x, (exact + offset).round().byte())
+    assert match.found and match.max_abs == 1 and "Then it" not in match.description
+
+
 def test_the_words_and_keywords():
     match = rl.identify(PHOTO, pipelines.on_bgr_and_normalised(pipelines.pillow("BICUBIC"))(PHOTO))
     assert match.keywords == {"size": pipelines.SIZE, "mode": "bicubic", "antialias": True}

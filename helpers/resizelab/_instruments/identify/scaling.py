@@ -35,9 +35,11 @@ def with_round_numbers(subject: Subject, fit: Fit) -> tuple[Fit, Scaling | None]
         doubt += arithmetic.whole / peak
     for tolerance in (doubt, doubt / 10, doubt / 100):
         scaled = _scaling(gain, peak, tolerance)
-        option = fit._replace(recipe=with_fill(subject.trials[0], fit.recipe._replace(gain=scaled.gain())))
+        is_none = scaled == Scaling()  # an offset of a fraction of a level can round to nothing
+        recipe = fit.recipe._replace(gain=None if is_none else scaled.gain())
+        option = fit._replace(recipe=with_fill(subject.trials[0], recipe))
         if all(map(option.gives, subject.trials)):
-            return option, scaled
+            return option, None if is_none else scaled
     return fit, _scaling(gain, peak, 0)
 
 
