@@ -24,11 +24,15 @@ ARANGE = {"torch.tensor([i + 0.5 for i in range(n_out)])": "torch.arange(n_out) 
 NO_FLOAT = {"float(n_in)": "n_in"}
 STEP = {"plain(x.shape[axis]) /": "x.shape[axis] /"}
 VEC, TABLE = {".default": ".vec"}, {"decomposition_table": "op.py_kernels"}
+ONE_PLANE = {"[..., taps] += of_output": ".scatter_add_(-1, taps.view(1, 1, -1), of_output)"}
+EVEN_SHARES = {"* c.frac()).to": "* c.frac()).detach().add(x.float().mean() - x.float().mean().detach()).to"}
 # The exercise, the student's changes, what must be said, and what must not.
 ATTEMPTS = [
     ("def my_scatter", {}, "gradients were lost. The 17 outputs each sent a 1, and 10 never", "Nothing"),
     ("def my_scatter", {"[..., taps] += of_output": ".index_add(-1, taps, of_output)"}, "Nothing arrived", "added"),
     ("def my_scatter", {"+= of_output": "+= 3 * of_output"}, "the wrong sums", "lost"),
+    ("def my_scatter", ONE_PLANE, "not for every channel", "Right"),
+    ("def my_linear", EVEN_SHARES, "only if every output sends the same", "Right"),
     ("def my_linear", {"x[..., c.long()].float()": "x.float()[..., c.long()]"}, "in bfloat16: 1 of 2", "Right"),
     ("def my_bilinear", ARANGE, "input's width costs a compile. The guard that is left: 0/0: ", "output"),
     ("def my_bilinear", NO_FLOAT, "output's width costs a compile. The guard that is left: 0/0: ", "input"),
@@ -40,6 +44,7 @@ ATTEMPTS = [
     ("def my_other", {"n.node.hint": "int(n)"}, "The guard that is left", "off by"),
     ("solved = is_used", VEC, "The op: right. The table: which", "keys: right"),
     ("solved = is_used", VEC | TABLE, "The op: right. The table: right. The keys: under", "Right"),
+    ("solved = is_used", VEC | TABLE | {"[op]": "[*KEYS, op]"}, "Give only those", "keys: right"),
     ("solved = is_used", TABLE | {"[op]": "KEYS"}, "The table: right. The keys: right.", "op: right"),
 ]
 
