@@ -194,7 +194,9 @@ def _centres(function: Function, case: rl.Case, said: str, of: str) -> Iterator[
             centre = places @ weights.ravel() / weights.sum()
             spread = np.abs(places.T - centre)[weights.ravel() != 0].max()
             allowed = 2 * tolerance(case) * max(1, spread) / min(1, abs(weights.sum()))
-            if not np.abs(centre - list(map(value_of, re.findall(NUMBER, text)))).max() <= allowed:
+            printed = re.findall(NUMBER, text.rstrip("."))
+            last_digits = [10.0 ** -len(number.partition(".")[2]) if "." in number else 0 for number in printed]
+            if not (np.abs(centre - list(map(value_of, printed))) <= allowed + np.divide(last_digits, 2)).all():
                 yield f"{output} is centred on {centre}, not on {text}"
 
 

@@ -192,6 +192,11 @@ def test_only_code_that_is_not_linear_is_said_not_to_be():
     assert "not linear" not in judge(huge_weights, case.replace(mode="bicubic")).explanation
 
 
+@pytest.mark.parametrize("seed", [2600952, 2600061], ids=["an overflow is no curve", "a centre of 16.875"])
+def test_no_false_claim_at_the_edge_of_what_is_held_or_printed(seed):
+    assert not fuzz_slips.run(seed).lies
+
+
 def test_the_fuzzer_knows_a_function_that_is_straight_only_in_pieces():
     outcome = fuzz_slips.run(2000200)  # b // a, on two pixels
     assert "not linear" in outcome.said and not outcome.lies

@@ -92,7 +92,7 @@ def _floor(subject: Subject) -> float:
         problem, output = subject.trial([subject.held(noise * np.where(is_bright, 1, dim))])
         is_dark = np.abs(problem.expected) <= 2 * dim * np.abs(noise).max()
         error = problem.error(output)[is_dark]
-        largest = float(np.abs(error).max(initial=0))
+        largest = np.abs(error).max(initial=0)
         # A wrong pixel errs there too, but not in most values.
         is_widespread = problem.check(output).outside[is_dark].sum() > error.size / 2
         if not is_widespread or largest > _most_at_full_scale(subject.own.problem):
