@@ -192,7 +192,7 @@ def test_only_code_that_is_not_linear_is_said_not_to_be():
     assert "not linear" not in judge(huge_weights, case.replace(mode="bicubic")).explanation
 
 
-@pytest.mark.parametrize("seed", [2600952, 2600061], ids=["an overflow is no curve", "a centre of 16.875"])
+@pytest.mark.parametrize("seed", [2600952, 2900117, 2600061], ids=["overflow", "overflow when flat", "16.875"])
 def test_no_false_claim_at_the_edge_of_what_is_held_or_printed(seed):
     assert not fuzz_slips.run(seed).lies
 

@@ -51,7 +51,8 @@ def check_linear(subject: Subject, at: Index = ()) -> None:
             )
     if abs(float(output[at]) - once[-1]) > rounding:  # a probe cannot have strides that overlap, for one
         raise NotLinear(f"a later call on a copy gave {once[-1]:.7g} at {list(at)}, and not {output[at]:.7g}")
-    straight = np.interp(levels, levels[[0, -1]], [flat[0], flat[-1]])
+    # An output that overflows is no evidence: it makes the limit below infinite.
+    straight = finite_or_zero(np.interp(levels, levels[[0, -1]], flat[[0, -1]]))
     if not np.abs(flat - straight).max() <= NEAR * np.abs(flat).max() + rounding:  # NaN is no line either
         inputs, outputs = (", ".join(f"{value:.4g}" for value in values) for values in (levels, flat))
         raise NotLinear(f"it is not linear: flat inputs of {inputs} give a curve, {outputs}, at {list(at)}")
