@@ -197,6 +197,11 @@ def test_no_false_claim_at_the_edge_of_what_is_held_or_printed(seed):
     assert not fuzz_slips.run(seed).lies
 
 
+def test_a_defined_tap_is_measured_even_where_small_weights_cancel():
+    outcome = fuzz_slips.run(2900956)
+    assert "0.0088 of [0, 2, 6, 24]" in outcome.said and not outcome.lies
+
+
 def test_the_fuzzer_knows_a_function_that_is_straight_only_in_pieces():
     outcome = fuzz_slips.run(2000200)  # b // a, on two pixels
     assert "not linear" in outcome.said and not outcome.lies

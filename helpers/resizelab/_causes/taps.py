@@ -90,7 +90,7 @@ def is_linear(subject: Subject) -> bool:
 
 
 def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[Taps, float]:
-    """Each input element's weight in one output, and the constant that it adds. `likely` ones are tried first."""
+    """Each input element's weight in one output, and the constant that it adds. `likely` ones are always measured."""
     check_linear(subject, at)
     levels, shape = subject.levels, subject.own.problem.data.shape
     random = np.random.default_rng(0)
@@ -104,12 +104,13 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[
     # 1. Along each axis, halve the stretches that move the output. Random heights keep weights from cancelling.
     heights, support = levels[random.integers(LEVELS // 2, _RAISED + 1, shape, np.uint8)], []
     for axis, n in enumerate(shape):
-        cuts = sorted({0, n, *(index[axis] + side for index in likely for side in (0, 1))})
-        stretches, found = list(itertools.pairwise(cuts)), []
+        found = {index[axis] for index in likely}
+        cuts = sorted({0, n, *(pixel + side for pixel in found for side in (0, 1))})
+        stretches = list(itertools.pairwise(cuts))
         while stretches:
             moved = np.abs(responses(((slice(None),) * axis + (slice(*s),) for s in stretches), heights)) > noise
             stretches = list(itertools.compress(stretches, moved))
-            found += [start for start, stop in stretches if stop - start == 1]
+            found |= {start for start, stop in stretches if stop - start == 1}
             stretches = [half for a, b in stretches if b - a > 1 for half in ((a, (a + b) // 2), ((a + b) // 2, b))]
         support.append(sorted(found))
     box, top = list(itertools.product(*support)), np.broadcast_to(levels[_RAISED], shape)
@@ -118,7 +119,7 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[
 
     def misses(weights: np.ndarray) -> float:
         predicted = [np.sum((x[np.ix_(*support)].astype(np.float64) - base).ravel() * weights) for x in inputs]
-        return float(np.abs(outputs - predicted).max()) / height
+        return np.abs(outputs - predicted).max() / height
 
     # 2. A wide filter is first tried as the product of its axes. Else each element is raised alone.
     weights, rounding = np.zeros(len(box)), 4 * subject.own.problem.arithmetic.whole / height
@@ -126,7 +127,7 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[
         slabs = [
             responses(((slice(None),) * k + (i,) for i in pixels), top) / height for k, pixels in enumerate(support)
         ]
-        weights = reduce(np.multiply.outer, [slab / slab.sum() for slab in slabs]).ravel() * slabs[0].sum()
+        weights = reduce(np.multiply.outer, [slab / (slab.sum() or 1) for slab in slabs]).ravel() * slabs[0].sum()
     if len(box) <= _FEW or (len(box) <= _MOST and not misses(weights) <= _ROUNDINGS * noise / height + rounding):
         weights = responses(box, top) / height
     limits = np.iinfo(subject.own.output.dtype) if subject.own.output.dtype.kind in "iu" else None
@@ -137,7 +138,7 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[
         check_additive(subject, at)
         raise Refused(f"The weights that {list(at)} gives to single pixels do not predict it on noise.")
     taps = {index: float(weight) for index, weight in zip(box, weights, strict=True) if abs(weight) * height > noise}
-    return taps, rest - float(base) * weights.sum()
+    return taps, rest - base * weights.sum()
 
 
 def _raised(base: float, values: np.ndarray, part: tuple) -> np.ndarray:
