@@ -121,6 +121,7 @@ def test_a_reload_loses_neither_the_notebooks_text_nor_the_kernels(lab, is_saved
     page = opened(lab, name, "bench._view.answer = lambda message: None", "del bench._view.answer")
     driver.replace_text(page, CENTRES, f"{CORNERS}  # older")
     saved(lab, page, name, "# older")
+    page.wait_for_function("document.querySelector('[data-end]').textContent.includes('# older')")  # the kernel has it
     if is_saved:
         driver.run_cell(page, 1)
         expect(page.locator(".jp-InputPrompt").nth(1)).to_have_text("[2]:")
