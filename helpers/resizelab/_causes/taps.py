@@ -65,8 +65,9 @@ def check_additive(subject: Subject, at: Index) -> None:
     second, got = _values(subject, at, [other, subject.held((problem.data.astype(np.float64) + other) / 2)])
     mean = (float(output[at]) + second) / 2
     is_rounded = problem.arithmetic.whole  # then an overshoot saturates, and a mask has no halves
-    # An output that overflows is no evidence.
-    if not is_rounded and NEAR * np.ptp(subject.levels) + _largest_rounding(subject, second) < abs(got - mean) < np.inf:
+    if is_rounded or np.isinf(got - mean):  # an output that overflows is no evidence
+        return
+    if abs(got - mean) > NEAR * np.ptp(subject.levels) + _largest_rounding(subject, second):
         said = f"halfway between this input and noise, {list(at)} is {got:.4g}, and not {mean:.4g}"
         raise NotLinear(f"it is not linear: {said}")
 

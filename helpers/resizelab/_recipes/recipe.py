@@ -30,9 +30,11 @@ class Effect:
 
     def stored(self, expected: np.ndarray, output: np.ndarray) -> np.ndarray | None:
         """What the output's integer type makes of the exact values, if they do not saturate."""
+        return None
 
     def bound(self, x: np.ndarray, problem: Any) -> np.ndarray | None:
         """The error bound, from an effect that can enlarge errors."""
+        return None
 
 
 class Gain(NamedTuple):
