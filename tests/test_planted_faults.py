@@ -1,6 +1,8 @@
 """Faults planted in a function that the kit has never seen: each is caught, blamed and rightly named."""
 
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import in_process
 import pytest
@@ -193,10 +195,8 @@ def test_two_that_agree_and_are_wrong_are_both_blamed():
     assert (finding.verdict, finding.blamed, finding.causes) == ("identical", ("q", "p"), ("filter",))
 
 
-@pytest.mark.parametrize("of, copies", [("output", 150), ("grad", 300)])
-@pytest.mark.slow
-def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of, copies):
-    """A dense matrix would take 40,001 copies of the input. A gradient is read from 34 lines, and an output from 4."""
+def finding_and_peak_on_a_long_signal(of):
+    """The peak of memory is in copies of the input."""
 
     def corners(x, size, mode):
         c = torch.arange(size, dtype=x.dtype) * (x.shape[-1] - 1) / (size - 1)
@@ -205,8 +205,15 @@ def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of, copies):
     long = rl.Case(noise(1, 1, 60_000, dtype=torch.float64), mode="linear", size=40_001, requires_grad=True)
     result = in_process.compare(corners, long)  # which judges only when it is asked for a finding
     tracemalloc.start()
-    try:
-        assert_defect(result.finding("mine", of=of), "alignment")
-        assert tracemalloc.get_traced_memory()[1] < copies * long.input.nbytes
-    finally:
-        tracemalloc.stop()
+    return result.finding("mine", of=of), tracemalloc.get_traced_memory()[1] / long.input.nbytes
+
+
+@pytest.mark.parametrize("of, copies", [("output", 150), ("grad", 300)])
+@pytest.mark.slow
+def test_a_cause_on_a_long_signal_takes_memory_in_proportion(of, copies):
+    """A dense matrix would take 40,001 copies of the input. A gradient is read from 34 lines, and an output from 4."""
+    # tracemalloc counts the whole process, so this one has run no other test.
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        finding, peak = process.submit(finding_and_peak_on_a_long_signal, of).result()
+    assert_defect(finding, "alignment")
+    assert peak < copies
