@@ -4,6 +4,7 @@ It shares no code with the kit: the definition comes from `by_hand`, and the fun
 A claim about a gradient is checked against the transpose of the function's own backward.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -32,9 +33,10 @@ def index_of(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
-def tolerance(case: rl.Case) -> float:
-    """Of a measured weight."""
-    return {torch.float16: 0.008, torch.bfloat16: 0.04, torch.uint8: 0.02}.get(case.input.dtype, 0.001)
+def tolerance(case: rl.Case, said: str = "") -> float:
+    """Of a measured weight: its type's, or twice the doubt that an explanation owns up to."""
+    doubts = [2 * value_of(doubt) for doubt in re.findall(rf"weights may be off by about ({NUMBER})", said)]
+    return max([{torch.float16: 0.008, torch.bfloat16: 0.04, torch.uint8: 0.02}.get(case.input.dtype, 0.001), *doubts])
 
 
 def run(function: Function, case: rl.Case, x: torch.Tensor | None = None) -> np.ndarray:
@@ -87,6 +89,21 @@ def is_right(function: Function, case: rl.Case, of: str = "output") -> bool:
     return got.shape == want.shape and bool(np.abs(got - want).max() <= allowed)
 
 
+def differs_only_in_ties(function: Function, case: rl.Case) -> bool:
+    """For nearest: whether each output is the defined pixel, or the one before where its coordinate is whole."""
+    if not case.mode.startswith("nearest"):
+        return False
+    shape, half = case.input.shape, Fraction(case.mode == "nearest-exact", 2)
+    for k, n in enumerate(shape[2:]):
+        places = np.indices(shape)[2 + k].astype(float)
+        picked = np.moveaxis(run(function, case, torch.from_numpy(places)), 2 + k, 0)
+        for i, pixels in enumerate(picked):
+            coordinate = (i + half) * by_hand.step_of(case, k)
+            if not np.isin(pixels, np.clip([math.floor(coordinate), math.ceil(coordinate) - 1], 0, n - 1)).all():
+                return False
+    return True
+
+
 def false_claims(function: Function, case: rl.Case, explanation: str, of: str = "output") -> list[str]:
     checks = _values, _rows, _grids, _totals, _centres, _taps, _clues, _linearity
     return [claim for check in checks for claim in check(function, case, explanation, of)]
@@ -95,8 +112,10 @@ def false_claims(function: Function, case: rl.Case, explanation: str, of: str = 
 def _values(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:
     for at, got, want in re.findall(rf"At ({INDEX}): got ({NUMBER}), expected ({NUMBER})", said):
         true = [values[index_of(at)] for values in both_values(function, case, of)]
-        if not np.allclose([value_of(got), value_of(want)], true, rtol=0, atol=1e-5 * np.abs(true).max() + 1e-12):
+        if not np.allclose([value_of(got), value_of(want)], true, rtol=1e-5, atol=1e-9):
             yield f"the values at {at} are {true}"
+        if value_of(got) == value_of(want):
+            yield f"the two values at {at} look alike"
 
 
 def _axis_of(case: rl.Case, noun: str) -> int:
@@ -179,7 +198,7 @@ def _grids(function: Function, case: rl.Case, said: str, of: str) -> Iterator[st
 def _totals(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str]:
     for output, got, want in re.findall(rf"weights of ({OUTPUT}) add up to ({NUMBER}), {THEIRS} has ({NUMBER})", said):
         true, defined = _weights(function, case, of, output)
-        allowed = tolerance(case) * max(1, np.abs(true).sum()) * max(1, np.count_nonzero(true)) ** 0.5
+        allowed = tolerance(case, said) * max(1, np.abs(true).sum()) * max(1, np.count_nonzero(true)) ** 0.5
         if not abs(true.sum() - value_of(got)) <= allowed:
             yield f"the weights of {output} add up to {true.sum()}"
         if abs(defined.sum() - value_of(want)) > 1e-3 * max(1, defined.sum()):
@@ -193,7 +212,7 @@ def _centres(function: Function, case: rl.Case, said: str, of: str) -> Iterator[
             places = np.indices(weights.shape).reshape(weights.ndim, -1)
             centre = places @ weights.ravel() / weights.sum()
             spread = np.abs(places.T - centre)[weights.ravel() != 0].max()
-            allowed = 2 * tolerance(case) * max(1, spread) / min(1, abs(weights.sum()))
+            allowed = 2 * tolerance(case, said) * max(1, spread) / min(1, abs(weights.sum()))
             printed = re.findall(NUMBER, text.rstrip("."))
             last_digits = [10.0 ** -len(number.partition(".")[2]) if "." in number else 0 for number in printed]
             if not (np.abs(centre - list(map(value_of, printed))) <= allowed + np.divide(last_digits, 2)).all():
@@ -216,13 +235,13 @@ def _taps(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str
         for index, weight in taken.items():
             is_true_to_its_digits = weight % 1 and round(true[index], len(str(weight).partition(".")[2])) == weight
             stated[index] = true[index] if is_true_to_its_digits else weight
-        if not np.abs(stated - true).max() <= tolerance(case) * max(1, np.abs(true).max()):
+        if not np.abs(stated - true).max() <= tolerance(case, said) * max(1, np.abs(true).max()):
             yield f"{output} takes {true[true != 0]}"
         scale = max(1, np.abs(true).max())
         if any(abs(weight - defined[index]) > 1e-3 * scale for index, weight in due.items()):
             yield f"the definition's {output} is misquoted"
         apart = np.abs(true - defined)
-        if apart[next(iter(taken))] < apart.max() - 2 * tolerance(case) * scale:
+        if apart[next(iter(taken))] < apart.max() - 2 * tolerance(case, said) * scale:
             yield f"another tap of {output} differs more"
 
 
@@ -330,8 +349,10 @@ def false_names(
         raise LookupError(causes)
     function = as_forward(function, case) if of == "grad" else function
     (h, w), (rows, columns) = case.input.shape[2:], case.output_size
-    third = case.replace(input=random_like(case, (1, 1, 2 * h + 5, 2 * w + 3)), size=(2 * rows + 8, 2 * columns + 6))
-    factor, offset = (re.search(rf"{words} ({NUMBER})", said) for words in ("result by", "adds"))
+    larger = random_like(case, (*case.input.shape[:2], 2 * h + 5, 2 * w + 3))
+    third = case.replace(input=larger, size=(2 * rows + 8, 2 * columns + 6))
+    factors = _for_each_channel("multiplies (?:the result|its channels) by", said, 1)
+    offsets = _for_each_channel("adds", said, 0)
     for each in [case.replace(input=random_like(case))] + ([third] if elsewhere and "At this size" not in said else []):
         if "steps by" in said and each is third and not re.search(r"steps by [^,]*(in/|//|\)/)", said):
             yield "a step that is one number cannot hold at every size"
@@ -339,9 +360,15 @@ def false_names(
         may_tie = each is third or "tie" in causes
         rows, columns = (_as_near_as_named(function, each, said, k, may_tie) for k in (0, 1))
         named = rows @ each.input.detach().numpy() @ columns.T
-        named = named * (value_of(factor[1]) if factor else 1) + (value_of(offset[1]) if offset else 0)
+        named = named * factors + offsets
         if (np.abs(run(function, each) - named) > 1e-6 * np.abs(named).max()).any():
             yield f"the named resize is not the function at {tuple(each.input.shape[2:])}"
+
+
+def _for_each_channel(words: str, said: str, default: float) -> np.ndarray:
+    """The number, or the numbers in brackets, that follow the words. They broadcast over C × H × W."""
+    found = re.search(rf"{words} ({NUMBER}|\(.*?\))", said)
+    return np.reshape(list(map(value_of, re.findall(NUMBER, found[1]))) if found else default, (-1, 1, 1))
 
 
 def _as_near_as_named(function: Function, case: rl.Case, said: str, k: int, may_tie: bool) -> np.ndarray:

@@ -126,12 +126,12 @@ def has_true_taps(comparison: Any, resize: Callable[..., Any]) -> bool:
 
 
 def run(seed: int) -> Outcome:
-    """It draws again until the fault moves a value by a twentieth of the input's peak."""
+    """It draws again until the fault moves a value by a twentieth of the input's peak, and is not just a tie."""
     draw = random.Random(f"unnamed {seed}")
     while True:
         case, resize, name, *rows = edited_rows(draw) if seed % 2 else edited_index(draw)
         change = resize(case.input, **case.keywords).double() - Planted()(case.input, **case.keywords).double()
-        if change.abs().max() > case.input.max().double() / 20:
+        if change.abs().max() > case.input.max().double() / 20 and not claims.differs_only_in_ties(resize, case):
             break
     comparison = in_process.compare(resize, case)
     finding = comparison.finding("mine")

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import by_hand
+import claims
 import in_process
 import numpy as np
 import resizes
@@ -206,6 +207,8 @@ def planted_run(seed: int, side: str = "output", judge: Callable[..., Any] = jud
     exact = exact if case.input.is_floating_point() else exact.clip(0, 255)
     bound = problem_of(case, "grad" if is_gradient else "output").bound
     beyond = bool((np.abs(got - exact) > 1.001 * bound + 1e-12).any())
+    if judged == ("convention", ("tie",)):  # the definition leaves a tie open, however it came about
+        beyond = not claims.differs_only_in_ties(with_faults(faults), case)
     showing = set()
     for cause in filter(None, faults):
         change = got - output({other: fields for other, fields in faults.items() if other != cause})

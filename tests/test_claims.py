@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from resizes import Planted
 
 import pipelines
 import resizelab as rl
@@ -127,6 +128,45 @@ def test_a_step_is_the_roundest_that_fits():
     assert "steps by 0.5 × in/out," in judge(slipped("bicubic", "step - 0.5", "step * 0.5"), case).explanation
 
 
+@pytest.mark.parametrize("shape, size, factor", [((3, 2), (3, 5), 0.5), ((14, 21), (24, 18), 3 / 7)])
+def test_a_step_that_holds_at_two_sizes_is_given_as_a_rule(shape, size, factor):
+    mine = slipped("bilinear", "* step - 0.5", f"* step * {factor}")
+    said = judge(mine, rl.Case(noise(1, 3, *shape), mode="bilinear", size=size)).explanation
+    assert "It does the same from" in said
+    assert float(re.search(r"steps by ([\d.]+) × in/out", said)[1]) == pytest.approx(factor, rel=1e-5)
+
+
+def test_a_small_value_keeps_its_digits_beside_a_huge_one():
+    case = rl.Case(torch.full((1, 1, 4, 4), 11.375), mode="nearest", size=(8, 8))
+    assert "got 1.1375e+08, expected 11.375," in judge(after(lambda y: y * 1e7), case).explanation
+
+
+def test_a_fault_that_only_moves_ties_here_is_a_convention_only_at_this_size():
+    case = rl.Case(noise(1, 1, 4, 4), mode="nearest-exact", size=(6, 6))
+    shifted, other_ties = picking(lambda i, n, m: (i + 0.5) * n / m - n / 40), picking(downward)
+    assert claims.differs_only_in_ties(shifted, case)
+    assert not claims.differs_only_in_ties(shifted, case.replace(size=(21, 23)))
+    assert judge(shifted, case).explanation.startswith("At this size, mine takes the other pixel")
+    assert judge(other_ties, case).explanation.startswith("mine takes the other pixel")
+
+
+def test_a_row_of_nan_is_not_said_to_have_weights():
+    mine = slipped("bilinear with antialias", "* step - 0.5", "* step - 9.5")  # the first rows are 0/0
+    case = rl.Case(patch("coffee.png").float(), mode="bilinear", size=(18, 24), antialias=True)
+    said = judge(mine, case).explanation
+    assert "is nan for finite input" in said and "add up to" not in said
+
+
+def test_the_taps_of_code_that_floors_come_with_their_doubt():
+    mine = slipped("bilinear", "* (1 - t)", "// (1 - t)")
+    for name in ("chelsea.png", "astronaut.png", "coffee.png"):
+        case = rl.Case(patch(name, 1, 3).float(), mode="bilinear", size=(1, 5))
+        said = judge(mine, case).explanation
+        assert "may be off by about" in said and not claims.false_claims(mine, case, said)
+    exact = judge(slipped("bilinear", "(1 - t)", "(1 + t)"), case.replace(input=noise(1, 3, 13, 14), size=(9, 20)))
+    assert " takes " in exact.explanation and "may be off" not in exact.explanation
+
+
 def test_two_sides_that_share_a_fault_are_told_of_once():
     corners = lambda x, **call: F.interpolate(x, **call, align_corners=True)  # noqa: E731
     case = rl.Case(noise(1, 1, 12, 14), mode="bilinear", size=(9, 20))
@@ -170,6 +210,19 @@ def test_a_few_truncated_values_are_not_said_to_have_an_offset(mode):
         findings.append(judge_dump(floored, rl.Case(x, mode=mode, size=(3, 3))))
     assert {finding.causes for finding in findings} <= {(), ("truncation",)}
     assert "defect" in {finding.verdict for finding in findings}
+
+
+def test_a_dump_is_not_named_by_another_rule_for_each_axis():
+    """At a half, the step (in - 1)/out picks the same rows as a shift of -0.76 does."""
+    case = rl.Case(noise(1, 1, 92, 210), mode="nearest", size=(46, 105))
+    rows = (2 * torch.arange(46) - 1).clamp(min=0)
+    finding = judge_dump(case.input[:, :, rows, ::2], case)
+    assert_defect(finding)
+    assert "Rows 1 to 45 differ" in finding.explanation
+
+
+def test_a_dump_in_bfloat16_is_not_said_to_have_coarse_weights_for_another_cubic():
+    assert fuzz_users.planted_run(2300044, "dump").causes in [(), ("filter",)]
 
 
 def test_a_dump_that_leans_within_its_bound_fails_with_its_mean():
@@ -318,6 +371,25 @@ def test_those_wider_bounds_let_no_small_fault_through(change):
     assert judge(after(change), rl.Case(x * (x > x.median()), mode="nearest", size=(72, 96))).verdict == "defect"
 
 
+@pytest.mark.parametrize("gain", [0.97, 1.03, 1.04])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+def test_code_that_normalises_in_bfloat16_gets_no_room_for_a_gain(mode, gain):
+    def right(x, **call):
+        return (F.interpolate((x / 255 - 0.45) / 0.225, **call) * 0.225 + 0.45) * 255
+
+    for x in (noise(1, 3, 32, 32), patch("astronaut.png"), patch("chelsea.png")):
+        case = rl.Case(x.bfloat16(), mode=mode, size=(48, 72))
+        assert judge(right, case).verdict == "rounding"
+        assert judge(lambda x, **call: gain * right(x, **call), case).verdict == "defect"
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_dump_in_a_half_type_is_not_said_to_have_been_printed(dtype):
+    case = rl.Case((noise(1, 1, 12, 14) / 2 + 128).to(dtype) / 4, mode="bilinear", size=(9, 20))
+    finding = judge_dump(F.interpolate(case.input, **case.keywords, align_corners=True), case)
+    assert finding.verdict == "defect" and "Its values have only" not in finding.explanation
+
+
 @pytest.mark.parametrize("form", ["%.6f", "%.3f", "%.5g"])
 def test_a_printed_dump_is_judged_by_its_digits(form):
     case = rl.Case(patch("chelsea.png") / 255, mode="bilinear", size=(20, 31))
@@ -389,6 +461,14 @@ def test_a_sum_in_a_half_type_is_told_from_a_wide_one(dtype, side):
     assert_defect(summed, "precision")
     assert sound.verdict in ("rounding", "inconclusive") and "adds up" not in sound.explanation + steep.explanation
     assert steep.verdict == "defect"
+
+
+@pytest.mark.parametrize("coefficient", [-0.7, -0.65, -0.62, -0.6, -0.55, -0.5])
+@pytest.mark.parametrize("shape", [(1, 3, 10, 5), (1, 1, 10, 8)])
+def test_another_cubic_in_a_half_types_backward_is_a_defect_however_near_the_loose_bound(shape, coefficient):
+    size = (2 * shape[2], 2 * shape[3])
+    case = rl.Case(noise(*shape).half(), mode="bicubic", size=size, requires_grad=True)
+    assert_defect(judge(Planted(coefficient=coefficient), case, "grad"), "filter")
 
 
 @pytest.mark.parametrize("of", ["output", "grad"])

@@ -121,7 +121,7 @@ def test_taps_need_no_separable_filter():
     def skewed(x):
         return (0.7 * x + 0.2 * np.roll(x, (1, 9, -4), (1, 2, 3)))[..., :M, :M] + 6
 
-    found, constant = measure_taps(subject(skewed), (0, 1, 10, 10), [])
+    found, constant, _ = measure_taps(subject(skewed), (0, 1, 10, 10), [])
     assert found == pytest.approx({(0, 1, 10, 10): 0.7, (0, 0, 1, 14): 0.2}, abs=1e-5)
     assert constant == pytest.approx(6, abs=1e-3)
     with pytest.raises((NotLinear, Refused)):

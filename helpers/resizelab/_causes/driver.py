@@ -6,6 +6,7 @@
 - A fitted number holds at a second size, whose ratio is not whole. A shift of half a step does not, so it gets no name.
 - A name that fails at a second size stands only if it is torch's own definition under other keywords.
 - A dump cannot be asked again, so each of its fitted numbers needs several distinct values to bear it out.
+- With no second size, all axes follow one rule. Else some mix of rules would fit almost any few rows.
 """
 
 from typing import NamedTuple
@@ -75,7 +76,7 @@ def _across_sizes(search: Search) -> Diagnosis:
     if brought and telling.holds_at(brought, other, was_read_there=True):
         return _at_both_sizes(brought, subject, other)
     if fit and not telling.depends_on_size(fit.without_ties(), definition):
-        return Diagnosis(fit)  # only its ties differ here, whatever it does there
+        return Diagnosis(fit, only_here=True)  # only its ties differ here, but there it has some other fault
 
     # A function may take other keywords at some sizes. If it follows no rule there, this fit is chance.
     torchs = there and ((fit and telling.as_torch_does(fit, subject)) or telling.as_torch_does(there, subject))
@@ -103,5 +104,7 @@ def _rows(search: Search) -> Rows | None:
     problem = search.subject.own.problem
     rows = find_rows(search, problem.recipe)
     if not rows or set(rows.fit.causes(problem)) - ({"clamp"} if problem.arithmetic.whole else set()):
+        return None
+    if not np.isfinite(rows.fit.recipe.fill).all():  # an output of NaN has no weights, not even of zero
         return None
     return rows if all(axis.weight_doubt <= NEAR for axis in rows.fit.recipe.axes) else None

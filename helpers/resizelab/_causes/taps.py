@@ -90,8 +90,11 @@ def is_linear(subject: Subject) -> bool:
     return subject.is_linear
 
 
-def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[Taps, float]:
-    """Each input element's weight in one output, and the constant that it adds. `likely` ones are always measured."""
+def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[Taps, float, float]:
+    """Each input element's weight in one output, the constant that it adds, and how far a weight may be off.
+
+    The `likely` elements are always measured.
+    """
     check_linear(subject, at)
     levels, shape = subject.levels, subject.own.problem.data.shape
     random = np.random.default_rng(0)
@@ -139,7 +142,8 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[
         check_additive(subject, at)
         raise Refused(f"The weights that {list(at)} gives to single pixels do not predict it on noise.")
     taps = {index: float(weight) for index, weight in zip(box, weights, strict=True) if abs(weight) * height > noise}
-    return taps, rest - base * weights.sum()
+    # The errors of the weights add up at random, and noise raises each element by half of the height.
+    return taps, rest - base * weights.sum(), 2 * misses(weights) / math.sqrt(len(weights) or 1)
 
 
 def _raised(base: float, values: np.ndarray, part: tuple) -> np.ndarray:

@@ -9,13 +9,14 @@ from .._causes import rounding
 from .._causes.measure_function import Probe
 from .._causes.nudges import errors_beyond_torch
 from .._causes.subject import Subject
-from .._referee.arrays import finite_or_zero, sample
+from .._referee.arrays import finite_or_zero, sample, to_bits
 from .._referee.bound import ROW_WIDE, U32, Arithmetic
 from .._referee.problem import Check, Problem
 from .wording import number
 
 _ROUNDINGS = 8  # of a value on its way to another scale and back: subtract, divide, two passes of two, multiply, add
 _MOST_DIGITS = 15
+_HALF_BITS = 11  # in float16's significand, which also holds bfloat16's
 ROW_WIDE_WORDS = "It needs a bound for coordinates that are rounded at the size of the whole row, as by grid_sample."
 
 
@@ -99,7 +100,11 @@ def _floor(subject: Subject) -> float:
             continue
         # A wrong filter's errors come from the bright half. They stay when the rest is darker, and roundings do not.
         problem, output = subject.trial([subject.held(noise * np.where(is_bright, 1, dim / 2))])
-        if np.median(np.abs(problem.error(output)[is_dark] - error)) > largest / _ROUNDINGS / 2:
+        if np.median(np.abs(problem.error(output)[is_dark] - error)) <= largest / _ROUNDINGS / 2:
+            continue
+        # In bright values, roundings mostly cancel in the mean. A gain does not.
+        problem, output = subject.trial([subject.held(noise)])
+        if abs(problem.error(output).mean()) <= largest + unit * abs(top):
             return _ROUNDINGS / 2 * largest  # the user's image may be brighter than this one
     return 0.0
 
@@ -113,7 +118,7 @@ def _most_at_full_scale(problem: Problem) -> float:
 def printing_error(output: np.ndarray) -> tuple[float, str]:
     """If every value has only a few decimals, or a few digits: half of the last one, and how it was printed."""
     values = finite_or_zero(sample(output)[0].astype(np.float64))
-    if not (values % 1).any():
+    if not (values % 1).any() or (to_bits(values, _HALF_BITS) == values).all():  # a half type has few digits too
         return 0.0, ""
     is_float32 = (values == values.astype(np.float32)).all()  # they may have been read back so
     held = np.abs(values) * (2 * U32 if is_float32 else 1e-15)

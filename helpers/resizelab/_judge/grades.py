@@ -48,12 +48,13 @@ def investigate(subject: Subject, check: Check, claims_torch: bool) -> Grade:
     if check.beyond and not subject.ask:
         arithmetic, words = allowances.as_printed(problem, output)
         return _in_arithmetic(arithmetic, subject, claims_torch).adding(Fact("Bound", words))
-    if not check.beyond and subject.ask and problem.transpose and problem.arithmetic.storage:
+    graded = _in_arithmetic(problem.arithmetic, subject, claims_torch)
+    if not graded.outside and subject.ask and problem.transpose and problem.arithmetic.storage:
         # The usual bound lets a gradient be summed in its half type, which can allow anything.
         with contextlib.suppress(Refused):
             tight = problem.arithmetic._replace(wide_sums=True)
             return gradients.narrow_sums(subject, claims_torch) or _in_arithmetic(tight, subject, claims_torch)
-    return _in_arithmetic(problem.arithmetic, subject, claims_torch)
+    return graded
 
 
 def _in_arithmetic(arithmetic: Arithmetic, subject: Subject, claims_torch: bool) -> Grade:
@@ -175,7 +176,8 @@ def _graded(subject: Subject, check: Check, found: Diagnosis, claims_torch: bool
 def _named(graded: Grade, subject: Subject, check: Check, found: Diagnosis, claims_torch: bool) -> Grade:
     assert found.fit
     problem, output = subject.own
-    fit = _as_on_own_input(subject.own, found.fit)._replace(from_one_output=not found.was_asked)
+    fit = _as_on_own_input(subject.own, found.fit)
+    fit = fit._replace(from_one_output=not found.was_asked, at_two_sizes=bool(found.also_at))
     said = causes.words_for(fit, problem)
     if not said:
         return _within_bound(problem.in_arithmetic(fit.allowed), check).adding(

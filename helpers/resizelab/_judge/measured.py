@@ -64,7 +64,7 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
         return graded
     allowed = _EXPLAINED * abs(float(problem.error(output, worst))) + float(problem.bound[worst])
     try:
-        measured, constant = measure_taps(subject, worst, list(defined))
+        measured, constant, missed = measure_taps(subject, worst, list(defined))
         predicted = constant + sum(weight * float(problem.data[index]) for index, weight in measured.items())
         if not abs(problem.stored(np.array(predicted), output) - output[worst]) <= allowed:
             check_additive(subject, worst)
@@ -82,12 +82,15 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
         return _led_by(graded, [f"{name} is {constant:.4g} for every input that was tried"])
     # Each weight is the difference of two rounded outputs, over half of the input's range.
     doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
+    is_rough = missed > max(doubt, 10 * _FINEST)  # as code is that rounds on the way
+    rough = Fact("Measured", f"Those weights may be off by about {missed:.1g}." if is_rough else "")
+    doubt = max(doubt, missed)
     taps = [Tap(index, measured.get(index, 0), defined.get(index, 0)) for index in measured | defined]
     total = (bright - dark) / (float(high) - float(low))
     offset = dark - total * float(low)
-    adds = f"it adds about {offset:.{1 if doubt else 3}g} to {name}" if abs(offset) > allowed else ""
+    adds = f"it adds about {offset:.{1 if doubt > _FINEST else 3}g} to {name}" if abs(offset) > allowed else ""
     sums = [_total(name, total, taps, doubt * max(1, abs(total))), _centre(name, taps, doubt), adds]
-    return _led_by(graded, sums, _weights(name, taps, doubt))
+    return _led_by(graded, sums, _weights(name, taps, doubt), rough)
 
 
 def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:

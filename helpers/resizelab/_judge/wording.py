@@ -23,13 +23,11 @@ def exact(value: float) -> str:
 
 
 def beside(got: float, want: float) -> str:
-    """As in "got 185.638, expected 54.674": six digits, or as many as show the difference."""
+    """As in "got 185.638, expected 54.6743": six digits of each, or as many as show the difference."""
+    digits = 6
     if math.isfinite(got - want) and got != want:
-        size, error = max(abs(got), abs(want)), abs(got - want)
-        decimals = max(5 - math.floor(math.log10(size)), 1 - math.floor(math.log10(error)))
-        got, want = round(got, decimals), round(want, decimals)
-        return f"got {got!r}, expected {want!r}".replace(".0,", ",").removesuffix(".0")
-    return f"got {got:g}, expected {want:g}"
+        digits = max(digits, 1 + math.ceil(math.log10(max(abs(got), abs(want)) / abs(got - want))))
+    return f"got {got:.{digits}g}, expected {want:.{digits}g}"
 
 
 def sizes_words(problem: Problem) -> str:
