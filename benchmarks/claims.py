@@ -35,7 +35,7 @@ def index_of(text: str) -> tuple[int, ...]:
 
 def tolerance(case: rl.Case, said: str = "") -> float:
     """Of a measured weight: its type's, or twice the doubt that an explanation owns up to."""
-    doubts = [2 * value_of(doubt) for doubt in re.findall(rf"weights may be off by about ({NUMBER})", said)]
+    doubts = [2 * value_of(doubt) for doubt in re.findall(rf"ones may be off by about ({NUMBER})", said)]
     return max([{torch.float16: 0.008, torch.bfloat16: 0.04, torch.uint8: 0.02}.get(case.input.dtype, 0.001), *doubts])
 
 

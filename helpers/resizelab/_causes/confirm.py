@@ -156,7 +156,7 @@ def _is_earned(subject: Subject, fit: Fit) -> bool:
     if is_narrower and not rounding.shows_narrower(subject, fit):
         return False
     if not subject.ask:
-        return _is_borne_out(subject, fit)
+        return _has_enough_values(subject, fit)
     if fit.recipe.gain:  # a dim input shows a gain that follows the image
         return fit.gives(subject.on_noise(2, 1 / 2)) and _gives_flat_input(subject, fit)
     return fit.gives(subject.on_noise(2)) if fit.recipe.items or fit.recipe.channels else True
@@ -172,7 +172,7 @@ def _gives_flat_input(subject: Subject, fit: Fit) -> bool:
     return bool(np.abs(middle.leftover(fit.recipe)).max() <= (1 if fit.bias else 0.5) + _A_FEW)
 
 
-def _is_borne_out(subject: Subject, fit: Fit) -> bool:
+def _has_enough_values(subject: Subject, fit: Fit) -> bool:
     """With no second run, a few values can be fitted by anything."""
     recipe, output = fit.recipe, subject.own.output
     count = sum(map(len, recipe.gain or ()))

@@ -72,7 +72,7 @@ def _across_sizes(search: Search) -> Diagnosis:
 
     # Rules that are alike at this size differ there, so the one that fits there is tried here.
     there = find_name(other).fit
-    brought = there and _brought_back(there, search)
+    brought = there and _carried_back(there, search)
     if brought and telling.holds_at(brought, other, was_read_there=True):
         return _at_both_sizes(brought, subject, other)
     if fit and not telling.depends_on_size(fit.without_ties(), definition):
@@ -89,7 +89,7 @@ def _at_both_sizes(fit: Fit, subject: Subject, other: Subject) -> Diagnosis:
     return Diagnosis(fit, also_at=other.own if has_more_than_ties else None)
 
 
-def _brought_back(there: Fit, search: Search) -> Fit | None:
+def _carried_back(there: Fit, search: Search) -> Fit | None:
     """A fit from the second size, if it gives every value at this one."""
     subject, reading = search.subject, search.reading
     if not reading or there.recipe.transposed != reading.definition.transposed:

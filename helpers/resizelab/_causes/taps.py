@@ -16,7 +16,7 @@ from .._referee.problem import Problem
 from .regression import NEAR
 from .subject import LEVELS, Refused, Subject
 
-Taps = dict[Index, float]  # from an input element to its weight
+ElementWeights = dict[Index, float]  # from an input element to its weight
 _BASE, _RAISED = LEVELS // 4, 3 * LEVELS // 4  # levels, between which an overshoot does not saturate
 _FEW, _MOST = 64, 4096  # elements that are raised one by one: in any case, and if they are no product of their axes
 _ROUNDINGS = 64  # a generous count of those on the way to one output
@@ -27,7 +27,7 @@ class NotLinear(ValueError):
     """The message is a clause that gives the evidence."""
 
 
-def defined_taps(problem: Problem, at: Index) -> Taps:
+def defined_taps(problem: Problem, at: Index) -> ElementWeights:
     rows = [reference.matrix(axis, problem.transpose)[[i]] for axis, i in zip(problem.axes, at[2:], strict=True)]
     pairs = itertools.product(*(zip(row.indices.tolist(), row.data.tolist(), strict=True) for row in rows))
     return {(*at[:2], *(pixel for pixel, _ in taps)): math.prod(weight for _, weight in taps) for taps in pairs}
@@ -90,7 +90,7 @@ def is_linear(subject: Subject) -> bool:
     return subject.is_linear
 
 
-def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[Taps, float, float]:
+def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[ElementWeights, float, float]:
     """Each input element's weight in one output, the constant that it adds, and how far a weight may be off.
 
     The `likely` elements are always measured.

@@ -46,7 +46,7 @@ def one_size_suffices(fit: Fit, subject: Subject) -> bool:
         return False
     if not (fit.recipe.gain or axes[0].coarse):
         return True
-    # A coarse type's bound has room for a gentle curve or another cubic, so these must give most values to the last bit.
+    # A coarse type's bound has room for a curve or another cubic, so these must give most values to the last bit.
     part = Sample(subject.own, fit.recipe, even_rows(subject.own.output.shape))
     way = rounding.read_way(part, fit.recipe, fit.arithmetic)
     return fit.arithmetic.any_step or (way.is_close if fit.arithmetic.whole else way.distance <= rounding.CLOSE_IN_BITS)

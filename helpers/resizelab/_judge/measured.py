@@ -26,6 +26,7 @@ _MOST_DRAWN = 24  # numbers under the bars of a picture
 _MOST_WORK = 1 << 27  # elements of the input, times the filter's width, for taps to be measured unasked
 _EXPLAINED = 0.1  # of the error at the worst output: what its taps may leave over
 _FINEST = 1e-4  # of the largest weight: a smaller one, or a smaller difference, is not worth a word
+_ROUGH = 1e-3  # a doubt about a weight that is worth a word
 _FEWEST_CENTRES = 4  # that show a line
 _OFF_LINE, _OFF_LINE_IN_PIXELS = 0.08, 0.6  # how far centres may lie from it: of a smooth filter, and of whole pixels
 
@@ -82,15 +83,13 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
         return _led_by(graded, [f"{name} is {constant:.4g} for every input that was tried"])
     # Each weight is the difference of two rounded outputs, over half of the input's range.
     doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
-    is_rough = missed > max(doubt, 10 * _FINEST)  # as code is that rounds on the way
-    rough = Fact("Measured", f"Those weights may be off by about {missed:.1g}." if is_rough else "")
-    doubt = max(doubt, missed)
+    doubt = max(doubt, missed)  # code that rounds on the way is only nearly linear
     taps = [Tap(index, measured.get(index, 0), defined.get(index, 0)) for index in measured | defined]
     total = (bright - dark) / (float(high) - float(low))
     offset = dark - total * float(low)
     adds = f"it adds about {offset:.{1 if doubt > _FINEST else 3}g} to {name}" if abs(offset) > allowed else ""
     sums = [_total(name, total, taps, doubt * max(1, abs(total))), _centre(name, taps, doubt), adds]
-    return _led_by(graded, sums, _weights(name, taps, doubt), rough)
+    return _led_by(graded, sums, _weights(name, taps, doubt))
 
 
 def rows_that_differ(rows: np.ndarray, count: int, noun: str) -> str:
@@ -193,5 +192,6 @@ def _weights(output: str, taps: Sequence[Tap], doubt: float, noun: str = "") -> 
     measured = shares(_rounded(tap.measured, least) for tap in taps[:_MOST_SAID])
     expected = shares(_rounded(tap.expected, min(least, _FINEST)) for tap in taps[:_MOST_SAID])
     more = " Of its taps, those differ most." if len(taps) > _MOST_SAID else ""
-    text = f"{output.capitalize()} takes {measured}, where the definition takes {expected}.{more}"
+    rough = f" The measured ones may be off by about {doubt:.1g}." if doubt > _ROUGH else ""
+    text = f"{output.capitalize()} takes {measured}, where the definition takes {expected}.{more}{rough}"
     return Fact("Weights", text, tuple(taps[: _MOST_DRAWN // len(taps[0].input)]))
