@@ -371,6 +371,18 @@ def test_those_wider_bounds_let_no_small_fault_through(change):
     assert judge(after(change), rl.Case(x * (x > x.median()), mode="nearest", size=(72, 96))).verdict == "defect"
 
 
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+def test_dark_values_may_underflow_on_their_way_to_another_range(mode):
+    def right(x, **call):
+        return F.interpolate(x / 255, **call) * 255
+
+    x = 255 * torch.rand((1, 3, 32, 32), generator=torch.Generator().manual_seed(0)) ** 3
+    case = rl.Case(x.half(), mode=mode, size=(48, 48))
+    assert judge(right, case).verdict == "rounding"
+    if mode != "bicubic":  # there the bound of a dark value follows its bright neighbours
+        assert judge(lambda x, **call: F.threshold(right(x, **call), 1e-3, 0), case).verdict == "defect"
+
+
 @pytest.mark.parametrize("gain", [0.97, 1.03, 1.04])
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
 def test_code_that_normalises_in_bfloat16_gets_no_room_for_a_gain(mode, gain):

@@ -195,6 +195,13 @@ DEEP = np.random.RandomState(0).randint(0, 1024, (16, 16, 3)).astype(np.uint16)
 NEEDS_AVIF = pytest.mark.skipif(".avif" not in Image.registered_extensions(), reason="this Pillow has no AVIF")
 
 
+@NEEDS_AVIF
+@pytest.mark.parametrize("length", [40, 100, 250])
+def test_a_cut_avif_is_not_said_to_need_a_plug_in(length):
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        rl.load_image(imagecodecs.avif_encode(RGB)[:length])
+
+
 def tiff(values, **options):
     tifffile.imwrite(file := io.BytesIO(), values, **options)
     return file.getvalue()

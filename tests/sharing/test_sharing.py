@@ -281,3 +281,13 @@ def test_a_report_holds_everything_and_keeps_names_as_text():
     assert "a = -0.5" in report and torch.__version__ in report and "-0.75" in report
     page = mistune.create_markdown(escape=False)(report)
     assert "<img" not in page and page.count("<pre>") == 2 and page.count("<h3>") == 3
+
+
+def test_a_loaded_result_keeps_the_wider_bound_that_a_run_earned(tmp_path):
+    x = 255 * torch.rand((1, 3, 32, 32), generator=torch.Generator().manual_seed(0)) ** 3
+    case = rl.Case(x.half(), mode="bilinear", size=(48, 48))
+    result = rl.compare(case, runners=[], custom={"mine": lambda x, **call: F.interpolate(x / 255, **call) * 255})
+    result.save(tmp_path / "saved")
+    before, after = (each._comparison for each in (result, rl.load(tmp_path / "saved")))
+    bounds = [comparison.judge.bound(comparison["mine"], "output") for comparison in (before, after)]
+    assert (bounds[0] == bounds[1]).all() and (bounds[0] > before.judge.problem().bound).any()

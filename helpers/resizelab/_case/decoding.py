@@ -156,12 +156,12 @@ def _unknown_format(head: bytes) -> str:
         kind = "AVIF" if b"avi" in head else "HEIC"
     elif head.startswith(b"\xff\x0a") or head[4:8] == b"JXL ":
         kind = "JPEG XL"
-    if kind:
+    if kind and kind not in Image.registered_extensions().values():
         return f"It is {kind}, which needs a Pillow plug-in: install {_PLUGINS[kind]} and register it, or convert it."
     if head.startswith(_TIFF_SIGNATURES):
         return "It is a TIFF whose colours or compression Pillow cannot decode. Save it as PNG or .npy."
     if head.startswith(b"\xff\xd8"):
         return "It is a JPEG that Pillow cannot open: one of 12 bits, say, or one whose header is incomplete."
-    if head.startswith((b"\x89PNG", b"GIF8")) or head[8:12] == b"WEBP":
+    if kind or head.startswith((b"\x89PNG", b"GIF8")) or head[8:12] == b"WEBP":
         return "The file is truncated or damaged in its header."
     return "It is not an image in a known format (such as PNG, JPEG, WebP, BMP, GIF, TIFF, .npy, .npz or .pt)."

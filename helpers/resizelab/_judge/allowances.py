@@ -40,7 +40,8 @@ def wider_bounds(subject: Subject) -> Iterator[tuple[Arithmetic, str]]:
     problem = subject.own.problem
     if problem.arithmetic.whole:
         return
-    more = problem.arithmetic._replace(any_step=True)
+    # Code that first divides by the image's peak underflows that much sooner.
+    more = problem.arithmetic._replace(any_step=True, tiny=problem.arithmetic.tiny * max(1, problem.extremes.peak))
     if not rounding.looks_biased(*subject.own):
         yield more, f"It needs a bound for more roundings to {more.name} than torch has, as of weights or passes."
     if _has_looser_coordinates(subject.forward or subject):

@@ -11,7 +11,8 @@ from ..._judge.grade import Grade
 from ..._referee.bound import Arithmetic
 
 _FLOATS = ("max_abs", "bound")  # stored as text where JSON has no number for them
-_ALLOWANCES = ("row_wide", "any_step", "wide_sums", "slack")  # the fields of an `Arithmetic` that a grade can earn
+# The fields of an `Arithmetic` that a grade can earn.
+_ALLOWANCES = ("row_wide", "any_step", "wide_sums", "slack", "tiny")
 _OLD_EVIDENCE = ("words", "others", "within", "asked_again", "onnx", "where", "how", "measured")
 
 
