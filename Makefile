@@ -40,4 +40,4 @@ bench: setup
 	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 fuzz: setup
-	$(BIN)/python benchmarks/fuzz.py $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/fuzz.py $(ARGS)

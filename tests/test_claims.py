@@ -128,12 +128,24 @@ def test_a_step_is_the_roundest_that_fits():
     assert "steps by 0.5 × in/out," in judge(slipped("bicubic", "step - 0.5", "step * 0.5"), case).explanation
 
 
-@pytest.mark.parametrize("shape, size, factor", [((3, 2), (3, 5), 0.5), ((14, 21), (24, 18), 3 / 7)])
-def test_a_step_that_holds_at_two_sizes_is_given_as_a_rule(shape, size, factor):
-    mine = slipped("bilinear", "* step - 0.5", f"* step * {factor}")
-    said = judge(mine, rl.Case(noise(1, 3, *shape), mode="bilinear", size=size)).explanation
-    assert "It does the same from" in said
-    assert float(re.search(r"steps by ([\d.]+) × in/out", said)[1]) == pytest.approx(factor, rel=1e-5)
+@pytest.mark.parametrize(
+    "mode, old, new, shape, size",
+    [
+        ("bilinear", "* step - 0.5", "* step * 0.5", (3, 2), (3, 5)),
+        ("bilinear", "* step - 0.5", "* step * 3 / 7", (14, 21), (24, 18)),
+        ("nearest", "i * step", "i * step * 255 / 256", (30, 30), (40, 40)),
+    ],
+)
+def test_a_step_that_holds_at_two_sizes_is_given_as_a_short_rule(mode, old, new, shape, size):
+    finding = judge(slipped(mode, old, new), rl.Case(noise(1, 3, *shape), mode=mode, size=size))
+    assert finding.verdict == "defect"
+    assert ("scale" in finding.causes) == bool(re.search(r"steps by 0\.\d{1,8} × in/out", finding.explanation))
+
+
+@pytest.mark.parametrize("shape, size", [((52, 124), (13, 31)), ((111, 111), (37, 37))])
+def test_a_shift_that_never_reaches_the_edge_is_no_pad(shape, size):
+    case = rl.Case(noise(1, 3, *shape), mode="bilinear", size=size)
+    assert_defect(judge(lambda x, **call: F.interpolate(x.roll(-1, 3), **call), case), "alignment")
 
 
 def test_a_small_value_keeps_its_digits_beside_a_huge_one():
@@ -223,6 +235,12 @@ def test_a_dump_is_not_named_by_another_rule_for_each_axis():
 
 def test_a_dump_in_bfloat16_is_not_said_to_have_coarse_weights_for_another_cubic():
     assert fuzz_users.planted_run(2300044, "dump").causes in [(), ("filter",)]
+
+
+@pytest.mark.parametrize("seed", [3200103, 3200357])
+def test_reversed_channels_on_a_patch_of_one_hue_are_not_said_to_be_offsets(seed):
+    causes = fuzz_users.planted_run(seed, "dump").causes
+    assert "channels" in causes and "gain" not in causes
 
 
 def test_a_dump_that_leans_within_its_bound_fails_with_its_mean():

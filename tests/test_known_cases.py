@@ -275,7 +275,7 @@ def grade(problem, output, library):
     return (
         look
         if isinstance(look, Grade)
-        else investigate(Subject(Trial(Prediction.of(problem), output)), look, not library)
+        else investigate(Subject(Trial(Prediction.of(problem), output), claims_torch=not library), look)
     )
 
 

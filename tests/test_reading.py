@@ -54,7 +54,7 @@ def test_a_probe_measures_each_axis_through_an_offset():
     measured = subject(lambda x: rows @ x @ columns.T - 40)
     for axis, true in ((2, rows), (3, columns)):
         probe = Probe(measured, axis)
-        weights = probe.weights()
+        weights = probe.weights(spare=24)
         np.testing.assert_allclose(reference.dense(weights.pixel, weights.weight, N), true, atol=1e-5)
         np.testing.assert_allclose(probe.centres[3:-3], (true @ np.arange(N))[3:-3], atol=0.2)
 

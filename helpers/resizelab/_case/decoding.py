@@ -156,7 +156,7 @@ def _unknown_format(head: bytes) -> str:
         kind = "AVIF" if b"avi" in head else "HEIC"
     elif head.startswith(b"\xff\x0a") or head[4:8] == b"JXL ":
         kind = "JPEG XL"
-    if kind and kind not in Image.registered_extensions().values():
+    if kind and kind not in Image.SAVE:  # Pillow lists a format there only if it has the codec
         return f"It is {kind}, which needs a Pillow plug-in: install {_PLUGINS[kind]} and register it, or convert it."
     if head.startswith(_TIFF_SIGNATURES):
         return "It is a TIFF whose colours or compression Pillow cannot decode. Save it as PNG or .npy."

@@ -19,7 +19,7 @@ from . import telling
 from .fit import Fit, carried, without_needless_parts
 from .regression import NEAR
 from .search import Rows, Search, find_name, find_rivals, find_rows
-from .subject import Refused, Subject
+from .subject import Subject
 
 
 class Diagnosis(NamedTuple):
@@ -28,20 +28,12 @@ class Diagnosis(NamedTuple):
     fit: Fit | None = None  # its names give every value
     rows: Rows | None = None
     others: tuple[Recipe, ...] = ()  # axes that fit as well, wherever it was asked
-    was_asked: bool = False  # it also gave a second input
     also_at: Trial | None = None  # a second size at which the names hold
     only_here: bool = False  # a second size was needed, and it failed there or was refused
 
 
 @np.errstate(all="ignore")
 def diagnose(subject: Subject) -> Diagnosis:
-    try:
-        return _diagnose(subject)._replace(was_asked=bool(subject.ask))
-    except Refused:  # the one output is then all that there is
-        return _diagnose(Subject(subject.own))
-
-
-def _diagnose(subject: Subject) -> Diagnosis:
     # 1. Find a recipe that gives every value, here and on noise.
     search = find_name(subject)
     # 2. Keep it if it holds at a second size, or if it is torch under other keywords.
@@ -66,7 +58,11 @@ def _across_sizes(search: Search) -> Diagnosis:
         return Diagnosis(fit)
     other = subject.elsewhere
     if not other:
-        return Diagnosis(fit, only_here=True) if fit and telling.one_size_suffices(fit, subject) else Diagnosis()
+        return (
+            Diagnosis(fit, only_here=bool(subject.ask))
+            if fit and telling.one_size_suffices(fit, subject)
+            else Diagnosis()
+        )
     if fit and telling.holds_at(fit, other):
         return _at_both_sizes(fit, subject, other)
 

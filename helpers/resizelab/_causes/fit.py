@@ -20,7 +20,6 @@ class Fit(NamedTuple):
     normalised: bool = False  # its coordinates are rounded at the size of the row
     first_pass: str = ""  # "width" or "height", if it rounds after that pass too
     from_one_output: bool = False  # no second run has confirmed its numbers
-    at_two_sizes: bool = False  # it holds at a second size, so its step is a rule and not one number
 
     @property
     def allowed(self) -> Arithmetic:

@@ -20,7 +20,6 @@ _LIKELIEST = 3  # placements that are refined
 _CLEARLY = 0.5  # of the misfit of the whole image: what a crop, a flip or a swap must get below
 _MOST_LINES = 512
 _MOST_CHANNELS = 4
-_ALONE = 0.75  # of a mix of channels: more than any grey takes from one
 
 
 def place(trial: Trial) -> tuple[bool, list[np.ndarray]]:
@@ -146,5 +145,4 @@ def _channel_by_channel(
         return x[0], seen
     mix = regress(np.c_[resized[counted], np.ones(counted.sum())], seen[counted]).numbers[:-1]
     mix = mix / (np.abs(mix).sum() or 1)
-    # While the axes are rough, one channel looks like a mix with a little of the others.
-    return x[np.abs(mix).argmax()] if np.abs(mix).max() > _ALONE else np.tensordot(mix, x[:_MOST_CHANNELS], 1), seen
+    return np.tensordot(mix, x[:_MOST_CHANNELS], 1), seen

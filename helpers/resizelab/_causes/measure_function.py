@@ -23,7 +23,7 @@ _FAINT = 0.1  # of the strongest response: below this, a line or a row counts as
 _SHORTER = 8  # each wave's period is this many times shorter than the last one's
 _SHORTEST = 12  # steps in a period, which any filter lets through
 _PHASES = 2 * np.pi * np.arange(3) / 3
-_LINES_PER_TAP, SPARE_LINES = 1.5, 24
+_LINES_PER_TAP = 1.5
 _MIDDLE = LEVELS // 4, 3 * LEVELS // 4  # probes keep to these levels, so that an overshoot does not saturate
 _MOST_WORK = 1e7  # multiplications in least squares, for each run that is allowed
 _LIFT = LEVELS // 10
@@ -98,7 +98,7 @@ class Probe:
         strength = np.abs(phasors[0])
         return np.where(strength > _FAINT * strength.max(), centres, np.nan)
 
-    def weights(self, most_runs: float = math.inf, spare: int = SPARE_LINES) -> Weights | None:
+    def weights(self, spare: int, most_runs: float = math.inf) -> Weights | None:
         """The whole matrix, with any gain in it. Each row is sought in a band, which widens until it holds the row."""
         taps, rows = first_band(self.n_in, self.n_out), np.arange(self.n_out)
         known = np.isfinite(self.centres)  # a faint row is sought between its neighbours

@@ -105,8 +105,6 @@ def shortened(lines: Lines, axis: Resampling, names: Sequence[str]) -> Resamplin
         for digits in range(_SETTLED_DIGITS + 2 if axis.filter.copies else _MOST_DIGITS):
             options.append(min(_decimals(best, name, digits), key=lines.error))
             best = min(best, options[-1], key=lines.error) if axis.filter.copies else best
-            if lines.error(options[-1]) <= lines.floor(lines.arithmetic.compute):
-                break
         # One more number lowers the error by about 1/(2 × count) by chance alone.
         allowed = lines.error(best) * (1.01 + 8 / lines.y.size) + lines.floor(lines.arithmetic.compute)
         axis = next((option for option in options if lines.error(option) <= allowed), best)

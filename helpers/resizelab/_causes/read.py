@@ -23,7 +23,7 @@ _SHORT_LIST = 6  # candidates that go on from one step to the next
 _SAME_GRID = 0.3  # pixels between the fitted grid and a simpler one that is tried in its place
 # What a cause costs, where the usual cost is 1. Of two that fit alike, this takes the more common fault.
 _COSTS = {"scale": 0.9, "filter": 1.02, "crop": 1.3, "pad": 1.3}
-_NUMBER_COST, _STRAY_COST = 0.25, 0.3  # of a fitted number, and of a grid that runs off the image
+_NUMBER_COST = 0.25  # of a fitted number
 
 
 def read_axis(lines: Lines, definition: Resampling, hints: Sequence[Resampling]) -> Iterator[list[Resampling]]:
@@ -49,8 +49,6 @@ def score(measured: Sequence[Lines], axes: Sequence[Resampling], definitions: Se
     causes = {cause for pair in zip(axes, definitions, strict=True) for cause in axis_causes(*pair)}
     fitted = {(name, numbers.value_of(axis, name)) for axis in axes for name in free_numbers(axis)}
     cost = sum(_COSTS.get(cause, 1) for cause in causes) + _NUMBER_COST * len(fitted)
-    if any(map(_strays, axes)):
-        cost += _STRAY_COST
     if any(axis.nudges for axis in axes):  # the way that each tie goes is fitted too
         cost += _NUMBER_COST
     price = 0.05 + 6 / min(lines.y.size for lines in measured)

@@ -15,15 +15,16 @@ from . import measure_dump, numbers
 from .fit import oriented, styled
 from .free_weights import solve_dump
 from .lines import Lines
-from .measure_function import SPARE_LINES, Probe, forward_lines
+from .measure_function import Probe, forward_lines
 from .nudges import with_ties
-from .read import DEPTH, filters, grids, read_axis, score
+from .read import DEPTH, read_axis, score
 from .subject import Subject
 
 SHORT_LIST = 12  # candidates of all the axes together, that are combined
 _OTHER_STYLE = 0.005  # in a score: far below a cause's price, so it only decides between equal answers
 # The runs that one axis's free weights may take. The second limit covers a photo of a megapixel, in seconds.
 _MOST_RUNS, _MOST_ELEMENTS = 600, 3e8
+_SPARE_LINES = 24  # beyond those that the taps need
 _GRADIENT_RUNS = 128  # a gradient has no other lines, so it always gets so many
 
 
@@ -88,7 +89,7 @@ def read_function(subject: Subject, effort: float) -> Iterator[Reading]:
     most_runs = effort * min(_MOST_RUNS, _MOST_ELEMENTS / (problem.data.size + output.size))
     if problem.transpose:
         most_runs = max(most_runs, _GRADIENT_RUNS)
-    weights = cache(lambda k: probes[k].weights(most_runs, int(SPARE_LINES * effort ** (1 / 3))))
+    weights = cache(lambda k: probes[k].weights(int(_SPARE_LINES * effort ** (1 / 3)), most_runs))
     lines = []
     for k, probe in enumerate(probes):
         if not problem.transpose:
@@ -121,7 +122,6 @@ def read_dump(own: Trial) -> Iterator[Reading]:
             lines[k] = measure_dump.hold_others(own, definition._replace(axes=tuple(held)), k, centres[k])
             named = [like for like in held if not (like.window or numbers.free_numbers(like))]
             hints = [*_hints(definition, k), *(styled(axis, like) for like in named)]
-            hints += [*grids(before), *filters(before)] if held[k] in named else []
             *_, candidates[k] = itertools.islice(read_axis(lines[k], axis, hints), depth + 1)
             held[k] = min(with_ties(lines[k], candidates[k][0]), held[k], key=lines[k].few.error)
             unchanged = unchanged + 1 if held[k].but(nudges=None) == before else 1

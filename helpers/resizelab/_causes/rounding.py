@@ -121,10 +121,7 @@ def on_levels(part: Sample, recipe: Recipe) -> Iterator[Fit]:
         # A half type's own values sit on such levels too.
         if (high - low) < _LEAST_DISTINCT * step or 4 * own.storage * max(high, -low) >= step:
             continue
-        # The fitted gain is a little off, so each channel is stretched to span a whole number of levels.
         levels = before_gain / step
-        span = np.ptp(levels, others, keepdims=True)
-        levels = levels * np.where(span > 1, span.round() / span, 1)
         phases = (np.exp(2j * np.pi * levels) * shares).sum(others, keepdims=True) / shares.sum(others, keepdims=True)
         needs_rounding = np.abs(exact / step - np.rint(exact / step)) > 0.05
         if np.abs(phases).min() > _ON_LEVELS and needs_rounding.mean() > _WIDESPREAD:

@@ -40,6 +40,8 @@ class Subject:
     """Of the function's input, as NumPy has no bfloat16, and the data of a mask is held as bytes."""
     forward: "Subject | None" = None
     """For a gradient: the same function's output."""
+    claims_torch: bool = True
+    """If not, it is an outside library, whose named differences are conventions."""
 
     is_linear: bool | None = field(default=None, init=False)
     """What `taps.is_linear` found."""

@@ -20,7 +20,7 @@ ElementWeights = dict[Index, float]  # from an input element to its weight
 _BASE, _RAISED = LEVELS // 4, 3 * LEVELS // 4  # levels, between which an overshoot does not saturate
 _FEW, _MOST = 64, 4096  # elements that are raised one by one: in any case, and if they are no product of their axes
 _ROUNDINGS = 64  # a generous count of those on the way to one output
-_CHECKS = 3  # random inputs that the taps must predict
+_CHECKS = 6  # random inputs that the taps must predict
 
 
 class NotLinear(ValueError):

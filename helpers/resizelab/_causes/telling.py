@@ -5,7 +5,7 @@ from .._recipes.resampling import Resampling
 from .._referee.definition import TORCH_CALLS, define
 from . import rounding
 from .confirm import confirm
-from .fit import Fit, carried
+from .fit import Fit, carried, swaps_steps
 from .numbers import free_numbers
 from .sample import Sample, even_rows
 from .subject import Subject
@@ -24,6 +24,8 @@ def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
     """Whether the fit gives a second size's output."""
     if not (was_read_there or fit.gives_at_other_size(other.own)):
         return False
+    if any(round(axis.stretch, 8) != axis.stretch for axis in fit.recipe.axes) and not swaps_steps(fit.recipe):
+        return False  # it is said as one step, which is another at another size
     if _leans_in_bits(fit):
         # On whole numbers, a stored weight of 1/3 gives the very bits of a truncation. On fractions it does not.
         trial, recipe = other.on_noise(2, _TO_FRACTIONS), carried(fit.recipe, other.own.problem.recipe)

@@ -36,6 +36,7 @@ def with_mixes(sample: Sample, recipe: Recipe, batch: int) -> Recipe:
 def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
     """The matrix that takes axis 1 of x to that of y, up to a gain for each plane. None if each keeps to its own."""
     x, y = (finite_or_zero(np.moveaxis(a, 1, 0).reshape(a.shape[1], -1)) for a in (x, y))
+    offsets = y.mean(axis=1)[:, None] - x.mean(axis=1)
     x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
     correlation = np.nan_to_num(y @ x.T / np.outer(np.linalg.norm(y, axis=1), np.linalg.norm(x, axis=1)))
     # What one plane alone leaves of each. Where they do equally well, its own wins.
@@ -45,6 +46,10 @@ def _mix(x: np.ndarray, y: np.ndarray) -> Measured | None:
     blends = [regress(x.T, plane) for plane in y] if 1 < len(x) <= min(_MOST_PLANES, x.shape[1] / 8) else []
     picked = rms(errors.min(axis=1))
     least = min(picked, rms(np.array([blend.error for blend in blends])) + 2e-6 * rms(y)) if blends else picked
+    # Where planes differ by little but an offset, an exchange that needs no offset comes first.
+    unshifted = np.hypot(errors, offsets)
+    if rms(unshifted.min(axis=1)) <= _AS_CLOSE * least:
+        errors = unshifted
     if len(x) == len(y) and rms(errors.diagonal()) <= _AS_CLOSE * least:
         return None
     if picked <= _AS_CLOSE * least:

@@ -47,7 +47,7 @@ def measure(comparison: Comparison, name: str, axis: int) -> np.ndarray:
     subject = _subject(comparison, name)
     try:
         check_linear(subject)
-        found = Probe(subject, axis % ndim).weights(spare=_SPARE_LINES)
+        found = Probe(subject, axis % ndim).weights(_SPARE_LINES)
     except (Refused, NotLinear) as reason:
         raise ValueError(f"The weights of {name} cannot be measured: {reason}") from None
     if not found or found.doubt > NEAR / 2 * np.abs(found.weight).sum(axis=1).max():

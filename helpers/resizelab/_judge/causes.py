@@ -67,7 +67,7 @@ def _about(fit: Fit) -> str:
     return "about " if fit.from_one_output else ""
 
 
-def step_words(axis: Resampling, about: str = "", is_rule: bool = False) -> str:
+def step_words(axis: Resampling, about: str = "") -> str:
     if axis.alignment.corner_step:
         rule, value = "(in - 1)/(out - 1)", str(axis.grid[1])
     else:
@@ -76,17 +76,13 @@ def step_words(axis: Resampling, about: str = "", is_rule: bool = False) -> str:
     if axis.stretch == 1:
         return f"{rule} = {value}"
     is_round = round(axis.stretch, 8) == axis.stretch  # else it is the scale that is round
-    return about + (f"{exact(axis.stretch)} × {rule}" if is_rule or is_round else exact(axis.step))
+    return about + (f"{exact(axis.stretch)} × {rule}" if is_round else exact(axis.step))
 
 
 def shift_words(axes: Sequence[Resampling], about: str = "") -> str:
     return f"a shift of {about}" + along(
         [f"{exact(a.shift)} {'pixel' if abs(a.shift) == 1 else 'pixels'}" if a.shift else "" for a in axes]
     )
-
-
-def _scale(fit: Fit, own: Sequence[Resampling]) -> str:
-    return f"steps by {_differing(fit, own, partial(step_words, about=_about(fit), is_rule=fit.at_two_sizes))}"
 
 
 def _alignment(fit: Fit, own: Sequence[Resampling]) -> str:
@@ -200,7 +196,7 @@ _PARTS: dict[str, Callable[[Resampling], str]] = {
 }
 WORDS: dict[str, Callable[[Fit, Sequence[Resampling]], str]] = {
     "flip": _flip,
-    "scale": _scale,
+    "scale": lambda fit, own: f"steps by {_differing(fit, own, partial(step_words, about=_about(fit)))}",
     "crop": _window,
     "pad": _window,
     "alignment": _alignment,

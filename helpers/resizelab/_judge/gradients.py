@@ -17,11 +17,11 @@ _FEWEST_SUMS = 32  # that are measured. Atomic adds come in any order, so one su
 _PARTS = 8  # into which the terms are split: each sum is then short, and loses little
 
 
-def with_other_ties(graded: Grade, backward: Subject, forward: Subject, claims_torch: bool) -> Grade:
+def with_other_ties(graded: Grade, backward: Subject, forward: Subject) -> Grade:
     """A backward must be its own forward's transpose, however that breaks its ties."""
     may_differ = graded.kind in (*RIGHT, "convention") and set(graded.causes) <= {"tie"}
     words = _other_ties(backward, forward) if may_differ and backward.own.problem.axes[0].filter.jumps else ""
-    return Grade(fault(claims_torch), ("tie",), words) if words else graded
+    return Grade(fault(backward.claims_torch), ("tie",), words) if words else graded
 
 
 def _other_ties(backward: Subject, forward: Subject) -> str:
@@ -68,7 +68,7 @@ def through_a_clamp(check: Check, backward: Subject, forward: Subject) -> Grade 
     return Grade("convention", ("clamp",), words, outside=check.beyond) if is_clamp else None
 
 
-def narrow_sums(backward: Subject, claims_torch: bool) -> Grade | None:
+def narrow_sums(backward: Subject) -> Grade | None:
     """For a half type: the grade, if it adds up in that type and loses more than a wider accumulator would.
 
     Terms of one sign lose most. A wrong weight errs as much in several parts as in their sum, and a narrow sum less.
@@ -96,5 +96,5 @@ def narrow_sums(backward: Subject, claims_torch: bool) -> Grade | None:
     values = f"{[at[0] % len(own.data), *at[1:]]} gets {total[at]:.5g}, expected {tight.expected[at]:.5g}"
     shown = Fact("Measured", f"For a gradient between 0.5 and 1, {values}.")
     if error[at] > TOO_COARSE * abs(tight.expected[at]):
-        return Grade(fault(claims_torch), ("precision",), words, (shown,))
+        return Grade(fault(backward.claims_torch), ("precision",), words, (shown,))
     return Grade("inconclusive", ("precision",), facts=(Fact("Sums", f"It {words}."), shown))

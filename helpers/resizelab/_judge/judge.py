@@ -79,7 +79,9 @@ class Judge:
         runner, values = self.runners[run.name], run.values(of)
         assert values is not None
         respond = None if runner.refusal else partial(self.respond, runner)
-        return subject_of(self.case, of, Trial(Prediction.of(self.problem(of)), to_numpy(values)), respond)
+        subject = subject_of(self.case, of, Trial(Prediction.of(self.problem(of)), to_numpy(values)), respond)
+        subject.claims_torch = runner.claims_torch
+        return subject
 
     @np.errstate(all="ignore")
     def _investigated(self, run: Run, of: str, check: Check) -> Grade:
@@ -87,9 +89,9 @@ class Judge:
         runner, subject = self.runners[run.name], self.subject(run, of)
         has_forward = of == "grad" and run.output is not None and run.output.shape == subject.own.problem.data.shape
         if has_forward and subject.ask:
-            graded = _of_gradient(subject, self.subject(run, "output"), check, runner.claims_torch)
+            graded = _of_gradient(subject, self.subject(run, "output"), check)
         else:
-            graded = investigate(subject, check, runner.claims_torch)
+            graded = investigate(subject, check)
         if runner.function and graded.outside and (graded.symptom or {"filter", "antialias"} & set(graded.causes)):
             for name in withheld(runner.function, self.case):
                 untold = f"{run.name} has no {name} parameter, so it was not told {name}={getattr(self.case, name)!r}."
@@ -199,15 +201,15 @@ class Judge:
         return Finding(a.name, b.name, of, verdict, **facts)
 
 
-def _of_gradient(backward: Subject, forward: Subject, check: Check, claims_torch: bool) -> Grade:
+def _of_gradient(backward: Subject, forward: Subject, check: Check) -> Grade:
     """As `investigate`, beside what its own forward does."""
     backward.forward = forward
     with contextlib.suppress(Refused):
         if check.beyond and (graded := through_a_clamp(check, backward, forward)):
             return graded
-    graded = investigate(backward, check, claims_torch)
+    graded = investigate(backward, check)
     with contextlib.suppress(Refused):
-        return with_other_ties(graded, backward, forward, claims_torch)
+        return with_other_ties(graded, backward, forward)
     return graded
 
 

@@ -26,7 +26,7 @@ _MOST_DRAWN = 24  # numbers under the bars of a picture
 _MOST_WORK = 1 << 27  # elements of the input, times the filter's width, for taps to be measured unasked
 _EXPLAINED = 0.1  # of the error at the worst output: what its taps may leave over
 _FINEST = 1e-4  # of the largest weight: a smaller one, or a smaller difference, is not worth a word
-_ROUGH = 1e-3  # a doubt about a weight that is worth a word
+_ROUGH, _PRINTING = 1e-3, 0.005  # a doubt about a weight that is worth a word, and what two decimals add to it
 _FEWEST_CENTRES = 4  # that show a line
 _OFF_LINE, _OFF_LINE_IN_PIXELS = 0.08, 0.6  # how far centres may lie from it: of a smooth filter, and of whole pixels
 
@@ -192,6 +192,6 @@ def _weights(output: str, taps: Sequence[Tap], doubt: float, noun: str = "") -> 
     measured = shares(_rounded(tap.measured, least) for tap in taps[:_MOST_SAID])
     expected = shares(_rounded(tap.expected, min(least, _FINEST)) for tap in taps[:_MOST_SAID])
     more = " Of its taps, those differ most." if len(taps) > _MOST_SAID else ""
-    rough = f" The measured ones may be off by about {doubt:.1g}." if doubt > _ROUGH else ""
+    rough = f" The measured ones may be off by about {doubt + _PRINTING:.1g}." if doubt > _ROUGH else ""
     text = f"{output.capitalize()} takes {measured}, where the definition takes {expected}.{more}{rough}"
     return Fact("Weights", text, tuple(taps[: _MOST_DRAWN // len(taps[0].input)]))

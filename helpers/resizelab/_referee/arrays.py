@@ -60,13 +60,10 @@ def difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where(finite, delta, np.where(same, 0, np.nan))
 
 
-def gap(a: np.ndarray, b: np.ndarray, finite: bool = False) -> Gap:
-    """With `finite`, elements where one side is NaN or infinite are passed over."""
+def gap(a: np.ndarray, b: np.ndarray) -> Gap:
     largest, worst, unequal = -1.0, (0,) * a.ndim, 0
     for where in chunks(a.shape):
         error = np.abs(difference(a[where], b[where]))
-        if finite:
-            error = np.nan_to_num(error)
         unequal += int(np.count_nonzero(error))
         size, index = largest_in(error, where)
         if size > largest:

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import torch
 
 from ..._case.case import Case, unchecked
 from ..._case.limits import limits
 from ..._case.tensors import Packed, dtype_name, pack, to_numpy
 from ..._judge.comparison import Comparison
-from ..._referee.arrays import Index, checked_index, gap
+from ..._referee.arrays import Index, checked_index, difference, gap, largest_in
 from ..._referee.problem import Problem
 from ..._runners.run import Run
 from ..._runners.runner import Runner
@@ -102,7 +103,8 @@ class Steps:
         if self._output.shape != shape or not self._output.numel():
             raise ValueError(f"There is no error to split: the output is {tuple(self._output.shape)}, for {shape}.")
         if at is None:
-            return gap(to_numpy(self._output), self._problem.expected, finite=True).worst
+            errors = np.nan_to_num(difference(to_numpy(self._output), self._problem.expected))
+            return largest_in(np.abs(errors), ())[1]
         return checked_index(at, shape)
 
     def shares(self, at: Index) -> list[Share]:
