@@ -176,7 +176,7 @@ def _rows(function: Function, case: rl.Case, said: str, of: str) -> Iterator[str
         k = _axis_of(case, noun)
         apart = np.abs(_axis_matrix(function, case, k, of) - by_hand.weights(case, k)).max(axis=1)
         rows, count = listed_rows(listed) if listed else (set(range(len(apart))), len(apart))
-        surely, perhaps = (set(np.flatnonzero(apart > limit).tolist()) for limit in (2 * tolerance(case), 1e-7))
+        surely, perhaps = (set(np.flatnonzero(apart > limit).tolist()) for limit in (2 * tolerance(case, said), 1e-7))
         if not (rows <= perhaps and len(surely) <= count <= len(perhaps)):
             yield f"the {noun}s that differ are {sorted(surely)}"
 

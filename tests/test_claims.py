@@ -611,6 +611,11 @@ def test_a_crop_that_passes_for_aligned_corners_at_two_sizes():
     assert not fuzz_users.planted_run(730036, "gradient").wrong_causes
 
 
+def test_a_number_is_not_settled_by_chance_on_each_axis_alone():
+    outcome = fuzz_slips.run(3500530)  # 3×3 pixels in uint8
+    assert "along the" not in outcome.said and not outcome.lies
+
+
 def test_a_number_that_only_the_second_size_shows_needs_a_third():
     assert not fuzz_slips.run(730124).lies
 

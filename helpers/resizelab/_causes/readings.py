@@ -60,8 +60,11 @@ class Reading(NamedTuple):
             # In a dump, a tie on one axis spoils the lines of the others, so the best is tried in any case.
             is_near = (self._errors(recipe) <= allowed).all() and all(map(Lines.is_near, self.lines, recipe.axes))
             is_near = is_near or (recipe is ranked[0] and recipe.copies)
-            if is_near and all(map(numbers.are_settled, self.lines, recipe.axes)):
-                yield self.tied(recipe)
+            if not is_near:
+                continue
+            if not all(map(numbers.are_settled, self.lines, recipe.axes)):
+                return  # a later one would be settled only by chance
+            yield self.tied(recipe)
 
     def as_good_as(self, recipe: Recipe) -> list[Recipe]:
         """The recipes that the lines cannot tell from this one."""

@@ -68,9 +68,11 @@ def as_torch_does(fit: Fit, subject: Subject) -> Fit | None:
 def _is_telling(axis: Resampling) -> bool:
     """At a whole ratio, a filter that takes whole pixels hides a small move."""
     shorter, longer = sorted(axis.sizes)
+    if longer == 1:
+        return True
     if axis.filter.widens:
-        return longer == 1 or shorter >= _TELLING_ROWS
-    return longer == 1 or (shorter >= _TELLING_JUMPS and longer % shorter > 0)
+        return shorter >= _TELLING_ROWS
+    return shorter >= _TELLING_JUMPS and longer % shorter > 0
 
 
 def _leans_in_bits(fit: Fit) -> bool:

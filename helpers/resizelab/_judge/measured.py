@@ -87,7 +87,7 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
     taps = [Tap(index, measured.get(index, 0), defined.get(index, 0)) for index in measured | defined]
     total = (bright - dark) / (float(high) - float(low))
     offset = dark - total * float(low)
-    adds = f"it adds about {offset:.{1 if doubt > _FINEST else 3}g} to {name}" if abs(offset) > allowed else ""
+    adds = f"it adds about {offset:.2g} to {name}" if abs(offset) > allowed else ""
     sums = [_total(name, total, taps, doubt * max(1, abs(total))), _centre(name, taps, doubt), adds]
     return _led_by(graded, sums, _weights(name, taps, doubt))
 
