@@ -607,8 +607,13 @@ def test_slips_in_one_line(seeds):
     assert fuzz_slips.report(list(map(fuzz_slips.run, seeds)))
 
 
-def test_a_crop_that_passes_for_aligned_corners_at_two_sizes():
-    assert not fuzz_users.planted_run(730036, "gradient").wrong_causes
+@pytest.mark.parametrize("seed", [730036, 3800022], ids=["a crop", "a step in nearest"])
+def test_what_passes_for_aligned_corners_at_two_sizes_is_not_named_so(seed):
+    assert not fuzz_users.planted_run(seed, "gradient").wrong_causes
+
+
+def test_reversed_channels_on_a_mask_are_no_clamp_in_the_gradient():
+    assert fuzz_users.planted_run(3800265, "gradient").verdict == "defect"
 
 
 def test_a_number_is_not_settled_by_chance_on_each_axis_alone():

@@ -3,7 +3,7 @@
 - A recipe is checked as it is printed: every number has all the digits that were checked.
 - Plain recipes come before fitted ones, and a number is the roundest that fits.
 - Each named part is needed: with the definition's part put back, the fit fails. Others that fit as well are listed.
-- A fitted number holds at a second size, whose ratio is not whole. A shift of half a step does not, so it gets no name.
+- A name holds at two more sizes, whose ratios are not whole. A shift of half a step does not, so it gets no name.
 - A name that fails at a second size stands only if it is torch's own definition under other keywords.
 - A dump cannot be asked again, so each of its fitted numbers needs several distinct values to bear it out.
 - With no second size, all axes follow one rule. Else some mix of rules would fit almost any few rows.

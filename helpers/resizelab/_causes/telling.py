@@ -21,7 +21,7 @@ def depends_on_size(fit: Fit, definition: Recipe) -> bool:
 
 
 def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
-    """Whether the fit gives a second size's output."""
+    """Whether the fit gives the output at a second size, and at a third."""
     if not (was_read_there or fit.gives_at_other_size(other.own)):
         return False
     if any(round(axis.stretch, 8) != axis.stretch for axis in fit.recipe.axes) and not swaps_steps(fit.recipe):
@@ -31,10 +31,8 @@ def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
         trial, recipe = other.on_noise(2, _TO_FRACTIONS), carried(fit.recipe, other.own.problem.recipe)
         part = Sample(trial, recipe, even_rows(trial.output.shape))
         return bool(rounding.read_way(part, recipe, fit.arithmetic).bias)
-    if any((axis.filter.jumps or was_read_there) and (free_numbers(axis) or axis.window) for axis in fit.recipe.axes):
-        # A number that changes with the size can fit two, if whole pixels show it roughly, or the first hardly at all.
-        return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))
-    return True
+    # Two rules can be alike at two sizes, as where whole pixels or a half type show them only roughly.
+    return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))
 
 
 def one_size_suffices(fit: Fit, subject: Subject) -> bool:

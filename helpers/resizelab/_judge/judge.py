@@ -89,7 +89,7 @@ class Judge:
         runner, subject = self.runners[run.name], self.subject(run, of)
         has_forward = of == "grad" and run.output is not None and run.output.shape == subject.own.problem.data.shape
         if has_forward and subject.ask:
-            graded = _of_gradient(subject, self.subject(run, "output"), check)
+            graded = _of_gradient(subject, self.subject(run, "output"), check, self.grade(run, "output"))
         else:
             graded = investigate(subject, check)
         if runner.function and graded.outside and (graded.symptom or {"filter", "antialias"} & set(graded.causes)):
@@ -201,11 +201,12 @@ class Judge:
         return Finding(a.name, b.name, of, verdict, **facts)
 
 
-def _of_gradient(backward: Subject, forward: Subject, check: Check) -> Grade:
+def _of_gradient(backward: Subject, forward: Subject, check: Check, of_forward: Grade | None) -> Grade:
     """As `investigate`, beside what its own forward does."""
     backward.forward = forward
+    may_clamp = of_forward and of_forward.kind != "defect"  # on a mask, many a fault leaves its values at the limits
     with contextlib.suppress(Refused):
-        if check.beyond and (graded := through_a_clamp(check, backward, forward)):
+        if check.beyond and may_clamp and (graded := through_a_clamp(check, backward, forward)):
             return graded
     graded = investigate(backward, check)
     with contextlib.suppress(Refused):
