@@ -440,6 +440,12 @@ def test_tiny_inputs_through_the_libraries_have_names(seed):
         assert rl.compare(case, runners=[name]).finding(name).verdict != "unexplained"
 
 
+@pytest.mark.parametrize("shape, size", [((24, 45), (16, 45)), ((56, 61), (56, 23)), ((29, 12), (21, 12))])
+def test_pillows_box_has_its_name_though_a_third_size_has_a_tie(shape, size):
+    finding = rl.compare(rl.Case(noise(1, 2, *shape), mode="area", size=size), runners=["pillow"]).finding("pillow")
+    assert finding.verdict == "convention" and "filter" in finding.causes
+
+
 # Gradients
 
 

@@ -62,7 +62,7 @@ def check_additive(subject: Subject, at: Index) -> None:
     """Raise NotLinear unless the mean of the user's input and some noise gives the mean of their outputs."""
     problem, output = subject.own
     other = subject.levels[np.random.default_rng(0).integers(_BASE, _RAISED, problem.data.shape, np.uint8)]
-    second, got = _values(subject, at, [other, subject.held((problem.data.astype(np.float64) + other) / 2)])
+    second, got = _values(subject, at, [other, subject.held((problem.data.astype(float) + other) / 2)])
     mean = (float(output[at]) + second) / 2
     is_rounded = problem.arithmetic.whole  # then an overshoot saturates, and a mask has no halves
     if is_rounded or np.isinf(got - mean):  # an output that overflows is no evidence
@@ -75,7 +75,7 @@ def check_additive(subject: Subject, at: Index) -> None:
 def _largest_rounding(subject: Subject, outputs: Any) -> float:
     """Large weights that cancel leave large roundings, and a sum may be made in another order each time."""
     arithmetic, values = subject.own.problem.arithmetic, (subject.own.output, outputs, subject.levels)
-    size = max(np.abs(finite_or_zero(np.asarray(each, np.float64))).max() for each in values)
+    size = max(np.abs(finite_or_zero(np.asarray(each, float))).max() for each in values)
     return 2 * arithmetic.whole + _ROUNDINGS * max(U32, arithmetic.storage / 4) * size
 
 
@@ -122,7 +122,7 @@ def measure_taps(subject: Subject, at: Index, likely: Sequence[Index]) -> tuple[
     outputs = _values(subject, at, inputs) - rest
 
     def misses(weights: np.ndarray) -> float:
-        predicted = [np.sum((x[np.ix_(*support)].astype(np.float64) - base).ravel() * weights) for x in inputs]
+        predicted = [np.sum((x[np.ix_(*support)].astype(float) - base).ravel() * weights) for x in inputs]
         return np.abs(outputs - predicted).max() / height
 
     # 2. A wide filter is first tried as the product of its axes. Else each element is raised alone.

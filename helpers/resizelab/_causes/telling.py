@@ -31,6 +31,8 @@ def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
         trial, recipe = other.on_noise(2, _TO_FRACTIONS), carried(fit.recipe, other.own.problem.recipe)
         part = Sample(trial, recipe, even_rows(trial.output.shape))
         return bool(rounding.read_way(part, recipe, fit.arithmetic).bias)
+    if fit.recipe.axes[0].filter.averages and not fit.is_fitted:  # an area has no other grid, and its edges can tie
+        return True
     # Two rules can be alike at two sizes, as where whole pixels or a half type show them only roughly.
     return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))
 

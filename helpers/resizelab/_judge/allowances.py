@@ -118,7 +118,7 @@ def _most_at_full_scale(problem: Problem) -> float:
 
 def printing_error(output: np.ndarray) -> tuple[float, str]:
     """If every value has only a few decimals, or a few digits: half of the last one, and how it was printed."""
-    values = finite_or_zero(sample(output)[0].astype(np.float64))
+    values = finite_or_zero(sample(output)[0].astype(float))
     if not (values % 1).any() or (to_bits(values, _HALF_BITS) == values).all():  # a half type has few digits too
         return 0.0, ""
     is_float32 = (values == values.astype(np.float32)).all()  # they may have been read back so

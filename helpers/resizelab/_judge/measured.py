@@ -82,8 +82,8 @@ def with_taps(graded: Grade, subject: Subject, worst: Index) -> Grade:
     if not measured:  # which may be because it saturates
         return _led_by(graded, [f"{name} is {constant:.4g} for every input that was tried"])
     # Each weight is the difference of two rounded outputs, over half of the input's range.
-    doubt = 4 * (problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float)))
-    doubt = max(doubt, missed)  # code that rounds on the way is only nearly linear
+    rounding = problem.arithmetic.storage + problem.arithmetic.whole / np.ptp(subject.levels.astype(float))
+    doubt = max(4 * rounding, missed)  # code that rounds on the way is only nearly linear
     taps = [Tap(index, measured.get(index, 0), defined.get(index, 0)) for index in measured | defined]
     total = (bright - dark) / (float(high) - float(low))
     offset = dark - total * float(low)
