@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._workers import pool
@@ -85,10 +86,10 @@ def explore(case: "Case | Mapping[str, Case] | None" = None, **keywords: Any) ->
 
 
 def _buttons() -> "list[Button]":
-    """For the explorer: the `BUTTONS` in each instrument's buttons.py, in the order in which they are shown."""
+    """For the explorer: the `BUTTONS` in each instrument's buttons.py, in the order of the folders' names."""
     buttons = []
-    for name in ("compiler", "identify", "speed", "sweeps", "workbench"):
-        buttons += importlib.import_module(f"._instruments.{name}.buttons", __package__).BUTTONS
+    for file in sorted(Path(__file__).parent.glob("_instruments/*/buttons.py")):
+        buttons += importlib.import_module(f"._instruments.{file.parent.name}.buttons", __package__).BUTTONS
     return buttons
 
 

@@ -101,6 +101,7 @@ def _rows(search: Search) -> Rows | None:
     rows = find_rows(search, problem.recipe)
     if not rows or set(rows.fit.causes(problem)) - ({"clamp"} if problem.arithmetic.whole else set()):
         return None
-    if not np.isfinite(rows.fit.recipe.fill).all():  # an output of NaN has no weights, not even of zero
+    recipe = rows.fit.recipe
+    if not np.isfinite(recipe.fill).all():  # an output of NaN has no weights, not even of zero
         return None
-    return rows if all(axis.weight_doubt <= NEAR for axis in rows.fit.recipe.axes) else None
+    return rows if all(axis.weight_doubt <= NEAR for axis in recipe.axes) else None

@@ -22,16 +22,17 @@ def depends_on_size(fit: Fit, definition: Recipe) -> bool:
 
 def holds_at(fit: Fit, other: Subject, was_read_there: bool = False) -> bool:
     """Whether the fit gives the output at a second size, and at a third."""
+    axes = fit.recipe.axes
     if not (was_read_there or fit.gives_at_other_size(other.own)):
         return False
-    if any(round(axis.stretch, 8) != axis.stretch for axis in fit.recipe.axes) and not swaps_steps(fit.recipe):
+    if any(round(axis.stretch, 8) != axis.stretch for axis in axes) and not swaps_steps(fit.recipe):
         return False  # it is said as one step, which is another at another size
     if _leans_in_bits(fit):
         # On whole numbers, a stored weight of 1/3 gives the very bits of a truncation. On fractions it does not.
         trial, recipe = other.on_noise(2, _TO_FRACTIONS), carried(fit.recipe, other.own.problem.recipe)
         part = Sample(trial, recipe, even_rows(trial.output.shape))
         return bool(rounding.read_way(part, recipe, fit.arithmetic).bias)
-    if fit.recipe.axes[0].filter.averages and not fit.is_fitted:  # an area has no other grid, and its edges can tie
+    if axes[0].filter.averages and not fit.is_fitted:  # an area has no other grid, and its edges can tie
         return True
     # Two rules can be alike at two sizes, as where whole pixels or a half type show them only roughly.
     return bool(other.elsewhere and fit.gives_at_other_size(other.elsewhere.own))

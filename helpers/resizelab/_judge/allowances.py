@@ -38,10 +38,11 @@ def least_wider_bound(subject: Subject, check: Check) -> tuple[Arithmetic, str] 
 def wider_bounds(subject: Subject) -> Iterator[tuple[Arithmetic, str]]:
     """Those that it has earned, the least first. An integer type gets none, as one more rounding is a whole level."""
     problem = subject.own.problem
-    if problem.arithmetic.whole:
+    usual = problem.arithmetic
+    if usual.whole:
         return
     # Code that first divides by the image's peak underflows that much sooner.
-    more = problem.arithmetic._replace(any_step=True, tiny=problem.arithmetic.tiny * max(1, problem.extremes.peak))
+    more = usual._replace(any_step=True, tiny=usual.tiny * max(1, problem.extremes.peak))
     if not rounding.looks_biased(*subject.own):
         yield more, f"It needs a bound for more roundings to {more.name} than torch has, as of weights or passes."
     if _has_looser_coordinates(subject.forward or subject):
@@ -81,12 +82,13 @@ def _rounding_of_mean(backward: Subject) -> float:
 
 def _floor(subject: Subject) -> float:
     """The error that is left in nearly black values, if it is that of a few roundings at the image's full scale."""
-    unit, peak = subject.own.problem.arithmetic.coarsest, subject.own.problem.extremes.peak
+    own = subject.own.problem
+    unit, peak = own.arithmetic.coarsest, own.extremes.peak
     if not subject.ask:  # one output cannot show it, so only what is too small to be any fault is allowed
         return _ROUNDINGS / 2 * unit * peak if unit <= U32 and peak <= 255 else 0.0
     # Noise of one sign, clear of any clamp. It is made so dim that a rounding at full scale outweighs its own.
     top = float(max(subject.levels, key=abs))
-    noise, dim = top * np.random.default_rng(0).uniform(1 / 4, 3 / 4, subject.own.problem.data.shape), unit**0.75
+    noise, dim = top * np.random.default_rng(0).uniform(1 / 4, 3 / 4, own.data.shape), unit**0.75
     longest = 2 + int(np.argmax(noise.shape[2:]))
     first_half = np.indices(noise.shape, sparse=True)[longest] < noise.shape[longest] / 2
     # The scale that it goes to may be a constant, or the image's own mean.
@@ -97,7 +99,7 @@ def _floor(subject: Subject) -> float:
         largest = np.abs(error).max(initial=0)
         # A wrong pixel errs there too, but not in most values.
         is_widespread = problem.check(output).outside[is_dark].sum() > error.size / 2
-        if not is_widespread or largest > _most_at_full_scale(subject.own.problem):
+        if not is_widespread or largest > _most_at_full_scale(own):
             continue
         # A wrong filter's errors come from the bright half. They stay when the rest is darker, and roundings do not.
         problem, output = subject.trial([subject.held(noise * np.where(is_bright, 1, dim / 2))])
