@@ -40,7 +40,7 @@ class Probe:
         first, second = subject.outputs(map(self._spread, self._x))
         self.output_axis, self._index = self._typical_line(first, second)
         self.n_out = first.shape[self.output_axis]
-        self._y = [output[self._index].astype(np.float64) for output in (first, second)]
+        self._y = [output[self._index].astype(float) for output in (first, second)]
 
     def _spread(self, line: np.ndarray) -> np.ndarray:
         """An input from the levels of one line. A channel that may be alpha is opaque."""
@@ -58,7 +58,7 @@ class Probe:
         for axis in [self.axis, 2 * first.ndim - 3 - self.axis] if can_swap else [self.axis]:
             strides = [1 if k == axis else math.ceil(n / _PLACES) for k, n in enumerate(first.shape)]
             part = tuple(slice(None, None, stride) for stride in strides)
-            response = finite_or_zero(first[part].astype(np.float64) - second[part])
+            response = finite_or_zero(first[part].astype(float) - second[part])
             strength = np.abs(response).mean(axis, keepdims=True)
             responsive = np.flatnonzero(strength >= _FAINT * strength.max())
             median = responsive[strength.flat[responsive].argsort(kind="stable")[len(responsive) // 2]]
@@ -71,15 +71,16 @@ class Probe:
         return max(options, key=lambda option: option[0])[1:]
 
     def _respond(self, lines: Iterable[np.ndarray]) -> list[np.ndarray]:
-        return [output[self._index].astype(np.float64) for output in self.subject.outputs(map(self._spread, lines))]
+        return [output[self._index].astype(float) for output in self.subject.outputs(map(self._spread, lines))]
 
     def random_lines(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """n_in × lines and n_out × lines, with at least so many lines. Each is run only once."""
         more = max(0, count - len(self._x))
         brightness = self._random.choice([-_LIFT, _LIFT], (more, 1))  # it shows the sum of each row's weights
-        new = list(self._random.integers(*_MIDDLE, (more, self.n_in)) + brightness)
+        # A byte holds each level, which matters on a long axis.
+        new = list((self._random.integers(*_MIDDLE, (more, self.n_in)) + brightness).astype("uint8"))
         self._x, self._y = self._x + new, self._y + self._respond(new)
-        return self.subject.levels[np.transpose(self._x)].astype(np.float64), np.transpose(self._y)
+        return self.subject.levels[np.transpose(self._x)].astype(float), np.transpose(self._y)
 
     @cached_property
     def centres(self) -> np.ndarray:
